@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpuwitness VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPUWITNESS_STATIC "Link one self-contained executable" OFF)
+option(GPUWITNESS_TESTS "Offer the unit tests as the target unit_tests" OFF)
+set(GPUWITNESS_SANITIZE "" CACHE STRING "The value of -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -D_FORTIFY_SOURCE=2")
+
+add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # wrong about std::optional
+if(GPUWITNESS_SANITIZE)
+  add_compile_options(-fsanitize=${GPUWITNESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${GPUWITNESS_SANITIZE})
+endif()
+if(GPUWITNESS_STATIC)
+  add_link_options(-static-pie -Wl,--gc-sections -Wl,-z,relro,-z,now)
+  add_library(fmt STATIC cmake/fmt_impl.cc)
+endif()
+find_package(Threads REQUIRED)
+
+# One library per room. Plain library names let the linker pick the .a or the .so.
+function(room name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC src)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+room(core fmt yaml-cpp)
+room(catalog core)
+room(os core archive zstd lzma bz2 z Threads::Threads)
+room(kernel os re2)
+room(hardware os)
+room(health catalog)
+room(ledger os sqlite3)
+room(api os)
+room(agent kernel hardware health ledger api)
+room(cli agent)
+set_source_files_properties(src/cli/dispatch.cc PROPERTIES COMPILE_DEFINITIONS GPUWITNESS_VERSION="${PROJECT_VERSION}")
+
+add_executable(gpuwitness src/cli/main.cc)
+target_link_libraries(gpuwitness PRIVATE cli)
+install(TARGETS gpuwitness)
+
+if(GPUWITNESS_TESTS)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
+  target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE) # they compile three times as fast
+  target_link_libraries(unit_tests PRIVATE cli gmock gtest_main gtest)
+endif()

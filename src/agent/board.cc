@@ -1,0 +1,45 @@
+#include "agent/board.h"
+
+#include "ledger/ledger.h"
+
+namespace gpuwitness::agent {
+namespace {
+
+constexpr Duration kStalledAfter = 2min;
+
+template <class T>
+void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& more, size_t kept) {
+  if (more.empty()) return;
+  std::vector<T> longer = *list;
+  longer.insert(longer.end(), more.begin(), more.end());
+  keep_last(longer, kept);
+  list = std::make_shared<const std::vector<T>>(std::move(longer));
+}
+
+}  // namespace
+
+Board::Board(History past)
+    : view_{.closed = std::make_shared<const std::vector<Incident>>(std::move(past.incidents)),
+            .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events))} {}
+
+void Board::post(Report report, const health::Changes& changes, Duration uptime) {
+  api::View next = view();
+  next.report = std::make_shared<const Report>(std::move(report));
+  extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
+  extend(next.events, changes.events, ledger::kEventsShown);
+  const std::lock_guard lock(mutex_);
+  std::swap(view_, next);
+  posted_ = uptime;
+}
+
+api::View Board::view() const {
+  const std::lock_guard lock(mutex_);
+  return view_;
+}
+
+bool Board::stalled(Duration uptime) const {
+  const std::lock_guard lock(mutex_);
+  return uptime - posted_ > kStalledAfter;
+}
+
+}  // namespace gpuwitness::agent

@@ -1,0 +1,49 @@
+#include "agent/once.h"
+
+#include "hardware/observer.h"
+#include "kernel/source.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/signal.h"
+
+namespace gpuwitness::agent {
+namespace {
+
+constexpr Duration kLongestRead = 1min;
+
+}  // namespace
+
+Report look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
+                 const std::function<void(const KernelEvent&)>& on_event, uint64_t& lines) {
+  State state;
+  const auto take = [&](const Fact& fact) {
+    health::Changes changes;
+    std::ignore = health::apply(state, settings, fact, os::now(), changes);
+  };
+  const std::string boot = os::boot_id(hardware.host_root);
+  take(Boot{boot});
+  const auto source = kernel::make_source(kernel_log, {});
+  const Duration deadline = os::now().uptime + kLongestRead;
+  while (source) {
+    const auto at_end = source->read(boot, [&](const kernel::Batch& batch) {
+      take(RecordsLost{batch.lost});
+      for (const KernelEvent& event : batch.events) {
+        if (event.earlier_boot.empty()) on_event(event);
+        take(event);
+      }
+      return true;
+    });
+    lines = source->lines_read();
+    if (at_end && !*at_end && os::wait_for_input({source->fd()}, deadline - os::now().uptime)) continue;
+    if (at_end && *at_end) {
+      take(LogEnd{os::now().uptime});
+    } else {
+      take(LogUnreadable{at_end ? "the kernel log did not come to its end" : at_end.error().message, source->remedy()});
+    }
+    break;
+  }
+  take(hardware::Observer(hardware).observe());
+  return health::make_report(state, settings, os::now());
+}
+
+}  // namespace gpuwitness::agent

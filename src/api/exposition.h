@@ -1,0 +1,32 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace gpuwitness::api {
+
+// Writes Prometheus's text format. Every series gets the label `node`.
+class Exposition {
+ public:
+  struct Label {
+    std::string_view name;
+    std::string_view value;
+  };
+
+  explicit Exposition(std::string_view node);
+
+  // Starts a metric; one without samples leaves no trace. The three texts must outlive its samples.
+  void family(std::string_view name, std::string_view type, std::string_view help);
+  void sample(std::initializer_list<Label> labels, double value);
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string text_;
+  std::string node_;
+  std::string_view name_;
+  std::string_view type_;
+  std::string_view help_;  // empty once written
+};
+
+}  // namespace gpuwitness::api

@@ -1,0 +1,104 @@
+#include "api/metrics.h"
+
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "api/exposition.h"
+
+namespace gpuwitness::api {
+namespace {
+
+constexpr Duration kClosedShownFor = 1h;
+
+std::string label(const std::optional<int>& number) { return number ? std::to_string(*number) : ""; }
+std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""; }
+
+double level(Health health) { return health == Health::kUnhealthy ? 2 : health == Health::kDegraded ? 1 : 0; }
+
+void write_health(Exposition& out, const Report& report) {
+  out.family("gpuwitness_gpu_health", "gauge", "0 healthy, 1 degraded, 2 unhealthy; absent while unknown.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.health != Health::kUnknown) out.sample({{"pci", gpu.pci.text()}}, level(gpu.health));
+  }
+  for (const Pci& pci : report.retired) out.sample({{"pci", pci.text()}}, 0);
+
+  out.family("gpuwitness_node_health", "gauge", "As gpuwitness_gpu_health, for the incidents that are no GPU's.");
+  if (report.node_health != Health::kUnknown) out.sample({}, level(report.node_health));
+
+  out.family("gpuwitness_gpu_in_service", "gauge", "1 while the GPU may be given new work.");
+  for (const GpuReport& gpu : report.gpus) out.sample({{"pci", gpu.pci.text()}}, gpu.in_service ? 1 : 0);
+
+  out.family("gpuwitness_gpu_info", "gauge", "The card at each address.");
+  for (const GpuReport& gpu : report.gpus) {
+    const Reading& driver = gpu.readings[Field::kDriverVersion];
+    const auto* version = driver.is_observed() ? std::get_if<std::string>(&driver.value) : nullptr;
+    out.sample({{"pci", gpu.pci.text()},
+                {"gpu", label(gpu.index)},
+                {"uuid", gpu.uuid},
+                {"model", gpu.model},
+                {"driver", version != nullptr ? *version : ""}},
+               1);
+  }
+}
+
+// Two incidents can have the same labels, and a series must not appear twice.
+void write_incidents(Exposition& out, const View& view) {
+  out.family("gpuwitness_incident", "gauge",
+             "1 while open. Its labels can change: describe alerts with it, never raise them.");
+  std::set<std::tuple<EventKey, std::optional<int>, std::string_view, Health, Action, bool>> written;
+  for (const Incident& one : view.report->incidents) {
+    const EventKey key{one.kind, one.code, one.pci};
+    if (!written.emplace(key, one.index, one.uuid, one.severity, one.action, one.drill).second) continue;
+    out.sample({{"pci", label(one.pci)},
+                {"gpu", label(one.index)},
+                {"uuid", one.uuid},
+                {"kind", name(one.kind)},
+                {"code", label(one.code)},
+                {"severity", name(one.severity)},
+                {"action", name(one.action)},
+                {"drill", one.drill ? "true" : "false"}},
+               1);
+  }
+
+  out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");
+  std::map<std::pair<EventKey, ClosedBy>, Time> latest;
+  for (const Incident& one : *view.closed) {
+    if (!one.closed || !one.closed_by || view.report->at - *one.closed > kClosedShownFor) continue;
+    latest[{{one.kind, one.code, one.pci}, *one.closed_by}] = *one.closed;
+  }
+  for (const auto& [labels, closed] : latest) {
+    const auto& [key, closed_by] = labels;
+    out.sample(
+        {{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}, {"closed_by", name(closed_by)}},
+        seconds(closed.time_since_epoch()));
+  }
+}
+
+void write_sources(Exposition& out, const Report& report) {
+  out.family("gpuwitness_source_up", "gauge", "1 while a source works.");
+  for (const SourceReport& source : report.sources) out.sample({{"source", source.name}}, source.up ? 1 : 0);
+
+  out.family("gpuwitness_kernel_events_total", "counter",
+             "Kernel events, without drills. For graphs, never for alerts.");
+  for (const auto& [key, count] : report.event_counts) {
+    out.sample({{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}},
+               static_cast<double>(count));
+  }
+
+  out.family("gpuwitness_kernel_records_lost_total", "counter",
+             "Records that the kernel overwrote before they were read.");
+  out.sample({}, static_cast<double>(report.records_lost));
+}
+
+}  // namespace
+
+std::string render_metrics(const View& view) {
+  Exposition out(view.report->node);
+  write_health(out, *view.report);
+  write_incidents(out, view);
+  write_sources(out, *view.report);
+  return out.take();
+}
+
+}  // namespace gpuwitness::api

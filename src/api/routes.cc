@@ -1,0 +1,41 @@
+#include "api/routes.h"
+
+#include <algorithm>
+
+#include "api/metrics.h"
+#include "core/json.h"
+
+namespace gpuwitness::api {
+namespace {
+
+constexpr std::string_view kRoutes = "/metrics, /healthz, /api/v1/report and /api/v1/incidents";
+
+History history_of(const View& view) {
+  History history{.incidents = *view.closed, .events = *view.events};
+  history.incidents.insert(history.incidents.end(), view.report->incidents.begin(), view.report->incidents.end());
+  std::ranges::stable_sort(history.incidents, {}, &Incident::opened);
+  return history;
+}
+
+}  // namespace
+
+os::HttpResponse json_response(std::string json) { return {200, "application/json", std::move(json) + "\n"}; }
+
+os::HttpResponse refusal(int status, std::string message) {
+  return {status, "application/json", to_json_text(ErrorReply{std::move(message)}) + "\n"};
+}
+
+os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool stalled) {
+  const std::string& path = request.path;
+  if (request.method != "GET") return refusal(405, "only GET is served here");
+  // An old "healthy" is worse than no answer.
+  if (stalled) return refusal(503, "the agent has stopped judging; restart it");
+  if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(view)};
+  if (path == "/healthz") return json_response(R"({"status":"ok","version":"v1"})");
+  if (path == "/api/v1/report") return json_response(to_json_text(*view.report));
+  if (path == "/api/v1/incidents") return json_response(to_json_text(history_of(view)));
+  if (path == "/") return {200, "text/plain; charset=utf-8", fmt::format("gpuwitness serves {}.\n", kRoutes)};
+  return refusal(404, fmt::format("there is no such route; try {}", kRoutes));
+}
+
+}  // namespace gpuwitness::api

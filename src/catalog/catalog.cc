@@ -1,0 +1,162 @@
+#include "catalog/catalog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "core/text.h"
+
+namespace gpuwitness::catalog {
+namespace {
+
+using enum EventClass;
+using enum Action;
+
+constexpr Entry kXids[] = {
+#include "catalog/xid_table.inc"
+};
+constexpr Entry kSxids[] = {
+#include "catalog/sxid_table.inc"
+};
+static_assert(std::ranges::is_sorted(kXids, {}, &Entry::code) && std::ranges::is_sorted(kSxids, {}, &Entry::code));
+
+// The kinds that have no code. `remedy` replaces the usual words for `action`.
+struct KindEntry {
+  Kind kind;
+  EventClass event_class;
+  Action action;
+  std::string_view meaning;
+  std::string_view remedy = {};
+};
+constexpr KindEntry kKinds[] = {
+    {Kind::kFellOffBus, kFatal, kReboot, "GPU fell off the PCIe bus"},
+    {Kind::kInitFailed, kFatal, kReboot, "The driver could not initialise the GPU"},
+    {Kind::kDriverMismatch, kWarning, kCheckApplication, "NVIDIA libraries do not match the loaded kernel module",
+     "After a driver upgrade, reload the driver or reboot. Otherwise find the container with its own libraries."},
+    {Kind::kPcieError, kWarning, kInspectHardware, "Uncorrected PCIe error or lost link",
+     "If it repeats, have the card, riser and slot checked."},
+    {Kind::kInfiniband, kWarning, kInspectHardware, "Network adapter fault",
+     "Check the adapter's firmware, power, temperature and cable."},
+    {Kind::kStorage, kWarning, kInspectHardware, "Disk or file system error",
+     "Check the disk that the line names, and its file system."},
+    {Kind::kHostMemory, kWarning, kInspectHardware, "Host memory or machine check error",
+     "Find the memory module or CPU in the BMC's log, and replace it if this repeats."},
+    {Kind::kOom, kInfo, kCheckApplication, "The kernel killed a process for lack of memory",
+     "Lower the program's memory use or raise its limit."},
+    {Kind::kLockup, kWarning, kNone, "A CPU or task is stuck in the kernel",
+     "Read the stack trace after this line. If it is in the NVIDIA driver, reboot."},
+    {Kind::kNfs, kWarning, kNone, "An NFS server does not answer", "Check the server and the network to it."},
+};
+
+struct Note {
+  int code;
+  std::string_view text;
+};
+constexpr std::string_view kNvlinkNote = "A line that says Nonfatal is only a warning.";
+constexpr Note kXidNotes[] = {
+    {13,
+     "One fault prints hundreds of lines. Suspect the GPU only if different programs fail on the same GPC and TPC."},
+    {31, "Usually a bad pointer in the program. On many nodes at once, suspect the driver version."},
+    {45, "Follows Ctrl-C, SIGKILL and most fatal Xids. Look at what came before it."},
+    {48, "Usually comes with 63 or 64, which say whether the memory could be retired."},
+    {63, "The retirement takes effect at the next reset."},
+    {74, "Healthy GPUs print it too when the GPU at the other end of the link dies."},
+    {79, "May need a full power cycle. The process in the line noticed the fault and rarely caused it."},
+    {109, "A program can cause it. If that is common at your site, lower it with --policy."},
+    {110, "Only a power cycle clears it."},
+    {119, "nvidia-smi may go on showing plausible, frozen values. A reset often fails, so reboot."},
+    {120, "A reset often fails, so reboot."},
+    {144, kNvlinkNote},
+    {145, kNvlinkNote},
+    {146, kNvlinkNote},
+    {147, kNvlinkNote},
+    {148, kNvlinkNote},
+    {149, kNvlinkNote},
+    {150, kNvlinkNote},
+    {154,
+     "Judged by the new value: 0x0 is good news; 0x1, 0x3 and 0x4 ask for a reset; 0x5 is a warning; "
+     "0x2 asks for a reboot, and every GPU of the node prints it."},
+    {175, "Newer drivers print it in place of 119."},
+};
+
+const KindEntry* find_kind(Kind kind) {
+  const auto* entry = std::ranges::find(kKinds, kind, &KindEntry::kind);
+  return entry == std::end(kKinds) ? nullptr : entry;
+}
+
+struct Recovery {
+  Judgement judgement;
+  std::string_view meaning;
+};
+
+// By the number: the names change between driver releases.
+Recovery recovery(std::optional<uint32_t> to) {
+  switch (to.value_or(UINT32_MAX)) {
+    case kRecoveryNone:
+      return {{kInfo, kNone}, "The driver no longer asks for a recovery"};
+    case kRecoveryResetGpu:
+    case kRecoveryDrainPeers:
+    case kRecoveryDrainAndReset:
+      return {{kFatal, kResetGpu}, "The driver asks for a reset of this GPU"};
+    case kRecoveryRebootNode:
+      return {{kFatal, kReboot}, "The driver asks for a reboot of the node"};
+    case kRecoveryImexDomain:
+      return {{kWarning, kNone}, "The driver asks for a recovery of the multi-node IMEX domain"};
+    default:
+      return {{kFatal, kReboot}, "The driver asks for a recovery action"};
+  }
+}
+
+}  // namespace
+
+const Entry* find(Kind kind, int code) {
+  const auto table = kind == Kind::kSxid ? std::span<const Entry>(kSxids) : std::span<const Entry>(kXids);
+  const auto entry = std::ranges::lower_bound(table, code, {}, &Entry::code);
+  return entry != table.end() && entry->code == code ? &*entry : nullptr;
+}
+
+Judgement classify(const KernelEvent& event) {
+  if (const KindEntry* kind = find_kind(event.kind)) return {kind->event_class, kind->action};
+  if (event.is_recovery_change()) return recovery(event.recovery_to).judgement;
+  const Entry* entry = event.code ? find(event.kind, *event.code) : nullptr;
+  const Judgement listed = entry != nullptr ? Judgement{entry->event_class, entry->action} : Judgement{};
+  // The line's own word outranks the table: many codes are printed both ways, and some were renumbered.
+  if (event.stated == KernelEvent::Stated::kFatal) return {kFatal, kReboot};
+  if (event.stated == KernelEvent::Stated::kNonfatal && listed.event_class == kFatal) return {kWarning, kNone};
+  return listed;
+}
+
+std::string summary(const KernelEvent& event) {
+  if (const KindEntry* kind = find_kind(event.kind)) return std::string(kind->meaning);
+  if (event.is_recovery_change()) return std::string(recovery(event.recovery_to).meaning);
+  const Entry* entry = event.code ? find(event.kind, *event.code) : nullptr;
+  if (entry == nullptr) return fmt::format("{} is not in the catalog", title(event.kind, event.code));
+  return capitalised(entry->meaning);
+}
+
+std::string remedy(Kind kind, Action action, bool about_gpu) {
+  const KindEntry* entry = find_kind(kind);
+  if (entry != nullptr && !entry->remedy.empty() && entry->action == action) return std::string(entry->remedy);
+  switch (action) {
+    case kNone:
+      return "Nothing to do now. Watch whether it repeats.";
+    case kCheckApplication:
+      return "Check the program that ran on this GPU, and restart it.";
+    case kResetGpu:
+      return "Stop the work on this GPU and reset it, or reboot the node.";
+    case kReboot:
+      return "Drain the node and reboot it.";
+    case kInspectHardware:
+      break;
+  }
+  return about_gpu ? "Have the card inspected or replaced; a reboot is not enough." : "Have the hardware inspected.";
+}
+
+std::string_view note(Kind kind, std::optional<int> code) {
+  if (kind == Kind::kSxid) return "The word in the line, Fatal or Non-fatal, outranks this entry.";
+  const auto* entry = std::ranges::find(kXidNotes, code.value_or(-1), &Note::code);
+  return entry == std::end(kXidNotes) ? std::string_view() : entry->text;
+}
+
+}  // namespace gpuwitness::catalog

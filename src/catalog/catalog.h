@@ -1,0 +1,38 @@
+// What each kernel event means, before the site's policy.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/event.h"
+
+namespace gpuwitness::catalog {
+
+struct Entry {
+  int code;
+  EventClass event_class;
+  Action action;
+  std::string_view mnemonic;
+  std::string_view meaning;
+};
+
+// The row of an Xid or SXid; null for a code that the tables lack.
+const Entry* find(Kind kind, int code);
+
+struct Judgement {
+  EventClass event_class = EventClass::kWarning;
+  Action action = Action::kNone;
+
+  auto operator<=>(const Judgement&) const = default;
+};
+
+// By the table and by what the line says of itself. An unknown code is a warning.
+Judgement classify(const KernelEvent& event);
+
+std::string summary(const KernelEvent& event);
+// What to do, as a sentence.
+std::string remedy(Kind kind, Action action, bool about_gpu);
+// What else is worth knowing about a code; empty for most.
+std::string_view note(Kind kind, std::optional<int> code);
+
+}  // namespace gpuwitness::catalog

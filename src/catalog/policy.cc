@@ -1,0 +1,124 @@
+#include "catalog/policy.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace gpuwitness::catalog {
+namespace {
+
+constexpr size_t kMostRepeats = 10000;
+constexpr size_t kMostWindows = 1024;
+
+template <class Enum>
+Result<> read_word(const Document& item, std::optional<Enum>& out) {
+  out = from_name<Enum>(lower(item.text));
+  if (out) return {};
+  return fail("line {}: {} cannot be '{}'; did you mean '{}'? It takes {}", item.line, item.key, printable(item.text),
+              nearest(item.text, all_names<Enum>()), join(all_names<Enum>(), ", "));
+}
+
+Result<> read_setting(const Document& item, Override& out) {
+  const std::string key = lower(item.key);
+  if (key == "class") return read_word(item, out.event_class);
+  if (key == "action") return read_word(item, out.action);
+  if (key == "repeats") {
+    out.repeats = parse_integer<size_t>(item.text).value_or(0);
+    if (out.repeats >= 1 && out.repeats <= kMostRepeats) return {};
+    return fail("line {}: repeats cannot be '{}'; it takes a number from 1 to {}", item.line, printable(item.text),
+                kMostRepeats);
+  }
+  if (key == "within") {
+    out.within = parse_duration(lower(item.text)).value_or(0ms);
+    if (out.within > 0ms) return {};
+    return fail("line {}: within cannot be '{}'; it takes a duration such as 10m", item.line, printable(item.text));
+  }
+  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, printable(item.key),
+              nearest(item.key, {"class", "action", "repeats", "within"}));
+}
+
+Result<Override> read_override(const Document& code) {
+  if (code.shape != Document::Shape::kMap || code.items.empty()) {
+    return fail("line {}: code {} needs settings, such as {{class: fatal, action: reboot}}", code.line, code.key);
+  }
+  Override out;
+  for (const Document& item : code.items) {
+    if (const auto read = read_setting(item, out); !read) return pass_on(read);
+  }
+  if ((out.repeats > 1) != (out.within > 0ms)) {
+    return fail("line {}: repeats and within go together, as in {{repeats: 5, within: 10m}}", code.line);
+  }
+  return out;
+}
+
+const Override* find_override(const KernelEvent& event, const Policy& policy) {
+  // No policy turns the driver's good news into a fault.
+  if (!event.code || event.recovery_to == kRecoveryNone) return nullptr;
+  const auto found = policy.overrides.find({event.kind, *event.code});
+  return found == policy.overrides.end() ? nullptr : &found->second;
+}
+
+Judgement overridden(Judgement listed, const Override& site) {
+  // A threshold without a class is there to make the code count.
+  const EventClass usual = site.repeats > 1 ? std::max(listed.event_class, EventClass::kWarning) : listed.event_class;
+  Judgement out{site.event_class.value_or(usual), listed.action};
+  if (out.event_class == EventClass::kFatal) out.action = std::max(out.action, Action::kResetGpu);
+  if (out.event_class < EventClass::kWarning) out.action = std::min(out.action, Action::kCheckApplication);
+  out.action = site.action.value_or(out.action);
+  return out;
+}
+
+bool threshold_met(const KernelEvent& event, const Override& site, RepeatWindows& windows) {
+  const EventKey key{event.kind, event.code, event.pci};
+  if (windows.size() >= kMostWindows && !windows.contains(key)) return true;
+  auto& times = windows[key];
+  times.insert(times.end(), std::min<size_t>(event.times, site.repeats), event.at.uptime);
+  while (times.size() > site.repeats || std::chrono::abs(event.at.uptime - times.front()) > site.within) {
+    times.pop_front();
+  }
+  return times.size() == site.repeats;
+}
+
+}  // namespace
+
+Result<Policy> read_policy(const Document& document) {
+  constexpr std::string_view kExample = "as in\n    xid:\n      63: {class: fatal, action: reset_gpu}";
+  if (!document.is_map_or_empty()) return fail("a policy lists codes under 'xid' and 'sxid', {}", kExample);
+  Policy policy;
+  for (const Document& section : document.items) {
+    const auto kind = from_name<Kind>(lower(section.key));
+    if (!kind || (kind != Kind::kXid && kind != Kind::kSxid)) {
+      return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
+                  printable(section.key), nearest(section.key, {"xid", "sxid"}), kExample);
+    }
+    if (!section.is_map_or_empty())
+      return fail("line {}: codes go under '{}', {}", section.line, name(*kind), kExample);
+    for (const Document& item : section.items) {
+      const auto code = parse_integer<int>(item.key);
+      if (!code || *code < 0) return fail("line {}: '{}' is not a code, such as 63", item.line, printable(item.key));
+      const auto site = read_override(item);
+      if (!site) return pass_on(site);
+      if (!policy.overrides.emplace(std::pair(*kind, *code), *site).second) {
+        return fail("line {}: code {} is given twice; keep one", item.line, *code);
+      }
+    }
+  }
+  return policy;
+}
+
+Judgement judge_in_full(const KernelEvent& event, const Policy& policy) {
+  const Override* site = find_override(event, policy);
+  return site == nullptr ? classify(event) : overridden(classify(event), *site);
+}
+
+Judgement judge(const KernelEvent& event, const Policy& policy, RepeatWindows& windows) {
+  const Judgement listed = classify(event);
+  const Override* site = find_override(event, policy);
+  if (site == nullptr) return listed;
+  const Judgement full = overridden(listed, *site);
+  // A rehearsal must not bring a real threshold nearer.
+  if (site->repeats == 1 || event.injected || threshold_met(event, *site, windows)) return full;
+  return listed.event_class < full.event_class ? listed : Judgement{EventClass::kInfo, Action::kNone};
+}
+
+}  // namespace gpuwitness::catalog

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "catalog/catalog.h"
+#include "core/document.h"
+#include "core/result.h"
+#include "core/state.h"
+
+namespace gpuwitness::catalog {
+
+// The site's word on one code.
+struct Override {
+  std::optional<EventClass> event_class;
+  std::optional<Action> action;
+  size_t repeats = 1;  // it applies from this many events on one device ...
+  Duration within{};   // ... in this time
+};
+
+struct Policy {
+  std::map<std::pair<Kind, int>, Override> overrides;
+};
+
+// An error names the line, the wrong key or value, and the nearest right one.
+Result<Policy> read_policy(const Document& document);
+
+// The class and action of one event. `scan` and the agent both ask here, and nowhere else.
+// `windows` remembers recent events for the repeat thresholds, by `event.at.uptime`.
+Judgement judge(const KernelEvent& event, const Policy& policy, RepeatWindows& windows);
+
+// The judgement of `event` once any repeat threshold is met.
+Judgement judge_in_full(const KernelEvent& event, const Policy& policy);
+
+}  // namespace gpuwitness::catalog

@@ -1,0 +1,115 @@
+#include "cli/arguments.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cli/options.h"
+#include "core/text.h"
+#include "os/files.h"
+#include "os/log.h"
+#include "os/unpack.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr size_t kLargestDocument = 1 << 20;
+constexpr size_t kLargestTypo = 3;
+
+std::vector<std::string> setting_names(std::string (*spell)(const Option&)) {
+  std::vector<std::string> names;
+  for (const Option& option : options()) {
+    if (option.scope == Option::Scope::kSetting) names.push_back(spell(option));
+  }
+  return names;
+}
+
+// Only a near miss is refused. Others share the prefix: Kubernetes sets GPUWITNESS_PORT and more for a
+// Service of that name.
+Result<> refuse_misspelt_variables(bool warn_of_others) {
+  const auto known = setting_names(variable_name);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string variable(before(*entry, "="));
+    if (!variable.starts_with("GPUWITNESS_") || std::ranges::count(known, variable) > 0) continue;
+    if (contains(variable, "_PORT") || contains(variable, "_SERVICE_")) continue;
+    const std::string meant = nearest(variable, known);
+    const size_t own_letters = variable.size() - variable.find('_') - 1;
+    if (edit_distance(lower(variable), lower(meant)) <= std::min(kLargestTypo, own_letters / 3)) {
+      return fail("unknown variable {}; did you mean {}?", printable(variable), meant);
+    }
+    if (warn_of_others) os::log("ignoring the unknown variable {}; the nearest is {}", printable(variable), meant);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Document> load_document(const std::string& path) {
+  const auto text = os::read_text_file(path, kLargestDocument);
+  if (!text) return pass_on(text);
+  auto document = parse_document(*text);
+  if (!document) return fail("{}: {}", printable(path), document.error().message);
+  return document;
+}
+
+Result<> Arguments::set(std::string_view option, std::string_view value, const std::string& where) {
+  const auto checked = check_value(*find_option(option), value);
+  if (!checked) return fail("{} cannot be '{}': {}", where, printable(value), checked.error().message);
+  values_.try_emplace(std::string(option), *checked);
+  return {};
+}
+
+Result<> Arguments::read_environment(const std::vector<std::string_view>& accepted) {
+  if (auto checked = refuse_misspelt_variables(std::ranges::count(accepted, "listen") > 0); !checked) return checked;
+  for (const std::string_view option : accepted) {
+    const Option& row = *find_option(option);
+    const auto value = row.scope == Option::Scope::kSetting ? os::environment(variable_name(row)) : std::nullopt;
+    if (!value) continue;
+    if (auto done = set(option, *value, variable_name(row)); !done) return done;
+  }
+  return {};
+}
+
+// One file serves every command, so all settings are accepted in it.
+Result<> Arguments::read_file(const std::string& path) {
+  const auto document = load_document(path);
+  if (!document) return pass_on(document);
+  if (!document->is_map_or_empty()) return fail("{}: expected lines such as 'interval: 15s'", printable(path));
+  auto known = setting_names([](const Option& option) { return std::string(option.name); });
+  std::erase(known, "config");
+  std::set<std::string> seen;
+  for (const Document& item : document->items) {
+    std::string key = lower(item.key);
+    std::ranges::replace(key, '_', '-');
+    const std::string where = fmt::format("{}: line {}", printable(path), item.line);
+    if (std::ranges::count(known, key) == 0) {
+      return fail("{}: unknown key '{}'; did you mean '{}'?", where, printable(item.key), nearest(key, known));
+    }
+    if (!seen.insert(key).second) return fail("{}: '{}' is given twice; keep one", where, key);
+    if (item.shape != Document::Shape::kText) return fail("{}: {} takes a single value", where, key);
+    if (auto done = set(key, item.text, fmt::format("{}: {}", where, key)); !done) return done;
+  }
+  return {};
+}
+
+Result<Arguments> Arguments::gather(const Flags& flags, std::vector<std::string> operands,
+                                    const std::vector<std::string_view>& accepted) {
+  Arguments arguments;
+  arguments.operands_ = std::move(operands);
+  for (const auto& [option, value] : flags) {
+    if (const auto done = arguments.set(option, value, "--" + option); !done) return pass_on(done);
+  }
+  if (const auto done = arguments.read_environment(accepted); !done) return pass_on(done);
+  if (const std::string path = arguments.text("config"); !path.empty()) {
+    if (const auto done = arguments.read_file(path); !done) return pass_on(done);
+  }
+  return arguments;
+}
+
+std::string Arguments::text(std::string_view option) const {
+  const auto found = values_.find(option);
+  return found != values_.end() ? found->second : std::string(find_option(option)->fallback);
+}
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,51 @@
+#include "cli/client.h"
+
+#include "agent/control.h"
+#include "cli/command.h"
+#include "cli/setup.h"
+#include "os/files.h"
+#include "os/sockets.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr Duration kReadTimeout = 10s;
+constexpr Duration kCommandTimeout = 30s;  // it waits for the disk
+
+template <class T>
+Reply<T> ask(const Arguments& arguments, const os::HttpRequest& request) {
+  const auto refuse = [](std::string message, int status) {
+    return tl::unexpected(complain({std::move(message)}, status));
+  };
+  const std::string folder = state_dir(arguments);
+  const auto response = os::ask_unix_socket(agent::control_socket_path(folder), request,
+                                            request.method == "GET" ? kReadTimeout : kCommandTimeout);
+  if (!response) {
+    const bool others = ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
+    return refuse(fmt::format("no agent answers: {}\n  Start one with gpuwitness run, or give its --state-dir.{}",
+                              response.error().message, others ? " Only the agent's user and root can ask it." : ""),
+                  kExitCannotTell);
+  }
+  if (response->status != 200) {
+    const auto reason = from_json_text<ErrorReply>(response->body);
+    return refuse(reason ? reason->error : fmt::format("the agent answered with status {}", response->status),
+                  response->status == 404 ? kExitFailed : kExitCannotTell);
+  }
+  auto reply = from_json_text<T>(response->body);
+  if (reply) return std::move(*reply);
+  return refuse(
+      fmt::format("cannot read the agent's answer: {}\n  Use the same release as the agent.", reply.error().message),
+      kExitCannotTell);
+}
+
+}  // namespace
+
+Reply<Report> ask_report(const Arguments& arguments) { return ask<Report>(arguments, {"GET", "/api/v1/report"}); }
+
+Reply<History> ask_history(const Arguments& arguments) { return ask<History>(arguments, {"GET", "/api/v1/incidents"}); }
+
+Reply<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json) {
+  return ask<CommandReply>(arguments, {"POST", std::string(route), json});
+}
+
+}  // namespace gpuwitness::cli

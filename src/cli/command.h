@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "cli/arguments.h"
+#include "core/words.h"
+
+namespace gpuwitness::cli {
+
+constexpr int kExitFailed = 1;
+constexpr int kExitCannotTell = 3;
+constexpr int kExitWrongCall = 64;
+
+// 0 healthy, 1 degraded, 2 unhealthy, 3 unknown.
+int exit_status(Health health);
+// Prints the error and gives `status`.
+int complain(const Error& error, int status);
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<std::string_view> options;
+  std::string_view operands;  // as the usage line shows them; empty if it takes none
+  size_t most_operands = 0;
+  int (*run)(const Arguments&) = nullptr;
+  std::string_view footer = {};
+};
+
+// Each is in the file of its name.
+Command run_command();
+Command scan_command();
+Command status_command();
+Command history_command();
+Command explain_command();
+Command set_healthy_command();
+Command drill_command();
+
+// Parses the command line, runs the command, and gives the exit status.
+int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);
+
+}  // namespace gpuwitness::cli

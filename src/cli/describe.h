@@ -1,0 +1,19 @@
+// The wording that several commands share.
+#pragma once
+
+#include <string>
+
+#include "core/report.h"
+
+namespace gpuwitness::cli {
+
+// "python3 (pid 4711)"; empty if neither is known.
+std::string process_name(const std::string& process, std::optional<int> pid);
+// "Xid 119 on GPU 7 (0000:e1:00.0)", marked if it is a drill.
+std::string headline(const Incident& incident);
+// What, since when, what to do and what will clear it.
+std::string describe(const Incident& incident, Time now, bool all_lines);
+std::string incident_table(const std::vector<Incident>& incidents);
+std::string event_table(const std::vector<EventRecord>& events);
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,21 @@
+#include <nss.h>
+
+#include <csignal>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+int main(int argc, char** argv) {
+  using namespace gpuwitness::cli;
+  // A static program must not load the node's name service modules, which belong to another glibc.
+  __nss_configure_lookup("hosts", "files dns");
+  // A reader that went away, or a file size limit, is an error to report and not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // An inherited "ignore" would make the exit status of children vanish.
+  std::signal(SIGCHLD, SIG_DFL);
+  const int status = dispatch({run_command(), scan_command(), status_command(), history_command(), explain_command(),
+                               set_healthy_command(), drill_command()},
+                              {argv + 1, argv + argc});
+  return output_failed() && status == 0 ? kExitCannotTell : status;
+}

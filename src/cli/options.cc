@@ -1,0 +1,101 @@
+#include "cli/options.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "core/time.h"
+#include "os/sockets.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+using enum ValueType;
+constexpr auto kFlagOnly = Option::Scope::kFlagOnly;
+
+// clang-format off
+constexpr Option kOptions[] = {
+    {"config", kText, "FILE", "", "A YAML file whose keys are these flags"},
+    {"listen", kAddress, "HOST:PORT", "127.0.0.1:15133", "Where to serve HTTP"},
+    {"state-dir", kText, "DIR", "", "The ledger and the control socket [/var/lib/gpuwitness; without root, ~/.local/state/gpuwitness]"},
+    {"node-name", kText, "NAME", "", "The node label [$NODE_NAME, else the host name]"},
+    {"kernel-log", kText, "SOURCE", "/dev/kmsg", "The device, a log file to follow, 'journal' or 'none'"},
+    {"host-root", kText, "DIR", "/", "Where the node's proc/ and sys/ are"},
+    {"nvidia-smi", kText, "PATH", "", "The program to ask [found on PATH, or under the GPU Operator's driver root]"},
+    {"driver-root", kText, "DIR", "", "The root under which the driver is installed"},
+    {"no-hardware-probe", kSwitch, "", "false", "Never run nvidia-smi"},
+    {"interval", kDuration, "DURATION", "15s", "The time between observations"},
+    {"probe-timeout", kDuration, "DURATION", "10s", "How long to wait for nvidia-smi"},
+    {"policy", kText, "FILE", "", "The site's class, action and repeat threshold per code"},
+    {"expire-after", kDuration, "DURATION", "", "Close kernel incidents this long after their last line, repaired or not"},
+
+    {"json", kSwitch, "", "false", "Print JSON", kFlagOnly},
+    {"gpu", kText, "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly},
+    {"incident", kText, "ID", "", "One incident", kFlagOnly},
+    {"all", kSwitch, "", "false", "Every open incident", kFlagOnly},
+    {"note", kText, "TEXT", "", "What was done, for the history", kFlagOnly},
+    {"xid", kNumber, "CODE", "119", "The Xid to rehearse", kFlagOnly},
+    {"for", kDuration, "DURATION", "", "How long", kFlagOnly},
+};
+// clang-format on
+
+Result<std::string> check_switch(const std::string& word) {
+  for (const std::string_view yes : {"true", "yes", "on", "1"}) {
+    if (word == yes) return "true";
+  }
+  for (const std::string_view no : {"false", "no", "off", "0"}) {
+    if (word == no) return "false";
+  }
+  return fail("it takes true or false; did you mean '{}'?", nearest(word, {"true", "false"}));
+}
+
+Result<std::string> check_duration(const std::string& word) {
+  const auto duration = parse_duration(word);
+  if (duration && *duration > 0ms) return word;
+  std::string_view unit = word;
+  const double number = consume_decimal(unit).value_or(0);
+  unit = trim(unit);
+  const std::string guess = fmt::format("{}{}", number,
+                                        unit.empty()              ? "s"
+                                        : unit.starts_with("mil") ? "ms"
+                                                                  : unit.substr(0, 1));
+  const bool guessed = !duration && parse_duration(guess) > 0ms;
+  return fail("it takes a duration above zero with ms, s, m, h or d{}",
+              guessed ? "; did you mean '" + guess + "'?" : ", such as 15s");
+}
+
+}  // namespace
+
+std::span<const Option> options() { return kOptions; }
+
+const Option* find_option(std::string_view name) {
+  const auto* found = std::ranges::find(kOptions, name, &Option::name);
+  return found == std::end(kOptions) ? nullptr : found;
+}
+
+std::string variable_name(const Option& option) {
+  std::string variable = "GPUWITNESS_";
+  for (const char c : option.name) variable += c == '-' ? '_' : static_cast<char>(c - 'a' + 'A');
+  return variable;
+}
+
+Result<std::string> check_value(const Option& option, std::string_view value) {
+  const std::string word = lower(trim(value));
+  switch (option.type) {
+    case kSwitch:
+      return check_switch(word);
+    case kDuration:
+      return check_duration(word);
+    case kNumber:
+      if (parse_integer<int>(word).value_or(-1) < 0) return fail("it takes a whole number");
+      return word;
+    case kAddress:
+      if (os::parse_address(word)) return word;
+      return fail("it takes HOST:PORT; did you mean '127.0.0.1:{}'?", parse_integer<uint16_t>(word).value_or(15133));
+    case kText:
+      break;
+  }
+  if (word.empty() && option.name != "note") return fail("it needs a value");
+  return std::string(value);
+}
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,157 @@
+#include <algorithm>
+
+#include "agent/once.h"
+#include "cli/command.h"
+#include "cli/scan_text.h"
+#include "cli/setup.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+#include "health/findings.h"
+#include "kernel/saved_logs.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr size_t kSkippedNamed = 5;
+
+std::string time_in_words(const kernel::Prefix& prefix) {
+  if (!prefix.date.empty()) return printable(prefix.date, 64);
+  if (!prefix.uptime_us) return "";
+  return fmt::format("{}.{:03} s after boot", *prefix.uptime_us / 1000000, *prefix.uptime_us / 1000 % 1000);
+}
+
+// Files and the sections of a bug report come in any order. Dates put that right, if every finding has one.
+void sort_by_date(std::vector<Finding>& findings, Time now) {
+  const auto date = [&](const Finding& finding) { return kernel::likely_time(finding.when, now); };
+  if (std::ranges::all_of(findings, [&](const Finding& finding) { return date(finding).has_value(); })) {
+    std::ranges::stable_sort(findings, {}, date);
+  }
+}
+
+ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Policy& policy) {
+  const Time now = os::now().wall;
+  health::Findings findings(policy);
+  ProgressBar bar;
+  const auto on_event = [&](KernelEvent& event, const kernel::Place& place, const std::string& file) {
+    const kernel::Prefix& prefix = place.prefix;
+    if (!policy.overrides.empty()) {  // only repeat thresholds need the time
+      const auto date = kernel::likely_time(prefix.date, now);
+      event.at.uptime = date ? date->time_since_epoch() : Duration(prefix.uptime_us.value_or(0) / 1000);
+    }
+    Finding* finding = findings.add(event);
+    if (finding == nullptr) return;
+    finding->last_when = time_in_words(prefix);
+    if (finding->line > 0) return;
+    finding->when = finding->last_when;
+    finding->first_seen = kernel::exact_time(prefix.date);
+    finding->file = printable(file);
+    finding->line = place.line;
+  };
+  auto logs = kernel::read_saved_logs(paths, {on_event, [&](uint64_t done, uint64_t total) { bar.show(done, total); }});
+  ScanResult result{.lines = logs.lines,
+                    .findings = findings.all(),
+                    .problems = std::move(logs.problems),
+                    .skipped = std::move(logs.skipped)};
+  sort_by_date(result.findings, now);
+  return result;
+}
+
+// What only observation shows, and why this machine could not be judged in full.
+void add_observations(const Report& report, bool probed, ScanResult& result) {
+  for (Finding& finding : result.findings) {
+    const auto gpu = std::ranges::find(report.gpus, finding.pci, &GpuReport::pci);
+    if (gpu != report.gpus.end() && !gpu->uuid.empty()) finding.uuid = gpu->uuid;
+  }
+  for (const Incident& one : report.incidents) {
+    if (one.kind == Kind::kBlind) {
+      result.problems.push_back(fmt::format("{}\n  {}", one.evidence, one.remedy));
+    } else if (one.lines.empty()) {
+      result.findings.push_back(
+          {.kind = one.kind,
+           .pci = one.pci,
+           .uuid = one.uuid,
+           .count = 1,
+           .action = one.action,
+           .event_class = one.severity == Health::kUnhealthy ? EventClass::kFatal : EventClass::kWarning,
+           .summary = one.summary,
+           .remedy = one.remedy,
+           .evidence = one.evidence,
+           .first_seen = one.opened});
+    }
+  }
+  const auto driver = std::ranges::find(report.sources, "nvidia_smi", &SourceReport::name);
+  if (probed && driver != report.sources.end() && !driver->up && report.gpus.empty()) {
+    result.problems.push_back(fmt::format(
+        "no NVIDIA GPU found: {}\n  To judge the kernel log alone, add --no-hardware-probe.", driver->problem));
+  }
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.health == Health::kUnknown && result.problems.empty()) {
+      const bool down = driver != report.sources.end() && !driver->up;
+      result.problems.push_back(gpu_name(gpu.index, gpu.pci) + " does not answer" +
+                                (down ? ": " + driver->problem : ""));
+    }
+  }
+}
+
+ScanResult scan_machine(const std::string& kernel_log, const hardware::Options& hardware,
+                        const health::Settings& settings) {
+  ScanResult result;
+  health::Findings findings(settings.policy);
+  const auto on_event = [&](const KernelEvent& event) {
+    Finding* finding = findings.add(event);
+    if (finding == nullptr) return;
+    finding->last_when = plain_time(event.at.wall);
+    if (finding->first_seen) return;
+    finding->first_seen = event.at.wall;
+    finding->when = finding->last_when;
+  };
+  const Report report = agent::look_once(kernel_log, hardware, settings, on_event, result.lines);
+  if (report.records_lost > 0)
+    os::log("the kernel has overwritten the first {} of this boot", counted(report.records_lost, "record"));
+  result.findings = findings.all();
+  add_observations(report, hardware.probe, result);
+  return result;
+}
+
+int scan(const Arguments& arguments) {
+  const auto settings = health_settings(arguments);
+  if (!settings) return complain(settings.error(), kExitWrongCall);
+  ScanResult result;
+  if (arguments.operands().empty()) {
+    const auto hardware = hardware_options(arguments);
+    if (!hardware) return complain(hardware.error(), kExitWrongCall);
+    result = scan_machine(arguments.text("kernel-log"), *hardware, *settings);
+  } else {
+    result = scan_saved(arguments.operands(), settings->policy);
+  }
+  result.verdict = health::verdict_of(result.findings, result.problems.empty());
+
+  for (size_t i = 0; i < std::min(result.skipped.size(), kSkippedNamed); ++i) os::log("skipped {}", result.skipped[i]);
+  if (result.skipped.size() > kSkippedNamed)
+    os::log("skipped {} more; --json lists them", result.skipped.size() - kSkippedNamed);
+  for (const std::string& problem : result.problems) os::log("{}", problem);
+  if (arguments.is_on("json")) {
+    print_json(result);
+  } else {
+    print(describe(result));
+  }
+  return exit_status(result.verdict);
+}
+
+}  // namespace
+
+Command scan_command() {
+  return {.name = "scan",
+          .summary = "Judge saved kernel logs; with no path, this machine, once",
+          .options = observing_options({"json", "policy"}),
+          .operands = "[PATH|-]...",
+          .most_operands = SIZE_MAX,
+          .run = scan,
+          .footer =
+              "A PATH is a file or folder, plain or packed (gzip, xz, zstd, bzip2, tar); - is standard input.\n"
+              "Exit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
+}
+
+}  // namespace gpuwitness::cli

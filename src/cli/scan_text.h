@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/findings.h"
+
+namespace gpuwitness::cli {
+
+// For people: the verdict, then each device's story with its first cause and its remedy.
+std::string describe(const ScanResult& result);
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,51 @@
+#include "agent/control.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+int set_healthy(const Arguments& arguments) {
+  const SetHealthy command{.gpu = arguments.text("gpu"),
+                           .incident = arguments.text("incident"),
+                           .component = lower(join(arguments.operands(), "")),
+                           .all = arguments.is_on("all"),
+                           .note = arguments.text("note")};
+  if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
+    return complain({"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
+                    kExitWrongCall);
+  }
+  if (!command.component.empty() && !from_name<Kind>(command.component)) {
+    return complain({fmt::format("there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.",
+                                 printable(command.component), nearest(command.component, all_names<Kind>()))},
+                    kExitWrongCall);
+  }
+  const auto reply = send_command(arguments, agent::kSetHealthyRoute, to_json_text(command));
+  if (!reply) return reply.error();
+  if (arguments.is_on("json")) {
+    print_json(*reply);
+    return 0;
+  }
+  for (const Incident& incident : reply->incidents)
+    print(fmt::format("Closed {}: {}\n", incident.id, headline(incident)));
+  return 0;
+}
+
+}  // namespace
+
+Command set_healthy_command() {
+  return {.name = "set-healthy",
+          .summary = "Close incidents on your word",
+          .options = {"gpu", "incident", "all", "note", "json", "state-dir", "config"},
+          .operands = "[COMPONENT]",
+          .most_operands = 1,
+          .run = set_healthy,
+          .footer =
+              "COMPONENT is a kind of incident, such as xid. An incident must match every selector given.\n"
+              "A new fault opens a new incident at once. Exit status 1: nothing matched."};
+}
+
+}  // namespace gpuwitness::cli

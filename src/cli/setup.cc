@@ -1,0 +1,59 @@
+#include "cli/setup.h"
+
+#include "core/text.h"
+#include "os/files.h"
+
+namespace gpuwitness::cli {
+
+std::vector<std::string_view> observing_options(std::initializer_list<std::string_view> more) {
+  std::vector<std::string_view> names(more);
+  names.insert(names.end(), {"config", "kernel-log", "host-root", "nvidia-smi", "driver-root", "no-hardware-probe",
+                             "interval", "probe-timeout"});
+  return names;
+}
+
+std::string state_dir(const Arguments& arguments) {
+  if (std::string given = arguments.text("state-dir"); !given.empty()) return given;
+  if (::geteuid() == 0) return std::string(kSystemStateDir);
+  if (const auto state = os::environment("XDG_STATE_HOME")) return os::join_path(*state, "gpuwitness");
+  if (const auto home = os::environment("HOME")) return os::join_path(*home, ".local/state/gpuwitness");
+  return std::string(kSystemStateDir);
+}
+
+Result<catalog::Policy> load_policy(const Arguments& arguments) {
+  const std::string path = arguments.text("policy");
+  if (path.empty()) return catalog::Policy{};
+  const auto document = load_document(path);
+  if (!document) return pass_on(document);
+  auto policy = catalog::read_policy(*document);
+  if (!policy) return fail("{}: {}", printable(path), policy.error().message);
+  return policy;
+}
+
+Result<hardware::Options> hardware_options(const Arguments& arguments) {
+  hardware::Options options{.host_root = arguments.text("host-root"),
+                            .nvidia_smi = arguments.text("nvidia-smi"),
+                            .driver_root = arguments.text("driver-root"),
+                            .probe = !arguments.is_on("no-hardware-probe")};
+  options.interval = arguments.duration("interval").value_or(options.interval);
+  options.timeout = arguments.duration("probe-timeout").value_or(options.timeout);
+  if (!os::is_folder(options.host_root)) {
+    return fail("host-root cannot be '{}': it takes the folder that holds the node's proc/ and sys/",
+                printable(options.host_root));
+  }
+  return options;
+}
+
+Result<health::Settings> health_settings(const Arguments& arguments) {
+  auto policy = load_policy(arguments);
+  if (!policy) return pass_on(policy);
+  std::string node = arguments.text("node-name");
+  if (node.empty()) node = os::environment("NODE_NAME").value_or(os::host_name());
+  return health::Settings{.node = printable(node, 253),
+                          .policy = std::move(*policy),
+                          .reads_log = arguments.text("kernel-log") != "none",
+                          .probes_hardware = !arguments.is_on("no-hardware-probe"),
+                          .expire_after = arguments.duration("expire-after")};
+}
+
+}  // namespace gpuwitness::cli

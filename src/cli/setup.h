@@ -1,0 +1,20 @@
+// From checked arguments to what the other rooms take.
+#pragma once
+
+#include "cli/arguments.h"
+#include "hardware/options.h"
+#include "health/judge.h"
+
+namespace gpuwitness::cli {
+
+// The options of every command that observes, followed by `more`.
+std::vector<std::string_view> observing_options(std::initializer_list<std::string_view> more);
+
+std::string state_dir(const Arguments& arguments);
+Result<catalog::Policy> load_policy(const Arguments& arguments);
+Result<hardware::Options> hardware_options(const Arguments& arguments);
+Result<health::Settings> health_settings(const Arguments& arguments);
+
+constexpr std::string_view kSystemStateDir = "/var/lib/gpuwitness";
+
+}  // namespace gpuwitness::cli

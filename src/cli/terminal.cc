@@ -1,0 +1,104 @@
+#include "cli/terminal.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr Duration kRedraw = 100ms;
+
+bool write_failed = false;
+
+bool is_terminal(int fd) { return ::isatty(fd) == 1 && os::environment("TERM") != "dumb"; }
+
+// In characters, without colour escapes.
+size_t width_of(std::string_view text) {
+  size_t width = 0;
+  bool in_escape = false;
+  for (const char c : text) {
+    if (c == '\x1b' || in_escape) {
+      in_escape = c != 'm';
+    } else if ((static_cast<unsigned char>(c) & 0xc0) != 0x80) {
+      ++width;
+    }
+  }
+  return width;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (write_failed || os::write_all(STDOUT_FILENO, text) || errno == EPIPE) return;
+  write_failed = true;
+  os::log("{}", os::system_failure("write", "the result").value().message);
+}
+
+bool output_failed() { return write_failed; }
+
+std::string styled(std::string_view text, Style style) {
+  static const bool kColour = is_terminal(STDOUT_FILENO) && !os::environment("NO_COLOR");
+  constexpr std::string_view kCodes[] = {"1", "2", "32", "33", "1;31"};
+  return kColour ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text) : std::string(text);
+}
+
+std::string styled(std::string_view text, Health health) {
+  constexpr Style kStyles[] = {Style::kGreen, Style::kBold, Style::kYellow, Style::kRed};
+  return styled(text, kStyles[static_cast<size_t>(health)]);
+}
+
+Table::Table(std::vector<std::string> header) {
+  for (std::string& cell : header) cell = styled(cell, Style::kDim);
+  if (!header.empty()) add(std::move(header));
+}
+
+std::string Table::text(std::string_view indent) const {
+  std::vector<size_t> widths;
+  for (const auto& row : rows_) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string out;
+  for (const auto& row : rows_) {
+    out += indent;
+    for (size_t i = 0; i < row.size(); ++i) {
+      out += row[i];
+      if (i + 1 < row.size()) out.append(widths[i] - width_of(row[i]) + 2, ' ');
+    }
+    out.erase(out.find_last_not_of(' ') + 1);
+    out += '\n';
+  }
+  return out;
+}
+
+std::string plain_time(Time time) {
+  const std::string text = format_time(time);
+  return fmt::format("{} {} UTC", text.substr(0, 10), text.substr(11, 8));
+}
+
+ProgressBar::ProgressBar() : enabled_(is_terminal(STDERR_FILENO)), next_(os::now().uptime + kRedraw) {}
+
+ProgressBar::~ProgressBar() {
+  if (drawn_) os::write_all(STDERR_FILENO, "\r\x1b[K");
+}
+
+void ProgressBar::show(uint64_t done, uint64_t total) {
+  constexpr uint64_t kWidth = 30;
+  constexpr uint64_t kMegabyte = 1000000;
+  const bool long_input = !drawn_ && total >= 50 * kMegabyte;
+  if (!enabled_ || (os::now().uptime < next_ && !long_input)) return;
+  next_ = os::now().uptime + kRedraw;
+  drawn_ = true;
+  if (total == 0 || done > total) {
+    os::write_all(STDERR_FILENO, fmt::format("\r{} MB read\x1b[K", done / kMegabyte));
+    return;
+  }
+  os::write_all(STDERR_FILENO,
+                fmt::format("\r[{:<{}}] {:3}%  {} of {} MB\x1b[K", std::string(done * kWidth / total, '#'), kWidth,
+                            done * 100 / total, done / kMegabyte, total / kMegabyte));
+}
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,64 @@
+// Output for people. Text from outside must be `printable` before it gets here.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/json.h"
+#include "core/time.h"
+#include "core/words.h"
+
+namespace gpuwitness::cli {
+
+void print(std::string_view text);
+// Whether a result was lost, for example to a full disk.
+bool output_failed();
+
+template <class T>
+void print_json(const T& value) {
+  print(to_json_text(value, JsonStyle::kIndented) + "\n");
+}
+
+enum class Style : uint8_t { kBold, kDim, kGreen, kYellow, kRed };
+
+// In colour if standard output is a terminal and NO_COLOR is not set.
+std::string styled(std::string_view text, Style style);
+std::string styled(std::string_view text, Health health);
+inline std::string styled(Health health) { return styled(name(health), health); }
+
+// Aligns columns. The cells may be styled.
+class Table {
+ public:
+  explicit Table(std::vector<std::string> header = {});
+  void add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
+  std::string text(std::string_view indent = "") const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+};
+
+inline std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
+
+// "2026-06-10 03:12:09 UTC"
+std::string plain_time(Time time);
+
+// A bar on standard error, if that is a terminal and the work takes a while. It is wiped at the end.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  // In bytes; `total` is 0 if it is not known.
+  void show(uint64_t done, uint64_t total);
+
+ private:
+  bool enabled_;
+  bool drawn_ = false;
+  Duration next_;
+};
+
+}  // namespace gpuwitness::cli

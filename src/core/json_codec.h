@@ -1,0 +1,169 @@
+// Turns one list of a struct's fields into both directions of its JSON. For .cc files only: it is slow to compile.
+//
+//   template <class F> void fields(Incident& v, F& f) { f("id", v.id); ... }
+//
+// Empty text and absent optionals are null. Enumerations, times and addresses are text.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "core/json.h"
+#include "core/pci.h"
+#include "core/reading.h"
+#include "core/time.h"
+#include "core/words.h"
+
+namespace gpuwitness {
+
+using Json = nlohmann::ordered_json;
+
+// Refuses nesting that would overflow the stack.
+Result<Json> parse_json(std::string_view text);
+// Never throws: invalid UTF-8 is replaced.
+std::string dump_json(const Json& json, JsonStyle style = JsonStyle::kCompact);
+
+// The `decode` functions throw on a wrong type; `from_json_text` catches it.
+Json encode(const std::string& value);
+Json encode(const Pci& value);
+Json encode(Time value);
+Json encode(Duration value);
+Json encode(const Reading::Value& value);
+Json encode(const Readings& value);
+void decode(const Json& json, std::string& value);
+void decode(const Json& json, Pci& value);
+void decode(const Json& json, Time& value);
+void decode(const Json& json, Duration& value);
+void decode(const Json& json, Reading::Value& value);
+void decode(const Json& json, Readings& value);
+
+template <class T>
+Json encode(const T& value);
+template <class T>
+void decode(const Json& json, T& value);
+
+struct FieldWriter {
+  Json& object;
+  template <class T>
+  void operator()(const char* key, const T& value) {
+    object[key] = encode(value);
+  }
+};
+
+struct FieldReader {
+  const Json& object;
+  template <class T>
+  void operator()(const char* key, T& value) {
+    const auto found = object.find(key);
+    if (found == object.end() || found->is_null()) return;
+    try {
+      decode(*found, value);
+    } catch (const std::exception& error) {
+      throw std::invalid_argument(std::string(key) + ": " + error.what());
+    }
+  }
+};
+
+// A map is a list of these, as its keys need not be text.
+template <class Key, class Value>
+struct MapEntry {
+  Key key{};
+  Value value{};
+};
+template <class Key, class Value, class F>
+void fields(MapEntry<Key, Value>& v, F& f) {
+  f("key", v.key);
+  f("value", v.value);
+}
+
+template <class T>
+concept Optional = requires(T value) { value.has_value(); };
+template <class T>
+concept Map = requires { typename T::mapped_type; };
+template <class T>
+concept List = requires(T value) { value.emplace_back(); };
+
+template <class T>
+Json encode(const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else if constexpr (std::is_enum_v<T>) {
+    return name(value);
+  } else if constexpr (Optional<T>) {
+    return value ? encode(*value) : Json();
+  } else if constexpr (Map<T>) {
+    Json list = Json::array();
+    for (const auto& [key, item] : value) {
+      list.push_back(encode(MapEntry<typename T::key_type, typename T::mapped_type>{key, item}));
+    }
+    return list;
+  } else if constexpr (List<T>) {
+    Json list = Json::array();
+    for (const auto& item : value) list.push_back(encode(item));
+    return list;
+  } else {
+    Json object = Json::object();
+    FieldWriter writer{object};
+    fields(const_cast<T&>(value), writer);  // one list of fields serves both directions; this one only reads
+    return object;
+  }
+}
+
+template <class T>
+void decode(const Json& json, T& value) {
+  const auto expect = [](bool good, const char* what) {
+    if (!good) throw std::invalid_argument(std::string("expected ") + what);
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    expect(json.is_boolean(), "true or false");
+    value = json.get<bool>();
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    expect(json.is_number(), "a number");
+    value = json.get<T>();
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto known = json.is_string() ? from_name<T>(json.get_ref<const std::string&>()) : std::nullopt;
+    if (!known) throw std::invalid_argument("unknown value " + dump_json(json));
+    value = *known;
+  } else if constexpr (Optional<T>) {
+    decode(json, value.emplace());
+  } else if constexpr (Map<T>) {
+    std::vector<MapEntry<typename T::key_type, typename T::mapped_type>> entries;
+    decode(json, entries);
+    for (auto& entry : entries) value[entry.key] = std::move(entry.value);
+  } else if constexpr (List<T>) {
+    expect(json.is_array(), "a list");
+    for (const Json& item : json) decode(item, value.emplace_back());
+  } else {
+    expect(json.is_object(), "an object");
+    FieldReader reader{json};
+    fields(value, reader);
+  }
+}
+
+template <class T>
+std::string to_json_text(const T& value, JsonStyle style) {
+  return dump_json(encode(value), style);
+}
+
+template <class T>
+Result<T> from_json_text(std::string_view text) {
+  const auto json = parse_json(text);
+  if (!json) return pass_on(json);
+  try {
+    T value{};
+    decode(*json, value);
+    return value;
+  } catch (const std::exception& error) {
+    return fail("{}", error.what());
+  }
+}
+
+#define GPUWITNESS_JSON(T)                                \
+  template std::string to_json_text(const T&, JsonStyle); \
+  template Result<T> from_json_text<T>(std::string_view)
+
+}  // namespace gpuwitness

@@ -1,0 +1,137 @@
+// The JSON that users' programs read. Keys may be added; none may be removed or change its meaning.
+#include "core/facts.h"
+#include "core/findings.h"
+#include "core/json_codec.h"
+#include "core/report.h"
+#include "core/shared_fields.h"
+
+namespace gpuwitness {
+
+template <class F>
+void fields(GpuReport& v, F& f) {
+  f("index", v.index);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("serial", v.serial);
+  f("health", v.health);
+  f("in_service", v.in_service);
+  f("withdrawn_by", v.withdrawn_by);
+  f("passed_through", v.passed_through);
+  f("workloads", v.workloads);
+  f("readings", v.readings);
+}
+
+template <class F>
+void fields(SourceReport& v, F& f) {
+  f("name", v.name);
+  f("up", v.up);
+  f("problem", v.problem);
+}
+
+template <class F>
+void fields(Report& v, F& f) {
+  f("node", v.node);
+  f("at", v.at);
+  f("health", v.health);
+  f("admission", v.admission);
+  f("replay", v.replay);
+  f("gpus", v.gpus);
+  f("incidents", v.incidents);
+  f("sources", v.sources);
+  f("records_lost", v.records_lost);
+}
+
+template <class F>
+void fields(History& v, F& f) {
+  f("incidents", v.incidents);
+  f("events", v.events);
+}
+
+template <class F>
+void fields(Finding& v, F& f) {
+  f("kind", v.kind);
+  f("code", v.code);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("count", v.count);
+  f("action", v.action);
+  f("class", v.event_class);
+  f("drill", v.drill);
+  f("summary", v.summary);
+  f("remedy", v.remedy);
+  f("evidence", v.evidence);
+  f("process", v.process);
+  f("pid", v.pid);
+  f("first_seen", v.first_seen);
+  f("when", v.when);
+  f("file", v.file);
+  f("line", v.line);
+}
+
+template <class F>
+void fields(ScanResult& v, F& f) {
+  f("verdict", v.verdict);
+  f("lines", v.lines);
+  f("findings", v.findings);
+  f("problems", v.problems);
+  f("skipped", v.skipped);
+}
+
+template <class F>
+void fields(Explanation& v, F& f) {
+  f("kind", v.kind);
+  f("code", v.code);
+  f("known", v.known);
+  f("mnemonic", v.mnemonic);
+  f("class", v.event_class);
+  f("action", v.action);
+  f("summary", v.summary);
+  f("remedy", v.remedy);
+  f("note", v.note);
+}
+
+template <class F>
+void fields(GpuStory& v, F& f) {
+  f("gpu", v.gpu);
+  f("incidents", v.incidents);
+  f("events", v.events);
+}
+
+template <class F>
+void fields(SetHealthy& v, F& f) {
+  f("gpu", v.gpu);
+  f("incident", v.incident);
+  f("component", v.component);
+  f("all", v.all);
+  f("note", v.note);
+}
+
+template <class F>
+void fields(StartDrill& v, F& f) {
+  f("gpu", v.gpu);
+  f("xid", v.xid);
+  f("length_ms", v.length);
+}
+
+template <class F>
+void fields(CommandReply& v, F& f) {
+  f("incidents", v.incidents);
+}
+
+template <class F>
+void fields(ErrorReply& v, F& f) {
+  f("error", v.error);
+}
+
+GPUWITNESS_JSON(Report);
+GPUWITNESS_JSON(History);
+GPUWITNESS_JSON(ScanResult);
+GPUWITNESS_JSON(Explanation);
+GPUWITNESS_JSON(GpuStory);
+GPUWITNESS_JSON(SetHealthy);
+GPUWITNESS_JSON(StartDrill);
+GPUWITNESS_JSON(CommandReply);
+GPUWITNESS_JSON(ErrorReply);
+
+}  // namespace gpuwitness

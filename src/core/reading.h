@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/time.h"
+#include "core/words.h"
+
+namespace gpuwitness {
+
+enum class Field : uint8_t {
+  kDriverVersion,
+  kRecoveryAction,
+};
+constexpr auto names_of(Field) { return name_list("driver_version", "recovery_action"); }
+constexpr size_t kFieldCount = names_of(Field{}).size();
+
+// One value of a snapshot. No state is ever folded into a number.
+struct Reading {
+  enum class State : uint8_t { kUnsupported, kUnavailable, kObserved };
+  using Value = std::variant<double, bool, std::string, std::vector<std::string>>;
+
+  State state = State::kUnsupported;
+  Value value;  // observed only, as are `at` and `fresh`
+  Time at{};
+  bool fresh = true;
+  std::string reason;  // unavailable only
+
+  static Reading observed(Value value, Time at) { return {State::kObserved, std::move(value), at}; }
+  static Reading unavailable(std::string why) { return {.state = State::kUnavailable, .reason = std::move(why)}; }
+
+  bool is_observed() const { return state == State::kObserved; }
+  // The value, if it is observed, fresh and of this type.
+  template <class T>
+  std::optional<T> get() const {
+    const T* held = is_observed() && fresh ? std::get_if<T>(&value) : nullptr;
+    return held != nullptr ? std::optional<T>(*held) : std::nullopt;
+  }
+};
+constexpr auto names_of(Reading::State) { return name_list("unsupported", "unavailable", "observed"); }
+
+struct Readings {
+  std::array<Reading, kFieldCount> all;
+
+  Reading& operator[](Field field) { return all[static_cast<size_t>(field)]; }
+  const Reading& operator[](Field field) const { return all[static_cast<size_t>(field)]; }
+  std::optional<double> number(Field field) const { return (*this)[field].get<double>(); }
+  std::optional<bool> flag(Field field) const { return (*this)[field].get<bool>(); }
+  std::optional<std::string> text(Field field) const { return (*this)[field].get<std::string>(); }
+};
+
+}  // namespace gpuwitness

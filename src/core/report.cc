@@ -1,0 +1,48 @@
+#include "core/report.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace gpuwitness {
+
+Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector) {
+  const std::string wanted = lower(trim(selector));
+  std::string_view address = wanted;
+  consume(address, "pci:");  // as an Xid line spells it
+  auto pci = parse_pci(address);
+  if (!pci) pci = parse_pci("0000:" + wanted);  // as lspci spells it
+  const auto index = parse_integer<int>(wanted);
+  std::vector<std::string> known;
+  std::vector<const GpuReport*> found;
+  for (const GpuReport& gpu : report.gpus) {
+    // An incident keeps the index that its GPU had, which may have passed to another since.
+    const bool had_index = std::ranges::any_of(
+        report.incidents, [&](const Incident& incident) { return incident.pci == gpu.pci && incident.index == index; });
+    const bool by_index = index && (gpu.index == index || had_index);
+    if (gpu.pci == pci || by_index || (!wanted.empty() && lower(gpu.uuid) == wanted)) found.push_back(&gpu);
+    known.push_back(gpu_name(gpu.index, gpu.pci));
+  }
+  if (found.size() == 1) return found[0];
+  if (found.size() > 1) {
+    return fail("'{}' could mean {} or {}, as indexes shift when a GPU disappears; give the address",
+                printable(selector), found[0]->pci.text(), found[1]->pci.text());
+  }
+  if (known.empty()) return fail("there is no GPU '{}': the agent knows no GPU on this node", printable(selector));
+  return fail("there is no GPU '{}'\n  Give the index, UUID or address of one of: {}", printable(selector),
+              join(known, ", "));
+}
+
+std::string gpu_name(std::optional<int> index, const Pci& pci) {
+  return index ? fmt::format("GPU {} ({})", *index, pci.text()) : "GPU " + pci.text();
+}
+
+std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci) {
+  if (!pci) return "node";
+  if (kind == Kind::kSxid) return "NVSwitch " + pci->text();
+  if (kind == Kind::kInfiniband) return "network adapter " + pci->text();
+  if (kind == Kind::kPcieError && !index) return "PCIe device " + pci->text();
+  return gpu_name(index, *pci);
+}
+
+}  // namespace gpuwitness

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/event.h"
+#include "core/incident.h"
+#include "core/reading.h"
+#include "core/result.h"
+
+namespace gpuwitness {
+
+struct GpuReport {
+  std::optional<int> index;
+  Pci pci;
+  std::string uuid;
+  std::string model;
+  std::string serial;
+  Health health = Health::kUnknown;
+  bool in_service = true;
+  std::string withdrawn_by;  // the id of an incident that keeps it out of service
+  bool passed_through = false;
+  std::vector<std::string> workloads;
+  Readings readings;
+};
+
+// One of the agent's senses. Those that the operator turned off are not listed.
+struct SourceReport {
+  std::string name;
+  bool up = false;
+  std::string problem;
+};
+
+// The answer. Every output is a view of it and decides nothing.
+struct Report {
+  std::string node;
+  Time at{};
+  Health health = Health::kUnknown;
+  Health node_health = Health::kUnknown;  // from the incidents that are no GPU's
+  Admission admission = Admission::kObserved;
+  bool replay = false;
+  std::vector<GpuReport> gpus;
+  std::vector<Pci> retired;  // addresses given up within the last day
+  std::vector<Incident> incidents;
+  std::vector<SourceReport> sources;
+  uint64_t records_lost = 0;
+  std::map<EventKey, uint64_t> event_counts;
+};
+
+// What is past, oldest first.
+struct History {
+  std::vector<Incident> incidents;
+  std::vector<EventRecord> events;
+};
+
+template <class T>
+void keep_last(std::vector<T>& items, size_t count) {
+  if (items.size() > count) items.erase(items.begin(), items.end() - static_cast<std::ptrdiff_t>(count));
+}
+
+// One GPU with all that concerns it: open incidents first, then the closed ones.
+struct GpuStory {
+  GpuReport gpu;
+  std::vector<Incident> incidents;
+  std::vector<EventRecord> events;
+};
+
+// The incidents that an operator's command opened or closed.
+struct CommandReply {
+  std::vector<Incident> incidents;
+};
+
+// The GPU that `selector` names by index, UUID or address. The error lists the GPUs that there are.
+Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector);
+
+// "GPU 7 (0000:e1:00.0)", or "GPU 0000:e1:00.0" without an index.
+std::string gpu_name(std::optional<int> index, const Pci& pci);
+// What an incident or finding is about: a GPU, a switch, another device or the node.
+std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci);
+
+}  // namespace gpuwitness

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <tl/expected.hpp>
+#include <utility>
+
+namespace gpuwitness {
+
+// An expected failure, worded for the operator: the cause first, then the next step.
+struct Error {
+  std::string message;
+};
+
+template <class T = void>
+using Result = tl::expected<T, Error>;
+
+template <class... Args>
+tl::unexpected<Error> fail(fmt::format_string<Args...> format, Args&&... args) {
+  return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+// Hands the error of `result` on to a caller that returns another type.
+template <class T>
+tl::unexpected<Error> pass_on(const Result<T>& result) {
+  return tl::unexpected(result.error());
+}
+
+}  // namespace gpuwitness

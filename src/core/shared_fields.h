@@ -1,0 +1,49 @@
+// The fields of the values that are both published and stored.
+#pragma once
+
+#include "core/event.h"
+#include "core/incident.h"
+
+namespace gpuwitness {
+
+template <class F>
+void fields(Incident& v, F& f) {
+  f("id", v.id);
+  f("kind", v.kind);
+  f("code", v.code);
+  f("index", v.index);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("subject", v.subject);
+  f("severity", v.severity);
+  f("action", v.action);
+  f("drill", v.drill);
+  f("count", v.count);
+  f("opened", v.opened);
+  f("last_seen", v.last_seen);
+  f("summary", v.summary);
+  f("remedy", v.remedy);
+  f("evidence", v.evidence);
+  f("lines", v.lines);
+  f("process", v.process);
+  f("pid", v.pid);
+  f("closes_when", v.closes_when);
+  f("closed", v.closed);
+  f("closed_by", v.closed_by);
+  f("note", v.note);
+}
+
+template <class F>
+void fields(EventRecord& v, F& f) {
+  f("at", v.at);
+  f("kind", v.kind);
+  f("code", v.code);
+  f("pci", v.pci);
+  f("class", v.event_class);
+  f("process", v.process);
+  f("pid", v.pid);
+  f("drill", v.drill);
+  f("line", v.line);
+}
+
+}  // namespace gpuwitness

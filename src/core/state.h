@@ -1,0 +1,117 @@
+// What health remembers. Only health changes it; the ledger stores all but the `live` parts.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/event.h"
+#include "core/incident.h"
+#include "core/reading.h"
+
+namespace gpuwitness {
+
+// Which row of the closing rules applies to an incident.
+enum class Closing : uint8_t { kFatal, kWarning, kCondition, kDrill };
+constexpr auto names_of(Closing) { return name_list("fatal", "warning", "condition", "drill"); }
+
+struct OpenIncident : Incident {
+  Closing closing = Closing::kFatal;
+  Action first_action = Action::kNone;  // before escalation
+  std::string boot;                     // of its latest event
+  // Something that may have repaired it. It counts once the device answers after `repair_at`.
+  std::optional<ClosedBy> repair;
+  Duration repair_at{};
+  Duration quiet_since{};
+  Duration drill_ends{};
+  bool demand_logged = false;    // an Xid 154 asked for a recovery while it was open
+  bool demand_observed = false;  // nvidia-smi has shown such a demand since its latest event
+  bool before_install = false;   // all its lines are older than the agent's first start
+  bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
+};
+
+// A place for a GPU, and the card last seen in it.
+struct Slot {
+  Pci pci;
+  std::optional<int> index;
+  std::string uuid;
+  std::string model;
+  std::string serial;
+  bool log_only = false;     // only the kernel log has named it
+  bool seen_on_bus = false;  // sysfs has shown it, so its absence there means something
+  bool passed_through = false;
+  std::optional<Time> retired;
+
+  struct ThisBoot {
+    bool seen = false;
+    bool answered = false;
+    bool card_confirmed = false;
+    bool recovery_demanded = false;
+  } this_boot;
+
+  struct Live {
+    std::optional<Duration> answered_at;  // the start of the latest observation, if it answered that
+    bool on_bus = false;
+    bool all_ones = false;
+    int left_out = 0;  // observations in a row in which others answered and it did not
+    Readings readings;
+  } live;
+};
+
+// A fatal code on a card in one boot; several make the card a case for inspection.
+struct PastFault {
+  EventKey key;
+  std::string uuid;
+  std::string boot;
+  Time at{};
+};
+
+// The times of the latest events of each code that the policy gives a repeat threshold.
+using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
+
+struct State {
+  std::string boot;
+  bool installed = false;   // the lines from before the first start have been read
+  std::vector<Slot> slots;  // by address
+  size_t gpus_before_boot = 0;
+  std::vector<OpenIncident> open;
+  uint64_t incidents_opened = 0;
+  std::vector<PastFault> past_faults;
+  RepeatWindows repeats;
+  std::map<EventKey, uint64_t> event_counts;
+  uint64_t records_lost = 0;
+  std::optional<Duration> driver_silent_since;
+
+  struct Live {
+    std::optional<Duration> log_through;  // the log has been read up to this uptime
+    std::string log_problem;
+    std::optional<Duration> observed_at;  // the end of the latest observation
+    bool has_bus = false;
+    size_t gpus_on_bus = 0;
+    std::vector<Pci> switches;
+    bool driver_answers = false;
+    std::string driver_problem;
+    std::string ledger_problem;
+  } live;
+};
+
+// How far a kernel log has been read. It is stored in one transaction with the state.
+struct LogPosition {
+  std::string source;  // "kmsg", "journal" or "file"
+  std::string boot;    // the boot that this position lies in
+  // /dev/kmsg and the journal
+  uint64_t next_sequence = 0;
+  std::string cursor;
+  uint64_t kernel_time_us = 0;  // of the last record; lets one of the two take over from the other
+  // a file
+  uint64_t inode = 0;
+  uint64_t generation = 0;  // rotations so far
+  uint64_t offset = 0;
+  uint64_t tail_hash = 0;  // of the text just before `offset`
+
+  bool operator==(const LogPosition&) const = default;
+};
+
+}  // namespace gpuwitness

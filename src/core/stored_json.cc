@@ -1,0 +1,94 @@
+// The JSON inside the ledger. Every later release must read it: add keys, and never rename or reuse one.
+#include "core/json_codec.h"
+#include "core/shared_fields.h"
+#include "core/state.h"
+
+namespace gpuwitness {
+
+template <class F>
+void fields(OpenIncident& v, F& f) {
+  fields(static_cast<Incident&>(v), f);
+  f("closing", v.closing);
+  f("first_action", v.first_action);
+  f("boot", v.boot);
+  f("repair", v.repair);
+  f("repair_at", v.repair_at);
+  f("quiet_since", v.quiet_since);
+  f("drill_ends", v.drill_ends);
+  f("demand_logged", v.demand_logged);
+  f("demand_observed", v.demand_observed);
+  f("before_install", v.before_install);
+  f("card_confirmed", v.card_confirmed);
+}
+
+template <class F>
+void fields(Slot::ThisBoot& v, F& f) {
+  f("seen", v.seen);
+  f("answered", v.answered);
+  f("card_confirmed", v.card_confirmed);
+  f("recovery_demanded", v.recovery_demanded);
+}
+
+template <class F>
+void fields(Slot& v, F& f) {
+  f("pci", v.pci);
+  f("index", v.index);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("serial", v.serial);
+  f("log_only", v.log_only);
+  f("seen_on_bus", v.seen_on_bus);
+  f("passed_through", v.passed_through);
+  f("retired", v.retired);
+  f("this_boot", v.this_boot);
+}
+
+template <class F>
+void fields(EventKey& v, F& f) {
+  f("kind", v.kind);
+  f("code", v.code);
+  f("pci", v.pci);
+}
+
+template <class F>
+void fields(PastFault& v, F& f) {
+  fields(v.key, f);
+  f("uuid", v.uuid);
+  f("boot", v.boot);
+  f("at", v.at);
+}
+
+template <class F>
+void fields(State& v, F& f) {
+  f("boot", v.boot);
+  f("installed", v.installed);
+  f("slots", v.slots);
+  f("gpus_before_boot", v.gpus_before_boot);
+  f("open", v.open);
+  f("incidents_opened", v.incidents_opened);
+  f("past_faults", v.past_faults);
+  f("repeats", v.repeats);
+  f("event_counts", v.event_counts);
+  f("records_lost", v.records_lost);
+  f("driver_silent_since", v.driver_silent_since);
+}
+
+template <class F>
+void fields(LogPosition& v, F& f) {
+  f("source", v.source);
+  f("boot", v.boot);
+  f("next_sequence", v.next_sequence);
+  f("cursor", v.cursor);
+  f("inode", v.inode);
+  f("generation", v.generation);
+  f("offset", v.offset);
+  f("tail_hash", v.tail_hash);
+  f("kernel_time_us", v.kernel_time_us);
+}
+
+GPUWITNESS_JSON(State);
+GPUWITNESS_JSON(LogPosition);
+GPUWITNESS_JSON(Incident);
+GPUWITNESS_JSON(EventRecord);
+
+}  // namespace gpuwitness

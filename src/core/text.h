@@ -1,0 +1,64 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuwitness {
+
+// Text that is safe in a terminal, a label or JSON: control characters, direction overrides and
+// invalid UTF-8 become \xNN. Longer text is cut near `limit` bytes and ends in "...".
+std::string printable(std::string_view text, size_t limit = 1024);
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::string capitalised(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// "1 line", "2 lines".
+std::string counted(uint64_t count, std::string_view noun);
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+// The text behind the first `marker`; empty without one.
+std::string_view after(std::string_view text, std::string_view marker);
+// The text before the first `marker`; all of it without one.
+std::string_view before(std::string_view text, std::string_view marker);
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// Removes `prefix` from the start of `text` if it is there.
+bool consume(std::string_view& text, std::string_view prefix);
+
+// Removes a leading integer from `text`.
+template <class T>
+std::optional<T> consume_integer(std::string_view& text, int base = 10) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{}) return std::nullopt;
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  return value;
+}
+
+// The integer that is the whole of `text`.
+template <class T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  const auto value = consume_integer<T>(text, base);
+  return text.empty() ? value : std::nullopt;
+}
+
+// Removes a leading finite decimal number from `text`.
+std::optional<double> consume_decimal(std::string_view& text);
+
+size_t edit_distance(std::string_view a, std::string_view b);
+// The choice that `word` most likely meant. `choices` must not be empty.
+std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+
+// FNV-1a. Stored data depends on its values, so it must never change.
+uint64_t stable_hash(std::string_view text, uint64_t seed = 0xcbf29ce484222325);
+
+}  // namespace gpuwitness

@@ -1,0 +1,105 @@
+// The fixed vocabulary. Users' scripts and stored data depend on these names; never on the numbers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuwitness {
+
+// Each enumeration has a `names_of` overload that lists its names in order.
+template <class Enum>
+constexpr std::string_view name(Enum value) {
+  return names_of(value)[static_cast<size_t>(value)];
+}
+
+template <class Enum>
+constexpr std::optional<Enum> from_name(std::string_view text) {
+  const auto names = names_of(Enum{});
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == text) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+template <class Enum>
+std::vector<std::string> all_names() {
+  const auto names = names_of(Enum{});
+  return {names.begin(), names.end()};
+}
+
+template <class... Text>
+constexpr auto name_list(Text... text) {
+  return std::array<std::string_view, sizeof...(Text)>{text...};
+}
+
+// In rising order, so that the health of a whole is the maximum of its parts.
+enum class Health : uint8_t { kHealthy, kUnknown, kDegraded, kUnhealthy };
+constexpr auto names_of(Health) { return name_list("healthy", "unknown", "degraded", "unhealthy"); }
+
+// In rising order of effort.
+enum class Action : uint8_t { kNone, kCheckApplication, kResetGpu, kReboot, kInspectHardware };
+constexpr auto names_of(Action) {
+  return name_list("none", "check_application", "reset_gpu", "reboot", "inspect_hardware");
+}
+
+// How much a kernel event matters, in rising order. A warning degrades; a fatal event is unhealthy.
+enum class EventClass : uint8_t { kInfo, kApplication, kWarning, kFatal };
+constexpr auto names_of(EventClass) { return name_list("info", "application", "warning", "fatal"); }
+
+constexpr Health health_of(EventClass event_class) {
+  if (event_class == EventClass::kFatal) return Health::kUnhealthy;
+  return event_class == EventClass::kWarning ? Health::kDegraded : Health::kHealthy;
+}
+
+enum class Kind : uint8_t {
+  // From the kernel log.
+  kXid,
+  kSxid,
+  kFellOffBus,
+  kInitFailed,
+  kDriverMismatch,
+  kPcieError,
+  kInfiniband,
+  kStorage,
+  kHostMemory,
+  kOom,
+  kLockup,
+  kNfs,
+  // From observation.
+  kMissing,
+  kBlind,
+};
+constexpr auto names_of(Kind) {
+  return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "pcie_error", "infiniband",
+                   "storage", "host_memory", "oom", "lockup", "nfs", "missing", "blind");
+}
+
+// The kinds of kernel event whose address is always a GPU's.
+constexpr bool names_a_gpu(Kind kind) {
+  return kind == Kind::kXid || kind == Kind::kFellOffBus || kind == Kind::kInitFailed;
+}
+
+enum class ClosedBy : uint8_t {
+  kReset,
+  kReboot,
+  kReplaced,
+  kOperator,
+  kQuiet,
+  kAllClear,
+  kObserved,
+  kDrillEnded,
+  kExpired,
+};
+constexpr auto names_of(ClosedBy) {
+  return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",
+                   "expired");
+}
+
+enum class Admission : uint8_t { kObserved, kQualifiedProfileOnly };
+constexpr auto names_of(Admission) { return name_list("observed", "qualified_profile_only"); }
+
+}  // namespace gpuwitness

@@ -1,0 +1,27 @@
+// Which nvidia-smi field gives which reading, and how a cell is read.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/reading.h"
+
+namespace gpuwitness::hardware {
+
+enum class CellType : uint8_t { kText };
+
+struct Column {
+  std::string_view name;  // the spelling that the most drivers accept
+  Field field;
+  CellType type;
+};
+
+std::span<const Column> columns();
+
+// Any cell can be a sentinel such as [N/A], and no sentinel is a value.
+Reading read_cell(std::string_view cell, CellType type, Time at);
+// The cell as text; empty if it is a sentinel.
+std::string plain_cell(std::string_view cell);
+
+}  // namespace gpuwitness::hardware

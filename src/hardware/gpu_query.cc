@@ -1,0 +1,182 @@
+#include "hardware/gpu_query.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "hardware/columns.h"
+#include "os/clock.h"
+
+namespace gpuwitness::hardware {
+namespace {
+
+constexpr int kMostDoublings = 4;  // 16 intervals
+
+std::string target_of(std::optional<int> index) { return index ? fmt::format("gpu {}", *index) : "all"; }
+
+// A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
+bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
+  if (output.end == os::Output::End::kFailed) return true;
+  if (output.hung() || !parsed.unreachable.empty()) return false;
+  return output.status == 0 || contains(parsed.message, "NVIDIA-SMI") || contains(parsed.message, "initialize NVML") ||
+         contains(parsed.message, "No devices");
+}
+
+std::string problem_of(const os::Output& output, const QueryOutput& parsed) {
+  if (output.end == os::Output::End::kFailed) return output.err;
+  if (output.end == os::Output::End::kStillStuck) return "an earlier nvidia-smi is stuck in the driver";
+  if (output.hung()) return "nvidia-smi did not answer in time";
+  return parsed.message.empty() ? fmt::format("nvidia-smi listed no GPU (exit status {})", output.status)
+                                : parsed.message;
+}
+
+std::vector<Pci> driven_gpus(const Snapshot& snapshot) {
+  std::vector<Pci> gpus;
+  for (const BusDevice& device : snapshot.bus.value_or(std::vector<BusDevice>())) {
+    if (!device.is_switch && !device.passed_through()) gpus.push_back(device.pci);
+  }
+  return gpus;
+}
+
+bool lists(const Snapshot& snapshot, const Pci& pci) {
+  return std::ranges::count(snapshot.gpus, pci, &GpuSnapshot::pci) > 0;
+}
+
+}  // namespace
+
+std::vector<std::string> GpuQuery::fields() const {
+  std::vector<std::string> names = {"index", "pci.bus_id", "uuid", "serial", "count"};
+  for (const Column& column : columns()) names.emplace_back(column.name);
+  names.emplace_back("name");
+  std::erase_if(names, [&](const std::string& field) { return unknown_fields_.contains(field); });
+  return names;
+}
+
+// False if it hung.
+bool GpuQuery::discover_fields(const SmiCommand& smi) {
+  const os::Output output = subprocess_.run({target_of({}), smi.list_fields()}, options_.timeout);
+  const auto offered = parse_field_list(output.out);
+  if (!output.hung() && offered.contains("pci.bus_id")) {
+    unknown_fields_.clear();
+    for (const Column& column : columns()) {
+      if (!offered.contains(std::string(column.name))) unknown_fields_.emplace(column.name);
+    }
+    discovered_ = true;
+  }
+  return !output.hung();
+}
+
+// A field that the driver rejects after all is dropped, and the question asked again.
+std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector<std::optional<int>>& indexes,
+                                        std::vector<QueryOutput>& parsed) {
+  while (true) {
+    const auto asked = fields();
+    std::vector<os::Job> jobs;
+    jobs.reserve(indexes.size());
+    for (const auto& index : indexes) jobs.push_back({target_of(index), smi.query_gpus(asked, index)});
+    const Time started = os::now().wall;
+    auto outputs = subprocess_.run_all(jobs, options_.timeout);
+    parsed.clear();
+    bool again = false;
+    for (const os::Output& output : outputs) {
+      const std::string text = output.out + (output.hung() ? "" : "\n" + output.err + "\n");
+      parsed.push_back(parse_query(text, asked, started + output.took));
+      const std::string& rejected = parsed.back().rejected_field;
+      if (rejected != "index" && std::ranges::count(asked, rejected) > 0)
+        again = unknown_fields_.insert(rejected).second || again;
+    }
+    if (!again) return outputs;
+  }
+}
+
+void GpuQuery::take(QueryOutput output, Snapshot& snapshot) {
+  if (output.count > 0) count_ = output.count;
+  for (GpuSnapshot& gpu : output.gpus) {
+    if (lists(snapshot, gpu.pci)) continue;
+    std::erase_if(addresses_, [&](const auto& entry) { return entry.second == gpu.pci; });
+    if (gpu.index) addresses_[*gpu.index] = gpu.pci;
+    if (const auto version = gpu.readings.text(Field::kDriverVersion)) {
+      discovered_ = driver_version_.empty() || *version == driver_version_;  // a new driver has other fields
+      driver_version_ = *version;
+    }
+    snapshot.gpus.push_back(std::move(gpu));
+  }
+  unreachable_.insert(unreachable_.end(), output.unreachable.begin(), output.unreachable.end());
+}
+
+// False if it is worth asking GPU by GPU.
+bool GpuQuery::ask_all(const SmiCommand& smi, Snapshot& snapshot) {
+  if (!discovered_ && !discover_fields(smi)) return false;
+  std::vector<QueryOutput> parsed;
+  const os::Output output = query(smi, {std::nullopt}, parsed)[0];
+  snapshot.problem = problem_of(output, parsed[0]);
+  if (parsed[0].count > 0) count_ = parsed[0].count;
+  const bool done = (!output.hung() && !parsed[0].gpus.empty()) || concerns_all(output, parsed[0]);
+  if (done) take(std::move(parsed[0]), snapshot);
+  return done;
+}
+
+void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snapshot) {
+  std::vector<std::optional<int>> indexes;
+  for (int index = from; index < to; ++index) {
+    const auto backoff = hung_.find(index);
+    if (subprocess_.stuck(target_of(index))) {
+      unreachable_.push_back({index, std::nullopt, Answer::kHung, "an earlier nvidia-smi is stuck in the driver"});
+    } else if (backoff != hung_.end() && snapshot.started < backoff->second.next_try) {
+      unreachable_.push_back({index, std::nullopt, Answer::kNotAsked, "nvidia-smi did not answer in time"});
+    } else {
+      indexes.emplace_back(index);
+    }
+  }
+  std::vector<QueryOutput> parsed;
+  const auto outputs = query(smi, indexes, parsed);
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    const int index = indexes[i].value_or(0);
+    if (parsed[i].gpus.empty()) snapshot.problem = problem_of(outputs[i], parsed[i]);
+    if (outputs[i].hung()) {
+      Backoff& backoff = hung_[index];
+      backoff.next_try = os::now().uptime + options_.interval * (1 << std::min(backoff.failures++, kMostDoublings));
+      unreachable_.push_back({index, std::nullopt, Answer::kHung, problem_of(outputs[i], parsed[i])});
+      continue;
+    }
+    hung_.erase(index);
+    for (Unreachable& gpu : parsed[i].unreachable) {
+      if (!gpu.index && !gpu.pci) gpu.index = index;
+    }
+    take(std::move(parsed[i]), snapshot);
+  }
+}
+
+void GpuQuery::name_unreachable(Snapshot& snapshot) {
+  // The driver numbers GPUs by address. That names one that has never answered, if all are accounted for.
+  const std::vector<Pci> on_bus = driven_gpus(snapshot);
+  const bool by_position = count_ == 0 || std::ssize(on_bus) == count_;
+  for (Unreachable& gpu : unreachable_) {
+    const int index = gpu.index.value_or(-1);
+    if (!gpu.pci && addresses_.contains(index)) gpu.pci = addresses_[index];
+    if (!gpu.pci && by_position && index >= 0 && index < std::ssize(on_bus))
+      gpu.pci = on_bus[static_cast<size_t>(index)];
+    if (!gpu.pci || lists(snapshot, *gpu.pci)) continue;
+    snapshot.gpus.push_back({.pci = *gpu.pci, .index = gpu.index, .answer = gpu.answer, .problem = gpu.reason});
+  }
+  unreachable_.clear();
+  std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
+}
+
+void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
+  if (!hung_.empty() || subprocess_.stuck(target_of({})) || !ask_all(smi, snapshot)) {
+    // Any GPU's row says how many there are. Two are tried, as the first may be the broken one.
+    const int on_bus = static_cast<int>(driven_gpus(snapshot).size());
+    const int expected = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
+    ask_each(smi, 0, expected, snapshot);
+    if (count_ > expected) ask_each(smi, expected, count_, snapshot);
+    if (count_ > 0) {
+      std::erase_if(hung_, [&](const auto& entry) { return entry.first >= count_; });
+      std::erase_if(unreachable_, [&](const Unreachable& gpu) { return !gpu.pci && gpu.index >= count_; });
+    }
+  }
+  if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
+  name_unreachable(snapshot);
+  if (std::ranges::count(snapshot.gpus, Answer::kAnswered, &GpuSnapshot::answer) > 0) snapshot.problem.clear();
+}
+
+}  // namespace gpuwitness::hardware

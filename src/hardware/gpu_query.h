@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "hardware/options.h"
+#include "hardware/smi_command.h"
+#include "hardware/smi_output.h"
+#include "os/subprocess.h"
+
+namespace gpuwitness::hardware {
+
+// Asks nvidia-smi about the GPUs: all in one call while that works, and one by one while it does not, so that
+// one dead card does not hide the others. Not thread-safe.
+class GpuQuery {
+ public:
+  GpuQuery(const Options& options, os::Subprocess& subprocess) : options_(options), subprocess_(subprocess) {}
+
+  // Fills `snapshot.gpus` and `snapshot.problem`; `snapshot.bus` helps to name GPUs that do not answer.
+  void ask(const SmiCommand& smi, Snapshot& snapshot);
+
+ private:
+  // Each call into a hung GPU logs more Xids, so retries grow rarer.
+  struct Backoff {
+    int failures = 0;
+    Duration next_try{};
+  };
+
+  std::vector<std::string> fields() const;
+  bool discover_fields(const SmiCommand& smi);
+  std::vector<os::Output> query(const SmiCommand& smi, const std::vector<std::optional<int>>& indexes,
+                                std::vector<QueryOutput>& parsed);
+  bool ask_all(const SmiCommand& smi, Snapshot& snapshot);
+  void ask_each(const SmiCommand& smi, int from, int to, Snapshot& snapshot);
+  void take(QueryOutput output, Snapshot& snapshot);
+  void name_unreachable(Snapshot& snapshot);
+
+  const Options& options_;
+  os::Subprocess& subprocess_;
+  bool discovered_ = false;
+  std::set<std::string> unknown_fields_;
+  std::string driver_version_;
+  int count_ = 0;
+  std::map<int, Pci> addresses_;          // by index, as last seen
+  std::map<int, Backoff> hung_;           // by index
+  std::vector<Unreachable> unreachable_;  // in this round
+};
+
+}  // namespace gpuwitness::hardware

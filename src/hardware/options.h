@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "core/time.h"
+
+namespace gpuwitness::hardware {
+
+struct Options {
+  std::string host_root = "/";
+  std::string nvidia_smi;   // empty: look for it
+  std::string driver_root;  // empty: PATH, then the GPU Operator's
+  bool probe = true;        // whether subprocesses may run
+  Duration interval = 15s;
+  Duration timeout = 10s;
+};
+
+}  // namespace gpuwitness::hardware

@@ -1,0 +1,50 @@
+#include "hardware/smi_command.h"
+
+#include "core/text.h"
+#include "os/files.h"
+
+namespace gpuwitness::hardware {
+namespace {
+
+// A driver that is installed under a root of its own keeps its library there too.
+std::optional<SmiCommand::Argv> under_root(const std::string& root) {
+  for (const std::string_view folder : {"usr/bin", "bin"}) {
+    const std::string program = os::join_path(os::join_path(root, folder), "nvidia-smi");
+    if (!os::exists(program)) continue;
+    for (const std::string_view libraries :
+         {"usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib64", "lib64"}) {
+      const std::string library = os::join_path(os::join_path(root, libraries), "libnvidia-ml.so.1");
+      if (os::exists(library)) return SmiCommand::Argv{"env", "LD_PRELOAD=" + library, program};
+    }
+    return SmiCommand::Argv{program};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string& driver_root,
+                                      const std::string& host_root) {
+  if (!path.empty()) return SmiCommand({path});
+  if (!driver_root.empty()) {
+    if (auto program = under_root(driver_root)) return SmiCommand(std::move(*program));
+    return fail("there is no usr/bin/nvidia-smi under {}", printable(driver_root));
+  }
+  if (const auto program = os::find_program("nvidia-smi")) return SmiCommand({*program});
+  if (auto program = under_root(os::join_path(host_root, "run/nvidia/driver"))) return SmiCommand(std::move(*program));
+  return fail("nvidia-smi is not on PATH");
+}
+
+SmiCommand::Argv SmiCommand::with(Argv arguments, std::optional<int> index) const {
+  arguments.insert(arguments.begin(), program_.begin(), program_.end());
+  if (index) arguments.insert(arguments.end(), {"-i", std::to_string(*index)});
+  return arguments;
+}
+
+SmiCommand::Argv SmiCommand::list_fields() const { return with({"--help-query-gpu"}); }
+
+SmiCommand::Argv SmiCommand::query_gpus(const std::vector<std::string>& fields, std::optional<int> index) const {
+  return with({"--query-gpu=" + join(fields, ","), "--format=csv,noheader,nounits"}, index);
+}
+
+}  // namespace gpuwitness::hardware

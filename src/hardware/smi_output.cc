@@ -1,0 +1,100 @@
+#include "hardware/smi_output.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "hardware/columns.h"
+
+namespace gpuwitness::hardware {
+namespace {
+
+constexpr size_t kMostGpus = 256;
+
+std::optional<Unreachable> parse_unreachable(std::string_view line) {
+  std::string_view text = after(line, "device handle for ");
+  if (!consume(text, "GPU") && !consume(text, "gpu")) return std::nullopt;
+  consume(text, " ");
+  Unreachable gpu{.pci = consume_pci(text)};
+  if (!gpu.pci) {
+    gpu.index = consume_integer<int>(text);
+    consume(text, ": ");
+    gpu.pci = consume_pci(text);
+  }
+  consume(text, ": ");
+  gpu.reason = printable(text, 200);
+  if (contains(text, "reset must occur")) gpu.answer = Answer::kNeedsReset;
+  return gpu;
+}
+
+void parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields, Time at,
+               QueryOutput& output) {
+  GpuSnapshot gpu;
+  std::optional<Pci> pci;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const std::string& field = fields[i];
+    const std::string_view cell =
+        i + 1 < fields.size() ? cells[i] : std::string_view(cells[i].begin(), cells.back().end());
+    if (cell == "[GPU is lost]" || (cell == "[GPU requires reset]" && gpu.answer != Answer::kLost)) {
+      gpu.answer = cell == "[GPU is lost]" ? Answer::kLost : Answer::kNeedsReset;
+      gpu.problem = cell.substr(1, cell.size() - 2);
+    }
+    if (const auto column = std::ranges::find(columns(), field, &Column::name); column != columns().end()) {
+      // Where two fields give one reading, the later only stands in for the earlier.
+      Reading& reading = gpu.readings[column->field];
+      if (reading.state == Reading::State::kUnsupported) reading = read_cell(cell, column->type, at);
+    }
+    if (field == "index") gpu.index = parse_integer<int>(cell);
+    if (field == "count") output.count = parse_integer<uint8_t>(cell).value_or(0);
+    if (field == "pci.bus_id") pci = parse_pci(cell);
+    if (field == "uuid") gpu.uuid = plain_cell(cell);
+    if (field == "serial") gpu.serial = plain_cell(cell);
+    if (field == "name") gpu.model = plain_cell(cell);
+  }
+  if (!pci && gpu.answer != Answer::kAnswered) {
+    return output.unreachable.push_back({gpu.index, std::nullopt, gpu.answer, gpu.problem});
+  }
+  if (!pci || output.gpus.size() >= kMostGpus) return;
+  gpu.pci = *pci;
+  output.gpus.push_back(std::move(gpu));
+}
+
+}  // namespace
+
+std::vector<std::string_view> whole_lines(std::string_view text) {
+  auto lines = split(text, "\n");
+  lines.pop_back();
+  for (std::string_view& line : lines) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+  }
+  return lines;
+}
+
+QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at) {
+  QueryOutput output;
+  for (const std::string_view line : whole_lines(text)) {
+    const auto cells = split(line, ", ");
+    if (cells.size() >= fields.size() && cells[0] != fields[0] && !contains(line, "device handle for ")) {
+      parse_row(cells, fields, at, output);
+      continue;
+    }
+    if (output.message.empty()) output.message = printable(trim(line), 200);
+    if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMostGpus) {
+      output.unreachable.push_back(std::move(*gpu));
+    }
+    if (contains(line, "is not a valid field")) output.rejected_field = before(after(line, "\""), "\"");
+  }
+  return output;
+}
+
+std::set<std::string> parse_field_list(std::string_view text) {
+  std::set<std::string> fields;
+  for (std::string_view line : split(text, "\n")) {
+    line = trim(line);
+    if (line.size() < 3 || !line.starts_with('"') || !line.ends_with('"')) continue;
+    const auto names = split(line.substr(1, line.size() - 2), "\" or \"");
+    if (names[0].find_first_of("\" ") == std::string_view::npos) fields.insert(names.begin(), names.end());
+  }
+  return fields;
+}
+
+}  // namespace gpuwitness::hardware

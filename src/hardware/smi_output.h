@@ -1,0 +1,37 @@
+// Reads what nvidia-smi prints. Errors come on either stream, in place of rows or between them.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/snapshot.h"
+
+namespace gpuwitness::hardware {
+
+// "Unable to determine the device handle for GPU3: 0000:04:00.0: Unknown Error"; drivers give either name or both.
+struct Unreachable {
+  std::optional<int> index;
+  std::optional<Pci> pci;
+  Answer answer = Answer::kLost;
+  std::string reason;
+};
+
+struct QueryOutput {
+  std::vector<GpuSnapshot> gpus;
+  std::vector<Unreachable> unreachable;
+  int count = 0;               // of GPUs, by the driver
+  std::string rejected_field;  // one unknown field fails the whole query
+  std::string message;         // the first line that is no row
+};
+
+// `fields` are those that were asked for, in order. Only the last may contain a comma.
+QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at);
+
+// Every name and alias in the output of --help-query-gpu.
+std::set<std::string> parse_field_list(std::string_view text);
+
+// The lines of `text` that are complete: a hung child stops in the middle of one.
+std::vector<std::string_view> whole_lines(std::string_view text);
+
+}  // namespace gpuwitness::hardware

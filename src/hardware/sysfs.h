@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/snapshot.h"
+
+namespace gpuwitness::hardware {
+
+// Finds NVIDIA GPUs and switches on the PCI bus without the driver. Not thread-safe.
+class BusReader {
+ public:
+  explicit BusReader(const std::string& host_root);
+
+  // Nothing where there is no sysfs.
+  std::optional<std::vector<BusDevice>> read();
+
+ private:
+  enum class Type : uint8_t { kOther, kGpu, kSwitch };
+
+  std::optional<Type> type_of(const std::string& name) const;
+
+  std::string folder_;
+  // A server has hundreds of devices, and what they are does not change.
+  std::map<std::string, Type> types_;
+};
+
+}  // namespace gpuwitness::hardware

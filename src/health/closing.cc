@@ -1,0 +1,131 @@
+#include "health/closing.h"
+
+#include <algorithm>
+
+namespace gpuwitness::health {
+namespace {
+
+constexpr Duration kQuietTime = 24h;
+
+// Whether the device of a fatal incident has answered since its repair.
+bool device_answers(const Context& context, const OpenIncident& incident) {
+  const State& state = context.state;
+  if (!state.live.observed_at) return false;
+  // With no probe and no sysfs there is nobody to ask, and the operator chose that.
+  if (!context.settings.probes_hardware && !state.live.has_bus) return true;
+  const auto answers = [&](const Slot& slot) { return slot.live.answered_at >= incident.repair_at; };
+  if (const Slot* slot = gpu_of(state, incident)) return answers(*slot) && !slot->this_boot.recovery_demanded;
+  if (!std::ranges::any_of(state.slots, answers)) return false;
+  if (incident.kind == Kind::kSxid)
+    return !state.live.has_bus || std::ranges::count(state.live.switches, incident.pci) > 0;
+  if (demands_node_reboot(incident)) return true;
+  // The line named no GPU, so it could be any: each must answer.
+  return !incident.pci &&
+         std::ranges::all_of(state.slots, [&](const Slot& slot) { return slot.retired || answers(slot); });
+}
+
+std::optional<ClosedBy> judge_fatal(const Context& context, OpenIncident& incident) {
+  if (!incident.repair || !log_is_current(context) || !device_answers(context, incident)) return std::nullopt;
+  if (incident.action != Action::kInspectHardware || incident.repair == ClosedBy::kReplaced) return incident.repair;
+  if (incident.repair == ClosedBy::kReboot) incident.severity = Health::kDegraded;
+  incident.repair.reset();
+  return std::nullopt;
+}
+
+std::optional<ClosedBy> evidence_for(const Context& context, OpenIncident& incident) {
+  const auto& log_through = context.state.live.log_through;
+  switch (incident.closing) {
+    case Closing::kCondition:
+      return std::nullopt;
+    case Closing::kDrill:
+      return context.now.uptime >= incident.drill_ends ? std::optional(ClosedBy::kDrillEnded) : std::nullopt;
+    case Closing::kWarning:
+      if (log_through && *log_through - incident.quiet_since >= kQuietTime) return ClosedBy::kQuiet;
+      break;
+    case Closing::kFatal:
+      if (const auto repaired = judge_fatal(context, incident)) return repaired;
+      break;
+  }
+  const auto& window = context.settings.expire_after;
+  const bool log_read = log_through || !context.settings.reads_log;
+  if (window && log_read && context.now.wall - incident.last_seen >= *window) return ClosedBy::kExpired;
+  return std::nullopt;
+}
+
+std::string fatal_closes_when(const OpenIncident& incident, const State& state) {
+  const bool about_gpu = gpu_of(state, incident) != nullptr;
+  if (incident.action == Action::kInspectHardware) {
+    return about_gpu ? "another card is in this slot, or an operator runs set-healthy" : "an operator runs set-healthy";
+  }
+  std::string answer = "every GPU answers";
+  if (about_gpu) answer = "this GPU answers";
+  if (incident.kind == Kind::kSxid) answer = "the switch is present and a GPU answers";
+  if (demands_node_reboot(incident)) answer = "a GPU answers";
+  if (incident.repair && !incident.closed) {
+    const bool rebooted = incident.repair == ClosedBy::kReboot;
+    return fmt::format("{} and the kernel log is read to its end{}", answer, rebooted ? "; the node has rebooted" : "");
+  }
+  if (incident.action == Action::kResetGpu && about_gpu) {
+    return "the driver withdraws its demand for a reset, is reloaded, or the node reboots, and this GPU answers";
+  }
+  return "the node reboots and " + answer;
+}
+
+}  // namespace
+
+void note_repair(OpenIncident& incident, ClosedBy repair, Duration at) {
+  if (incident.closing != Closing::kFatal) return;
+  // Only a reboot helps a switch or satisfies a demand for one; and every boot loads the driver.
+  const bool needs_boot = incident.kind == Kind::kSxid || demands_node_reboot(incident);
+  if (repair == ClosedBy::kReset && (needs_boot || incident.repair)) return;
+  incident.repair = repair;
+  incident.repair_at = at;
+}
+
+void start_boot(Context& context, const Boot& boot) {
+  State& state = context.state;
+  if (boot.id == state.boot) return;
+  const bool first = state.boot.empty();
+  state.boot = boot.id;
+  context.changes.wants_observation = true;
+  if (first) {
+    for (OpenIncident& incident : state.open) incident.boot = boot.id;
+    return;
+  }
+  close_incidents(context, [](OpenIncident& incident) -> std::optional<ClosedBy> {
+    if (incident.closing == Closing::kWarning || incident.closing == Closing::kDrill) return ClosedBy::kReboot;
+    note_repair(incident, ClosedBy::kReboot, 0ms);
+    incident.demand_logged = incident.demand_observed = false;
+    return std::nullopt;
+  });
+  state.gpus_before_boot = static_cast<size_t>(std::ranges::count_if(
+      state.slots, [&](const Slot& slot) { return !slot.retired && (!slot.log_only || has_incident(state, slot)); }));
+  for (Slot& slot : state.slots) {
+    slot.this_boot = {};
+    slot.live = {};
+  }
+  state.installed = true;
+  state.repeats.clear();
+  state.driver_silent_since.reset();
+  state.live = {.log_problem = state.live.log_problem, .ledger_problem = state.live.ledger_problem};
+}
+
+void restart_quiet_time(Context& context) {
+  for (OpenIncident& incident : context.state.open) incident.quiet_since = context.now.uptime;
+}
+
+void close_on_evidence(Context& context) {
+  close_incidents(context, [&](OpenIncident& incident) { return evidence_for(context, incident); });
+}
+
+std::string closes_when(const OpenIncident& incident, const State& state, const Settings& settings) {
+  if (incident.closing == Closing::kDrill) return "the drill ends, or an operator runs set-healthy";
+  std::string text = incident.closing == Closing::kFatal ? fatal_closes_when(incident, state)
+                     : incident.kind == Kind::kNfs       ? "the server answers again, or 24 hours pass without a repeat"
+                                                         : "24 hours pass without a repeat, or the node reboots";
+  if (settings.expire_after)
+    text += fmt::format("; it expires unrepaired {} after its last line", format_duration(*settings.expire_after));
+  return text;
+}
+
+}  // namespace gpuwitness::health

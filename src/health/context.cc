@@ -1,0 +1,85 @@
+#include "health/context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.h"
+#include "health/closing.h"
+
+namespace gpuwitness::health {
+
+const Slot* find_slot(const State& state, const std::optional<Pci>& pci) {
+  const auto found = std::ranges::find_if(state.slots, [&](const Slot& slot) { return slot.pci == pci; });
+  return found == state.slots.end() ? nullptr : &*found;
+}
+
+Slot* find_slot(State& state, const std::optional<Pci>& pci) {
+  return const_cast<Slot*>(find_slot(std::as_const(state), pci));
+}
+
+Slot& slot_at(State& state, const Pci& pci) {
+  const auto place = std::ranges::lower_bound(state.slots, pci, {}, &Slot::pci);
+  return place != state.slots.end() && place->pci == pci ? *place : *state.slots.insert(place, {.pci = pci});
+}
+
+bool is_about(const Incident& incident, const Slot& slot) {
+  return incident.pci == slot.pci && incident.kind != Kind::kSxid && incident.kind != Kind::kInfiniband;
+}
+
+const Slot* gpu_of(const State& state, const Incident& incident) {
+  const Slot* slot = find_slot(state, incident.pci);
+  return slot != nullptr && !slot->retired && is_about(incident, *slot) ? slot : nullptr;
+}
+
+bool has_incident(const State& state, const Slot& slot) {
+  return std::ranges::any_of(state.open, [&](const Incident& incident) { return is_about(incident, slot); });
+}
+
+bool demands_node_reboot(const Incident& incident) {
+  return incident.kind == Kind::kXid && incident.code == kRecoveryXid && !incident.pci;
+}
+
+bool log_is_current(const Context& context) {
+  const State::Live& live = context.state.live;
+  return !context.settings.reads_log || (live.log_through && live.log_through >= live.observed_at);
+}
+
+OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed, Time opened) {
+  OpenIncident& incident = context.state.open.emplace_back();
+  ++context.state.incidents_opened;
+  const uint64_t hash = stable_hash(fmt::format("{}/{}", seed, title(key.kind, key.code)));
+  incident.id = fmt::format("{:012x}", (hash ^ hash >> 32) & 0xffffffffffff);
+  incident.kind = key.kind;
+  incident.code = key.code;
+  incident.pci = key.pci;
+  incident.opened = incident.last_seen = opened;
+  incident.boot = context.state.boot;
+  if (const Slot* slot = gpu_of(context.state, incident)) {
+    incident.index = slot->index;
+    incident.uuid = slot->uuid;
+    incident.card_confirmed = slot->this_boot.card_confirmed;
+  }
+  return incident;
+}
+
+Incident published(const OpenIncident& incident, const State& state, const Settings& settings) {
+  Incident out = static_cast<const Incident&>(incident);
+  if (incident.closing != Closing::kCondition) out.closes_when = closes_when(incident, state, settings);
+  return out;
+}
+
+void announce(Context& context, const OpenIncident& incident) {
+  context.changes.opened.push_back(published(incident, context.state, context.settings));
+}
+
+void close_incidents(Context& context, const std::function<std::optional<ClosedBy>(OpenIncident&)>& why) {
+  for (OpenIncident& incident : context.state.open) {
+    incident.closed_by = why(incident);
+    if (!incident.closed_by) continue;
+    incident.closed = std::max(context.now.wall, incident.opened);
+    context.changes.closed.push_back(published(incident, context.state, context.settings));
+  }
+  std::erase_if(context.state.open, [](const Incident& incident) { return incident.closed.has_value(); });
+}
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,12 @@
+// Which card sits where, and which of them answer.
+#pragma once
+
+#include "health/context.h"
+
+namespace gpuwitness::health {
+
+void update_inventory(Context& context, const Snapshot& snapshot);
+// Gives up addresses that are no GPU's any more, and forgets them a day later.
+void retire_addresses(Context& context);
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,86 @@
+#include "health/judge.h"
+
+#include "health/closing.h"
+#include "health/commands.h"
+#include "health/inventory.h"
+#include "health/kernel_events.h"
+#include "health/rules/rules.h"
+
+namespace gpuwitness::health {
+namespace {
+
+constexpr std::string_view kLogSubject = "kernel_log";
+
+void take(Context& context, const Tick& /*tick*/) {
+  if (!context.settings.reads_log) {
+    apply_verdict(context, Kind::kBlind, std::nullopt, kLogSubject, Verdict::clear(ClosedBy::kOperator));
+  }
+}
+
+void take(Context& context, const Boot& boot) { start_boot(context, boot); }
+
+void take(Context& context, const LogEnd& end) {
+  State& state = context.state;
+  if (!state.live.log_problem.empty()) restart_quiet_time(context);
+  state.live.log_problem.clear();
+  state.live.log_through = end.through;
+  state.installed = true;
+  apply_verdict(context, Kind::kBlind, std::nullopt, kLogSubject, Verdict::clear());
+}
+
+void take(Context& context, const LogUnreadable& fact) {
+  context.state.live.log_problem = fact.problem;
+  context.state.live.log_through.reset();
+  restart_quiet_time(context);
+  apply_verdict(context, Kind::kBlind, std::nullopt, kLogSubject, judge_log_blindness(fact));
+}
+
+void take(Context& context, const RecordsLost& lost) {
+  context.state.records_lost += lost.count;
+  restart_quiet_time(context);
+}
+
+void take(Context& context, const LedgerStatus& status) {
+  context.state.live.ledger_problem = status.problem;
+  apply_verdict(context, Kind::kStorage, std::nullopt, "ledger", judge_ledger(status));
+}
+
+void take(Context& context, const Snapshot& snapshot) {
+  State& state = context.state;
+  if (!snapshot.boot.empty() && snapshot.boot != state.boot) return;
+  update_inventory(context, snapshot);
+  for (const Slot& slot : state.slots) {
+    if (slot.retired || slot.log_only) continue;
+    apply_verdict(context, Kind::kMissing, slot.pci, "", judge_missing(state, slot));
+  }
+  apply_verdict(context, Kind::kBlind, std::nullopt, "driver",
+                judge_driver_blindness(state, context.settings, context.now));
+}
+
+}  // namespace
+
+Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes) {
+  Context context{state, settings, now, changes};
+  Result<CommandReply> reply;
+  std::visit(
+      [&]<class T>(const T& one) {
+        if constexpr (std::is_same_v<T, KernelEvent>) {
+          take_event(context, one);
+        } else if constexpr (std::is_same_v<T, SetHealthy>) {
+          reply = set_healthy(context, one);
+        } else if constexpr (std::is_same_v<T, StartDrill>) {
+          reply = start_drill(context, one);
+        } else {
+          take(context, one);
+        }
+      },
+      fact);
+  // No line completes the evidence for a repair, and a storm has a million of them.
+  if (!std::holds_alternative<KernelEvent>(fact)) {
+    close_on_evidence(context);
+    retire_addresses(context);
+  }
+  return reply;
+}
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,37 @@
+// The one judge. It does no I/O and reads no clock: the same facts at the same moments give the same report.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/policy.h"
+#include "core/facts.h"
+#include "core/report.h"
+#include "core/state.h"
+
+namespace gpuwitness::health {
+
+struct Settings {
+  std::string node;
+  catalog::Policy policy;
+  bool reads_log = true;
+  bool probes_hardware = true;
+  std::optional<Duration> expire_after;
+};
+
+// What facts changed, gathered over any number of calls.
+struct Changes {
+  std::vector<Incident> opened;
+  std::vector<Incident> closed;
+  std::vector<EventRecord> events;  // thinned out in a storm; the counts in the state stay exact
+  bool wants_observation = false;
+};
+
+// Takes one fact into the state. For an operator's command it gives the incidents concerned, or why there
+// are none; no other fact can fail.
+Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes);
+
+Report make_report(const State& state, const Settings& settings, Moment now);
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,192 @@
+#include "health/kernel_events.h"
+
+#include <algorithm>
+
+#include "health/closing.h"
+#include "health/escalation.h"
+
+namespace gpuwitness::health {
+namespace {
+
+constexpr Duration kInjectedDrillLength = 2h;
+constexpr size_t kLinesKept = 8;
+// Past these, new codes and addresses are lumped together by kind: nonsense in a log must not exhaust memory.
+constexpr size_t kMostIncidents = 512;
+constexpr size_t kMostCounters = 2048;
+constexpr size_t kMostRecordsAtOnce = 64;
+
+void record(Context& context, const KernelEvent& event, EventClass event_class) {
+  bool first = false;
+  if (!event.injected) {
+    auto& counts = context.state.event_counts;
+    EventKey key{event.kind, event.code, event.pci};
+    if (counts.size() >= kMostCounters && !counts.contains(key)) key = {event.kind};
+    uint64_t& count = counts[key];
+    first = count == 0;
+    count += event.times;
+  }
+  if (!first && context.changes.events.size() >= kMostRecordsAtOnce) return;
+  context.changes.events.push_back({event.at.wall, event.kind, event.code, event.pci, event_class, event.process,
+                                    event.pid, event.injected, event.line});
+}
+
+// The card that an event is about: by the driver's word if there is one in this boot, else by the log's.
+std::string card_of(const State& state, const KernelEvent& event) {
+  const Slot* slot = names_a_gpu(event.kind) ? find_slot(state, event.pci) : nullptr;
+  if (slot == nullptr) return event.uuid;
+  const bool confirmed = slot->this_boot.card_confirmed && event.earlier_boot.empty();
+  return confirmed || event.uuid.empty() ? slot->uuid : event.uuid;
+}
+
+// Every GPU that the log finds fault with gets a slot, and so a health series, even if nothing else knows it.
+void ensure_slot(State& state, const KernelEvent& event, const Pci& pci) {
+  const bool is_new = find_slot(state, pci) == nullptr;
+  Slot& slot = slot_at(state, pci);
+  if (is_new || slot.retired) slot.log_only = true;
+  if (slot.uuid.empty()) slot.uuid = event.uuid;
+  slot.retired.reset();
+  if (!event.injected) slot.this_boot.seen = true;
+}
+
+// The incident that this event is only an echo of.
+OpenIncident* find_cause(State& state, const KernelEvent& event, EventClass event_class) {
+  const bool is_demand = event.is_recovery_change() && !event.demands_node_reboot();
+  if (!event.pci || event_class != EventClass::kFatal || (!is_demand && event.kind != Kind::kFellOffBus))
+    return nullptr;
+  const auto cause = std::ranges::find_if(state.open, [&](const OpenIncident& incident) {
+    const bool can_cause = is_demand ? names_a_gpu(incident.kind) && incident.code != kRecoveryXid
+                                     : incident.kind == Kind::kXid && (incident.code == 79 || incident.code == 110);
+    return can_cause && incident.pci == event.pci && incident.drill == event.injected &&
+           incident.severity == Health::kUnhealthy && incident.boot == state.boot && !incident.repair;
+  });
+  return cause == state.open.end() ? nullptr : &*cause;
+}
+
+OpenIncident* find_same(State& state, const EventKey& key, const KernelEvent& event, EventClass event_class) {
+  const auto same = std::ranges::find_if(state.open, [&](const OpenIncident& incident) {
+    // A mere warning neither undoes the repair of a fatal incident nor vanishes with it.
+    const bool repaired = incident.repair && event_class != EventClass::kFatal;
+    return incident.code == key.code && incident.pci == key.pci && incident.kind == key.kind &&
+           incident.drill == event.injected && incident.closing != Closing::kCondition && !repaired &&
+           (incident.subject == event.subject || state.open.size() >= kMostIncidents);
+  });
+  return same == state.open.end() ? nullptr : &*same;
+}
+
+void add_line(OpenIncident& incident, const std::string& line, bool follower) {
+  // A storm of repeats leaves room for what follows it.
+  if (incident.lines.size() >= (follower ? kLinesKept : kLinesKept - 3)) return;
+  if (std::ranges::count(incident.lines, line) == 0) incident.lines.push_back(line);
+}
+
+void join(Context& context, OpenIncident& incident, const KernelEvent& event, catalog::Judgement judgement) {
+  State& state = context.state;
+  const Health severity = health_of(judgement.event_class);
+  if (severity >= incident.severity) {
+    incident.first_action = std::max(
+        severity > incident.severity && incident.closing == Closing::kWarning ? Action::kNone : incident.first_action,
+        judgement.action);
+    incident.severity = severity;
+    incident.repair.reset();
+    incident.boot = state.boot;
+    incident.before_install = incident.before_install && event.backlog && !state.installed;
+  }
+  if (incident.closing == Closing::kWarning && severity == Health::kUnhealthy) {
+    incident.closing = Closing::kFatal;
+    incident.summary = catalog::summary(event);
+    incident.evidence = event.line;
+  }
+  if (event.is_recovery_change() && severity == Health::kUnhealthy) incident.demand_logged = true;
+  incident.last_seen = std::max(incident.last_seen, event.at.wall);
+  incident.quiet_since = context.now.uptime;
+}
+
+void take_good_news(Context& context, const KernelEvent& event) {
+  const bool withdrawal = event.recovery_to == kRecoveryNone;
+  if (withdrawal || event.role == KernelEvent::Role::kAllClear) {
+    close_incidents(context, [&](const OpenIncident& incident) -> std::optional<ClosedBy> {
+      const bool same = incident.kind == event.kind && incident.code == event.code && incident.pci == event.pci &&
+                        incident.subject == event.subject && incident.drill == event.injected;
+      const bool closable = incident.closing == Closing::kWarning || incident.closing == Closing::kDrill;
+      if (!same || !closable) return std::nullopt;
+      return incident.drill ? ClosedBy::kDrillEnded : ClosedBy::kAllClear;
+    });
+  }
+  // Anyone with root can write a line. That may rehearse a fault, but never ends a real one.
+  if (event.injected || event.role == KernelEvent::Role::kAllClear) return;
+  const uint32_t from = event.recovery_from.value_or(kRecoveryNone);
+  const bool was_reset = from == kRecoveryResetGpu || from == kRecoveryDrainAndReset || from > kRecoveryImexDomain;
+  for (OpenIncident& incident : context.state.open) {
+    const bool withdrawn = incident.pci == event.pci && from != kRecoveryNone && from != kRecoveryImexDomain &&
+                           (was_reset || incident.demand_logged);
+    if (!withdrawal || withdrawn) note_repair(incident, ClosedBy::kReset, context.now.uptime);
+  }
+  context.changes.wants_observation = true;
+}
+
+}  // namespace
+
+OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog::Judgement judgement,
+                             Duration drill_ends) {
+  State& state = context.state;
+  EventKey key{event.kind, event.code, event.demands_node_reboot() ? std::nullopt : event.pci};
+  OpenIncident* const cause = find_cause(state, event, judgement.event_class);
+  OpenIncident* found = cause != nullptr ? cause : find_same(state, key, event, judgement.event_class);
+  const bool known_gpu = find_slot(state, key.pci) != nullptr && judgement.event_class == EventClass::kFatal;
+  if (found == nullptr && state.open.size() >= (known_gpu ? 2 * kMostIncidents : kMostIncidents)) {
+    key = {event.kind};
+    found = find_same(state, key, event, judgement.event_class);
+  }
+  if (key.pci && names_a_gpu(key.kind)) ensure_slot(state, event, *key.pci);
+
+  OpenIncident& incident = found != nullptr ? *found : open_incident(context, key, event.origin, event.at.wall);
+  if (found == nullptr) {
+    incident.closing = event.injected ? Closing::kDrill : Closing::kWarning;
+    incident.drill = event.injected;
+    incident.subject = event.subject;
+    incident.summary = catalog::summary(event);
+    incident.evidence = event.line;
+    incident.process = event.process;
+    incident.pid = event.pid;
+    incident.before_install = true;
+  }
+  const bool was_repaired = incident.repair.has_value();
+  join(context, incident, event, judgement);
+  add_line(incident, event.line, cause != nullptr);
+  incident.drill_ends = std::max(incident.drill_ends, drill_ends);
+  if (cause == nullptr) {
+    incident.count += event.times;
+    incident.demand_observed = false;
+    if (const Slot* slot = names_a_gpu(key.kind) ? find_slot(state, key.pci) : nullptr) {
+      if (found == nullptr || was_repaired || !event.uuid.empty()) incident.uuid = card_of(state, event);
+      incident.card_confirmed = slot->this_boot.card_confirmed;
+    }
+    if (judgement.event_class == EventClass::kFatal) remember_fault(context, event, incident.uuid);
+  }
+  choose_action(context, incident);
+  if (found == nullptr) {
+    announce(context, incident);
+    context.changes.wants_observation = context.changes.wants_observation || !incident.drill;
+  }
+  return incident;
+}
+
+void take_event(Context& context, const KernelEvent& event) {
+  const bool history = !event.earlier_boot.empty();
+  if (event.role != KernelEvent::Role::kFault) {
+    if (!history) take_good_news(context, event);
+    return;
+  }
+  RepeatWindows none;
+  const auto judgement = catalog::judge(event, context.settings.policy, history ? none : context.state.repeats);
+  record(context, event, judgement.event_class);
+  if (history) {
+    if (judgement.event_class == EventClass::kFatal) remember_fault(context, event, card_of(context.state, event));
+  } else if (event.recovery_to == kRecoveryNone) {
+    take_good_news(context, event);
+  } else if (judgement.event_class >= EventClass::kWarning) {
+    raise_incident(context, event, judgement, event.injected ? event.at.uptime + kInjectedDrillLength : 0ms);
+  }
+}
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,85 @@
+// From the state to the answer: each GPU's health, and whether it is in service.
+#include <algorithm>
+
+#include "health/context.h"
+
+namespace gpuwitness::health {
+namespace {
+
+// A line from before the first install may be about a fault that someone has long repaired.
+bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
+  const bool says_none = slot.live.readings.text(Field::kRecoveryAction) == "None";
+  const bool demanded = slot.this_boot.recovery_demanded || (incident.demand_logged && !says_none);
+  return incident.before_install && slot.this_boot.answered && !demanded;
+}
+
+bool withdraws(const OpenIncident& incident, const Slot& slot) {
+  if (incident.drill || incident.severity != Health::kUnhealthy) return false;
+  const bool concerns = is_about(incident, slot) || incident.kind == Kind::kSxid || demands_node_reboot(incident);
+  return concerns && !may_be_stale(incident, slot);
+}
+
+GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read) {
+  GpuReport gpu{.index = slot.index,
+                .pci = slot.pci,
+                .uuid = slot.uuid,
+                .model = slot.model,
+                .serial = slot.serial,
+                .passed_through = slot.passed_through,
+                .readings = slot.live.readings};
+  const bool nobody_to_ask = !settings.probes_hardware && state.live.observed_at && !state.live.has_bus;
+  gpu.health = log_read && (slot.this_boot.answered || nobody_to_ask) ? Health::kHealthy : Health::kUnknown;
+  for (const OpenIncident& incident : state.open) {
+    if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
+    if (gpu.in_service && withdraws(incident, slot)) {
+      gpu.in_service = false;
+      gpu.withdrawn_by = incident.id;
+    }
+  }
+  return gpu;
+}
+
+std::vector<SourceReport> report_sources(const State::Live& live, const Settings& settings) {
+  std::vector<SourceReport> sources;
+  if (settings.reads_log && (live.log_through || !live.log_problem.empty())) {
+    sources.push_back({"kernel_log", live.log_problem.empty(), live.log_problem});
+  }
+  if (settings.probes_hardware && live.observed_at) {
+    sources.push_back({"nvidia_smi", live.driver_answers, live.driver_problem});
+  }
+  if (live.has_bus) sources.push_back({"sysfs", true});
+  sources.push_back({"ledger", live.ledger_problem.empty(), live.ledger_problem});
+  return sources;
+}
+
+}  // namespace
+
+Report make_report(const State& state, const Settings& settings, Moment now) {
+  Report report{.node = settings.node,
+                .at = now.wall,
+                .sources = report_sources(state.live, settings),
+                .records_lost = state.records_lost,
+                .event_counts = state.event_counts};
+  const bool log_read = !settings.reads_log || state.live.log_through;
+  report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
+  for (const OpenIncident& incident : state.open) {
+    report.incidents.push_back(published(incident, state, settings));
+    if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
+  }
+  report.health = report.node_health;
+  for (const Slot& slot : state.slots) {
+    if (!slot.retired) {
+      report.gpus.push_back(report_gpu(state, settings, slot, log_read));
+      report.health = std::max(report.health, report.gpus.back().health);
+    } else if (now.wall - *slot.retired < 24h) {
+      report.retired.push_back(slot.pci);
+    }
+  }
+  // A GPU node on which no GPU has answered is not known to be well.
+  if (report.gpus.empty() && (settings.probes_hardware || !state.live.observed_at)) {
+    report.health = std::max(report.health, Health::kUnknown);
+  }
+  return report;
+}
+
+}  // namespace gpuwitness::health

@@ -1,0 +1,232 @@
+// A log file, read from its start and followed through rotation by rename or by copy and truncate.
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+#include "kernel/boots.h"
+#include "kernel/line_reader.h"
+#include "kernel/log_file.h"
+#include "kernel/parser.h"
+#include "kernel/source.h"
+#include "kernel/text_check.h"
+#include "os/clock.h"
+#include "os/files.h"
+
+namespace gpuwitness::kernel {
+namespace {
+
+// Between a rename and the new file, the path is absent for a moment.
+constexpr Duration kRotationGap = 2s;
+// A line is judged without its newline only when the writer has evidently stopped.
+constexpr Duration kAbandoned = 5s;
+
+// The boots in the unread part of a file.
+struct Boots {
+  std::vector<uint64_t> starts;
+  std::optional<uint64_t> last_uptime_us;
+  bool all_earlier = false;  // a newer file has a boot marker
+
+  bool is_earlier(uint64_t offset) const { return all_earlier || (!starts.empty() && offset < starts.back()); }
+};
+
+class FileSource : public Source {
+ public:
+  FileSource(std::string path, const LogPosition& from)
+      : path_(std::move(path)), position_(from.source == "file" ? from : LogPosition{.source = "file"}) {}
+
+  Result<bool> read(const std::string& boot, const Deliver& deliver) override {
+    std::array<char, 4096> notices;
+    while (::read(watch_.get(), notices.data(), notices.size()) > 0) {
+    }
+    boot_ = boot.empty() ? "unknown" : boot;
+    stopped_ = false;
+    auto named = LogFile::open(path_);
+    const auto read = named ? follow(std::move(*named), deliver) : ride_out(named.error(), deliver);
+    if (!read) return pass_on(read);
+    backlog_ = false;
+    return !stopped_;
+  }
+
+  int fd() const override { return watch_.get(); }
+  const LogPosition& position() const override { return position_; }
+  uint64_t lines_read() const override { return parser_.newlines(); }
+  std::string remedy() const override {
+    return "Check the path given to --kernel-log, and that the agent may read it.";
+  }
+
+ private:
+  Result<> ride_out(const Error& error, const Deliver& deliver) {
+    watch();
+    if (!absent_since_) absent_since_ = os::now().uptime;
+    if (file_ && file_->tail_at(position_)) std::ignore = read_file(*file_, {}, false, deliver);
+    if (file_ && os::now().uptime - *absent_since_ < kRotationGap) return {};
+    return tl::unexpected(error);
+  }
+
+  Result<> follow(LogFile named, const Deliver& deliver) {
+    absent_since_.reset();
+    const LogFile::Status status = named.status();
+    const bool new_inode = status.inode != position_.inode;
+    if (!file_ || new_inode) watch();
+    if (status == read_up_to_ && position_.boot == boot_ && !open_line_since_) return {};
+    read_up_to_ = {};
+
+    const bool continues = named.tail_at(position_).has_value();
+    if (position_.inode != 0 && (new_inode || !continues)) {
+      const bool old_is_open =
+          file_ && new_inode && file_->tail_at(position_) && !(continues && file_->status().deleted);
+      if (!old_is_open) file_ = find_rotated(path_, position_);
+      // A file that took the old one's place with the same text is the same log.
+      if (continues && file_ && file_->status().inode != position_.inode) file_.reset();
+      // The writer keeps to the renamed file until it is told to reopen.
+      if (file_ && new_inode && status.size == 0) return read_file(*file_, find_boots(*file_), false, deliver);
+      if (file_) {
+        Boots boots = find_boots(*file_);
+        boots.all_earlier = position_.boot != boot_ && !boots_from(named, 0).starts.empty();
+        std::ignore = read_file(*file_, boots, true, deliver);  // its trouble must not hide the new file
+        if (stopped_) return {};
+      }
+      if (file_ || !continues)
+        position_ = {.source = "file", .boot = position_.boot, .generation = position_.generation + 1};
+    }
+    position_.inode = status.inode;
+    file_ = std::move(named);
+    const bool abandoned =
+        open_line_since_ && status.size == open_line_size_ && os::now().uptime - *open_line_since_ >= kAbandoned;
+    auto read = read_file(*file_, find_boots(*file_), abandoned, deliver);
+    if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
+    if (!stopped_) position_.boot = boot_;
+    read_up_to_ = status;
+    if (!has_finding(lines_.rest())) {
+      open_line_since_.reset();
+    } else if (!open_line_since_ || status.size != open_line_size_) {
+      open_line_since_ = os::now().uptime;
+      open_line_size_ = status.size;
+    }
+    return {};
+  }
+
+  // An Xid's code may itself be cut short, so something has to follow it.
+  static bool has_finding(std::string_view open_line) {
+    bool found = false;
+    Parser().parse(open_line, [&](KernelEvent& event, const Place&) {
+      found = found || !event.code || !event.line.ends_with(fmt::format("): {}", *event.code));
+    });
+    return found;
+  }
+
+  void watch() {
+    if (watch_) {
+      ::inotify_add_watch(watch_.get(), os::parent_of(path_).c_str(), IN_CREATE | IN_MOVED_TO);
+      ::inotify_add_watch(watch_.get(), path_.c_str(), IN_MODIFY | IN_MOVE_SELF);
+    }
+  }
+
+  // What is written while this boot's agent follows the file cannot be from an earlier boot.
+  Boots find_boots(const LogFile& file) {
+    return position_.boot == boot_ ? Boots{} : boots_from(file, position_.offset);
+  }
+
+  Boots boots_from(const LogFile& file, uint64_t offset) {
+    Boots boots;
+    BootMarkers markers;
+    lines_.clear();
+    std::ignore = file.read_from(offset, [&](os::Stream& text) {
+      return lines_.read(text, [&](std::string_view block) {
+        for (const std::string_view line : split(block, "\n")) {
+          if (markers.starts_boot(line))
+            boots.starts.push_back(offset + static_cast<size_t>(line.data() - block.data()));
+        }
+        offset += block.size();
+        return true;
+      });
+    });
+    boots.last_uptime_us = markers.uptime_us();
+    return boots;
+  }
+
+  // The name of the boot that `offset` lies in. Up to the first marker it is the one that reading stopped in.
+  std::string boot_at(uint64_t offset, const Boots& boots, const std::string& first) const {
+    if (!boots.is_earlier(offset)) return boot_;
+    const auto next = std::ranges::upper_bound(boots.starts, offset);
+    if (next == boots.starts.begin() && !first.empty()) return first;
+    return fmt::format("log:{}:{}", position_.generation, next == boots.starts.begin() ? 0 : *std::prev(next));
+  }
+
+  Moment time_of(const Prefix& prefix, const Boots& boots, bool earlier) const {
+    const Moment now = os::now();
+    if (!backlog_) return now;
+    Duration age{};
+    if (const auto time = likely_time(prefix.date, now.wall)) {
+      age = now.wall - *time;
+    } else if (!earlier && prefix.uptime_us && boots.last_uptime_us > prefix.uptime_us) {
+      age = Duration((*boots.last_uptime_us - *prefix.uptime_us) / 1000);
+    }
+    return now + -std::max(age, 0ms);
+  }
+
+  Result<> read_file(const LogFile& file, const Boots& boots, bool take_open_line, const Deliver& deliver) {
+    std::string tail = file.tail_at(position_).value_or("");
+    const std::string first_boot = position_.boot;
+    std::optional<std::string> not_text;
+    const auto take = [&](std::string_view block) {
+      Batch batch;
+      parser_.parse(block, [&](KernelEvent& event, const Place& place) {
+        const uint64_t offset = position_.offset + place.offset;
+        const bool earlier = boots.is_earlier(offset);
+        if (earlier) event.earlier_boot = boot_at(offset, boots, first_boot);
+        event.at = time_of(place.prefix, boots, earlier);
+        event.backlog = backlog_;
+        event.origin =
+            stable_hash(fmt::format("{}/{}/{}/{}", position_.inode, position_.generation, offset, place.part));
+        batch.events.push_back(std::move(event));
+      });
+      if (position_.offset == 0) {
+        TextCheck check;
+        check.look_at(block);
+        if (check.known_binary() || (batch.events.empty() && check.binary())) not_text = check.problem();
+        if (not_text) return false;
+      }
+      tail += block.substr(block.size() - std::min(block.size(), LogFile::kTailSize));
+      tail.erase(0, tail.size() - std::min(tail.size(), LogFile::kTailSize));
+      position_.offset += block.size();
+      position_.tail_hash = stable_hash(tail);
+      position_.boot = boot_at(position_.offset, boots, first_boot);
+      batch.position = position_;
+      stopped_ = !batch.events.empty() && !deliver(std::move(batch));
+      return !stopped_;
+    };
+    lines_.clear();
+    auto read = file.read_from(position_.offset, [&](os::Stream& text) { return lines_.read(text, take); });
+    if (not_text) return fail("{}", *not_text);
+    if (take_open_line && !stopped_ && !lines_.rest().empty()) {
+      take(lines_.rest());
+      lines_.clear();
+    }
+    return read;
+  }
+
+  std::string path_;
+  LogPosition position_;
+  std::string boot_;
+  std::optional<LogFile> file_;
+  LogFile::Status read_up_to_;
+  os::Fd watch_{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};  // without it, patience() is the delay
+  LineReader lines_;
+  Parser parser_;
+  std::optional<Duration> absent_since_;
+  std::optional<Duration> open_line_since_;  // a fault without its newline has stood at the end since then
+  uint64_t open_line_size_ = 0;
+  bool backlog_ = true;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_file_source(const std::string& path, const LogPosition& from) {
+  return std::make_unique<FileSource>(path, from);
+}
+
+}  // namespace gpuwitness::kernel

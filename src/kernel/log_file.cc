@@ -1,0 +1,71 @@
+#include "kernel/log_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "os/files.h"
+#include "os/unpack.h"
+
+namespace gpuwitness::kernel {
+
+Result<LogFile> LogFile::open(const std::string& path) {
+  auto fd = os::open_for_reading(path, O_NONBLOCK);
+  if (!fd) return pass_on(fd);
+  if (struct stat status{}; ::fstat(fd->get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return fail("cannot read {}: it is not a file", printable(path));
+  }
+  return LogFile(std::move(*fd));
+}
+
+LogFile::Status LogFile::status() const {
+  struct stat status{};
+  ::fstat(fd_.get(), &status);
+  return {status.st_ino, static_cast<uint64_t>(status.st_size),
+          status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec, status.st_nlink == 0};
+}
+
+Result<> LogFile::read_from(uint64_t offset, const std::function<Result<>(os::Stream&)>& visit) const {
+  os::FdStream whole(fd_.get(), 0);
+  os::PeekedStream stored(whole, os::kSignatureSize);
+  if (!os::is_packed(stored.start())) {
+    os::FdStream text(fd_.get(), offset);
+    return visit(text);
+  }
+  return os::unpack(stored, [&](const std::string& member, os::Stream& text) -> Result<> {
+    if (!member.empty()) return fail("it is a tar archive, which only scan reads");
+    return os::skip(text, offset).and_then([&] { return visit(text); });
+  });
+}
+
+std::optional<std::string> LogFile::tail_at(const LogPosition& position) const {
+  const size_t size = std::min<uint64_t>(position.offset, kTailSize);
+  if (size == 0) return "";
+  std::string tail;
+  const auto read = read_from(position.offset - size, [&](os::Stream& text) -> Result<> {
+    tail = os::PeekedStream(text, size).start();
+    return {};
+  });
+  if (!read || stable_hash(tail) != position.tail_hash) return std::nullopt;
+  return tail;
+}
+
+std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& position) {
+  const std::string folder = os::parent_of(path);
+  const std::string own_name = os::base_name(path);
+  std::optional<LogFile> copy;
+  for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>())) {
+    if (name == own_name || !name.starts_with(before(own_name, "."))) continue;
+    auto file = LogFile::open(os::join_path(folder, name));
+    if (!file || !file->tail_at(position)) continue;
+    if (file->status().inode == position.inode) return std::move(*file);
+    // Any file matches an empty tail.
+    if (position.offset > 0 && (!copy || file->status().modified_ns > copy->status().modified_ns))
+      copy = std::move(*file);
+  }
+  return copy;
+}
+
+}  // namespace gpuwitness::kernel

@@ -1,0 +1,53 @@
+// A named pipe that something writes kernel lines into. It has no past, and so no position.
+#include <fcntl.h>
+
+#include "core/text.h"
+#include "kernel/line_reader.h"
+#include "kernel/parser.h"
+#include "kernel/source.h"
+#include "os/clock.h"
+#include "os/files.h"
+
+namespace gpuwitness::kernel {
+namespace {
+
+class PipeSource : public Source {
+ public:
+  explicit PipeSource(std::string path) : path_(std::move(path)) {}
+
+  Result<bool> read(const std::string& /*boot*/, const Deliver& deliver) override {
+    // Holding the writing end too keeps the pipe open between writers.
+    if (!pipe_) pipe_ = os::Fd(::open(path_.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+    if (!pipe_) return os::system_failure("read", path_);
+    os::FdStream stream(pipe_.get());
+    const auto read = lines_.read(stream, [&](std::string_view block) {
+      Batch batch;
+      parser_.parse(block, [&](KernelEvent& event, const Place& place) {
+        event.at = os::now();
+        event.origin = stable_hash(fmt::format("{}/{}/{}", format_time(event.at.wall), place.line, place.part));
+        batch.events.push_back(std::move(event));
+      });
+      return batch.events.empty() || deliver(std::move(batch));
+    });
+    if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
+    return true;
+  }
+
+  int fd() const override { return pipe_.get(); }
+  const LogPosition& position() const override { return position_; }
+  uint64_t lines_read() const override { return parser_.newlines(); }
+  std::string remedy() const override { return "Let the agent's user read and write the pipe."; }
+
+ private:
+  std::string path_;
+  LogPosition position_;
+  os::Fd pipe_;
+  LineReader lines_;
+  Parser parser_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_pipe_source(const std::string& path) { return std::make_unique<PipeSource>(path); }
+
+}  // namespace gpuwitness::kernel

@@ -1,0 +1,176 @@
+#include "kernel/prefix.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "os/clock.h"
+
+namespace gpuwitness::kernel {
+namespace {
+
+constexpr uint64_t kFirstUserPriority = 8;
+constexpr size_t kLongestHeader = 200;
+constexpr uint64_t kMicroseconds = 1000000;
+
+void skip_spaces(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); }
+
+// "4,2211,1843308145,-;"
+bool consume_device_header(std::string_view& text, Prefix& prefix) {
+  std::string_view rest = text;
+  const auto field = [&] {
+    const auto value = consume_integer<uint64_t>(rest);
+    return consume(rest, ",") ? value : std::nullopt;
+  };
+  const auto priority = field();
+  const auto sequence = field();
+  const auto uptime = field();
+  if (!priority || !sequence || !uptime || !contains(rest, ";")) return false;
+  prefix = {.uptime_us = uptime, .sequence = sequence, .injected = *priority >= kFirstUserPriority};
+  text = after(rest, ";");
+  return true;
+}
+
+// "<4>"
+void consume_priority(std::string_view& text, Prefix& prefix) {
+  std::string_view rest = text;
+  const auto priority = consume(rest, "<") ? consume_integer<uint64_t>(rest) : std::nullopt;
+  if (!priority || !consume(rest, ">")) return;
+  prefix.injected = *priority >= kFirstUserPriority;
+  text = rest;
+}
+
+// "kern  :warn  : " from dmesg -x, and "user: warning: " from Talos.
+bool consume_facility(std::string_view& text, Prefix& prefix) {
+  constexpr std::string_view kFacilities[] = {"kern", "user", "daemon", "syslog", "auth", "authpriv", "mail"};
+  constexpr std::string_view kLevels[] = {"emerg",   "alert",  "crit", "err",  "warn",
+                                          "warning", "notice", "info", "debug"};
+  const std::string_view facility = trim(before(text.substr(0, 12), ":"));
+  if (std::ranges::count(kFacilities, facility) == 0) return false;
+  const std::string_view rest = after(text, ":");
+  if (std::ranges::count(kLevels, trim(before(rest, ":"))) == 0) return false;
+  prefix.injected = facility != "kern";
+  text = after(rest, ":");
+  skip_spaces(text);
+  return true;
+}
+
+// The length of `text` up to the end of its first HH:MM:SS, if that is near the start; otherwise 0.
+size_t through_time_of_day(std::string_view text) {
+  const size_t colon = text.substr(0, 32).find(':');
+  if (colon == std::string_view::npos || colon < 2) return 0;
+  std::string_view rest = text.substr(colon - 2);
+  if (!consume_time_of_day(rest)) return 0;
+  if (!consume(rest, " UTC")) rest.remove_prefix(before(rest, " ").size());  // the zone
+  return text.size() - rest.size();
+}
+
+// "1843.308145", as microseconds.
+std::optional<uint64_t> consume_seconds(std::string_view& text) {
+  std::string_view rest = text;
+  const auto whole = consume_integer<uint32_t>(rest);
+  if (!whole || !consume(rest, ".")) return std::nullopt;
+  uint64_t time = *whole * kMicroseconds;
+  for (uint64_t weight = kMicroseconds / 10; !rest.empty() && is_digit(rest[0]); weight /= 10) {
+    time += static_cast<uint64_t>(rest[0] - '0') * weight;
+    rest.remove_prefix(1);
+  }
+  text = rest;
+  return time;
+}
+
+void consume_date(std::string_view& text, Prefix& prefix) {
+  if (text.starts_with('[')) return;
+  size_t size = through_time_of_day(text);
+  if (std::string_view rest = text; size == 0 && consume_seconds(rest) && text.find('.') == 10) {
+    size = text.size() - rest.size();  // journalctl -o short-unix
+  }
+  if (size == 0) return;
+  prefix.date = text.substr(0, size);
+  text.remove_prefix(size);
+  skip_spaces(text);
+}
+
+// "[ 1843.308145] ", "[Sun Feb 23 16:24:18 2025] ", "[  +0.131517] ", "[  T1946] "
+void consume_brackets(std::string_view& text, Prefix& prefix) {
+  while (text.starts_with('[')) {
+    const size_t end = text.substr(0, 64).find(']');
+    if (end == std::string_view::npos) return;
+    const std::string_view inside = trim(text.substr(1, end - 1));
+    if (std::ranges::none_of(inside, is_digit)) return;  // "[drm]" and "[Hardware Error]" are the message
+    if (std::string_view rest = inside; const auto uptime = consume_seconds(rest)) {
+      prefix.uptime_us = uptime;
+    } else if (contains(inside, ":")) {
+      prefix.date = trim(before(inside, "<"));
+    }
+    text.remove_prefix(end + 1);
+    consume(text, ":");
+    consume(text, " ");
+  }
+}
+
+// "host kernel: " or "kernel: "
+void consume_tag(std::string_view& text) {
+  const size_t tag = text.substr(0, kLongestHeader).find("kernel: ");
+  if (tag != std::string_view::npos && std::ranges::count(text.substr(0, tag), ' ') <= 1) text.remove_prefix(tag + 8);
+}
+
+// "Dec  2 11:49:53" or "Sun Feb 23 16:24:18 2025"
+std::optional<Time> english_time(std::string_view date, Time now) {
+  namespace chrono = std::chrono;
+  constexpr std::string_view kMonths = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
+  if (date.size() < 15) return std::nullopt;
+  if (!contains(kMonths, date.substr(0, 4))) date.remove_prefix(4);
+  const size_t month = kMonths.find(date.substr(0, 4));
+  date.remove_prefix(4);
+  skip_spaces(date);
+  const auto day = consume_integer<uint8_t>(date);
+  skip_spaces(date);
+  const auto time = consume_time_of_day(date);
+  if (month % 4 != 0 || !day || !time) return std::nullopt;
+  const auto in_year = [&](chrono::year year) -> Time {
+    return chrono::sys_days(year / chrono::month(static_cast<unsigned>(month / 4 + 1)) / chrono::day(*day)) + *time -
+           os::utc_offset();
+  };
+  if (const auto year = parse_integer<int16_t>(trim(date))) return in_year(chrono::year(*year));
+  const chrono::year year = chrono::year_month_day(chrono::floor<chrono::days>(now + 24h)).year();
+  return in_year(year) <= now + 24h ? in_year(year) : in_year(year - chrono::years(1));
+}
+
+}  // namespace
+
+Prefix parse_prefix(std::string_view line) {
+  Prefix prefix;
+  std::string_view text = line;
+  consume(text, "\xef\xbb\xbf");
+  if (!consume_device_header(text, prefix)) {
+    text.remove_prefix(std::min(text.find_first_not_of("> \t"), text.size()));
+    consume_priority(text, prefix);
+    if (!consume_facility(text, prefix)) {
+      std::string_view behind_node = after(text.substr(0, kLongestHeader), " ");
+      if (consume_facility(behind_node, prefix) && behind_node.starts_with('[')) {
+        text.remove_prefix(static_cast<size_t>(behind_node.data() - text.data()));
+      }
+    }
+    consume_date(text, prefix);
+    consume_brackets(text, prefix);
+    consume_tag(text);
+    consume_brackets(text, prefix);
+  }
+  prefix.size = line.size() - text.size();
+  return prefix;
+}
+
+std::optional<Time> exact_time(std::string_view date) {
+  if (std::string_view rest = date; const auto unix_time = consume_seconds(rest)) {
+    return rest.empty() ? std::optional(Time(Duration(*unix_time / 1000))) : std::nullopt;
+  }
+  if (date.size() > 4 && date[3] == ' ') date.remove_prefix(4);  // the weekday of journalctl -o short-full
+  return consume_time(date);
+}
+
+std::optional<Time> likely_time(std::string_view date, Time now) {
+  const auto exact = exact_time(date);
+  return exact ? exact : english_time(date, now);
+}
+
+}  // namespace gpuwitness::kernel

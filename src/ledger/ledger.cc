@@ -1,0 +1,172 @@
+#include "ledger/ledger.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "core/json.h"
+#include "core/text.h"
+#include "os/clock.h"
+#include "os/files.h"
+
+namespace gpuwitness::ledger {
+namespace {
+
+// Append only: released ledgers have run the earlier ones. Bodies are the JSON of core/stored_json.cc.
+constexpr std::string_view kMigrations[] = {
+    R"(CREATE TABLE current (name TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+       CREATE TABLE closed_incidents (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+       CREATE TABLE events (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT)",
+};
+
+using OpenError = Database::OpenError;
+
+Result<os::Fd> lock_folder(const std::string& folder) {
+  if (const auto made = os::make_folders(folder, 0700); !made) {
+    return fail("{}\n  Choose a folder that this user can write with --state-dir.", made.error().message);
+  }
+  const std::string path = os::join_path(folder, "lock");
+  os::Fd lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) {
+    return fail("{}\n  Choose a folder that this user can write with --state-dir.",
+                os::system_failure("write", path).value().message);
+  }
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (errno != EWOULDBLOCK) return os::system_failure("lock", path);
+  return fail(
+      "another agent is already running with the state folder {}\n  Ask it with gpuwitness status, stop it, "
+      "or give this one its own --state-dir.",
+      printable(folder));
+}
+
+Result<std::string> set_aside(const std::string& path, std::string_view why) {
+  std::string stamp = format_time(os::now().wall);
+  std::erase_if(stamp, [](char c) { return c == ':' || c == '-'; });
+  const std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
+  for (const std::string suffix : {"-wal", "-shm", ""}) {
+    if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
+      return os::system_failure("rename", path + suffix);
+    }
+  }
+  return kept;
+}
+
+Result<> put(Database& database, std::string_view name, std::string_view body) {
+  return database.run("INSERT OR REPLACE INTO current VALUES (?, ?)", {name, body}).map([](const auto&) {});
+}
+
+template <class T>
+Result<> append(Database& database, std::string_view table, const std::vector<T>& rows, size_t kept) {
+  if (rows.empty()) return {};
+  const std::string insert = fmt::format("INSERT INTO {} (body) VALUES (?)", table);
+  for (const T& row : rows) {
+    if (const auto done = database.run(insert, {to_json_text(row)}); !done) return pass_on(done);
+  }
+  return database.run(fmt::format("DELETE FROM {} WHERE number <= last_insert_rowid() - {}", table, kept))
+      .map([](const auto&) {});
+}
+
+struct Loaded {
+  Database database;
+  Commit stored;
+  std::string machine;
+};
+
+tl::expected<Loaded, OpenError> load(const std::string& path) {
+  auto database = Database::open(path, kMigrations);
+  if (!database) return tl::unexpected(database.error());
+  Loaded loaded{std::move(*database)};
+  std::optional<Error> error;
+  const auto rows = [&](const std::string& sql) {
+    auto found = loaded.database.run(sql);
+    if (!found) error = found.error();
+    return std::move(found).value_or(std::vector<std::string>());
+  };
+  const auto current = [&](std::string_view name) {
+    return rows(fmt::format("SELECT body FROM current WHERE name = '{}'", name));
+  };
+  const auto latest = [&](std::string_view table, size_t count) {
+    return rows(fmt::format("SELECT body FROM {0} WHERE number > (SELECT max(number) FROM {0}) - {1} ORDER BY number",
+                            table, count));
+  };
+  const auto read = [&]<class T>(const std::string& body, T& value) {
+    auto parsed = from_json_text<T>(body);
+    if (parsed) value = std::move(*parsed);
+    if (!parsed) error = parsed.error();
+  };
+  Commit& stored = loaded.stored;
+  for (const std::string& body : current("machine")) loaded.machine = body;
+  for (const std::string& body : current("state")) read(body, stored.state);
+  for (const std::string& body : current("position")) read(body, stored.position);
+  for (const std::string& body : latest("closed_incidents", kClosedIncidentsKept))
+    read(body, stored.past.incidents.emplace_back());
+  for (const std::string& body : latest("events", kEventsShown)) read(body, stored.past.events.emplace_back());
+  if (error) return tl::unexpected(OpenError{Database::Refusal::kDamaged, error->message});
+  return loaded;
+}
+
+}  // namespace
+
+Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string& machine) {
+  auto lock = lock_folder(folder);
+  if (!lock) return pass_on(lock);
+  const std::string path = os::join_path(folder, "ledger.db");
+  const std::string marker = os::join_path(folder, "installed");
+  // It outlives a lost ledger. Lines that a rebuilt one finds in the log are not from before the first install.
+  bool installed = os::exists(marker);
+
+  auto loaded = load(path);
+  std::string notice;
+  const bool foreign = loaded && !machine.empty() && !loaded->machine.empty() && loaded->machine != machine;
+  if (foreign || (!loaded && loaded.error().refusal == Database::Refusal::kDamaged)) {
+    const std::string cause = foreign ? "the ledger is another machine's (the DMI product UUID changed)"
+                                      : "the ledger is damaged (" + loaded.error().message + ")";
+    loaded = tl::unexpected(OpenError{});  // closes it
+    const auto kept = set_aside(path, foreign ? "archived" : "damaged");
+    if (!kept) return pass_on(kept);
+    notice = fmt::format("{}. It is kept as {}, and a new one starts from the kernel log.", cause, printable(*kept));
+    installed = !foreign;
+    loaded = load(path);
+  }
+  if (!loaded) {
+    const bool too_new = loaded.error().refusal == Database::Refusal::kTooNew;
+    return fail("cannot open the ledger {}: {}\n  {}", printable(path), loaded.error().message,
+                too_new ? "It is untouched. Run the newer gpuwitness that wrote it, or choose another --state-dir."
+                        : "Check the disk and the folder's owner, or choose another --state-dir.");
+  }
+
+  Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};
+  Database& database = opened.ledger.database_;
+  if (database.run("SELECT 1 FROM current WHERE name = 'state'").value_or(std::vector<std::string>()).empty()) {
+    opened.stored.state.installed = installed;
+  }
+  // A disk that fails here fails again at the first commit, which raises the incident.
+  if (!machine.empty() && machine != loaded->machine) std::ignore = put(database, "machine", machine);
+  if (opened.ledger.store({opened.stored.state, opened.stored.position})) {
+    const os::Fd created(::open(marker.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  }
+  return opened;
+}
+
+Result<> Ledger::store(const Commit& commit) {
+  std::string state = to_json_text(commit.state);
+  const bool same_state = state == stored_state_;
+  if (same_state && commit.position == stored_position_ && commit.past.incidents.empty() &&
+      commit.past.events.empty()) {
+    return {};
+  }
+  const auto stored = database_.transaction([&] {
+    return put(database_, "position", to_json_text(commit.position))
+        .and_then([&] { return same_state ? Result<>() : put(database_, "state", state); })
+        .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
+        .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); });
+  });
+  if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
+  stored_state_ = std::move(state);
+  stored_position_ = commit.position;
+  return {};
+}
+
+}  // namespace gpuwitness::ledger

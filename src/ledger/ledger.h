@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/report.h"
+#include "core/state.h"
+#include "ledger/database.h"
+#include "os/fd.h"
+
+namespace gpuwitness::ledger {
+
+// The ledger's size is bounded by these. Counts live in the state, so thinning never changes one.
+constexpr size_t kClosedIncidentsKept = 1000;
+constexpr size_t kEventsKept = 20000;
+// How many of the latest events are loaded and served.
+constexpr size_t kEventsShown = 100;
+
+// One transaction: the state, the position in the log that it reflects, and what became history since the last.
+struct Commit {
+  State state;
+  LogPosition position;
+  History past;
+};
+
+// The agent's memory on disk. Not thread-safe; every call can block.
+class Ledger {
+ public:
+  struct Opened;
+
+  // Takes the folder for this process alone. `machine` is the DMI product UUID, or empty if it is not known.
+  // A damaged ledger, or another machine's, is set aside and never deleted.
+  static Result<Opened> open(const std::string& folder, const std::string& machine);
+
+  Result<> store(const Commit& commit);
+
+ private:
+  Ledger(os::Fd lock, Database database) : lock_(std::move(lock)), database_(std::move(database)) {}
+
+  os::Fd lock_;
+  Database database_;
+  std::string stored_state_;
+  LogPosition stored_position_;
+};
+
+struct Ledger::Opened {
+  Ledger ledger;
+  Commit stored;
+  std::string notice;  // for the operator, if a ledger was set aside
+};
+
+}  // namespace gpuwitness::ledger

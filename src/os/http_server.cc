@@ -1,0 +1,181 @@
+// The only file that may include Beast's server side: it is slow to compile.
+#include "os/http_server.h"
+
+#include <sys/socket.h>
+
+#include <boost/asio/basic_socket_acceptor.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <list>
+#include <optional>
+#include <thread>
+
+#include "core/text.h"
+#include "core/time.h"
+
+namespace gpuwitness::os {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using Protocol = asio::generic::stream_protocol;
+using ErrorCode = boost::system::error_code;
+
+constexpr size_t kMostConnections = 256;  // per listening socket
+constexpr uint32_t kLargestHeader = 16384;
+constexpr size_t kLargestBody = 65536;
+constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Protocol::socket socket, const HttpServer::Handler& handler, bool local)
+      : socket_(std::move(socket)), timer_(socket_.get_executor()), handler_(handler), local_(local) {}
+
+  void read() {
+    parser_.emplace();
+    parser_->header_limit(kLargestHeader);
+    parser_->body_limit(kLargestBody);
+    set_deadline();
+    http::async_read(socket_, buffer_, *parser_,
+                     Step([self = shared_from_this()](ErrorCode error, size_t) { self->on_request(error); }));
+  }
+
+  void close() {
+    ErrorCode ignored;
+    std::ignore = socket_.close(ignored);
+  }
+
+  std::chrono::steady_clock::time_point deadline() const { return timer_.expiry(); }
+
+ private:
+  using Step = std::function<void(ErrorCode, size_t)>;
+
+  void set_deadline() {
+    timer_.expires_after(kDeadline);
+    timer_.async_wait([weak = weak_from_this()](ErrorCode error) {
+      if (const auto self = weak.lock(); self && !error) self->close();
+    });
+  }
+
+  void on_request(ErrorCode error) {
+    keep_alive_ = !error && parser_->get().keep_alive();
+    head_only_ = !error && parser_->get().method() == http::verb::head;
+    if (error == http::error::body_limit || error == http::error::header_limit ||
+        error == http::error::buffer_overflow) {
+      return write({413, "text/plain", "The request is too large.\n"});
+    }
+    if (error == http::error::end_of_stream || !socket_.is_open()) return;
+    if (error) return write({400, "text/plain", "This is not an HTTP request.\n"});
+    auto& message = parser_->get();
+    const std::string target(message.target());
+    const HttpRequest request{.method = head_only_ ? "GET" : std::string(message.method_string()),
+                              .path = std::string(before(target, "?")),
+                              .body = std::move(message.body()),
+                              .local = local_};
+    handler_(request, [self = shared_from_this()](HttpResponse response) {
+      asio::post(self->timer_.get_executor(),
+                 [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
+    });
+  }
+
+  void write(HttpResponse response) {
+    response_ = {};
+    response_.result(static_cast<unsigned>(response.status));
+    response_.set(http::field::content_type, response.content_type);
+    response_.set(http::field::cache_control, "no-store");
+    response_.set("X-Content-Type-Options", "nosniff");
+    response_.keep_alive(keep_alive_);
+    response_.content_length(response.body.size());
+    if (!head_only_) response_.body() = std::move(response.body);
+    set_deadline();
+    http::async_write(socket_, response_, Step([self = shared_from_this()](ErrorCode error, size_t) {
+                        self->response_ = {};
+                        if (!error && self->keep_alive_) self->read();
+                      }));
+  }
+
+  Protocol::socket socket_;
+  asio::steady_timer timer_;
+  const HttpServer::Handler& handler_;
+  bool local_;
+  boost::beast::flat_buffer buffer_{kLargestHeader + kLargestBody};  // the parser's limits miss a chunk's size line
+  std::optional<http::request_parser<http::string_body>> parser_;
+  http::response<http::string_body> response_;
+  bool keep_alive_ = false;
+  bool head_only_ = false;
+};
+
+class Listener {
+ public:
+  Listener(asio::io_context& context, Fd socket, const HttpServer::Handler& handler)
+      : acceptor_(context), pause_(context), handler_(handler) {
+    socklen_t size = sizeof family_;
+    ::getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &family_, &size);
+    acceptor_.assign(Protocol(family_, 0), socket.release());
+    accept();
+  }
+
+ private:
+  void accept() {
+    acceptor_.async_accept([this](ErrorCode error, Protocol::socket socket) {
+      std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
+      if (error || connections_.size() >= kMostConnections) close_oldest();
+      if (error) {  // most likely out of descriptors
+        pause_.expires_after(50ms);
+        return pause_.async_wait([this](ErrorCode) { accept(); });
+      }
+      const auto connection = std::make_shared<Connection>(std::move(socket), handler_, family_ == AF_UNIX);
+      connections_.push_back(connection);
+      connection->read();
+      accept();
+    });
+  }
+
+  void close_oldest() {
+    std::shared_ptr<Connection> oldest;
+    for (const auto& weak : connections_) {
+      const auto connection = weak.lock();
+      if (connection && (!oldest || connection->deadline() < oldest->deadline())) oldest = connection;
+    }
+    if (oldest) oldest->close();
+    std::erase_if(connections_, [&](const auto& weak) { return weak.lock() == oldest; });
+  }
+
+  asio::basic_socket_acceptor<Protocol> acceptor_;
+  asio::steady_timer pause_;
+  const HttpServer::Handler& handler_;
+  int family_ = AF_INET;
+  std::vector<std::weak_ptr<Connection>> connections_;
+};
+
+}  // namespace
+
+class HttpServer::Impl {
+ public:
+  Impl(Fd tcp_socket, Fd unix_socket, Handler handler) : handler_(std::move(handler)) {
+    if (tcp_socket) listeners_.emplace_back(context_, std::move(tcp_socket), handler_);
+    if (unix_socket) listeners_.emplace_back(context_, std::move(unix_socket), handler_);
+    thread_ = std::jthread([this] { context_.run(); });
+  }
+  ~Impl() { context_.stop(); }
+
+ private:
+  Handler handler_;
+  asio::io_context context_{1};
+  std::list<Listener> listeners_;
+  std::jthread thread_;
+};
+
+HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler)
+    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket), std::move(handler))) {}
+
+HttpServer::~HttpServer() = default;
+
+}  // namespace gpuwitness::os

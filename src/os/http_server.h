@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "core/result.h"
+#include "os/fd.h"
+#include "os/http.h"
+
+namespace gpuwitness::os {
+
+// Serves HTTP/1.1 on one thread of its own. No client can hold it up: every step has a deadline, and
+// when connections run out the oldest makes room.
+class HttpServer {
+ public:
+  // Runs on the server's thread, so it must not block; it may keep `Respond` for later.
+  using Handler = std::function<void(const HttpRequest&, Respond)>;
+
+  // Takes over listening sockets; `unix_socket` may be absent.
+  HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler);
+  ~HttpServer();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace gpuwitness::os

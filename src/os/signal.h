@@ -1,0 +1,30 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "core/time.h"
+#include "os/fd.h"
+
+namespace gpuwitness::os {
+
+// A flag that one thread raises and another can wait for together with its files. Thread-safe.
+class Signal {
+ public:
+  Signal();
+  void raise() const;
+  bool raised() const;
+  // Lowers it, and tells whether it was raised.
+  bool take() const;
+  int fd() const { return fd_.get(); }
+
+ private:
+  Fd fd_;
+};
+
+// Waits until one of `fds` can be read; false at the timeout. Negative ones are ignored.
+bool wait_for_input(std::initializer_list<int> fds, Duration timeout);
+
+// Makes SIGINT and SIGTERM readable from the result instead of fatal. Call it before starting a thread.
+Fd catch_termination();
+
+}  // namespace gpuwitness::os

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/result.h"
+#include "core/time.h"
+#include "os/fd.h"
+#include "os/http.h"
+
+namespace gpuwitness::os {
+
+struct Address {
+  std::string host;  // empty: every address
+  uint16_t port = 0;
+
+  std::string text() const;
+};
+
+// HOST:PORT, [IPV6]:PORT or :PORT.
+std::optional<Address> parse_address(std::string_view text);
+
+// Port 0 picks a free one, which is written back to `address`.
+Result<Fd> listen_tcp(Address& address);
+// Replaces the socket file at `path` with one that only this user can open. Call it before starting a thread.
+Result<Fd> listen_unix(const std::string& path);
+
+// One HTTP request to a server of ours on a Unix socket. It blocks for up to `timeout` at each step.
+Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);
+
+}  // namespace gpuwitness::os

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/time.h"
+#include "os/child.h"
+
+namespace gpuwitness::os {
+
+struct Job {
+  std::string target;  // what it asks about; see Subprocess
+  std::vector<std::string> argv;
+};
+
+struct Output {
+  enum class End : uint8_t {
+    kExited,
+    kTimedOut,
+    kStillStuck,  // not started: the last child for this target has not ended
+    kFailed,      // could not start, or printed too much; `err` says which
+  };
+  End end = End::kExited;
+  int status = 0;
+  std::string out;  // what arrived, even after a timeout
+  std::string err;
+  Duration took{};
+
+  bool hung() const { return end == End::kTimedOut || end == End::kStillStuck; }
+};
+
+// Runs programs, and stops waiting for them at a deadline.
+//
+// A child that outlives SIGKILL is remembered, and no other starts for its target until it is gone, so a
+// dead GPU costs one stuck process instead of one per interval.
+//
+// Not thread-safe. The destructor never waits.
+class Subprocess {
+ public:
+  static constexpr size_t kMostOutput = 4 << 20;
+
+  // Waiting also ends when `cancel_fd` becomes readable.
+  explicit Subprocess(int cancel_fd = -1) : cancel_fd_(cancel_fd) {}
+
+  // Runs the jobs side by side. A non-zero exit is no failure: nvidia-smi can fail for one GPU and print the rest.
+  std::vector<Output> run_all(const std::vector<Job>& jobs, Duration timeout);
+  Output run(const Job& job, Duration timeout) { return std::move(run_all({job}, timeout)[0]); }
+
+  bool stuck(const std::string& target);
+
+ private:
+  int cancel_fd_;
+  std::map<std::string, Child> killed_;
+};
+
+}  // namespace gpuwitness::os

@@ -1,0 +1,137 @@
+#!/usr/bin/python3 -IS
+"""A stand-in for nvidia-smi: a node of made-up H100s. It reads the JSON file $FAKE_SMI_SCENARIO at every call.
+
+  count      how many GPUs (8). GPU i is at 0000:<01, 21, 41 ...>:00.0; lists below hold such positions
+  driver     the version (590.48.01). Below 560, one lost GPU fails a whole query, and some fields are unknown
+  lost       off the bus          absent   not listed, so that later indexes shift
+  hang       blocks at that GPU, or at once if true, until the scenario changes
+  reset_required, frozen          as the names say
+  set        {"3": {"field": "value"}}        apps      {"3": [{"pid", "process_name", "used_gpu_memory"}]}
+  links_down {"3": [link, ...]}               delay     seconds that every call takes, per GPU that it opens
+  fail       driver_not_loaded | version_mismatch
+
+Every call appends its process id and arguments to $FAKE_SMI_LOG. An argument that it does not know is exit 4.
+"""
+import json
+import os
+import random
+import sys
+import time
+
+FIELDS = {
+    "name": "NVIDIA H100 80GB HBM3", "compute_cap": "9.0", "persistence_mode": "Enabled", "pstate": "P0",
+    "gpu_recovery_action": "None", "temperature.gpu": "34", "temperature.memory": "39", "temperature.gpu.tlimit": "53",
+    "fan.speed": "[N/A]", "power.draw": "71.50", "power.limit": "700.00", "enforced.power.limit": "700.00",
+    "power.default_limit": "700.00", "clocks.sm": "1980", "clocks.mem": "2619", "clocks.max.sm": "1980",
+    "clocks.max.mem": "2619", "utilization.gpu": "0", "utilization.memory": "0", "utilization.encoder": "0",
+    "utilization.decoder": "0", "memory.total": "81559", "memory.used": "0", "memory.free": "81080",
+    "memory.reserved": "479", "clocks_throttle_reasons.active": "0x0000000000000001", "ecc.mode.current": "Enabled",
+    "ecc.errors.corrected.volatile.total": "0", "ecc.errors.uncorrected.volatile.total": "0",
+    "ecc.errors.corrected.aggregate.total": "0", "ecc.errors.uncorrected.aggregate.total": "0",
+    "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded": "No", "retired_pages.sbe": "[N/A]",
+    "retired_pages.dbe": "[N/A]", "retired_pages.pending": "[N/A]", "remapped_rows.correctable": "0",
+    "remapped_rows.uncorrectable": "0", "remapped_rows.pending": "No", "remapped_rows.failure": "No",
+    "pcie.link.gen.current": "5", "pcie.link.gen.max": "5", "pcie.link.width.current": "16",
+    "pcie.link.width.max": "16", "fabric.state": "Completed", "fabric.status": "Success",
+    "mig.mode.current": "Disabled",
+}
+NEWER_FIELDS = ("gpu_recovery_action", "remapped_rows.", "ecc.errors.uncorrected.aggregate.sram.")
+FAILURES = {
+    "driver_not_loaded": (9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n\n"),
+    "version_mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\n"),
+}
+
+
+def scenario():
+    with open(os.environ["FAKE_SMI_SCENARIO"]) as file:
+        return json.load(file)
+
+
+def applies(key, position):
+    value = scenario().get(key, [])
+    return value is True or position in value
+
+
+def say(text):
+    os.write(1, text.encode())
+
+
+def end(status, text=""):
+    say(text)
+    sys.exit(status)
+
+
+def wait_while_hung(position):
+    deadline = time.time() + 120
+    while applies("hang", position) and time.time() < deadline:
+        time.sleep(0.05)
+
+
+def make_gpus(now):
+    positions = [i for i in range(now.get("count", 8)) if i not in now.get("absent", [])]
+    gpus = []
+    for index, i in enumerate(positions):
+        gpu = dict(FIELDS, position=i, index=index, count=len(positions), serial=f"{1650000000000 + i}",
+                   uuid=f"GPU-{i:08x}-0000-0000-0000-{i:012x}", driver_version=now.get("driver", "590.48.01"))
+        gpu["pci.bus_id"] = f"00000000:{1 + 0x20 * i:02X}:00.0"
+        if not applies("frozen", i):
+            gpu["power.draw"] = f"{random.uniform(65, 75):.2f}"
+        if applies("reset_required", i):
+            gpu.update({"temperature.gpu": "[GPU requires reset]", "clocks.sm": "[GPU requires reset]",
+                        "power.draw": "[N/A]", "gpu_recovery_action": "Reset"})
+        gpu.update(now.get("set", {}).get(str(i), {}))
+        gpu.update(gpu_bus_id=gpu["pci.bus_id"], gpu_uuid=gpu["uuid"])
+        gpus.append(gpu)
+    return gpus
+
+
+def reachable(gpus, old_driver):
+    for gpu in gpus:
+        if applies("lost", gpu["position"]):
+            address = gpu["pci.bus_id"][4:]
+            if old_driver:
+                end(255, f"Unable to determine the device handle for GPU{address}: Unknown Error\n")
+            say(f"Unable to determine the device handle for GPU{gpu['index']}: {address}: Unknown Error\n")
+    return [gpu for gpu in gpus if not applies("lost", gpu["position"])] or end(6, "No devices were found\n")
+
+
+def main(argv):
+    with open(os.environ.get("FAKE_SMI_LOG", os.devnull), "a") as log:
+        log.write(json.dumps([os.getpid(), *argv]) + "\n")
+    now = scenario()
+    if "fail" in now:
+        end(*FAILURES[now["fail"]])
+    wait_while_hung(None)
+    gpus = make_gpus(now)
+    old_driver = int(now.get("driver", "590").split(".")[0]) < 560
+    known = [field for field in [*FIELDS, "index", "count", "serial", "uuid", "driver_version", "pci.bus_id"]
+             if not (old_driver and field.startswith(NEWER_FIELDS))]
+    if argv[-2:-1] == ["-i"]:
+        gpus, argv = [gpu for gpu in gpus if str(gpu["index"]) in argv[-1].split(",")], argv[:-2]
+    time.sleep(now.get("delay", 0) * len(gpus))
+    if argv == ["--help-query-gpu"]:
+        end(0, "".join(f'"{field}"\nWhat "{field}" means.\n\n' for field in known))
+    query, _, fields = argv[0].partition("=")
+    is_query = query in ("--query-gpu", "--query-compute-apps", "--query-remapped-rows")
+    if argv != ["nvlink", "-s"] and not (is_query and argv[1:] == ["--format=csv,noheader,nounits"]):
+        end(4, f"not a read-only call that this stand-in knows: {argv}\n")
+    for field in fields.split(",") if query == "--query-gpu" else []:
+        if field not in known:
+            end(2, f'Field "{field}" is not a valid field to query.\n\n')
+    for gpu in reachable(gpus, old_driver):
+        position = gpu["position"]
+        wait_while_hung(position)
+        if query == "nvlink":
+            down = now.get("links_down", {}).get(str(position), [])
+            say(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})\n" + "".join(
+                f"\t Link {link}: {'<inactive>' if link in down else '26.562 GB/s'}\n" for link in range(18)))
+            continue
+        for app in now.get("apps", {}).get(str(position), []) if query == "--query-compute-apps" else [{}]:
+            row = [str({**gpu, **app}[field]) for field in fields.split(",")]
+            if query == "--query-remapped-rows":
+                row = [{"Yes": "1", "No": "0"}.get(cell, cell) for cell in row]
+            say(", ".join(row) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

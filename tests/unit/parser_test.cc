@@ -1,0 +1,256 @@
+#include "kernel/parser.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "catalog/catalog.h"
+#include "core/text.h"
+#include "kernel/boots.h"
+#include "kernel/prefilter.h"
+
+namespace gpuwitness::kernel {
+namespace {
+
+// Such as "Xid 79 0000:3b:00.0 fatal", joined by "; ".
+std::string findings(std::string_view text) {
+  std::vector<std::string> found;
+  Parser().parse(text, [&](KernelEvent& event, const Place&) {
+    if (event.role != KernelEvent::Role::kFault) return;
+    found.push_back(fmt::format("{}{} {}", title(event.kind, event.code), event.pci ? " " + event.pci->text() : "",
+                                name(catalog::classify(event).event_class)));
+  });
+  return join(found, "; ");
+}
+
+// A line for every alternative of every pattern, as each needs its needle.
+// clang-format off
+constexpr std::pair<std::string_view, std::string_view> kFaults[] = {
+    {"NVRM: Xid (PCI:0000:3B:00): 79, GPU has fallen off the bus.", "Xid 79 0000:3b:00.0 fatal"},
+    {"NVRM: Xid (0000:03:00): 14, Channel 00000001", "Xid 14 0000:03:00.0 info"},
+    {"NVRM: Xid (PCI:00000018:01:00 GPU-I:02 GPU-CI:01): 94, Contained", "Xid 94 0018:01:00.0 warning"},
+    {"NVRM: Xid (PCI:10000:01:00): 4242, new", "Xid 4242 10000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 45, Ch 1 caused by previous Xid 149", "Xid 45 0000:01:00.0 application"},
+    {"NVRM: Xid (PCI:0000:01:00): 145, RLW Nonfatal  XC0 i0 Link 13", "Xid 145 0000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 145, pid=1, name=Nonfatal, RLW Fatal XC0 i0 Link 13", "Xid 145 0000:01:00.0 fatal"},
+    {"NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x1 (x) to 0x0 (None)", "Xid 154 0000:01:00.0 info"},
+    {"NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x0 (None) to 0x5 (x)", "Xid 154 0000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 154, pid=1, name=to 0x0 (None), garbled", "Xid 154 0000:01:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Non-fatal, Link 1", "SXid 20034 0000:05:00.0 warning"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10001, Severity 1 Engine", "SXid 10001 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 00007, IO failure", "SXid 7 0000:05:00.0 warning"},
+    {"NVRM: GPU 0000:01:00.0: GPU has fallen off the bus.", "fell_off_bus 0000:01:00.0 fatal"},
+    {"NVRM: GPU at 0000:01:00.0 has fallen off the bus.", "fell_off_bus 0000:01:00.0 fatal"},
+    {"NVRM: fallen off the bus and is not responding to commands.", "fell_off_bus fatal"},
+    {"NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x22:0x56:762)", "init_failed 0000:01:00.0 fatal"},
+    {"NVRM: rm_init_adapter failed for device bearing minor number 0", "init_failed fatal"},
+    {"NVRM: BAR1 is 0M @ 0x0 (PCI:0000:14:00.0)", "init_failed 0000:14:00.0 fatal"},
+    {"nvidia: probe of 0000:14:00.0 failed with error -1", "init_failed 0000:14:00.0 fatal"},
+    {"nvidia 0000:14:00.0: probe with driver nvidia failed with error -1", "init_failed 0000:14:00.0 fatal"},
+    {"NVRM: API mismatch: the client has the version 1", "driver_mismatch warning"},
+    {"nvidia-modeset: Version mismatch: nvidia.ko(1)", "driver_mismatch warning"},
+    {"nvidia 0000:2e:00.0: PCIe Bus Error: severity=Uncorrectable (Fatal)", "pcie_error 0000:2e:00.0 warning"},
+    {"pcieport 0000:00:07.1: AER: Multiple Uncorrected (Non-Fatal) error received: 0000:2e:00.0", "pcie_error 0000:2e:00.0 warning"},
+    {"pcieport 0000:00:07.1: DPC: containment event, status:0x1f01", "pcie_error 0000:00:07.1 warning"},
+    {"pciehp 0000:00:1c.0:pcie004: slot(3): Link Down event", "pcie_error 0000:00:1c.0 warning"},
+    {"mlx5_core 0000:0c:00.0: poll_health: device's health compromised", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: Health issue observed, firmware", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: Fatal error 1 detected", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: health recovery failed", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: Firmware over 120000 MS in pre-initializing state, aborting", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: timeout. Will cause a leak of a command resource", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: Detected insufficient power on the PCIe slot (27W).", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: High temperature on sensors with bit set", "infiniband 0000:0c:00.0 warning"},
+    {"Port module event[error]: module 0, Cable error", "infiniband warning"},
+    {"nvme nvme0: I/O 22 QID 0 timeout, reset controller", "storage warning"},
+    {"nvme nvme0: I/O tag 22 (2016) QID 0 timeout, disable controller", "storage warning"},
+    {"nvme nvme0: controller is down; will reset", "storage warning"},
+    {"nvme nvme0: Disabling device after reset failure: -19", "storage warning"},
+    {"nvme nvme0: Removing after probe failure status: -19", "storage warning"},
+    {"nvme nvme0: Device not ready; aborting reset", "storage warning"},
+    {"block nvme0n1: no available path - failing I/O", "storage warning"},
+    {"critical medium error, dev sda, sector 8", "storage warning"},
+    {"Buffer I/O error on device sda1, logical block 0", "storage warning"},
+    {"EXT4-fs error (device sda1): ext4_find_entry", "storage warning"},
+    {"EXT4-fs (sda1): Remounting filesystem read-only", "storage warning"},
+    {"EXT4-fs (sda1): I/O error while writing superblock", "storage warning"},
+    {"XFS (sda1): Log I/O Error. Shutting down filesystem", "storage warning"},
+    {"XFS (sda1): Filesystem has been shut down", "storage warning"},
+    {"XFS (sda1): metadata I/O error in x", "storage warning"},
+    {"XFS (sda1): log I/O error -5", "storage warning"},
+    {"XFS (sda1): Metadata corruption detected at x", "storage warning"},
+    {"XFS (sda1): Metadata CRC error detected at x", "storage warning"},
+    {"md/raid1:md0: Disk failure on sdb1, disabling device.", "storage warning"},
+    {"EDAC MC0: 1 CE memory read error", "host_memory warning"},
+    {"EDAC MC12: 3 UE memory read error", "host_memory warning"},
+    {"mce: [Hardware Error]: Machine check events logged", "host_memory warning"},
+    {"{1}[Hardware Error]:   section_type: memory error", "host_memory warning"},
+    {"Memory failure: 0x1234: recovery action for dirty LRU page", "host_memory warning"},
+    {"Out of memory: Killed process 14 (perl) total-vm:8kB", "oom info"},
+    {"watchdog: BUG: soft lockup - CPU#12 stuck for 22s!", "lockup warning"},
+    {"NMI watchdog: Watchdog detected hard LOCKUP on cpu 3", "lockup warning"},
+    {"INFO: task nvidia-smi:99 blocked for more than 120 seconds.", "lockup warning"},
+    {"rcu: INFO: rcu_sched self-detected stall on CPU", "lockup warning"},
+    {"nfs: server 192.0.2.1 not responding, still trying", "nfs warning"},
+};
+// clang-format on
+
+TEST(Patterns, EveryFaultIsFoundAtEveryAlignment) {
+  for (const auto& [line, want] : kFaults) {
+    for (size_t pad = 0; pad < 260; pad += pad < 8 ? 1 : 43) {
+      EXPECT_EQ(findings(std::string(pad, '\n') + std::string(line)), want) << line;
+      EXPECT_EQ(findings(std::string(pad, ' ') + std::string(line) + std::string(300, '\n')), want) << line;
+    }
+  }
+}
+
+TEST(Patterns, EveryRowHasATestAndLongEnoughNeedles) {
+  for (const Pattern& pattern : patterns()) {
+    for (const auto needle : split(pattern.needles, "|"))
+      EXPECT_GE(needle.size(), Prefilter::kShortestNeedle) << needle;
+    const auto matches = [&](const auto& fault) { return match_line(fault.first).value().pattern == &pattern; };
+    EXPECT_TRUE(pattern.meaning != Meaning::kFault || std::ranges::any_of(kFaults, matches)) << pattern.regex;
+  }
+}
+
+TEST(Patterns, LookAlikesAreNoFindings) {
+  for (const std::string_view line : {
+           "r8169 0000:04:00.0 eth0: RTL8168h/8111h, XID 541, IRQ 127",
+           "NVRM: GPU at PCI:0000:9b:00: GPU-1234",
+           "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Data {0x1, 0x2}",
+           "nvidia 0000:2e:00.0: PCIe Bus Error: severity=Correctable",
+           "pcieport 0000:00:1c.0: pciehp: Slot(1): Link Down/Up ignored",
+           "nvme nvme0: I/O 309 (Write) QID 1 timeout, aborting",
+           "I/O error, dev loop0, sector 0",
+           "Buffer I/O error on dev sr0, logical block 0",
+           "EDAC MC0: Giving out device to module",
+           "nfs: server a OK",
+           "May  1 10:00:00 n sudo[21]: COMMAND=/bin/grep NVRM: Xid (PCI:0000:01:00): 79, x",
+           R"({"_TRANSPORT":"syslog","MESSAGE":"NVRM: Xid (PCI:0000:01:00): 79, x"})",
+       }) {
+    EXPECT_EQ(findings(line), "") << line;
+  }
+}
+
+TEST(Patterns, TheLeftmostMatchWins) {
+  EXPECT_EQ(findings("NVRM: Xid (PCI:0000:01:00): 13, name=Killed process 1 (, x"), "Xid 13 0000:01:00.0 application");
+  EXPECT_EQ(findings("Killed process 1 (NVRM: API mismatch:)"), "oom info");
+}
+
+TEST(Shapes, EveryPrefixGivesTheSameMessageAndItsTime) {
+  const struct {
+    std::string_view prefix;
+    std::optional<uint64_t> uptime_us = std::nullopt;
+    std::string_view time = {};
+    bool injected = false;
+  } cases[] = {
+      {""},
+      {"kernel: "},
+      {"4,2211,1843308145,-,caller=T1;", 1843308145},
+      {"12,2211,5,-;", 5, "", true},
+      {"[ 1843.308145] [  T1946] ", 1843308145},
+      {"<4>[ 1843.308145] ", 1843308145},
+      {"<12>[    1.500000] ", 1500000, "", true},
+      {"user  :warn  : [    1.500000] ", 1500000, "", true},
+      {"[  +0.131517] "},
+      {"[四 3月 20 21:01:25 2025] "},
+      {"[    2.078028] host kernel: ", 2078028},
+      {"août 25 19:38:04 host kernel: "},
+      {"Dec  2 11:49:53 user kernel: [  885.242168] ", 885242168},
+      {"kern  :err   : 2025-01-21T04:41:44,283302+01:00 ", {}, "2025-01-21T03:41:44.283Z"},
+      {"2026-03-02T08:15:07+0000 host kernel: ", {}, "2026-03-02T08:15:07.000Z"},
+      {"Mon 2026-03-02 08:15:07 UTC host kernel: ", {}, "2026-03-02T08:15:07.000Z"},
+      {"1772439307.120000 host kernel: ", {}, "2026-03-02T08:15:07.120Z"},
+      {"192.0.2.19: user: warning: [2026-04-22T21:25:20.505406921Z]: ", {}, "2026-04-22T21:25:20.505Z", true},
+      {"\x1b[32m[ 1843.308145] \x1b[0m", 1843308145},
+  };
+  const std::string message = "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.";
+  for (const auto& c : cases) {
+    SCOPED_TRACE(c.prefix);
+    int events = 0;
+    Parser().parse(std::string(c.prefix) + message + "\r\n", [&](KernelEvent& event, const Place& place) {
+      ++events;
+      EXPECT_EQ(event.line, message);
+      EXPECT_EQ(event.injected, c.injected);
+      EXPECT_EQ(place.prefix.uptime_us, c.uptime_us);
+      const auto time = exact_time(place.prefix.date);
+      EXPECT_EQ(time ? format_time(*time) : "", c.time);
+    });
+    EXPECT_EQ(events, 1);
+  }
+}
+
+TEST(Shapes, ADateWithoutAYearIsNeverInTheFuture) {
+  const Time new_year = exact_time("2027-01-05T12:00:00Z").value();
+  EXPECT_TRUE(format_time(likely_time("Dec 15 11:49:53", new_year).value()).starts_with("2026-12-1"));
+  EXPECT_TRUE(format_time(likely_time("Sun Feb 23 12:24:18 2025", new_year).value()).starts_with("2025-02-2"));
+  EXPECT_FALSE(likely_time("août 25 19:38:04", new_year));
+}
+
+TEST(Shapes, AMessageOfSeveralLinesIsReadInEveryForm) {
+  for (const std::string_view newline : {"\\x0a", "#012", "\n   ", "\n[ 1.0] ", "\r\n"}) {
+    const std::string text = fmt::format(
+        "NVRM: The NVIDIA GPU 0000:b3:00.0{0}NVRM: (PCI ID: 10de:26b5) installed{0}"
+        "NVRM: fallen off the bus and is not responding",
+        newline);
+    EXPECT_EQ(findings(text), "fell_off_bus 0000:b3:00.0 fatal") << newline;
+  }
+  EXPECT_EQ(findings("NVRM: The NVIDIA GPU 0000:b3:00.0\n\n\n\n\n\nNVRM: fallen off the bus and is not responding"),
+            "fell_off_bus fatal");
+}
+
+TEST(Shapes, ColoursAndByteListsHideNothing) {
+  EXPECT_EQ(findings("\x1b[33mNVRM: \x1b[0m\x1b[1mXid (PCI:0000:01:00): 62, x\x1b[0m"), "Xid 62 0000:01:00.0 fatal");
+  std::string json = R"({"MESSAGE":[)";
+  for (const char c : std::string_view("NVRM: Xid (PCI:0000:01:00): 62, ")) json += fmt::format("{},", int{c});
+  EXPECT_EQ(findings(json + "255]}"), "Xid 62 0000:01:00.0 fatal");
+}
+
+TEST(Boots, MarkersAreFoundAndDoubtfulOnesIgnored) {
+  const struct {
+    std::string_view before, line;
+    bool marker;
+  } cases[] = {
+      {"x", "-- Boot 1e4d29324c5c48a0bfa0583f187b485d --", true},
+      {"x", "-- Reboot --", true},
+      {"x", "Jan  5 00:00:00 n kernel: Linux version 6.1.0 (builder)", true},
+      {"[ 5000.1] a", "[    4.0] b", true},
+      {"6,900,9000,-;a", "6,0,0,-;b", true},
+      {R"({"_BOOT_ID":"a"})", R"({"_BOOT_ID":"b"})", true},
+      {R"({"_BOOT_ID":"a"})", R"({"_BOOT_ID":"a"})", false},
+      {"[  100.2] a", "[  100.1] b", false},
+      {"[ 5000.1] a", "[ 4000.1] b", false},
+      {"[ 5000.1] a", "[ 5000.2] Linux version 6.1.0", false},
+      {"x", "Killed process 1 (Linux version 5)", false},
+      {"x", "Jan  5 00:00:00 n app[7]: Linux version 6.1.0", false},
+      {"x", "NVRM: loading NVIDIA UNIX", false},
+  };
+  for (const auto& c : cases) {
+    BootMarkers markers;
+    markers.starts_boot(c.before);
+    EXPECT_EQ(markers.starts_boot(c.line), c.marker) << c.line;
+  }
+}
+
+TEST(Prefilter, AgreesWithAPlainSearch) {
+  std::mt19937 random(7);
+  const auto word = [&](size_t size) {
+    std::string text(size, 'a');
+    for (char& c : text) c = "ab"[random() % 2];
+    return text;
+  };
+  for (int round = 0; round < 300; ++round) {
+    const std::string needles[] = {word(10), word(11), word(14)};
+    const Prefilter prefilter({{needles[0], 1}, {needles[1], 2}, {needles[2], 4}});
+    const std::string text = word(random() % 900);
+    uint64_t want = 0;
+    for (size_t i = 0; i < 3; ++i) want |= uint64_t{contains(text, needles[i])} << i;
+    ASSERT_EQ(prefilter.tags_in(text), want) << text;
+    ASSERT_EQ(prefilter.find(text, 0) != std::string::npos, want != 0) << text;
+  }
+}
+
+}  // namespace
+}  // namespace gpuwitness::kernel

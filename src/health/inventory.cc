@@ -78,9 +78,6 @@ void place_cards(Context& context, const Snapshot& snapshot) {
   for (Slot& slot : state.slots) {
     const GpuSnapshot* here = gpu_at(snapshot, slot.pci);
     if (here != nullptr && !here->uuid.empty()) continue;
-    // Its index has passed to a GPU that still answers.
-    const auto has_index = [&](const GpuSnapshot& gpu) { return gpu.index == slot.index && gpu.pci != slot.pci; };
-    if (std::ranges::any_of(snapshot.gpus, has_index)) slot.index.reset();
     if (const GpuSnapshot* moved = card_named(snapshot, slot.uuid)) {
       const bool only_renumbered = !slot.this_boot.seen && slot_at(state, moved->pci).uuid.empty();
       if (only_renumbered && !slot.retired && !has_incident(state, slot)) slot.retired = context.now.wall;

@@ -14,7 +14,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuw
 
 # What each room may include besides itself. See docs/architecture.md.
 SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api"}
-ROOMS = {
+ROOMS: dict[str, set[str]] = {
     "core": set(),
     "catalog": {"core"},
     "health": {"core", "catalog"},
@@ -67,8 +67,8 @@ def tidy(path: Path, salt: str) -> bool:
     passed = CACHE / digest.hexdigest()
     if passed.exists():
         return True
-    done = subprocess.run(["clang-tidy-19", "--quiet", "-p", str(ROOT / "build"), str(path)],
-                          capture_output=True, text=True)
+    done = subprocess.run(["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option",
+                           "-p", str(ROOT / "build"), str(path)], capture_output=True, text=True)
     if done.returncode == 0:
         passed.touch()
     else:

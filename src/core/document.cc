@@ -35,15 +35,19 @@ Result<Document> convert(const YAML::Node& node, int depth, int& nodes) {
   return out;
 }
 
-// YAML forbids tabs in indentation, and the library misreads them without saying so.
-Result<> refuse_tabs(std::string_view text) {
-  if (trim(text).starts_with('{')) return {};
+// What editors and web pages put into a file, and the library misreads or blames on something else.
+Result<> refuse_paste_damage(std::string_view text) {
+  const bool json = trim(text).starts_with('{');
   int number = 0;
   for (const std::string_view line : split(text, "\n")) {
     ++number;
     const std::string_view content = trim(line);
     if (content.empty() || content.starts_with('#')) continue;
-    if (contains(line.substr(0, line.find(content[0])), "\t")) {
+    if (content.starts_with("```")) return fail("line {}: remove the Markdown code fence", number);
+    if (contains(before(content, "#"), kNoBreakSpace)) {
+      return fail("line {}: it has a no-break space, as text copied from a web page can; type a plain one", number);
+    }
+    if (!json && contains(line.substr(0, line.find(content[0])), "\t")) {
       return fail("line {}: it is indented with a tab; YAML needs spaces", number);
     }
   }
@@ -53,7 +57,7 @@ Result<> refuse_tabs(std::string_view text) {
 }  // namespace
 
 Result<Document> parse_document(std::string_view text) {
-  if (const auto checked = refuse_tabs(text); !checked) return pass_on(checked);
+  if (const auto checked = refuse_paste_damage(text); !checked) return pass_on(checked);
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text));
     std::erase_if(documents, [](const YAML::Node& node) { return node.IsNull(); });

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -185,6 +186,7 @@ Result<std::string> read_text_file(const std::string& path, size_t limit) {
   });
   if (!read) return fail("cannot read {}: {}", printable(path), read.error().message);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

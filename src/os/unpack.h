@@ -18,7 +18,7 @@ Result<> unpack(Stream& source, const MemberVisitor& visit);
 constexpr size_t kSignatureSize = 512;
 bool is_packed(std::string_view start);
 
-// A file that a person saved, as UTF-8 without a byte order mark.
+// A file that a person saved, as UTF-8 without a byte order mark, with a newline in each line end.
 Result<std::string> read_text_file(const std::string& path, size_t limit);
 
 }  // namespace gpuwitness::os

@@ -50,6 +50,7 @@ FORMS = {
     "no final newline": lambda data: data[:-1],
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "no-break spaces": lambda data: data.replace(b" ", b"\xc2\xa0"),
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": lambda data: data.decode().encode("utf-16-be"),
     "nul runs": lambda data: data.replace(b"[ 3000.000000]", b"cron[7]: cut" + bytes(300000) + b"[ 3000.000000]"),

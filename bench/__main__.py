@@ -6,7 +6,8 @@ from pathlib import Path
 from . import agent, scan
 from .common import install
 
-BENCHMARKS = {"scan": scan.measure, "latency": agent.latency, "storm": agent.storm, "rest": agent.rest}
+BENCHMARKS = {"scan": scan.measure, "latency": agent.latency, "storm": agent.storm, "scrape": agent.scrape,
+              "rest": agent.rest}
 
 
 def main(names: list[str]) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 from .common import Figure, cpu_seconds, make_log, memory_mib, run_for_cpu, tests
 
 STORM_LINES = 1_000_000
+SCRAPES = 2000
 
 
 def start(program: Path, folder: Path) -> Any:
@@ -19,8 +20,8 @@ class Scraper:
     def __init__(self, url: str) -> None:
         self.connection = http.client.HTTPConnection(url.removeprefix("http://"))
 
-    def get(self) -> bytes:
-        self.connection.request("GET", "/metrics")
+    def get(self, path: str = "/metrics") -> bytes:
+        self.connection.request("GET", path)
         return self.connection.getresponse().read()
 
 
@@ -80,6 +81,22 @@ def storm(program: Path, folder: Path) -> list[Figure]:
                 Figure("storm: largest state folder", largest / 2**20, "MiB", 64)]
     finally:
         agent.stop()
+
+
+def scrape(program: Path, folder: Path) -> list[Figure]:
+    agent = start(program, folder)
+    scraper = Scraper(agent.url)
+    try:
+        series = sum(not line.startswith(b"#") for line in scraper.get().splitlines())
+        costs = []
+        for path in ("/metrics", "/healthz"):
+            before = cpu_seconds(agent.process.pid)
+            for _ in range(SCRAPES):
+                scraper.get(path)
+            costs.append((cpu_seconds(agent.process.pid) - before) * 1000 / SCRAPES)
+    finally:
+        agent.stop()
+    return [Figure(f"a scrape of 8 GPUs, {series} series: CPU", costs[0], "ms", 1, f"/healthz {costs[1]:.2f} ms")]
 
 
 def rest(program: Path, folder: Path) -> list[Figure]:

@@ -12,6 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuwitness" / "tidy"
 
+# The build's flags are for g++, and libstdc++ 12 calls its own deprecated functions in stable_sort.
+TIDY_FLAGS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
+
 # What each room may include besides itself. See docs/architecture.md.
 SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api"}
 ROOMS: dict[str, set[str]] = {
@@ -67,8 +70,8 @@ def tidy(path: Path, salt: str) -> bool:
     passed = CACHE / digest.hexdigest()
     if passed.exists():
         return True
-    done = subprocess.run(["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option",
-                           "-p", str(ROOT / "build"), str(path)], capture_output=True, text=True)
+    done = subprocess.run(["clang-tidy-19", "--quiet", *TIDY_FLAGS, "-p", str(ROOT / "build"), str(path)],
+                          capture_output=True, text=True)
     if done.returncode == 0:
         passed.touch()
     else:

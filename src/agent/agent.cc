@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include <algorithm>
+#include <span>
 
 #include "agent/board.h"
 #include "agent/control.h"
@@ -26,6 +27,7 @@ struct Message {
   std::vector<Fact> facts;
   std::optional<LogPosition> position;
   os::Respond respond;  // set for an operator's command
+  std::optional<Moment> replayed_at;
 };
 
 class Agent {
@@ -39,19 +41,29 @@ class Agent {
       inbox_.push({.facts = {LedgerStatus{stored ? "" : stored.error().message}}});
     });
     // The first answer must already know of a reboot.
-    const std::string boot = os::boot_id(options_.hardware.host_root);
+    const bool live_log = !options_.replay || options_.kernel_log != "none";
+    const std::string boot = live_log ? os::boot_id(options_.hardware.host_root) : "";
     step({{.facts = {boot.empty() ? Fact(Tick{}) : Fact(Boot{boot}), Tick{}}}});
     server_ = std::make_unique<os::HttpServer>(
         std::move(tcp_socket), std::move(control_socket),
         [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); });
-    follower_ = std::make_unique<kernel::Follower>(
-        kernel::make_source(options_.kernel_log, position_), options_.hardware.host_root,
-        [this](kernel::LogUpdate update) { inbox_.push({std::move(update.facts), std::move(update.position)}); });
-    sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, [this](Snapshot snapshot) {
+    if (live_log) {
+      follower_ = std::make_unique<kernel::Follower>(
+          kernel::make_source(options_.kernel_log, position_), options_.hardware.host_root,
+          [this](kernel::LogUpdate update) { inbox_.push({std::move(update.facts), std::move(update.position)}); });
+    }
+    if (options_.replay) {
+      replayer_ = std::make_unique<Replayer>(
+          options_.replay, options_.hardware.interval, !live_log,
+          [this](std::vector<Fact> facts, Moment at) { inbox_.push({.facts = std::move(facts), .replayed_at = at}); });
+      return;
+    }
+    const auto deliver = [this](Snapshot snapshot) {
       Message message;
       message.facts.emplace_back(std::move(snapshot));
       inbox_.push(std::move(message));
-    });
+    };
+    sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, deliver, state_.paused_until.value_or(0ms));
   }
 
   // The ledger first: a source may be stuck for good.
@@ -62,8 +74,9 @@ class Agent {
   }
 
   void run_until(const os::Fd& terminated) {
-    while (!os::wait_for_input({terminated.get()}, 0ms)) {
-      const bool news = os::wait_for_input({inbox_.fd(), terminated.get()}, tick());
+    const Duration end = options_.run_for ? os::now().uptime + *options_.run_for : Duration::max();
+    while (!os::wait_for_input({terminated.get()}, 0ms) && os::now().uptime < end) {
+      const bool news = os::wait_for_input({inbox_.fd(), terminated.get()}, std::min(tick(), end - os::now().uptime));
       step(news ? inbox_.take_all() : std::vector<Message>{{.facts = {Tick{}}}});
     }
   }
@@ -73,7 +86,7 @@ class Agent {
   Duration tick() const {
     const bool timed = std::ranges::any_of(
         state_.open, [&](const Incident& one) { return one.drill || options_.health.expire_after; });
-    return timed ? 250ms : 30s;
+    return timed ? 250ms : 20s;
   }
 
   // On the server's thread.
@@ -81,17 +94,40 @@ class Agent {
     auto command = read_command(request);
     if (!command) return respond(api::serve(request, board_.view(), board_.stalled(os::now().uptime)));
     if (!*command) return respond(command->error());
+    if (options_.replay && std::holds_alternative<Pause>(**command)) {
+      return respond(api::refusal(409, "this is a replay, which uses no GPU; there is nothing to pause"));
+    }
     if (!inbox_.try_push({.facts = {std::move(**command)}, .respond = respond})) {
       respond(api::refusal(503, "the agent is busy; try again"));
     }
   }
 
-  void step(const std::vector<Message>& messages) {
+  // In a replay the clock is the recording's, and runs on from its latest frame.
+  Moment clock() const {
+    const Moment real = os::now();
+    return {real.wall + wall_ahead_, real.uptime + uptime_ahead_};
+  }
+
+  Moment moment_of(Message& message) {
+    if (message.replayed_at) {
+      const Moment real = os::now();
+      wall_ahead_ = message.replayed_at->wall - real.wall;
+      uptime_ahead_ = message.replayed_at->uptime - real.uptime;
+      return *message.replayed_at;
+    }
+    for (Fact& fact : options_.replay ? std::span(message.facts) : std::span<Fact>()) {
+      if (auto* event = std::get_if<KernelEvent>(&fact)) event->at = clock();
+      if (auto* end = std::get_if<LogEnd>(&fact)) end->through = clock().uptime;
+    }
+    return clock();
+  }
+
+  void step(std::vector<Message> messages) {
     health::Changes changes;
     std::vector<ledger::Writer::Stored> confirmations;
     bool observed = false;
-    for (const Message& message : messages) {
-      const Moment now = os::now();
+    for (Message& message : messages) {
+      const Moment now = moment_of(message);
       for (const Fact& fact : message.facts) {
         observed = observed || std::holds_alternative<Snapshot>(fact);
         auto reply = health::apply(state_, options_.health, fact, now, changes);
@@ -108,18 +144,24 @@ class Agent {
     }
 
     // Published first, and stored at once after.
-    const Moment now = os::now();
-    board_.post(health::make_report(state_, options_.health, now), changes, now.uptime);
-    narrator_.tell(*board_.view().report, changes, state_.live.observed_at.has_value());
-    writer_->submit({state_, position_, {std::move(changes.closed), std::move(changes.events)}},
-                    std::move(confirmations));
-    if (changes.wants_observation && sampler_) sampler_->observe_soon();
-    if (observed) follower_->catch_up();
+    board_.post(health::make_report(state_, options_.health, clock()), changes, os::now().uptime);
+    if (options_.watcher) {
+      options_.watcher(*board_.view().report, changes);
+    } else {
+      narrator_.tell(*board_.view().report, changes, state_.live.observed_at.has_value());
+    }
+    History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
+    writer_->submit({state_, position_, std::move(past)}, std::move(confirmations));
+    if (sampler_) sampler_->pause_until(state_.paused_until.value_or(0ms));
+    if (sampler_ && changes.wants_observation) sampler_->observe_soon();
+    if (follower_ && observed) follower_->catch_up();
   }
 
   const Options options_;
   State state_;
   LogPosition position_;
+  Duration wall_ahead_{};
+  Duration uptime_ahead_{};
   Board board_;
   Narrator narrator_;
   os::Queue<Message> inbox_{kInboxSize};
@@ -127,6 +169,7 @@ class Agent {
   std::unique_ptr<os::HttpServer> server_;
   std::unique_ptr<kernel::Follower> follower_;
   std::unique_ptr<hardware::Sampler> sampler_;
+  std::unique_ptr<Replayer> replayer_;
 };
 
 }  // namespace
@@ -134,7 +177,8 @@ class Agent {
 Result<> run(Options options) {
   const os::Fd terminated = os::catch_termination();
   const std::string dmi = os::join_path(options.hardware.host_root, "sys/class/dmi/id/product_uuid");
-  auto opened = ledger::Ledger::open(options.state_dir, lower(os::read_value(dmi).value_or("")));
+  auto opened = options.replay ? ledger::Ledger::open_in_memory(options.state_dir)
+                               : ledger::Ledger::open(options.state_dir, lower(os::read_value(dmi).value_or("")));
   if (!opened) return pass_on(opened);
   if (!opened->notice.empty()) os::log("{}", opened->notice);
   auto tcp_socket = os::listen_tcp(options.listen);
@@ -142,8 +186,9 @@ Result<> run(Options options) {
   const std::string control_path = control_socket_path(options.state_dir);
   auto control_socket = os::listen_unix(control_path);
   if (!control_socket) return pass_on(control_socket);
-  os::log("node {}: serving http://{}/metrics; the state is in {}", options.health.node, options.listen.text(),
-          printable(options.state_dir));
+  os::log(
+      "node {}: serving http://{}/metrics; {}", options.health.node, options.listen.text(),
+      options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
 
   Agent agent(std::move(options), std::move(*opened), std::move(*tcp_socket), std::move(*control_socket));
   agent.run_until(terminated);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "agent/replayer.h"
 #include "hardware/options.h"
 #include "health/judge.h"
 #include "os/sockets.h"
@@ -14,6 +15,10 @@ struct Options {
   std::string kernel_log;
   hardware::Options hardware;
   health::Settings health;
+  FrameSource replay;  // in place of the hardware, and of the kernel log if that is "none"
+  std::optional<Duration> run_for;
+  // Sees every report on the health thread, in place of the messages on standard error.
+  std::function<void(const Report&, const health::Changes&)> watcher;
 };
 
 // Runs the node program on this thread until SIGINT or SIGTERM. It fails only at the start.

@@ -20,13 +20,15 @@ void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& m
 
 Board::Board(History past)
     : view_{.closed = std::make_shared<const std::vector<Incident>>(std::move(past.incidents)),
-            .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events))} {}
+            .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events)),
+            .changes = std::make_shared<const std::vector<Change>>(std::move(past.changes))} {}
 
 void Board::post(Report report, const health::Changes& changes, Duration uptime) {
   api::View next = view();
   next.report = std::make_shared<const Report>(std::move(report));
   extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
   extend(next.events, changes.events, ledger::kEventsShown);
+  extend(next.changes, changes.readings, ledger::kChangesShown);
   const std::lock_guard lock(mutex_);
   std::swap(view_, next);
   posted_ = uptime;

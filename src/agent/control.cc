@@ -25,6 +25,7 @@ std::string control_socket_path(const std::string& state_dir) { return os::join_
 std::optional<tl::expected<Fact, os::HttpResponse>> read_command(const os::HttpRequest& request) {
   if (request.path == kSetHealthyRoute) return parse<SetHealthy>(request);
   if (request.path == kDrillRoute) return parse<StartDrill>(request);
+  if (request.path == kPauseRoute) return parse<Pause>(request);
   return std::nullopt;
 }
 

@@ -7,8 +7,12 @@ namespace gpuwitness::agent {
 namespace {
 
 std::string headline(const Incident& incident) {
-  return fmt::format("{}{} on {} [{}]", incident.drill ? "DRILL: " : "", title(incident.kind, incident.code),
-                     subject_name(incident.kind, incident.index, incident.pci), incident.id);
+  return fmt::format("{}{} on {} [{}]",
+                     incident.replay  ? "REPLAY: "
+                     : incident.drill ? "DRILL: "
+                                      : "",
+                     title(incident.kind, incident.code), subject_name(incident.kind, incident.index, incident.pci),
+                     incident.id);
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "agent/once.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "hardware/observer.h"
 #include "kernel/source.h"
 #include "os/clock.h"
@@ -10,11 +13,13 @@ namespace gpuwitness::agent {
 namespace {
 
 constexpr Duration kLongestRead = 1min;
+constexpr Duration kSecondLook = 500ms;
 
 }  // namespace
 
-Report look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
-                 const std::function<void(const KernelEvent&)>& on_event, uint64_t& lines) {
+Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
+               const std::function<void(const KernelEvent&)>& on_event) {
+  Look look;
   State state;
   const auto take = [&](const Fact& fact) {
     health::Changes changes;
@@ -28,12 +33,12 @@ Report look_once(const std::string& kernel_log, const hardware::Options& hardwar
     const auto at_end = source->read(boot, [&](const kernel::Batch& batch) {
       take(RecordsLost{batch.lost});
       for (const KernelEvent& event : batch.events) {
-        if (event.earlier_boot.empty()) on_event(event);
+        if (on_event && event.earlier_boot.empty()) on_event(event);
         take(event);
       }
       return true;
     });
-    lines = source->lines_read();
+    look.lines = source->lines_read();
     if (at_end && !*at_end && os::wait_for_input({source->fd()}, deadline - os::now().uptime)) continue;
     if (at_end && *at_end) {
       take(LogEnd{os::now().uptime});
@@ -42,8 +47,16 @@ Report look_once(const std::string& kernel_log, const hardware::Options& hardwar
     }
     break;
   }
-  take(hardware::Observer(hardware).observe());
-  return health::make_report(state, settings, os::now());
+  hardware::Options without_backoff = hardware;
+  without_backoff.interval = 0ms;
+  hardware::Observer observer(without_backoff);
+  for (int round = 0; round < 3 && (round == 0 || health::has_suspicion(state)); ++round) {
+    if (round > 0) std::this_thread::sleep_for(std::min(hardware.interval, kSecondLook));
+    look.snapshot = observer.observe();
+    take(look.snapshot);
+  }
+  look.report = health::make_report(state, settings, os::now());
+  return look;
 }
 
 }  // namespace gpuwitness::agent

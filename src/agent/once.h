@@ -7,9 +7,16 @@
 
 namespace gpuwitness::agent {
 
-// What the agent would find if it started now with no memory: the kernel log to its end, then one observation.
-// It stores nothing. `on_event` sees every kernel event of this boot.
-Report look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
-                 const std::function<void(const KernelEvent&)>& on_event, uint64_t& lines);
+struct Look {
+  Report report;
+  Snapshot snapshot;  // the latest
+  uint64_t lines = 0;
+};
+
+// What the agent would find if it started now with no memory: the kernel log to its end, then an observation,
+// and up to two more if a condition shows that must last. It stores nothing. `on_event`, if set, sees every kernel
+// event of this boot.
+Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
+               const std::function<void(const KernelEvent&)>& on_event);
 
 }  // namespace gpuwitness::agent

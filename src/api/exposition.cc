@@ -33,6 +33,7 @@ void Exposition::sample(std::initializer_list<Label> labels, double value) {
   }
   text_.append(name_).append(node_);
   for (const Label& label : labels) {
+    if (label.name.empty()) continue;
     text_.append(",").append(label.name).append("=");
     append_quoted(text_, label.value);
   }

@@ -10,7 +10,7 @@ namespace gpuwitness::api {
 class Exposition {
  public:
   struct Label {
-    std::string_view name;
+    std::string_view name;  // empty: leave the label out
     std::string_view value;
   };
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "api/exposition.h"
+#include "api/reading_metrics.h"
 
 namespace gpuwitness::api {
 namespace {
@@ -62,20 +63,31 @@ void write_incidents(Exposition& out, const View& view) {
   }
 
   out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");
-  std::map<std::pair<EventKey, ClosedBy>, Time> latest;
+  std::map<std::tuple<EventKey, ClosedBy, bool>, Time> latest;
   for (const Incident& one : *view.closed) {
     if (!one.closed || !one.closed_by || view.report->at - *one.closed > kClosedShownFor) continue;
-    latest[{{one.kind, one.code, one.pci}, *one.closed_by}] = *one.closed;
+    latest[{{one.kind, one.code, one.pci}, *one.closed_by, one.drill}] = *one.closed;
   }
   for (const auto& [labels, closed] : latest) {
-    const auto& [key, closed_by] = labels;
-    out.sample(
-        {{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}, {"closed_by", name(closed_by)}},
-        seconds(closed.time_since_epoch()));
+    const auto& [key, closed_by, drill] = labels;
+    out.sample({{"pci", label(key.pci)},
+                {"kind", name(key.kind)},
+                {"code", label(key.code)},
+                {"closed_by", name(closed_by)},
+                {drill ? "drill" : "", "true"}},
+               seconds(closed.time_since_epoch()));
   }
 }
 
 void write_sources(Exposition& out, const Report& report) {
+  out.family("gpuwitness_replay", "gauge", "1 if all of this is a replay and no measurement.");
+  out.sample({}, report.replay ? 1 : 0);
+  out.family("gpuwitness_paused", "gauge", "1 while the operator has paused observation.");
+  out.sample({}, report.paused_until ? 1 : 0);
+  out.family("gpuwitness_admission_fallback", "gauge",
+             "1 while observation fails, and only the qualified profile is offered.");
+  out.sample({}, report.admission == Admission::kQualifiedProfileOnly ? 1 : 0);
+
   out.family("gpuwitness_source_up", "gauge", "1 while a source works.");
   for (const SourceReport& source : report.sources) out.sample({{"source", source.name}}, source.up ? 1 : 0);
 
@@ -98,6 +110,7 @@ std::string render_metrics(const View& view) {
   write_health(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);
+  write_readings(out, *view.report);
   return out.take();
 }
 

@@ -11,7 +11,8 @@ namespace {
 constexpr std::string_view kRoutes = "/metrics, /healthz, /api/v1/report and /api/v1/incidents";
 
 History history_of(const View& view) {
-  History history{.incidents = *view.closed, .events = *view.events};
+  History history{
+      .incidents = *view.closed, .events = *view.events, .changes = *view.changes, .replay = view.report->replay};
   history.incidents.insert(history.incidents.end(), view.report->incidents.begin(), view.report->incidents.end());
   std::ranges::stable_sort(history.incidents, {}, &Incident::opened);
   return history;
@@ -34,7 +35,9 @@ os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool st
   if (path == "/healthz") return json_response(R"({"status":"ok","version":"v1"})");
   if (path == "/api/v1/report") return json_response(to_json_text(*view.report));
   if (path == "/api/v1/incidents") return json_response(to_json_text(history_of(view)));
-  if (path == "/") return {200, "text/plain; charset=utf-8", fmt::format("gpuwitness serves {}.\n", kRoutes)};
+  if (path == "/")
+    return {200, "text/plain; charset=utf-8",
+            fmt::format("gpuwitness serves {}{}.\n", view.report->replay ? "a replay on " : "", kRoutes)};
   return refusal(404, fmt::format("there is no such route; try {}", kRoutes));
 }
 

@@ -12,6 +12,7 @@ struct View {
   std::shared_ptr<const Report> report;
   std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
   std::shared_ptr<const std::vector<EventRecord>> events;
+  std::shared_ptr<const std::vector<Change>> changes;
 };
 
 }  // namespace gpuwitness::api

@@ -1,7 +1,5 @@
 #include "catalog/catalog.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <span>
 
@@ -47,6 +45,19 @@ constexpr KindEntry kKinds[] = {
     {Kind::kLockup, kWarning, kNone, "A CPU or task is stuck in the kernel",
      "Read the stack trace after this line. If it is in the NVIDIA driver, reboot."},
     {Kind::kNfs, kWarning, kNone, "An NFS server does not answer", "Check the server and the network to it."},
+    // For `explain`. The rule that finds one of these words its own incident.
+    {Kind::kMissing, kFatal, kReboot, "A known GPU is gone from the bus, or left out while others answer"},
+    {Kind::kUnresponsive, kFatal, kReboot, "nvidia-smi hangs on the GPU"},
+    {Kind::kFrozen, kWarning, kReboot, "Power, temperature and clock have stopped moving; unhealthy under a workload"},
+    {Kind::kPartial, kWarning, kResetGpu, "The GPU no longer gives readings that it gave in this boot"},
+    {Kind::kResetRequired, kFatal, kResetGpu, "The driver asks for a reset or a reboot"},
+    {Kind::kGpuMemory, kWarning, kResetGpu,
+     "Uncorrectable memory errors or a pending remap; unhealthy if a remap failed"},
+    {Kind::kSlowdown, kWarning, kInspectHardware, "Heat or the power supply keeps the clock down"},
+    {Kind::kLink, kWarning, kInspectHardware, "PCIe lanes or an NVLink are lost"},
+    {Kind::kDrift, kWarning, kNone, "The node differs from its qualified profile"},
+    {Kind::kBlind, kFatal, kNone, "The agent cannot read the kernel log, or no driver answers",
+     "Run gpuwitness doctor."},
 };
 
 struct Note {
@@ -131,7 +142,7 @@ std::string summary(const KernelEvent& event) {
   if (const KindEntry* kind = find_kind(event.kind)) return std::string(kind->meaning);
   if (event.is_recovery_change()) return std::string(recovery(event.recovery_to).meaning);
   const Entry* entry = event.code ? find(event.kind, *event.code) : nullptr;
-  if (entry == nullptr) return fmt::format("{} is not in the catalog", title(event.kind, event.code));
+  if (entry == nullptr) return "A code that is not in the catalog";
   return capitalised(entry->meaning);
 }
 

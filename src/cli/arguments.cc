@@ -96,6 +96,7 @@ Result<> Arguments::read_file(const std::string& path) {
 Result<Arguments> Arguments::gather(const Flags& flags, std::vector<std::string> operands,
                                     const std::vector<std::string_view>& accepted) {
   Arguments arguments;
+  arguments.flags_ = flags;
   arguments.operands_ = std::move(operands);
   for (const auto& [option, value] : flags) {
     if (const auto done = arguments.set(option, value, "--" + option); !done) return pass_on(done);

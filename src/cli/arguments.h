@@ -22,6 +22,8 @@ class Arguments {
 
   // The value, the option's default, or empty.
   std::string text(std::string_view option) const;
+  // Whether it stands on the command line itself, and not only in the file or environment that the agent shares.
+  bool is_flag(std::string_view option) const { return flags_.contains(option); }
   bool is_on(std::string_view option) const { return text(option) == "true"; }
   std::optional<Duration> duration(std::string_view option) const { return parse_duration(text(option)); }
   const std::vector<std::string>& operands() const { return operands_; }
@@ -31,6 +33,7 @@ class Arguments {
   Result<> read_environment(const std::vector<std::string_view>& accepted);
   Result<> read_file(const std::string& path);
 
+  Flags flags_;
   Flags values_;
   std::vector<std::string> operands_;
 };

@@ -36,6 +36,14 @@ Command history_command();
 Command explain_command();
 Command set_healthy_command();
 Command drill_command();
+Command pause_command();
+Command doctor_command();
+Command snapshot_command();
+Command diff_command();
+Command record_command();
+Command profile_command();
+Command calibrate_command();
+Command demo_command();
 
 // Parses the command line, runs the command, and gives the exit status.
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);

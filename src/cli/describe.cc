@@ -1,5 +1,7 @@
 #include "cli/describe.h"
 
+#include <algorithm>
+
 #include "cli/terminal.h"
 #include "core/text.h"
 
@@ -10,6 +12,37 @@ std::string marked_title(Kind kind, std::optional<int> code, bool drill) {
   return (drill ? "DRILL " : "") + title(kind, code);
 }
 
+std::string with_unit(const Reading& reading, std::string_view unit) {
+  if (reading.state == Reading::State::kUnsupported) return "-";
+  if (!reading.is_observed()) return "?";
+  const auto* number = std::get_if<double>(&reading.value);
+  const std::string text = number != nullptr ? fmt::format("{:.0f} {}", *number, unit) : in_words(reading);
+  return reading.fresh ? text : styled("(" + text + ")", Style::kDim);
+}
+
+std::string gpu_table(const Report& report) {
+  Table table({"GPU", "PCI", "MODEL", "HEALTH", "IN SERVICE", "POWER", "TEMP", "PROBLEM"});
+  for (const GpuReport& gpu : report.gpus) {
+    std::vector<std::string> problems;
+    for (const Incident& incident : report.incidents) {
+      if (incident.pci != gpu.pci && incident.id != gpu.withdrawn_by) continue;
+      problems.push_back(fmt::format("{}{}{}", incident.drill ? "DRILL " : "", title(incident.kind, incident.code),
+                                     incident.pci == gpu.pci ? "" : " (node)"));
+    }
+    if (gpu.passed_through) problems.emplace_back("(passed through)");
+    table.add({gpu.index ? std::to_string(*gpu.index) : "-", gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
+               gpu.in_service ? "yes" : styled("no", Style::kRed), with_unit(gpu.readings[Field::kPower], "W"),
+               with_unit(gpu.readings[Field::kTemperature], "C"), join(problems, ", ")});
+  }
+  return table.text();
+}
+
+std::string why_unknown(const Report& report) {
+  if (report.gpus.empty()) return "No NVIDIA GPU is known on this node.\n";
+  if (report.health != Health::kUnknown) return "";
+  return "Healthy needs the kernel log read to its end, and an answer from each GPU in this boot.\n";
+}
+
 }  // namespace
 
 std::string process_name(const std::string& process, std::optional<int> pid) {
@@ -18,7 +51,8 @@ std::string process_name(const std::string& process, std::optional<int> pid) {
 }
 
 std::string headline(const Incident& incident) {
-  return fmt::format("{} on {}", marked_title(incident.kind, incident.code, incident.drill),
+  return fmt::format("{}{} on {}", incident.replay ? "REPLAY " : "",
+                     marked_title(incident.kind, incident.code, incident.drill),
                      subject_name(incident.kind, incident.index, incident.pci));
 }
 
@@ -34,12 +68,67 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   row("Do", fmt::format("{} [{}]", styled(incident.remedy, Style::kBold), name(incident.action)));
   row("Clears when", incident.closes_when);
   row("Process", process_name(incident.process, incident.pid));
+  row("Was running", process_list(incident.processes));
   row("Evidence", incident.evidence);
   for (const std::string& line : incident.lines) {
     if (all_lines && line != incident.evidence) row("", line);
   }
   row("Incident", incident.id);
   return fmt::format("{}: {}\n{}", styled(headline(incident), incident.severity), incident.summary, table.text("  "));
+}
+
+std::string describe(Report report) {
+  std::string out =
+      replay_banner(report.replay) + fmt::format("{}: {}\n", styled(report.node, Style::kBold), styled(report.health));
+  out += why_unknown(report);
+  if (!report.gpus.empty()) out += "\n" + gpu_table(report);
+  std::ranges::stable_sort(report.incidents, std::ranges::greater(), &Incident::severity);
+  for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, false);
+  std::string remarks;
+  const auto is_stale = [](const GpuReport& gpu) {
+    return gpu.readings[Field::kTemperature].is_observed() && !gpu.readings[Field::kTemperature].fresh;
+  };
+  if (std::ranges::any_of(report.gpus, is_stale)) remarks += "Readings in parentheses are not fresh.\n";
+  if (report.paused_until)
+    remarks += fmt::format("Observation is paused until {}.\n", plain_time(*report.paused_until));
+  if (report.admission == Admission::kQualifiedProfileOnly && !report.gpus.empty()) {
+    remarks += "Observation keeps failing, so admission is qualified_profile_only.\n";
+  }
+  for (const SourceReport& source : report.sources) {
+    if (!source.up)
+      remarks += fmt::format("Source {} is {}: {}\n", source.name, styled("down", Style::kYellow), source.problem);
+  }
+  if (report.records_lost > 0) {
+    remarks +=
+        fmt::format("The kernel overwrote {} before they could be read.\n", counted(report.records_lost, "log record"));
+  }
+  return remarks.empty() ? out : out + "\n" + remarks;
+}
+
+std::string replay_banner(bool replay) {
+  return replay ? styled("REPLAY: this is a recording, and no measurement of this machine.", Style::kYellow) + "\n"
+                : "";
+}
+
+std::string process_list(const std::vector<Process>& processes) {
+  constexpr size_t kNamed = 4;
+  std::vector<std::string> names;
+  for (const Process& process : processes) {
+    if (names.size() < kNamed) names.push_back(process_name(printable(process.name, 40), process.pid));
+  }
+  return join(names, ", ") + (processes.size() > kNamed ? fmt::format(" and {} more", processes.size() - kNamed) : "");
+}
+
+std::string change_table(const std::vector<Change>& changes) {
+  const auto words = [](const std::optional<Reading::Value>& value, Reading::State state) {
+    return in_words({state, value.value_or(Reading::Value())});
+  };
+  Table table({"BETWEEN", "AND", "GPU", "READING", "FROM", "TO"});
+  for (const Change& one : changes) {
+    table.add({format_time(one.from_at), format_time(one.to_at), one.pci.text(), one.reading,
+               words(one.from, one.from_state), words(one.to, one.to_state)});
+  }
+  return table.text();
 }
 
 std::string incident_table(const std::vector<Incident>& incidents) {

@@ -13,6 +13,12 @@ std::string process_name(const std::string& process, std::optional<int> pid);
 std::string headline(const Incident& incident);
 // What, since when, what to do and what will clear it.
 std::string describe(const Incident& incident, Time now, bool all_lines);
+// All of `status`.
+std::string describe(Report report);
+// A line that says so; empty if it is no replay.
+std::string replay_banner(bool replay);
+std::string process_list(const std::vector<Process>& processes);
+std::string change_table(const std::vector<Change>& changes);
 std::string incident_table(const std::vector<Incident>& incidents);
 std::string event_table(const std::vector<EventRecord>& events);
 

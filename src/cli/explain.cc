@@ -14,7 +14,7 @@ namespace {
 constexpr int kFirstSxid = 10000;
 constexpr size_t kEventsPrinted = 10;
 
-// "119", "xid119", "SXid 20034", or a kind of kernel event.
+// "119", "xid119", "SXid 20034", or a kind.
 Result<KernelEvent> parse_subject(const std::string& operand) {
   const std::string word = lower(operand);
   std::string_view text = word;
@@ -25,12 +25,13 @@ Result<KernelEvent> parse_subject(const std::string& operand) {
     return KernelEvent{.kind = sxid || (!xid && code >= kFirstSxid) ? Kind::kSxid : Kind::kXid, .code = code};
   }
   const auto kind = from_name<Kind>(word);
-  if (kind && *kind >= Kind::kFellOffBus && *kind <= Kind::kNfs) return KernelEvent{.kind = *kind};
+  if (kind && *kind >= Kind::kFellOffBus) return KernelEvent{.kind = *kind};
   return fail("'{}' is not a code; try gpuwitness explain 119, explain sxid 20034 or explain --gpu 0",
               printable(operand));
 }
 
 std::string_view consequence(const Explanation& entry) {
+  if (entry.kind >= Kind::kMissing) return "found by observation, and open until an observation shows it gone";
   switch (entry.event_class) {
     case EventClass::kFatal:
       return entry.kind == Kind::kSxid ? "the node is unhealthy, and its GPUs leave service"
@@ -79,9 +80,11 @@ int explain_code(const Arguments& arguments) {
 
 std::string describe(const GpuStory& story, Time now) {
   const GpuReport& gpu = story.gpu;
-  std::string out = fmt::format("{}: {}, {}\n", styled(gpu_name(gpu.index, gpu.pci), Style::kBold), styled(gpu.health),
-                                gpu.in_service ? "in service" : "out of service");
+  std::string out =
+      replay_banner(story.replay) + fmt::format("{}: {}, {}\n", styled(gpu_name(gpu.index, gpu.pci), Style::kBold),
+                                                styled(gpu.health), gpu.in_service ? "in service" : "out of service");
   out += fmt::format("  model {}, UUID {}, serial {}\n", or_dash(gpu.model), or_dash(gpu.uuid), or_dash(gpu.serial));
+  if (!gpu.processes.empty()) out += "  in use by " + process_list(gpu.processes) + "\n";
   std::vector<Incident> closed;
   for (const Incident& incident : story.incidents) {
     if (incident.closed) {
@@ -94,7 +97,10 @@ std::string describe(const GpuStory& story, Time now) {
   if (!closed.empty()) out += "\nEarlier incidents\n" + incident_table(closed);
   auto events = story.events;
   keep_last(events, kEventsPrinted);
-  return events.empty() ? out : out + "\nLatest kernel events\n" + event_table(events);
+  if (!events.empty()) out += "\nLatest kernel events\n" + event_table(events);
+  auto changes = story.changes;
+  keep_last(changes, kEventsPrinted);
+  return changes.empty() ? out : out + "\nLatest changes\n" + change_table(changes);
 }
 
 int explain_gpu(const Arguments& arguments) {
@@ -104,7 +110,7 @@ int explain_gpu(const Arguments& arguments) {
   if (!found) return complain(found.error(), kExitFailed);
   const auto past = ask_history(arguments);
   if (!past) return past.error();
-  GpuStory story{.gpu = **found};
+  GpuStory story{.gpu = **found, .replay = report->replay};
   const GpuReport& gpu = story.gpu;
   for (const Incident& one : past->incidents) {
     const bool same_card = !gpu.uuid.empty() && one.uuid == gpu.uuid;
@@ -113,6 +119,8 @@ int explain_gpu(const Arguments& arguments) {
   std::ranges::stable_partition(story.incidents, [](const Incident& one) { return !one.closed; });
   std::ranges::copy_if(past->events, std::back_inserter(story.events),
                        [&](const EventRecord& one) { return one.pci == gpu.pci; });
+  std::ranges::copy_if(past->changes, std::back_inserter(story.changes),
+                       [&](const Change& one) { return one.pci == gpu.pci; });
   if (arguments.is_on("json")) {
     print_json(story);
   } else {

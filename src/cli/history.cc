@@ -7,6 +7,7 @@ namespace gpuwitness::cli {
 namespace {
 
 constexpr size_t kEventsPrinted = 20;
+constexpr size_t kChangesPrinted = 40;
 
 int history(const Arguments& arguments) {
   auto past = ask_history(arguments);
@@ -15,9 +16,12 @@ int history(const Arguments& arguments) {
     print_json(*past);
     return 0;
   }
+  print(replay_banner(past->replay));
   print(past->incidents.empty() ? "No incidents.\n" : incident_table(past->incidents));
   keep_last(past->events, kEventsPrinted);
   if (!past->events.empty()) print("\nLatest kernel events\n" + event_table(past->events));
+  keep_last(past->changes, kChangesPrinted);
+  if (!past->changes.empty()) print("\nLatest changes\n" + change_table(past->changes));
   return 0;
 }
 
@@ -25,7 +29,7 @@ int history(const Arguments& arguments) {
 
 Command history_command() {
   return {.name = "history",
-          .summary = "List open and closed incidents, and the latest kernel events",
+          .summary = "List open and closed incidents, and the latest kernel events and changes",
           .options = {"json", "state-dir", "config"},
           .run = history};
 }

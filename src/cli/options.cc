@@ -25,6 +25,9 @@ constexpr Option kOptions[] = {
     {"no-hardware-probe", kSwitch, "", "false", "Never run nvidia-smi"},
     {"interval", kDuration, "DURATION", "15s", "The time between observations"},
     {"probe-timeout", kDuration, "DURATION", "10s", "How long to wait for nvidia-smi"},
+    {"frozen-after", kDuration, "DURATION", "15m", "How long power, temperature and clock may all stand still"},
+    {"profile", kText, "FILE", "", "The qualified profile; a difference from it is an incident"},
+    {"replay", kText, "FILE", "", "Play this recording in place of the hardware"},
     {"policy", kText, "FILE", "", "The site's class, action and repeat threshold per code"},
     {"expire-after", kDuration, "DURATION", "", "Close kernel incidents this long after their last line, repaired or not"},
 
@@ -35,6 +38,13 @@ constexpr Option kOptions[] = {
     {"note", kText, "TEXT", "", "What was done, for the history", kFlagOnly},
     {"xid", kNumber, "CODE", "119", "The Xid to rehearse", kFlagOnly},
     {"for", kDuration, "DURATION", "", "How long", kFlagOnly},
+    {"resume", kSwitch, "", "false", "End a pause now", kFlagOnly},
+    {"output", kText, "FILE", "", "Where to write the profile [standard output]", kFlagOnly},
+    {"device-name", kText, "NAME", "", "The profile's device_name", kFlagOnly},
+    {"driver-version", kText, "VERSION", "", "The profile's driver_version", kFlagOnly},
+    {"compute-capability", kText, "X.Y", "", "The profile's compute_capability", kFlagOnly},
+    {"memory-mib", kNumber, "MIB", "", "The profile's memory_mib", kFlagOnly},
+    {"gpu-count", kNumber, "N", "", "The profile's gpu_count", kFlagOnly},
 };
 // clang-format on
 
@@ -79,7 +89,7 @@ std::string variable_name(const Option& option) {
 }
 
 Result<std::string> check_value(const Option& option, std::string_view value) {
-  const std::string word = lower(trim(value));
+  std::string word = lower(trim(value));
   switch (option.type) {
     case kSwitch:
       return check_switch(word);

@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 #include "cli/command.h"
 #include "cli/setup.h"
+#include "os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -10,11 +11,22 @@ int run(const Arguments& arguments) {
   if (!hardware) return complain(hardware.error(), kExitWrongCall);
   auto health = health_settings(arguments);
   if (!health) return complain(health.error(), kExitWrongCall);
-  const auto ran = agent::run({.listen = os::parse_address(arguments.text("listen")).value_or(os::Address()),
-                               .state_dir = state_dir(arguments),
-                               .kernel_log = arguments.text("kernel-log"),
-                               .hardware = std::move(*hardware),
-                               .health = std::move(*health)});
+  agent::Options options{.listen = os::parse_address(arguments.text("listen")).value_or(os::Address()),
+                         .state_dir = state_dir(arguments),
+                         .kernel_log = arguments.text("kernel-log"),
+                         .hardware = std::move(*hardware),
+                         .health = std::move(*health)};
+  if (const std::string path = arguments.text("replay"); !path.empty()) {
+    if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
+    options.replay = [path](const hardware::FrameSink& sink) {
+      const auto read = hardware::read_recording(path, sink);
+      os::log("{}", read ? "the replay has ended; still serving its last state" : read.error().message);
+    };
+    options.health.replay = options.health.probes_hardware = true;
+    // This machine's faults are not the recorded node's.
+    if (!arguments.is_flag("kernel-log")) options.kernel_log = "none";
+  }
+  const auto ran = agent::run(std::move(options));
   return ran ? 0 : complain(ran.error(), kExitFailed);
 }
 
@@ -23,7 +35,8 @@ int run(const Arguments& arguments) {
 Command run_command() {
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",
-          .options = observing_options({"listen", "state-dir", "node-name", "policy", "expire-after"}),
+          .options = observing_options(
+              {"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after", "profile", "replay"}),
           .run = run,
           .footer = "Each flag is also a key in the --config file and a variable, such as GPUWITNESS_STATE_DIR."};
 }

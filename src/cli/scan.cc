@@ -55,6 +55,10 @@ ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Poli
                     .problems = std::move(logs.problems),
                     .skipped = std::move(logs.skipped)};
   sort_by_date(result.findings, now);
+  for (Finding& finding : result.findings) {
+    // The last line of a bug report need not be the latest.
+    if (kernel::likely_time(finding.last_when, now) < kernel::likely_time(finding.when, now)) finding.last_when.clear();
+  }
   return result;
 }
 
@@ -107,7 +111,9 @@ ScanResult scan_machine(const std::string& kernel_log, const hardware::Options& 
     finding->first_seen = event.at.wall;
     finding->when = finding->last_when;
   };
-  const Report report = agent::look_once(kernel_log, hardware, settings, on_event, result.lines);
+  const agent::Look look = agent::look_once(kernel_log, hardware, settings, on_event);
+  const Report& report = look.report;
+  result.lines = look.lines;
   if (report.records_lost > 0)
     os::log("the kernel has overwritten the first {} of this boot", counted(report.records_lost, "record"));
   result.findings = findings.all();
@@ -145,7 +151,7 @@ int scan(const Arguments& arguments) {
 Command scan_command() {
   return {.name = "scan",
           .summary = "Judge saved kernel logs; with no path, this machine, once",
-          .options = observing_options({"json", "policy"}),
+          .options = observing_options({"json", "policy", "profile"}),
           .operands = "[PATH|-]...",
           .most_operands = SIZE_MAX,
           .run = scan,

@@ -1,9 +1,21 @@
 #include "cli/setup.h"
 
 #include "core/text.h"
-#include "os/files.h"
+#include "os/log.h"
 
 namespace gpuwitness::cli {
+namespace {
+
+template <class T>
+Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
+  const auto document = load_document(path);
+  if (!document) return pass_on(document);
+  auto value = read(*document);
+  if (!value) return fail("{}: {}", printable(path), value.error().message);
+  return value;
+}
+
+}  // namespace
 
 std::vector<std::string_view> observing_options(std::initializer_list<std::string_view> more) {
   std::vector<std::string_view> names(more);
@@ -22,12 +34,23 @@ std::string state_dir(const Arguments& arguments) {
 
 Result<catalog::Policy> load_policy(const Arguments& arguments) {
   const std::string path = arguments.text("policy");
-  if (path.empty()) return catalog::Policy{};
-  const auto document = load_document(path);
-  if (!document) return pass_on(document);
-  auto policy = catalog::read_policy(*document);
-  if (!policy) return fail("{}: {}", printable(path), policy.error().message);
-  return policy;
+  return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
+}
+
+Result<> read_frames(const std::string& path, const hardware::FrameSink& sink) {
+  return hardware::read_recording(path, sink).map([&](const hardware::RecordingEnd& end) {
+    if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", printable(path));
+  });
+}
+
+Result<Frame> last_frame(const std::string& path) {
+  Frame last;
+  const auto read = read_frames(path, [&](Frame frame) {
+    last = std::move(frame);
+    return true;
+  });
+  if (!read) return pass_on(read);
+  return last;
 }
 
 Result<hardware::Options> hardware_options(const Arguments& arguments) {
@@ -47,13 +70,21 @@ Result<hardware::Options> hardware_options(const Arguments& arguments) {
 Result<health::Settings> health_settings(const Arguments& arguments) {
   auto policy = load_policy(arguments);
   if (!policy) return pass_on(policy);
+  std::optional<Profile> profile;
+  if (const std::string path = arguments.text("profile"); !path.empty()) {
+    auto loaded = load(path, read_profile);
+    if (!loaded) return pass_on(loaded);
+    profile = std::move(*loaded);
+  }
   std::string node = arguments.text("node-name");
   if (node.empty()) node = os::environment("NODE_NAME").value_or(os::host_name());
   return health::Settings{.node = printable(node, 253),
                           .policy = std::move(*policy),
                           .reads_log = arguments.text("kernel-log") != "none",
                           .probes_hardware = !arguments.is_on("no-hardware-probe"),
-                          .expire_after = arguments.duration("expire-after")};
+                          .expire_after = arguments.duration("expire-after"),
+                          .frozen_after = arguments.duration("frozen-after").value_or(0ms),
+                          .profile = std::move(profile)};
 }
 
 }  // namespace gpuwitness::cli

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 #include "hardware/options.h"
+#include "hardware/recording.h"
 #include "health/judge.h"
 
 namespace gpuwitness::cli {
@@ -14,6 +15,10 @@ std::string state_dir(const Arguments& arguments);
 Result<catalog::Policy> load_policy(const Arguments& arguments);
 Result<hardware::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);
+
+// Both say so on standard error if the recording's last line is cut off.
+Result<> read_frames(const std::string& path, const hardware::FrameSink& sink);
+Result<Frame> last_frame(const std::string& path);
 
 constexpr std::string_view kSystemStateDir = "/var/lib/gpuwitness";
 

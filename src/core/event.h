@@ -42,8 +42,9 @@ struct KernelEvent {
   Stated stated = Stated::kNothing;
   std::optional<uint32_t> recovery_from;
   std::optional<uint32_t> recovery_to;
-  uint32_t times = 1;     // above 1 where syslog folded repeats
-  bool injected = false;  // user space wrote it
+  std::optional<uint64_t> kernel_time_us;  // where the log shows it
+  uint32_t times = 1;                      // above 1 where syslog folded repeats
+  bool injected = false;                   // user space wrote it
 
   // The rest is set by the source.
   Moment at;

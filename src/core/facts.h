@@ -49,10 +49,15 @@ struct StartDrill {
   Duration length = 10min;
 };
 
+// Stops observation for a while; a length of zero resumes it.
+struct Pause {
+  Duration length{};
+};
+
 // Nothing happened, but time has passed.
 struct Tick {};
 
 using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          SetHealthy, StartDrill>;
+                          SetHealthy, StartDrill, Pause>;
 
 }  // namespace gpuwitness

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/pci.h"
+#include "core/reading.h"
 #include "core/time.h"
 #include "core/words.h"
 
@@ -31,6 +32,8 @@ struct Incident {
   std::vector<std::string> lines;  // the first few kernel lines, followers included
   std::string process;             // named by the first line; not always the culprit
   std::optional<int> pid;
+  std::vector<Process> processes;  // on the GPU when it opened
+  bool replay = false;
   std::string closes_when;
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;

@@ -10,7 +10,7 @@ namespace gpuwitness {
 
 enum class JsonStyle : bool { kCompact, kIndented };
 
-// Defined for the types listed at the end of public_json.cc and stored_json.cc.
+// Defined for the types listed at the end of the files *_json.cc.
 template <class T>
 std::string to_json_text(const T& value, JsonStyle style = JsonStyle::kCompact);
 

@@ -66,8 +66,7 @@ Json encode(const Reading::Value& value) {
 
 Json encode(const Readings& value) {
   Json json = Json::object();
-  for (size_t i = 0; i < kFieldCount; ++i)
-    json[std::string(name(static_cast<Field>(i)))] = encode_reading(value.all[i]);
+  for (const Field field : kAllFields) json[std::string(name(field))] = encode_reading(value[field]);
   return json;
 }
 

@@ -19,6 +19,7 @@ void fields(GpuReport& v, F& f) {
   f("withdrawn_by", v.withdrawn_by);
   f("passed_through", v.passed_through);
   f("workloads", v.workloads);
+  f("processes", v.processes);
   f("readings", v.readings);
 }
 
@@ -36,6 +37,7 @@ void fields(Report& v, F& f) {
   f("health", v.health);
   f("admission", v.admission);
   f("replay", v.replay);
+  f("paused_until", v.paused_until);
   f("gpus", v.gpus);
   f("incidents", v.incidents);
   f("sources", v.sources);
@@ -46,6 +48,8 @@ template <class F>
 void fields(History& v, F& f) {
   f("incidents", v.incidents);
   f("events", v.events);
+  f("changes", v.changes);
+  f("replay", v.replay);
 }
 
 template <class F>
@@ -93,9 +97,11 @@ void fields(Explanation& v, F& f) {
 
 template <class F>
 void fields(GpuStory& v, F& f) {
+  f("replay", v.replay);
   f("gpu", v.gpu);
   f("incidents", v.incidents);
   f("events", v.events);
+  f("changes", v.changes);
 }
 
 template <class F>
@@ -115,6 +121,35 @@ void fields(StartDrill& v, F& f) {
 }
 
 template <class F>
+void fields(Pause& v, F& f) {
+  f("length_ms", v.length);
+}
+
+template <class F>
+void fields(Sense& v, F& f) {
+  f("name", v.name);
+  f("state", v.state);
+  f("detail", v.detail);
+  f("remedy", v.remedy);
+}
+
+template <class F>
+void fields(GpuDiagnosis& v, F& f) {
+  f("throttled", v.throttled);
+  f("clock", v.clock);
+  f("remarks", v.remarks);
+  fields(static_cast<GpuReport&>(v), f);
+}
+
+template <class F>
+void fields(Diagnosis& v, F& f) {
+  f("health", v.health);
+  f("senses", v.senses);
+  f("gpus", v.gpus);
+  f("incidents", v.incidents);
+}
+
+template <class F>
 void fields(CommandReply& v, F& f) {
   f("incidents", v.incidents);
 }
@@ -131,6 +166,8 @@ GPUWITNESS_JSON(Explanation);
 GPUWITNESS_JSON(GpuStory);
 GPUWITNESS_JSON(SetHealthy);
 GPUWITNESS_JSON(StartDrill);
+GPUWITNESS_JSON(Pause);
+GPUWITNESS_JSON(Diagnosis);
 GPUWITNESS_JSON(CommandReply);
 GPUWITNESS_JSON(ErrorReply);
 

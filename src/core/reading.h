@@ -7,17 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "core/field.h"
 #include "core/time.h"
-#include "core/words.h"
 
 namespace gpuwitness {
-
-enum class Field : uint8_t {
-  kDriverVersion,
-  kRecoveryAction,
-};
-constexpr auto names_of(Field) { return name_list("driver_version", "recovery_action"); }
-constexpr size_t kFieldCount = names_of(Field{}).size();
 
 // One value of a snapshot. No state is ever folded into a number.
 struct Reading {
@@ -46,11 +39,30 @@ constexpr auto names_of(Reading::State) { return name_list("unsupported", "unava
 struct Readings {
   std::array<Reading, kFieldCount> all;
 
+  // For a GPU that has not been heard from, of which it is not even known what it supports.
+  static Readings unavailable(const std::string& why);
+
   Reading& operator[](Field field) { return all[static_cast<size_t>(field)]; }
   const Reading& operator[](Field field) const { return all[static_cast<size_t>(field)]; }
   std::optional<double> number(Field field) const { return (*this)[field].get<double>(); }
   std::optional<bool> flag(Field field) const { return (*this)[field].get<bool>(); }
   std::optional<std::string> text(Field field) const { return (*this)[field].get<std::string>(); }
+  std::vector<std::string> throttle_reasons() const {
+    return (*this)[Field::kThrottleReasons].get<std::vector<std::string>>().value_or(std::vector<std::string>());
+  }
+  // The values keep their time, and stop counting as evidence.
+  void mark_stale();
+};
+
+// For people: "71.5", "yes", "sw_power_cap, sync_boost", "unsupported".
+std::string in_words(const Reading& reading);
+// "software power cap" for "sw_power_cap".
+std::string throttle_in_words(const std::vector<std::string>& reasons);
+
+struct Process {
+  int pid = 0;
+  std::string name;
+  std::optional<double> memory_mib;
 };
 
 }  // namespace gpuwitness

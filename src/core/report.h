@@ -9,6 +9,7 @@
 #include "core/incident.h"
 #include "core/reading.h"
 #include "core/result.h"
+#include "core/snapshot.h"
 
 namespace gpuwitness {
 
@@ -23,6 +24,7 @@ struct GpuReport {
   std::string withdrawn_by;  // the id of an incident that keeps it out of service
   bool passed_through = false;
   std::vector<std::string> workloads;
+  std::vector<Process> processes;
   Readings readings;
 };
 
@@ -41,6 +43,7 @@ struct Report {
   Health node_health = Health::kUnknown;  // from the incidents that are no GPU's
   Admission admission = Admission::kObserved;
   bool replay = false;
+  std::optional<Time> paused_until;  // set once observation has in fact stopped
   std::vector<GpuReport> gpus;
   std::vector<Pci> retired;  // addresses given up within the last day
   std::vector<Incident> incidents;
@@ -53,6 +56,8 @@ struct Report {
 struct History {
   std::vector<Incident> incidents;
   std::vector<EventRecord> events;
+  std::vector<Change> changes;
+  bool replay = false;
 };
 
 template <class T>
@@ -63,8 +68,34 @@ void keep_last(std::vector<T>& items, size_t count) {
 // One GPU with all that concerns it: open incidents first, then the closed ones.
 struct GpuStory {
   GpuReport gpu;
+  bool replay = false;
   std::vector<Incident> incidents;
   std::vector<EventRecord> events;
+  std::vector<Change> changes;
+};
+
+// One of the agent's senses as `doctor` found it.
+struct Sense {
+  enum class State : uint8_t { kWorks, kSlow, kFails, kAbsent };
+
+  std::string name;
+  State state = State::kWorks;
+  std::string detail;
+  std::string remedy;
+};
+constexpr auto names_of(Sense::State) { return name_list("works", "slow", "fails", "absent"); }
+
+struct GpuDiagnosis : GpuReport {
+  std::optional<bool> throttled;
+  std::string clock;  // "1830 of 2100 MHz: software power cap"
+  std::vector<std::string> remarks;
+};
+
+struct Diagnosis {
+  Health health = Health::kUnknown;
+  std::vector<Sense> senses;
+  std::vector<GpuDiagnosis> gpus;
+  std::vector<Incident> incidents;
 };
 
 // The incidents that an operator's command opened or closed.

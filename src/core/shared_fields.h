@@ -3,8 +3,28 @@
 
 #include "core/event.h"
 #include "core/incident.h"
+#include "core/snapshot.h"
 
 namespace gpuwitness {
+
+template <class F>
+void fields(Process& v, F& f) {
+  f("pid", v.pid);
+  f("name", v.name);
+  f("memory_mib", v.memory_mib);
+}
+
+template <class F>
+void fields(Change& v, F& f) {
+  f("pci", v.pci);
+  f("reading", v.reading);
+  f("from", v.from);
+  f("to", v.to);
+  f("from_at", v.from_at);
+  f("to_at", v.to_at);
+  f("from_state", v.from_state);
+  f("to_state", v.to_state);
+}
 
 template <class F>
 void fields(Incident& v, F& f) {
@@ -27,6 +47,8 @@ void fields(Incident& v, F& f) {
   f("lines", v.lines);
   f("process", v.process);
   f("pid", v.pid);
+  f("processes", v.processes);
+  f("replay", v.replay);
   f("closes_when", v.closes_when);
   f("closed", v.closed);
   f("closed_by", v.closed_by);

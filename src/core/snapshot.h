@@ -6,6 +6,7 @@
 
 #include "core/pci.h"
 #include "core/reading.h"
+#include "core/text.h"
 
 namespace gpuwitness {
 
@@ -16,8 +17,8 @@ struct BusDevice {
   std::string driver;     // empty if none is bound
   bool all_ones = false;  // its configuration space reads 0xff: it is off the bus
 
-  // Bound to vfio-pci or another driver that nvidia-smi cannot see through.
-  bool passed_through() const { return !driver.empty() && !driver.starts_with("nvidia"); }
+  // Held for a virtual machine. Any other driver, such as nouveau, means that NVIDIA's failed to take it.
+  bool passed_through() const { return contains(driver, "vfio") || driver == "pci-stub" || driver == "pciback"; }
 };
 
 // What came of asking the driver about one GPU.
@@ -26,9 +27,12 @@ enum class Answer : uint8_t {
   kNeedsReset,  // the driver answered for it, to say that it needs a reset
   kLost,        // the driver cannot reach it
   kHung,        // the call did not return
-  kNotAsked,    // backing off after a hang
+  kNotAsked,    // backing off after a hang, passed through, or the probe is off
+  kLeftOut,     // it is on the bus, and the driver did not list it
 };
-constexpr auto names_of(Answer) { return name_list("answered", "needs_reset", "lost", "hung", "not_asked"); }
+constexpr auto names_of(Answer) {
+  return name_list("answered", "needs_reset", "lost", "hung", "not_asked", "left_out");
+}
 
 struct GpuSnapshot {
   Pci pci;
@@ -39,16 +43,55 @@ struct GpuSnapshot {
   Answer answer = Answer::kAnswered;
   std::string problem;  // the driver's words, unless it answered
   Readings readings;
+  std::vector<Process> processes;
+
+  bool driver_spoke() const { return answer == Answer::kAnswered || answer == Answer::kNeedsReset; }
 };
 
-// Everything observed of the node at one time. A GPU that the driver left out is not in `gpus`.
+// Everything observed of the node at one time. A GPU that neither the driver nor the bus shows is not in `gpus`.
 struct Snapshot {
   Time at{};
   Duration started{};  // the uptime before the first question was asked
   std::string boot;
   std::optional<std::vector<BusDevice>> bus;  // absent where there is no sysfs
   std::vector<GpuSnapshot> gpus;
-  std::string problem;  // why the driver gave no answer at all
+  std::string problem;            // why the driver gave no answer at all
+  std::vector<int> hung_indexes;  // of GPUs that hang before their address has been learnt
+  Duration took{};                // the time that the driver needed for its answers
+  bool one_by_one = false;        // the call for all GPUs failed or took too long
+  Duration valid_for = 1min;      // if the next snapshot is later than this, the readings are stale
+  bool paused = false;            // nothing was looked at, as the operator asked
+  bool replay = false;
+
+  const GpuSnapshot* gpu_at(const std::optional<Pci>& pci) const {
+    for (const GpuSnapshot& gpu : gpus) {
+      if (gpu.pci == pci) return &gpu;
+    }
+    return nullptr;
+  }
+};
+
+// One line of a recording: a snapshot, and what the kernel logged since the one before.
+struct Frame : Snapshot {
+  int format = 1;
+  std::vector<std::string> kernel_lines;
+};
+
+// A reading that differs between two snapshots. It changed at some time between theirs.
+struct Change {
+  Pci pci;
+  std::string reading;  // a field's name, "uuid" or "answer"
+  std::optional<Reading::Value> from;
+  std::optional<Reading::Value> to;
+  Reading::State from_state = Reading::State::kObserved;
+  Reading::State to_state = Reading::State::kObserved;
+  Time from_at{};
+  Time to_at{};
+};
+
+struct Difference {
+  std::vector<Change> changes;
+  bool replay = false;
 };
 
 }  // namespace gpuwitness

@@ -24,12 +24,16 @@ struct OpenIncident : Incident {
   // Something that may have repaired it. It counts once the device answers after `repair_at`.
   std::optional<ClosedBy> repair;
   Duration repair_at{};
+  uint64_t kernel_time_us = 0;  // of its latest line, where the log shows it
   Duration quiet_since{};
   Duration drill_ends{};
   bool demand_logged = false;    // an Xid 154 asked for a recovery while it was open
   bool demand_observed = false;  // nvidia-smi has shown such a demand since its latest event
   bool before_install = false;   // all its lines are older than the agent's first start
   bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
+  // A condition ends only on an observation of the readings that showed it.
+  std::vector<Field> rests_on;
+  bool only_alerts = false;  // a condition that is no ground for withdrawing the GPU
 };
 
 // A place for a GPU, and the card last seen in it.
@@ -43,20 +47,37 @@ struct Slot {
   bool seen_on_bus = false;  // sysfs has shown it, so its absence there means something
   bool passed_through = false;
   std::optional<Time> retired;
+  // The best that this card has shown in this slot. Slots wired narrow and links left uncabled are no fault.
+  double best_pcie_width = 0;
+  double best_nvlinks = 0;
+  std::optional<double> accepted_nvlinks;  // by set-healthy, although its peers have more
 
   struct ThisBoot {
     bool seen = false;
     bool answered = false;
     bool card_confirmed = false;
     bool recovery_demanded = false;
+    std::vector<Field> given;              // the readings that it has given, in order
+    std::vector<std::string> given_under;  // the driver version and modes, on which that depends
+    double accepted_ecc_errors = 0;        // by set-healthy
   } this_boot;
 
   struct Live {
     std::optional<Duration> answered_at;  // the start of the latest observation, if it answered that
     bool on_bus = false;
     bool all_ones = false;
-    int left_out = 0;  // observations in a row in which others answered and it did not
-    Readings readings;
+    int left_out = 0;             // observations in a row in which others answered and it did not
+    int failures = 0;             // observations in a row without its readings
+    int hangs = 0;                // of those, the ones in which it was asked and hung
+    int hangs_alone = 0;          // of those, the latest in a row in which others answered
+    std::string problem;          // why it gave none
+    std::optional<Time> read_at;  // when `readings` were taken
+    Readings readings = Readings::unavailable("not observed yet");
+    std::vector<Process> processes;
+    std::array<double, 3> vitals{};  // power, temperature and clock, as they have been since:
+    std::optional<Duration> vitals_since;
+    int vitals_repeats = 0;
+    bool vitals_moved = false;  // in the latest observation
   } live;
 };
 
@@ -83,6 +104,7 @@ struct State {
   std::map<EventKey, uint64_t> event_counts;
   uint64_t records_lost = 0;
   std::optional<Duration> driver_silent_since;
+  std::optional<Duration> paused_until;
 
   struct Live {
     std::optional<Duration> log_through;  // the log has been read up to this uptime
@@ -91,6 +113,11 @@ struct State {
     bool has_bus = false;
     size_t gpus_on_bus = 0;
     std::vector<Pci> switches;
+    Duration fresh_until{};
+    // How many observations in a row have shown a condition that must last, by kind, address and subject.
+    std::map<std::pair<EventKey, std::string>, int> streaks;
+    bool paused = false;  // observation has in fact stopped
+    int failures = 0;     // observations in a row in which no GPU answered
     bool driver_answers = false;
     std::string driver_problem;
     std::string ledger_problem;

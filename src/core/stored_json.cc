@@ -13,12 +13,15 @@ void fields(OpenIncident& v, F& f) {
   f("boot", v.boot);
   f("repair", v.repair);
   f("repair_at", v.repair_at);
+  f("kernel_time_us", v.kernel_time_us);
   f("quiet_since", v.quiet_since);
   f("drill_ends", v.drill_ends);
   f("demand_logged", v.demand_logged);
   f("demand_observed", v.demand_observed);
   f("before_install", v.before_install);
   f("card_confirmed", v.card_confirmed);
+  f("rests_on", v.rests_on);
+  f("only_alerts", v.only_alerts);
 }
 
 template <class F>
@@ -27,6 +30,9 @@ void fields(Slot::ThisBoot& v, F& f) {
   f("answered", v.answered);
   f("card_confirmed", v.card_confirmed);
   f("recovery_demanded", v.recovery_demanded);
+  f("given", v.given);
+  f("given_under", v.given_under);
+  f("accepted_ecc_errors", v.accepted_ecc_errors);
 }
 
 template <class F>
@@ -40,6 +46,9 @@ void fields(Slot& v, F& f) {
   f("seen_on_bus", v.seen_on_bus);
   f("passed_through", v.passed_through);
   f("retired", v.retired);
+  f("best_pcie_width", v.best_pcie_width);
+  f("best_nvlinks", v.best_nvlinks);
+  f("accepted_nvlinks", v.accepted_nvlinks);
   f("this_boot", v.this_boot);
 }
 
@@ -71,6 +80,7 @@ void fields(State& v, F& f) {
   f("event_counts", v.event_counts);
   f("records_lost", v.records_lost);
   f("driver_silent_since", v.driver_silent_since);
+  f("paused_until", v.paused_until);
 }
 
 template <class F>
@@ -90,5 +100,6 @@ GPUWITNESS_JSON(State);
 GPUWITNESS_JSON(LogPosition);
 GPUWITNESS_JSON(Incident);
 GPUWITNESS_JSON(EventRecord);
+GPUWITNESS_JSON(Change);
 
 }  // namespace gpuwitness

@@ -71,11 +71,20 @@ enum class Kind : uint8_t {
   kNfs,
   // From observation.
   kMissing,
+  kUnresponsive,
+  kFrozen,
+  kPartial,
+  kResetRequired,
+  kGpuMemory,
+  kSlowdown,
+  kLink,
+  kDrift,
   kBlind,
 };
 constexpr auto names_of(Kind) {
   return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "pcie_error", "infiniband",
-                   "storage", "host_memory", "oom", "lockup", "nfs", "missing", "blind");
+                   "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen", "partial",
+                   "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind");
 }
 
 // The kinds of kernel event whose address is always a GPU's.

@@ -9,15 +9,17 @@
 
 namespace gpuwitness::hardware {
 
-enum class CellType : uint8_t { kText };
+enum class CellType : uint8_t { kText, kNumber, kFlag, kThrottleMask };
 
 struct Column {
   std::string_view name;  // the spelling that the most drivers accept
   Field field;
   CellType type;
+  std::string_view other_name = {};  // asked for only where the driver lacks `name`
 };
 
 std::span<const Column> columns();
+const Column* find_column(std::string_view field);
 
 // Any cell can be a sentinel such as [N/A], and no sentinel is a value.
 Reading read_cell(std::string_view cell, CellType type, Time at);

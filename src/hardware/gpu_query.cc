@@ -11,8 +11,6 @@ namespace {
 
 constexpr int kMostDoublings = 4;  // 16 intervals
 
-std::string target_of(std::optional<int> index) { return index ? fmt::format("gpu {}", *index) : "all"; }
-
 // A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
 bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
   if (output.end == os::Output::End::kFailed) return true;
@@ -37,31 +35,39 @@ std::vector<Pci> driven_gpus(const Snapshot& snapshot) {
   return gpus;
 }
 
-bool lists(const Snapshot& snapshot, const Pci& pci) {
-  return std::ranges::count(snapshot.gpus, pci, &GpuSnapshot::pci) > 0;
-}
+bool lists(const Snapshot& snapshot, const Pci& pci) { return snapshot.gpu_at(pci) != nullptr; }
 
 }  // namespace
 
 std::vector<std::string> GpuQuery::fields() const {
   std::vector<std::string> names = {"index", "pci.bus_id", "uuid", "serial", "count"};
-  for (const Column& column : columns()) names.emplace_back(column.name);
+  for (const Column& column : columns()) {
+    const bool renamed = !column.other_name.empty() && unknown_fields_.contains(std::string(column.name));
+    names.emplace_back(renamed ? column.other_name : column.name);
+  }
   names.emplace_back("name");
   std::erase_if(names, [&](const std::string& field) { return unknown_fields_.contains(field); });
   return names;
 }
 
+bool GpuQuery::offers(Field field) const {
+  return !unknown_fields_.contains(std::string(std::ranges::find(columns(), field, &Column::field)->name));
+}
+
 // False if it hung.
 bool GpuQuery::discover_fields(const SmiCommand& smi) {
-  const os::Output output = subprocess_.run({target_of({}), smi.list_fields()}, options_.timeout);
+  const os::Output output = subprocess_.run(smi.job(Question::kFieldList, {}, {}), timeout());
   const auto offered = parse_field_list(output.out);
   if (!output.hung() && offered.contains("pci.bus_id")) {
     unknown_fields_.clear();
     for (const Column& column : columns()) {
-      if (!offered.contains(std::string(column.name))) unknown_fields_.emplace(column.name);
+      for (const std::string_view field : {column.name, column.other_name}) {
+        if (!offered.contains(std::string(field))) unknown_fields_.emplace(field);
+      }
     }
     discovered_ = true;
   }
+  timed_out_ = output.hung();
   return !output.hung();
 }
 
@@ -72,9 +78,9 @@ std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector
     const auto asked = fields();
     std::vector<os::Job> jobs;
     jobs.reserve(indexes.size());
-    for (const auto& index : indexes) jobs.push_back({target_of(index), smi.query_gpus(asked, index)});
+    for (const auto& index : indexes) jobs.push_back(smi.job(Question::kGpus, asked, index));
     const Time started = os::now().wall;
-    auto outputs = subprocess_.run_all(jobs, options_.timeout);
+    auto outputs = subprocess_.run_all(jobs, timeout());
     parsed.clear();
     bool again = false;
     for (const os::Output& output : outputs) {
@@ -95,7 +101,10 @@ void GpuQuery::take(QueryOutput output, Snapshot& snapshot) {
     std::erase_if(addresses_, [&](const auto& entry) { return entry.second == gpu.pci; });
     if (gpu.index) addresses_[*gpu.index] = gpu.pci;
     if (const auto version = gpu.readings.text(Field::kDriverVersion)) {
-      discovered_ = driver_version_.empty() || *version == driver_version_;  // a new driver has other fields
+      if (!driver_version_.empty() && *version != driver_version_) {  // a new driver has other fields
+        unknown_fields_.clear();
+        discovered_ = false;
+      }
       driver_version_ = *version;
     }
     snapshot.gpus.push_back(std::move(gpu));
@@ -111,6 +120,12 @@ bool GpuQuery::ask_all(const SmiCommand& smi, Snapshot& snapshot) {
   snapshot.problem = problem_of(output, parsed[0]);
   if (parsed[0].count > 0) count_ = parsed[0].count;
   const bool done = (!output.hung() && !parsed[0].gpus.empty()) || concerns_all(output, parsed[0]);
+  timed_out_ = output.hung();
+  if (done && !parsed[0].gpus.empty()) {
+    snapshot.took = output.took;
+    patience_ = 3 * output.took;
+    discovered_ = true;  // at worst by the fields that it rejected
+  }
   if (done) take(std::move(parsed[0]), snapshot);
   return done;
 }
@@ -119,7 +134,7 @@ void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snaps
   std::vector<std::optional<int>> indexes;
   for (int index = from; index < to; ++index) {
     const auto backoff = hung_.find(index);
-    if (subprocess_.stuck(target_of(index))) {
+    if (subprocess_.stuck(SmiCommand::target(index))) {
       unreachable_.push_back({index, std::nullopt, Answer::kHung, "an earlier nvidia-smi is stuck in the driver"});
     } else if (backoff != hung_.end() && snapshot.started < backoff->second.next_try) {
       unreachable_.push_back({index, std::nullopt, Answer::kNotAsked, "nvidia-smi did not answer in time"});
@@ -138,7 +153,11 @@ void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snaps
       unreachable_.push_back({index, std::nullopt, Answer::kHung, problem_of(outputs[i], parsed[i])});
       continue;
     }
-    hung_.erase(index);
+    // One that is back says that the driver may have recovered, so the others need not sit out their wait.
+    if (hung_.erase(index) > 0) {
+      forget_backoff();
+    }
+    snapshot.took = std::max(snapshot.took, outputs[i].took);
     for (Unreachable& gpu : parsed[i].unreachable) {
       if (!gpu.index && !gpu.pci) gpu.index = index;
     }
@@ -155,28 +174,47 @@ void GpuQuery::name_unreachable(Snapshot& snapshot) {
     if (!gpu.pci && addresses_.contains(index)) gpu.pci = addresses_[index];
     if (!gpu.pci && by_position && index >= 0 && index < std::ssize(on_bus))
       gpu.pci = on_bus[static_cast<size_t>(index)];
+    if (!gpu.pci && gpu.answer == Answer::kHung) snapshot.hung_indexes.push_back(index);
     if (!gpu.pci || lists(snapshot, *gpu.pci)) continue;
-    snapshot.gpus.push_back({.pci = *gpu.pci, .index = gpu.index, .answer = gpu.answer, .problem = gpu.reason});
+    snapshot.gpus.push_back({.pci = *gpu.pci,
+                             .index = gpu.index,
+                             .answer = gpu.answer,
+                             .problem = gpu.reason,
+                             .readings = Readings::unavailable(gpu.reason)});
   }
   unreachable_.clear();
   std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
 }
 
+void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
+  // Any GPU's row says how many there are. Two are tried, as the first may be the broken one.
+  const int on_bus = static_cast<int>(driven_gpus(snapshot).size());
+  const int expected = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
+  ask_each(smi, 0, expected, snapshot);
+  if (count_ > expected) ask_each(smi, expected, count_, snapshot);
+  if (count_ > 0) {
+    std::erase_if(hung_, [&](const auto& entry) { return entry.first >= count_; });
+    std::erase_if(unreachable_, [&](const Unreachable& gpu) { return !gpu.pci && gpu.index >= count_; });
+  }
+  // Slow is not hung. Without persistence mode each call first wakes every GPU that it opens.
+  const bool each_is_quick_enough = timed_out_ && hung_.empty();
+  const bool all_too_slow = !persistent_ && snapshot.gpus.empty() &&
+                            std::ranges::count(unreachable_, Answer::kHung, &Unreachable::answer) > 0;
+  if (each_is_quick_enough || all_too_slow) patience_ = 2 * timeout();
+  if (!hung_.empty() && !snapshot.gpus.empty()) patience_ = 3 * snapshot.took;
+}
+
 void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
-  if (!hung_.empty() || subprocess_.stuck(target_of({})) || !ask_all(smi, snapshot)) {
-    // Any GPU's row says how many there are. Two are tried, as the first may be the broken one.
-    const int on_bus = static_cast<int>(driven_gpus(snapshot).size());
-    const int expected = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
-    ask_each(smi, 0, expected, snapshot);
-    if (count_ > expected) ask_each(smi, expected, count_, snapshot);
-    if (count_ > 0) {
-      std::erase_if(hung_, [&](const auto& entry) { return entry.first >= count_; });
-      std::erase_if(unreachable_, [&](const Unreachable& gpu) { return !gpu.pci && gpu.index >= count_; });
-    }
+  timed_out_ = false;
+  snapshot.one_by_one = !hung_.empty() || subprocess_.stuck(SmiCommand::target({})) || !ask_all(smi, snapshot);
+  if (snapshot.one_by_one) ask_one_by_one(smi, snapshot);
+  if (!snapshot.gpus.empty()) {
+    persistent_ = std::ranges::none_of(
+        snapshot.gpus, [](const GpuSnapshot& gpu) { return gpu.readings.flag(Field::kPersistenceMode) == false; });
   }
   if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
   name_unreachable(snapshot);
-  if (std::ranges::count(snapshot.gpus, Answer::kAnswered, &GpuSnapshot::answer) > 0) snapshot.problem.clear();
+  if (std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) snapshot.problem.clear();
 }
 
 }  // namespace gpuwitness::hardware

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -19,7 +20,16 @@ class GpuQuery {
   // Fills `snapshot.gpus` and `snapshot.problem`; `snapshot.bus` helps to name GPUs that do not answer.
   void ask(const SmiCommand& smi, Snapshot& snapshot);
 
+  // How long to wait for a call: the operator's timeout, or more on a node that has proved slow.
+  Duration timeout() const { return std::clamp(patience_, options_.timeout, options_.timeout * kMostPatience); }
+  bool offers(Field field) const;
+  void forget_backoff() {
+    for (auto& [index, backoff] : hung_) backoff.next_try = {};
+  }
+
  private:
+  static constexpr int kMostPatience = 8;
+
   // Each call into a hung GPU logs more Xids, so retries grow rarer.
   struct Backoff {
     int failures = 0;
@@ -32,11 +42,15 @@ class GpuQuery {
                                 std::vector<QueryOutput>& parsed);
   bool ask_all(const SmiCommand& smi, Snapshot& snapshot);
   void ask_each(const SmiCommand& smi, int from, int to, Snapshot& snapshot);
+  void ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot);
   void take(QueryOutput output, Snapshot& snapshot);
   void name_unreachable(Snapshot& snapshot);
 
   const Options& options_;
   os::Subprocess& subprocess_;
+  Duration patience_{};
+  bool persistent_ = false;  // every GPU was last seen in persistence mode
+  bool timed_out_ = false;   // the call for all GPUs, in this round
   bool discovered_ = false;
   std::set<std::string> unknown_fields_;
   std::string driver_version_;

@@ -1,25 +1,80 @@
 #include "hardware/observer.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "hardware/jetson.h"
 #include "os/clock.h"
 #include "os/files.h"
 
 namespace gpuwitness::hardware {
 
 Observer::Observer(Options options, int cancel_fd)
-    : options_(std::move(options)), subprocess_(cancel_fd), bus_(options_.host_root), query_(options_, subprocess_) {}
+    : options_(std::move(options)),
+      jetson_(jetson_model(options_.host_root)),
+      subprocess_(cancel_fd),
+      bus_(options_.host_root),
+      driver_files_(options_.host_root),
+      query_(options_, subprocess_),
+      slow_facts_(subprocess_) {}
 
-Snapshot Observer::observe() {
+Snapshot Observer::observe(bool thorough) {
   Snapshot snapshot{.started = os::now().uptime, .boot = os::boot_id(options_.host_root), .bus = bus_.read()};
+  if (std::exchange(boot_, snapshot.boot) != snapshot.boot) driver_files_ = DriverFiles(options_.host_root);
   if (options_.probe) {
     const auto smi = SmiCommand::locate(options_.nvidia_smi, options_.driver_root, options_.host_root);
     if (smi) {
       query_.ask(*smi, snapshot);
+      slow_facts_.add(*smi, query_, thorough, snapshot);
     } else {
       snapshot.problem = smi.error().message;
     }
   }
+  if (!jetson_.empty()) observe_jetson(jetson_, options_, subprocess_, snapshot);
+  add_silent_gpus(snapshot);
   snapshot.at = os::now().wall;
+  snapshot.valid_for = 2 * options_.interval + 4 * query_.timeout();
   return snapshot;
+}
+
+Snapshot Observer::observe_patiently() {
+  Snapshot snapshot = observe();
+  for (int tries = 1; tries < 3 && query_.timeout() > options_.timeout; ++tries) {
+    if (std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) break;
+    query_.forget_backoff();
+    snapshot = observe();
+  }
+  return snapshot;
+}
+
+// Every GPU on the bus is listed, with what can be learnt without the driver's answer.
+void Observer::add_silent_gpus(Snapshot& snapshot) {
+  for (const BusDevice& device : snapshot.bus.value_or(std::vector<BusDevice>())) {
+    if (device.is_switch) continue;
+    if (snapshot.gpu_at(device.pci) == nullptr) {
+      const bool asked = options_.probe && !device.passed_through();
+      const std::string why = device.passed_through()    ? "it is passed through to a virtual machine"
+                              : !options_.probe          ? "the hardware probe is off"
+                              : snapshot.problem.empty() ? "nvidia-smi does not list it"
+                                                         : snapshot.problem;
+      snapshot.gpus.push_back({.pci = device.pci,
+                               .answer = asked ? Answer::kLeftOut : Answer::kNotAsked,
+                               .problem = why,
+                               .readings = Readings::unavailable(why)});
+    }
+    GpuSnapshot& gpu = *std::ranges::find(snapshot.gpus, device.pci, &GpuSnapshot::pci);
+    if (gpu.answer == Answer::kAnswered) driver_files_.forget(gpu.pci);
+    if (gpu.answer == Answer::kAnswered || device.passed_through()) continue;
+    const DriverFiles::Card card = driver_files_.card(gpu.pci);
+    if (gpu.uuid.empty()) gpu.uuid = card.uuid;
+    if (gpu.model.empty()) gpu.model = card.model;
+    const Time at = os::now().wall;
+    if (const std::string version = driver_files_.version(); !version.empty()) {
+      gpu.readings[Field::kDriverVersion] = Reading::observed(version, at);
+    }
+    if (!device.all_ones) bus_.read_link(gpu.pci, at, gpu.readings);
+  }
+  std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
 }
 
 }  // namespace gpuwitness::hardware

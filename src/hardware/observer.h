@@ -1,26 +1,37 @@
 #pragma once
 
 #include "core/snapshot.h"
+#include "hardware/driver_files.h"
 #include "hardware/gpu_query.h"
 #include "hardware/options.h"
+#include "hardware/slow_facts.h"
 #include "hardware/sysfs.h"
 
 namespace gpuwitness::hardware {
 
-// Takes snapshots of the node, and only ever reads. Not thread-safe.
+// Takes snapshots of the node. It only ever reads, and needs no root. Not thread-safe.
 class Observer {
  public:
   // Waiting for a child ends early when `cancel_fd` becomes readable.
   explicit Observer(Options options, int cancel_fd = -1);
 
-  // Blocks for up to a few timeouts. A failure is part of the snapshot.
-  Snapshot observe();
+  // Blocks for up to a few timeouts. A failure is part of the snapshot. `thorough` also reads the facts that
+  // are otherwise read rarely.
+  Snapshot observe(bool thorough = false);
+  // For a single answer: gives a node that may only be slow the longer timeouts that the agent would reach.
+  Snapshot observe_patiently();
 
  private:
+  void add_silent_gpus(Snapshot& snapshot);
+
   Options options_;
+  std::string jetson_;
+  std::string boot_;
   os::Subprocess subprocess_;
   BusReader bus_;
+  DriverFiles driver_files_;
   GpuQuery query_;
+  SlowFacts slow_facts_;
 };
 
 }  // namespace gpuwitness::hardware

@@ -12,18 +12,37 @@ constexpr Duration kShortestGap = 1s;
 
 }  // namespace
 
-Sampler::Sampler(const Options& options, Sink sink)
-    : interval_(options.interval), sink_(std::move(sink)), observer_(options, stop_.fd()), thread_([this] { run(); }) {}
+Sampler::Sampler(const Options& options, Sink sink, Duration paused_until)
+    : interval_(options.interval),
+      sink_(std::move(sink)),
+      paused_until_(paused_until),
+      observer_(options, stop_.fd()),
+      thread_([this] { run(); }) {}
+
+void Sampler::pause_until(Duration uptime) {
+  if (paused_until_.exchange(uptime) != uptime) asked_.raise();
+}
 
 void Sampler::run() {
+  Duration last_asked = -kShortestGap;
   while (!stop_.raised()) {
-    asked_.take();
-    Snapshot snapshot = observer_.observe();
-    if (stop_.raised()) return;  // it was cut short, which says nothing about the GPUs
-    const Duration started = snapshot.started;
-    sink_(std::move(snapshot));
-    os::wait_for_input({stop_.fd()}, started + std::min(interval_, kShortestGap) - os::now().uptime);
-    os::wait_for_input({stop_.fd(), asked_.fd()}, started + interval_ - os::now().uptime);
+    const bool asked = asked_.take();
+    const Moment start = os::now();
+    if (asked) last_asked = start.uptime;
+    const Duration paused_until = paused_until_;
+    Duration next = start.uptime + interval_;
+    if (start.uptime < paused_until) {
+      sink_({.at = start.wall, .started = start.uptime, .paused = true});
+      next = std::min(next, paused_until);
+    } else {
+      Snapshot snapshot = observer_.observe(asked);
+      if (stop_.raised()) return;  // it was cut short, which says nothing about the GPUs
+      // A slow driver is left alone for at least as long as it took.
+      next = std::max(next, os::now().uptime + snapshot.took);
+      sink_(std::move(snapshot));
+    }
+    os::wait_for_input({stop_.fd()}, std::min(next, last_asked + kShortestGap) - os::now().uptime);
+    os::wait_for_input({stop_.fd(), asked_.fd()}, next - os::now().uptime);
   }
 }
 

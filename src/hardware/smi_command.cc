@@ -35,16 +35,22 @@ Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string
   return fail("nvidia-smi is not on PATH");
 }
 
-SmiCommand::Argv SmiCommand::with(Argv arguments, std::optional<int> index) const {
-  arguments.insert(arguments.begin(), program_.begin(), program_.end());
-  if (index) arguments.insert(arguments.end(), {"-i", std::to_string(*index)});
-  return arguments;
-}
+std::string SmiCommand::target(std::optional<int> index) { return index ? fmt::format("gpu {}", *index) : "all"; }
 
-SmiCommand::Argv SmiCommand::list_fields() const { return with({"--help-query-gpu"}); }
-
-SmiCommand::Argv SmiCommand::query_gpus(const std::vector<std::string>& fields, std::optional<int> index) const {
-  return with({"--query-gpu=" + join(fields, ","), "--format=csv,noheader,nounits"}, index);
+os::Job SmiCommand::job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const {
+  Argv argv = program_;
+  if (question == Question::kFieldList) {
+    argv.emplace_back("--help-query-gpu");
+  } else if (question == Question::kNvlinks) {
+    argv.insert(argv.end(), {"nvlink", "-s"});
+  } else {
+    const std::string_view table = question == Question::kGpus        ? "gpu"
+                                   : question == Question::kProcesses ? "compute-apps"
+                                                                      : "remapped-rows";
+    argv.insert(argv.end(), {fmt::format("--query-{}={}", table, join(fields, ",")), "--format=csv,noheader,nounits"});
+  }
+  if (index) argv.insert(argv.end(), {"-i", std::to_string(*index)});
+  return {target(index), std::move(argv)};
 }
 
 }  // namespace gpuwitness::hardware

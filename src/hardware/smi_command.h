@@ -6,8 +6,13 @@
 #include <vector>
 
 #include "core/result.h"
+#include "core/words.h"
+#include "os/subprocess.h"
 
 namespace gpuwitness::hardware {
+
+enum class Question : uint8_t { kFieldList, kGpus, kProcesses, kRemappedRows, kNvlinks };
+constexpr auto names_of(Question) { return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks"); }
 
 class SmiCommand {
  public:
@@ -17,13 +22,13 @@ class SmiCommand {
   static Result<SmiCommand> locate(const std::string& path, const std::string& driver_root,
                                    const std::string& host_root);
 
-  Argv list_fields() const;
-  // By index and never by UUID, which opens every GPU and so fails or hangs with the broken one.
-  Argv query_gpus(const std::vector<std::string>& fields, std::optional<int> index) const;
+  // One GPU is chosen by index and never by UUID, which opens every GPU and so fails or hangs with the broken one.
+  os::Job job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const;
+  // What Subprocess keeps one stuck child for.
+  static std::string target(std::optional<int> index);
 
  private:
   explicit SmiCommand(Argv program) : program_(std::move(program)) {}
-  Argv with(Argv arguments, std::optional<int> index = std::nullopt) const;
 
   Argv program_;
 };

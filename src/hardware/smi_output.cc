@@ -9,6 +9,7 @@ namespace gpuwitness::hardware {
 namespace {
 
 constexpr size_t kMostGpus = 256;
+constexpr size_t kMostProcesses = 256;  // per GPU
 
 std::optional<Unreachable> parse_unreachable(std::string_view line) {
   std::string_view text = after(line, "device handle for ");
@@ -26,6 +27,16 @@ std::optional<Unreachable> parse_unreachable(std::string_view line) {
   return gpu;
 }
 
+// A row can be there and hold nothing but errors. That is no answer.
+std::optional<std::string> only_errors(const GpuSnapshot& gpu) {
+  const Reading& temperature = gpu.readings[Field::kTemperature];
+  if (temperature.state != Reading::State::kUnavailable || temperature.reason == "Insufficient Permissions")
+    return std::nullopt;
+  const bool has_more = gpu.readings.number(Field::kSmClock) || gpu.readings.number(Field::kMemoryUsed);
+  if (gpu.readings.number(Field::kPower) || (has_more && !gpu.uuid.empty())) return std::nullopt;
+  return temperature.reason;
+}
+
 void parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields, Time at,
                QueryOutput& output) {
   GpuSnapshot gpu;
@@ -38,24 +49,33 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
       gpu.answer = cell == "[GPU is lost]" ? Answer::kLost : Answer::kNeedsReset;
       gpu.problem = cell.substr(1, cell.size() - 2);
     }
-    if (const auto column = std::ranges::find(columns(), field, &Column::name); column != columns().end()) {
-      // Where two fields give one reading, the later only stands in for the earlier.
-      Reading& reading = gpu.readings[column->field];
-      if (reading.state == Reading::State::kUnsupported) reading = read_cell(cell, column->type, at);
-    }
+    if (const Column* column = find_column(field)) gpu.readings[column->field] = read_cell(cell, column->type, at);
     if (field == "index") gpu.index = parse_integer<int>(cell);
     if (field == "count") output.count = parse_integer<uint8_t>(cell).value_or(0);
-    if (field == "pci.bus_id") pci = parse_pci(cell);
+    if (field == "pci.bus_id" || field == "gpu_bus_id") pci = cell == "[N/A]" ? kIntegratedGpu : parse_pci(cell);
     if (field == "uuid") gpu.uuid = plain_cell(cell);
     if (field == "serial") gpu.serial = plain_cell(cell);
     if (field == "name") gpu.model = plain_cell(cell);
+    if (field == "pid" && parse_integer<int>(cell)) gpu.processes.push_back({parse_integer<int>(cell).value_or(0)});
+    if (gpu.processes.empty()) continue;
+    if (field == "used_gpu_memory") gpu.processes[0].memory_mib = read_cell(cell, CellType::kNumber, at).get<double>();
+    if (field == "process_name") gpu.processes[0].name = printable(trim(cell), 200);
+  }
+  if (const auto error = gpu.answer == Answer::kAnswered ? only_errors(gpu) : std::nullopt) {
+    gpu.answer = Answer::kLost;
+    gpu.problem = *error;
   }
   if (!pci && gpu.answer != Answer::kAnswered) {
     return output.unreachable.push_back({gpu.index, std::nullopt, gpu.answer, gpu.problem});
   }
-  if (!pci || output.gpus.size() >= kMostGpus) return;
+  if (!pci) return;
   gpu.pci = *pci;
-  output.gpus.push_back(std::move(gpu));
+  const auto earlier = std::ranges::find(output.gpus, gpu.pci, &GpuSnapshot::pci);
+  if (earlier == output.gpus.end()) {
+    if (output.gpus.size() < kMostGpus) output.gpus.push_back(std::move(gpu));
+  } else if (!gpu.processes.empty() && earlier->processes.size() < kMostProcesses) {
+    earlier->processes.push_back(std::move(gpu.processes[0]));
+  }
 }
 
 }  // namespace
@@ -84,6 +104,24 @@ QueryOutput parse_query(std::string_view text, const std::vector<std::string>& f
     if (contains(line, "is not a valid field")) output.rejected_field = before(after(line, "\""), "\"");
   }
   return output;
+}
+
+std::map<int, Links> parse_nvlink_status(std::string_view text) {
+  std::map<int, Links> gpus;
+  Links* links = nullptr;
+  for (std::string_view line : whole_lines(text)) {
+    line = trim(line);
+    if (consume(line, "GPU ")) {
+      const auto index = consume_integer<uint8_t>(line);
+      links = index && line.starts_with(": ") ? &gpus[*index] : nullptr;
+    } else if (links != nullptr && line.starts_with("Link ")) {
+      links->supported = true;
+      ++(line.ends_with("B/s") ? links->up : links->inactive);
+    } else if (links != nullptr && contains(lower(line), "all links are inactive")) {
+      links->supported = true;
+    }
+  }
+  return gpus;
 }
 
 std::set<std::string> parse_field_list(std::string_view text) {

@@ -1,6 +1,7 @@
 // Reads what nvidia-smi prints. Errors come on either stream, in place of rows or between them.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "core/snapshot.h"
 
 namespace gpuwitness::hardware {
+
+// The address given to a GPU that is part of the processor and has none, as on a Jetson.
+constexpr Pci kIntegratedGpu{};
 
 // "Unable to determine the device handle for GPU3: 0000:04:00.0: Unknown Error"; drivers give either name or both.
 struct Unreachable {
@@ -25,8 +29,17 @@ struct QueryOutput {
   std::string message;         // the first line that is no row
 };
 
+// For any --query-* with --format=csv. The rows of one GPU's processes are gathered into one entry.
 // `fields` are those that were asked for, in order. Only the last may contain a comma.
 QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at);
+
+struct Links {
+  bool supported = false;
+  int up = 0;
+  int inactive = 0;
+};
+// The output of nvlink -s, by index.
+std::map<int, Links> parse_nvlink_status(std::string_view text);
 
 // Every name and alias in the output of --help-query-gpu.
 std::set<std::string> parse_field_list(std::string_view text);

@@ -8,10 +8,11 @@
 namespace gpuwitness::hardware {
 namespace {
 
+// Reading its configuration or link would wake a laptop's sleeping GPU.
+bool sleeps(const std::string& device) { return os::read_value(device + "/power/runtime_status") == "suspended"; }
+
 bool reads_all_ones(const std::string& device) {
-  // Reading the configuration would wake a laptop's sleeping GPU.
-  if (os::read_value(device + "/power/runtime_status") == "suspended") return false;
-  // A virtual function's vendor and device are all ones by design, so look beyond them.
+  if (sleeps(device)) return false;
   const std::string config = os::read_start(device + "/config", 12).value_or("");
   return !config.empty() && std::ranges::all_of(config, [](char c) { return c == '\xff'; });
 }
@@ -23,7 +24,8 @@ BusReader::BusReader(const std::string& host_root) : folder_(os::join_path(host_
 std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const {
   const auto vendor = os::read_value(folder_ + "/" + name + "/vendor");
   if (!vendor) return std::nullopt;
-  if (lower(*vendor) != "0x10de") return Type::kOther;
+  // A virtual function is a share of a GPU, and nvidia-smi does not list it.
+  if (lower(*vendor) != "0x10de" || !os::link_name(folder_ + "/" + name + "/physfn").empty()) return Type::kOther;
   const auto device_class = os::read_value(folder_ + "/" + name + "/class");
   if (!device_class) return std::nullopt;
   // The vendor alone would also match a card's audio function.
@@ -50,6 +52,17 @@ std::optional<std::vector<BusDevice>> BusReader::read() {
                        .all_ones = reads_all_ones(path)});
   }
   return devices;
+}
+
+void BusReader::read_link(const Pci& pci, Time at, Readings& readings) const {
+  const std::string device = folder_ + "/" + pci.text();
+  if (sleeps(device)) return;
+  for (const auto& [field, file] :
+       {std::pair(Field::kPcieWidth, "/current_link_width"), {Field::kMaxPcieWidth, "/max_link_width"}}) {
+    const int width = parse_integer<int>(os::read_value(device + file).value_or("")).value_or(0);
+    if (width > 0 && width <= 32)
+      readings[field] = Reading::observed(static_cast<double>(width), at);  // a dead link reads 63
+  }
 }
 
 }  // namespace gpuwitness::hardware

@@ -17,6 +17,8 @@ class BusReader {
 
   // Nothing where there is no sysfs.
   std::optional<std::vector<BusDevice>> read();
+  // Adds what sysfs knows of the PCIe link of a GPU that is on the bus.
+  void read_link(const Pci& pci, Time at, Readings& readings) const;
 
  private:
   enum class Type : uint8_t { kOther, kGpu, kSwitch };

@@ -100,6 +100,8 @@ void start_boot(Context& context, const Boot& boot) {
   });
   state.gpus_before_boot = static_cast<size_t>(std::ranges::count_if(
       state.slots, [&](const Slot& slot) { return !slot.retired && (!slot.log_only || has_incident(state, slot)); }));
+  // Lines alone do not say how many GPUs there were.
+  if (std::ranges::all_of(state.slots, &Slot::log_only)) state.gpus_before_boot = 0;
   for (Slot& slot : state.slots) {
     slot.this_boot = {};
     slot.live = {};
@@ -107,6 +109,7 @@ void start_boot(Context& context, const Boot& boot) {
   state.installed = true;
   state.repeats.clear();
   state.driver_silent_since.reset();
+  state.paused_until.reset();
   state.live = {.log_problem = state.live.log_problem, .ledger_problem = state.live.ledger_problem};
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "health/kernel_events.h"
+#include "health/readings.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -32,9 +33,9 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
     }
     incident.note = printable(command.note);
     context.state.repeats.erase({incident.kind, incident.code, incident.pci});
-    // The operator accepts the smaller inventory.
-    if (Slot* slot = find_slot(context.state, incident.pci); slot != nullptr && incident.kind == Kind::kMissing) {
-      slot->retired = context.now.wall;
+    if (Slot* slot = find_slot(context.state, incident.pci)) {
+      accept_readings(*slot, incident);
+      if (incident.kind == Kind::kMissing) slot->retired = context.now.wall;  // the smaller inventory is accepted
     }
     return ClosedBy::kOperator;
   });

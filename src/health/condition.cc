@@ -14,14 +14,28 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
     return incident.closing == Closing::kCondition && incident.kind == kind && incident.pci == pci &&
            incident.subject == subject;
   };
-  if (verdict.outcome == Verdict::Outcome::kClear) {
+  const auto found = std::ranges::find_if(state.open, is_it);
+  const bool is_new = found == state.open.end();
+  const bool clear = verdict.outcome == Verdict::Outcome::kClear;
+  const std::pair streak(EventKey{kind, std::nullopt, pci}, std::string(subject));
+  if (is_new && !clear && verdict.found.must_last && ++state.live.streaks[streak] < kInARow) return;
+  state.live.streaks.erase(streak);
+  if (is_new && clear) return;
+
+  const Slot* slot = find_slot(state, pci);
+  const auto is_unread = [&](Field field) {
+    return slot == nullptr || !slot->live.readings[field].is_observed() || !slot->live.readings[field].fresh;
+  };
+  std::vector<Field> unread;
+  if (!is_new) std::ranges::copy_if(found->rests_on, std::back_inserter(unread), is_unread);
+  const bool better = clear || (!is_new && verdict.found.severity < found->severity);
+  if (better && !unread.empty() && verdict.cleared_by == ClosedBy::kObserved) return;
+  if (clear) {
     return close_incidents(context, [&](const OpenIncident& incident) {
       return is_it(incident) ? std::optional(verdict.cleared_by) : std::nullopt;
     });
   }
 
-  const auto found = std::ranges::find_if(state.open, is_it);
-  const bool is_new = found == state.open.end();
   const auto seed = [&] {
     return stable_hash(fmt::format("{}/{}", format_time(context.now.wall), state.incidents_opened));
   };
@@ -38,6 +52,11 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
   incident.evidence = fault.evidence;
   incident.remedy = fault.remedy.empty() ? catalog::remedy(kind, fault.action, pci.has_value()) : fault.remedy;
   incident.closes_when = fault.closes_when;
+  incident.only_alerts = fault.only_alerts && (is_new || incident.only_alerts);
+  incident.rests_on = fault.rests_on;
+  for (const Field field : unread) {
+    if (std::ranges::count(incident.rests_on, field) == 0) incident.rests_on.push_back(field);
+  }
   if (is_new) announce(context, incident);
 }
 

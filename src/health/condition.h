@@ -7,6 +7,9 @@
 
 namespace gpuwitness::health {
 
+// One failure can be a slow moment; this many in a row are evidence.
+constexpr int kInARow = 3;
+
 struct Fault {
   Health severity = Health::kDegraded;
   Action action = Action::kNone;
@@ -14,6 +17,10 @@ struct Fault {
   std::string evidence;
   std::string remedy;  // empty: the usual words for `action`
   std::string closes_when;
+  // The readings that showed it. Until they are observed again, nothing ends or lowers it.
+  std::vector<Field> rests_on;
+  bool must_last = false;    // it opens only after kInARow observations
+  bool only_alerts = false;  // it is no ground for withdrawing the GPU; one that was, stays so
 };
 
 struct Verdict {

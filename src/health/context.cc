@@ -7,6 +7,11 @@
 #include "health/closing.h"
 
 namespace gpuwitness::health {
+namespace {
+
+constexpr size_t kProcessesKept = 16;
+
+}  // namespace
 
 const Slot* find_slot(const State& state, const std::optional<Pci>& pci) {
   const auto found = std::ranges::find_if(state.slots, [&](const Slot& slot) { return slot.pci == pci; });
@@ -28,7 +33,7 @@ bool is_about(const Incident& incident, const Slot& slot) {
 
 const Slot* gpu_of(const State& state, const Incident& incident) {
   const Slot* slot = find_slot(state, incident.pci);
-  return slot != nullptr && !slot->retired && is_about(incident, *slot) ? slot : nullptr;
+  return slot != nullptr && is_about(incident, *slot) ? slot : nullptr;
 }
 
 bool has_incident(const State& state, const Slot& slot) {
@@ -36,7 +41,8 @@ bool has_incident(const State& state, const Slot& slot) {
 }
 
 bool demands_node_reboot(const Incident& incident) {
-  return incident.kind == Kind::kXid && incident.code == kRecoveryXid && !incident.pci;
+  return !incident.pci &&
+         (incident.kind == Kind::kResetRequired || (incident.kind == Kind::kXid && incident.code == kRecoveryXid));
 }
 
 bool log_is_current(const Context& context) {
@@ -54,9 +60,12 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
   incident.pci = key.pci;
   incident.opened = incident.last_seen = opened;
   incident.boot = context.state.boot;
+  incident.replay = context.settings.replay;
   if (const Slot* slot = gpu_of(context.state, incident)) {
     incident.index = slot->index;
     incident.uuid = slot->uuid;
+    incident.processes = slot->live.processes;
+    keep_last(incident.processes, kProcessesKept);
     incident.card_confirmed = slot->this_boot.card_confirmed;
   }
   return incident;

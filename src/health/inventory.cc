@@ -11,22 +11,16 @@ namespace {
 // A retired address reports 0 for this long, so that its alert resolves.
 constexpr Duration kRetirement = 24h;
 
-bool driver_spoke(const GpuSnapshot& gpu) {
-  return gpu.answer == Answer::kAnswered || gpu.answer == Answer::kNeedsReset;
-}
-
-const GpuSnapshot* gpu_at(const Snapshot& snapshot, const std::optional<Pci>& pci) {
-  const auto found = std::ranges::find_if(snapshot.gpus, [&](const GpuSnapshot& gpu) { return gpu.pci == pci; });
-  return found == snapshot.gpus.end() ? nullptr : &*found;
-}
-
 const GpuSnapshot* card_named(const Snapshot& snapshot, const std::string& uuid) {
   const auto found = std::ranges::find(snapshot.gpus, uuid, &GpuSnapshot::uuid);
   return uuid.empty() || found == snapshot.gpus.end() ? nullptr : &*found;
 }
 
 void read_bus(State& state, const Snapshot& snapshot) {
-  state.live.has_bus = snapshot.bus.has_value();
+  // A sysfs without any of the GPUs for which the driver answers is a wrong mount, not a dead node.
+  const bool implausible =
+      snapshot.bus && snapshot.bus->empty() && std::ranges::count_if(snapshot.gpus, &GpuSnapshot::driver_spoke) > 1;
+  state.live.has_bus = snapshot.bus && !implausible;
   state.live.gpus_on_bus = 0;
   state.live.switches.clear();
   for (Slot& slot : state.slots) slot.live.on_bus = slot.live.all_ones = false;
@@ -45,18 +39,36 @@ void read_bus(State& state, const Snapshot& snapshot) {
   }
 }
 
+// When a card vanishes and the others move up, its address passes to one of them and another is left empty.
+// The vanished card, by its UUID, is then put down to that empty address.
+std::map<std::string, Pci> displaced_cards(const State& state, const Snapshot& snapshot) {
+  std::vector<Pci> vacated;
+  std::vector<std::string> gone;
+  for (const Slot& slot : state.slots) {
+    if (slot.uuid.empty() || slot.retired) continue;
+    const GpuSnapshot* here = snapshot.gpu_at(slot.pci);
+    const bool occupied = here != nullptr && !here->uuid.empty();
+    const bool found = card_named(snapshot, slot.uuid) != nullptr;
+    if (found && !occupied) vacated.push_back(slot.pci);
+    if (!found && occupied && std::ranges::count(state.slots, here->uuid, &Slot::uuid) > 0) gone.push_back(slot.uuid);
+  }
+  std::map<std::string, Pci> places;
+  for (size_t i = 0; i < std::min(gone.size(), vacated.size()); ++i) places[gone[i]] = vacated[i];
+  return places;
+}
+
 // Incidents go with their card, and end when another has taken its place.
-void follow_cards(Context& context, const Snapshot& snapshot) {
+void follow_cards(Context& context, const Snapshot& snapshot, const std::map<std::string, Pci>& displaced) {
   close_incidents(context, [&](OpenIncident& incident) -> std::optional<ClosedBy> {
     if (!incident.pci || incident.kind == Kind::kSxid || incident.kind == Kind::kInfiniband) return std::nullopt;
-    const GpuSnapshot* here = gpu_at(snapshot, incident.pci);
+    const GpuSnapshot* here = snapshot.gpu_at(incident.pci);
     if (here != nullptr && here->uuid.empty()) here = nullptr;
     // A line from this boot is about the card that is there now, whichever one the ledger remembered.
     const bool guessed =
         incident.closing != Closing::kCondition && incident.boot == context.state.boot && !incident.card_confirmed;
     if (here != nullptr && (guessed || incident.uuid.empty() || incident.uuid == here->uuid)) {
       incident.uuid = here->uuid;
-      incident.index = here->index;
+      if (here->index) incident.index = here->index;
       incident.card_confirmed = true;
       if (guessed) choose_action(context, incident);
       return std::nullopt;
@@ -64,6 +76,10 @@ void follow_cards(Context& context, const Snapshot& snapshot) {
     if (const GpuSnapshot* moved = guessed ? nullptr : card_named(snapshot, incident.uuid)) {
       incident.pci = moved->pci;
       incident.index = moved->index;
+      return std::nullopt;
+    }
+    if (const auto place = displaced.find(incident.uuid); place != displaced.end()) {
+      incident.pci = place->second;
       return std::nullopt;
     }
     if (here == nullptr || incident.drill) return std::nullopt;
@@ -76,7 +92,7 @@ void follow_cards(Context& context, const Snapshot& snapshot) {
 void place_cards(Context& context, const Snapshot& snapshot) {
   State& state = context.state;
   for (Slot& slot : state.slots) {
-    const GpuSnapshot* here = gpu_at(snapshot, slot.pci);
+    const GpuSnapshot* here = snapshot.gpu_at(slot.pci);
     if (here != nullptr && !here->uuid.empty()) continue;
     if (const GpuSnapshot* moved = card_named(snapshot, slot.uuid)) {
       const bool only_renumbered = !slot.this_boot.seen && slot_at(state, moved->pci).uuid.empty();
@@ -90,8 +106,14 @@ void place_cards(Context& context, const Snapshot& snapshot) {
     if (gpu.index) slot.index = gpu.index;
     if (gpu.uuid.empty()) continue;
     if (gpu.uuid != slot.uuid) {
-      slot.this_boot = {.seen = true};
-      slot.serial.clear();
+      // What was learnt of the old card says nothing of this one.
+      slot = {.pci = slot.pci,
+              .index = slot.index,
+              .seen_on_bus = slot.seen_on_bus,
+              .passed_through = slot.passed_through,
+              .retired = slot.retired,
+              .this_boot = {.seen = true},
+              .live = {.on_bus = slot.live.on_bus, .all_ones = slot.live.all_ones}};
     }
     slot.uuid = gpu.uuid;
     slot.this_boot.card_confirmed = true;
@@ -100,47 +122,10 @@ void place_cards(Context& context, const Snapshot& snapshot) {
   }
 }
 
-// Only a change from a demand to none is evidence of a reset: a hung GPU can say "None" too.
-void watch_demand(Context& context, Slot& slot, const GpuSnapshot& gpu, Duration started) {
-  const Reading& reading = gpu.readings[Field::kRecoveryAction];
-  const auto action = reading.get<std::string>();
-  const bool demanded = gpu.answer == Answer::kNeedsReset || (action && *action != "None");
-  if (!demanded && reading.state == Reading::State::kUnavailable) return;
-  slot.this_boot.recovery_demanded = demanded;
-  for (OpenIncident& incident : context.state.open) {
-    if (!is_about(incident, slot)) continue;
-    if (!demanded && incident.demand_observed) note_repair(incident, ClosedBy::kReset, started);
-    incident.demand_observed = demanded;
-  }
-}
-
-void hear_answers(Context& context, const Snapshot& snapshot) {
-  State& state = context.state;
-  state.live.driver_answers = std::ranges::any_of(snapshot.gpus, driver_spoke);
-  state.live.driver_problem = snapshot.problem;
-  for (Slot& slot : state.slots) {
-    const GpuSnapshot* gpu = gpu_at(snapshot, slot.pci);
-    const bool spoke = gpu != nullptr && driver_spoke(*gpu);
-    const bool off_bus = slot.live.all_ones || (state.live.has_bus && slot.seen_on_bus && !slot.live.on_bus);
-    const bool presence_is_enough = slot.passed_through || !context.settings.probes_hardware;
-    const bool answers = !off_bus && (spoke || (presence_is_enough && slot.live.on_bus));
-    slot.live.answered_at = answers ? std::optional(snapshot.started) : std::nullopt;
-    if (spoke) watch_demand(context, slot, *gpu, snapshot.started);
-    if (spoke) slot.live.readings = gpu->readings;
-    if (answers) {
-      slot.this_boot.answered = true;
-      slot.retired.reset();
-    }
-    const bool left_out = state.live.driver_answers && (gpu == nullptr || gpu->answer == Answer::kLost);
-    slot.live.left_out = left_out && !answers ? slot.live.left_out + 1 : 0;
-  }
-}
-
 }  // namespace
 
 void update_inventory(Context& context, const Snapshot& snapshot) {
   State& state = context.state;
-  state.live.observed_at = context.now.uptime;
   read_bus(state, snapshot);
   for (const GpuSnapshot& gpu : snapshot.gpus) {
     Slot& slot = slot_at(state, gpu.pci);
@@ -148,9 +133,10 @@ void update_inventory(Context& context, const Snapshot& snapshot) {
     slot.this_boot.seen = true;
     if (!gpu.uuid.empty()) correct_past_faults(state, slot, gpu.uuid);
   }
-  follow_cards(context, snapshot);
+  const auto displaced = displaced_cards(state, snapshot);
+  follow_cards(context, snapshot, displaced);
   place_cards(context, snapshot);
-  hear_answers(context, snapshot);
+  for (const auto& [uuid, pci] : displaced) slot_at(state, pci).uuid = uuid;
 }
 
 void retire_addresses(Context& context) {
@@ -160,6 +146,7 @@ void retire_addresses(Context& context) {
   const bool no_fewer = answering > 0 && answering >= state.gpus_before_boot && log_is_current(context);
   const bool has_inventory = state.live.has_bus || state.live.driver_answers;
   for (Slot& slot : state.slots) {
+    if (slot.retired && has_incident(state, slot)) slot.retired = context.now.wall;  // its day of zeros is yet to come
     const bool vanished = no_fewer && state.gpus_before_boot > 0 && !slot.this_boot.seen;
     const bool never_was = slot.log_only && has_inventory && !has_incident(state, slot);
     const auto is_drilled = [&](const Incident& incident) { return incident.drill && is_about(incident, slot); };

@@ -1,4 +1,4 @@
-// Which card sits where, and which of them answer.
+// Which card sits where.
 #pragma once
 
 #include "health/context.h"

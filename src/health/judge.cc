@@ -1,9 +1,12 @@
 #include "health/judge.h"
 
+#include <algorithm>
+
 #include "health/closing.h"
 #include "health/commands.h"
 #include "health/inventory.h"
 #include "health/kernel_events.h"
+#include "health/observation.h"
 #include "health/rules/rules.h"
 
 namespace gpuwitness::health {
@@ -45,19 +48,21 @@ void take(Context& context, const LedgerStatus& status) {
   apply_verdict(context, Kind::kStorage, std::nullopt, "ledger", judge_ledger(status));
 }
 
-void take(Context& context, const Snapshot& snapshot) {
-  State& state = context.state;
-  if (!snapshot.boot.empty() && snapshot.boot != state.boot) return;
-  update_inventory(context, snapshot);
-  for (const Slot& slot : state.slots) {
-    if (slot.retired || slot.log_only) continue;
-    apply_verdict(context, Kind::kMissing, slot.pci, "", judge_missing(state, slot));
-  }
-  apply_verdict(context, Kind::kBlind, std::nullopt, "driver",
-                judge_driver_blindness(state, context.settings, context.now));
+void take(Context& context, const Snapshot& snapshot) { take_snapshot(context, snapshot); }
+
+void take(Context& context, const Pause& pause) {
+  if (!context.state.paused_until) context.state.live.paused = false;
+  context.state.paused_until = pause.length > 0ms ? std::optional(context.now.uptime + pause.length) : std::nullopt;
 }
 
 }  // namespace
+
+bool has_suspicion(const State& state) {
+  return !state.live.streaks.empty() || std::ranges::any_of(state.slots, [](const Slot& slot) {
+    const int strikes = std::max(slot.live.left_out, slot.live.hangs);
+    return strikes > 0 && strikes < kInARow;
+  });
+}
 
 Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes) {
   Context context{state, settings, now, changes};

@@ -7,6 +7,7 @@
 
 #include "catalog/policy.h"
 #include "core/facts.h"
+#include "core/profile.h"
 #include "core/report.h"
 #include "core/state.h"
 
@@ -18,6 +19,9 @@ struct Settings {
   bool reads_log = true;
   bool probes_hardware = true;
   std::optional<Duration> expire_after;
+  Duration frozen_after = 15min;
+  std::optional<Profile> profile;
+  bool replay = false;
 };
 
 // What facts changed, gathered over any number of calls.
@@ -25,12 +29,16 @@ struct Changes {
   std::vector<Incident> opened;
   std::vector<Incident> closed;
   std::vector<EventRecord> events;  // thinned out in a storm; the counts in the state stay exact
+  std::vector<Change> readings;
   bool wants_observation = false;
 };
 
 // Takes one fact into the state. For an operator's command it gives the incidents concerned, or why there
 // are none; no other fact can fail.
 Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes);
+
+// Whether a condition has shown that opens an incident only if the next observations show it too.
+bool has_suspicion(const State& state);
 
 Report make_report(const State& state, const Settings& settings, Moment now);
 

@@ -89,6 +89,7 @@ void join(Context& context, OpenIncident& incident, const KernelEvent& event, ca
     incident.severity = severity;
     incident.repair.reset();
     incident.boot = state.boot;
+    incident.kernel_time_us = event.kernel_time_us.value_or(0);
     incident.before_install = incident.before_install && event.backlog && !state.installed;
   }
   if (incident.closing == Closing::kWarning && severity == Health::kUnhealthy) {
@@ -117,8 +118,12 @@ void take_good_news(Context& context, const KernelEvent& event) {
   const uint32_t from = event.recovery_from.value_or(kRecoveryNone);
   const bool was_reset = from == kRecoveryResetGpu || from == kRecoveryDrainAndReset || from > kRecoveryImexDomain;
   for (OpenIncident& incident : context.state.open) {
-    const bool withdrawn = incident.pci == event.pci && from != kRecoveryNone && from != kRecoveryImexDomain &&
-                           (was_reset || incident.demand_logged);
+    // A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
+    const bool drained =
+        from == kRecoveryDrainPeers && incident.demand_logged && incident.first_action < Action::kReboot;
+    const bool withdrawn = incident.pci == event.pci && (was_reset || drained);
+    // Another copy of the log can bring news that is older than the fault.
+    if (event.backlog && event.kernel_time_us.value_or(UINT64_MAX) < incident.kernel_time_us) continue;
     if (!withdrawal || withdrawn) note_repair(incident, ClosedBy::kReset, context.now.uptime);
   }
   context.changes.wants_observation = true;

@@ -1,7 +1,8 @@
 // From the state to the answer: each GPU's health, and whether it is in service.
 #include <algorithm>
 
-#include "health/context.h"
+#include "health/condition.h"
+#include "health/readings.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -10,23 +11,25 @@ namespace {
 bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
   const bool says_none = slot.live.readings.text(Field::kRecoveryAction) == "None";
   const bool demanded = slot.this_boot.recovery_demanded || (incident.demand_logged && !says_none);
-  return incident.before_install && slot.this_boot.answered && !demanded;
+  return incident.before_install && slot.this_boot.answered && slot.live.hangs < kInARow && !demanded;
 }
 
 bool withdraws(const OpenIncident& incident, const Slot& slot) {
-  if (incident.drill || incident.severity != Health::kUnhealthy) return false;
+  if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
+    return false;
   const bool concerns = is_about(incident, slot) || incident.kind == Kind::kSxid || demands_node_reboot(incident);
   return concerns && !may_be_stale(incident, slot);
 }
 
-GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read) {
+GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
   GpuReport gpu{.index = slot.index,
                 .pci = slot.pci,
                 .uuid = slot.uuid,
                 .model = slot.model,
                 .serial = slot.serial,
                 .passed_through = slot.passed_through,
-                .readings = slot.live.readings};
+                .readings = published_readings(slot.live, now.uptime > state.live.fresh_until)};
+  if (slot.live.failures < kInARow) gpu.processes = slot.live.processes;
   const auto took_index = [&](const Slot& other) { return other.index == slot.index && other.live.answered_at; };
   if (!slot.live.answered_at && std::ranges::any_of(state.slots, took_index)) gpu.index.reset();
   const bool nobody_to_ask = !settings.probes_hardware && state.live.observed_at && !state.live.has_bus;
@@ -62,6 +65,9 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
                 .sources = report_sources(state.live, settings),
                 .records_lost = state.records_lost,
                 .event_counts = state.event_counts};
+  report.replay = settings.replay;
+  report.admission = state.live.failures >= kInARow ? Admission::kQualifiedProfileOnly : Admission::kObserved;
+  if (state.live.paused && state.paused_until) report.paused_until = now.wall + (*state.paused_until - now.uptime);
   const bool log_read = !settings.reads_log || state.live.log_through;
   report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
@@ -70,8 +76,8 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   }
   report.health = report.node_health;
   for (const Slot& slot : state.slots) {
-    if (!slot.retired) {
-      report.gpus.push_back(report_gpu(state, settings, slot, log_read));
+    if (!slot.retired || has_incident(state, slot)) {
+      report.gpus.push_back(report_gpu(state, settings, slot, log_read, now));
       report.health = std::max(report.health, report.gpus.back().health);
     } else if (now.wall - *slot.retired < 24h) {
       report.retired.push_back(slot.pci);

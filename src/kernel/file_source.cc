@@ -21,12 +21,13 @@ namespace {
 constexpr Duration kRotationGap = 2s;
 // A line is judged without its newline only when the writer has evidently stopped.
 constexpr Duration kAbandoned = 5s;
+constexpr Duration kRefill = 300ms;
 
 // The boots in the unread part of a file.
 struct Boots {
   std::vector<uint64_t> starts;
   std::optional<uint64_t> last_uptime_us;
-  bool all_earlier = false;  // a newer file has a boot marker
+  bool all_earlier = false;  // as when a newer file has a boot marker
 
   bool is_earlier(uint64_t offset) const { return all_earlier || (!starts.empty() && offset < starts.back()); }
 };
@@ -50,6 +51,7 @@ class FileSource : public Source {
   }
 
   int fd() const override { return watch_.get(); }
+  Duration patience() const override { return refilling_since_ ? kRefill : 1s; }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
   std::string remedy() const override {
@@ -74,23 +76,8 @@ class FileSource : public Source {
     read_up_to_ = {};
 
     const bool continues = named.tail_at(position_).has_value();
-    if (position_.inode != 0 && (new_inode || !continues)) {
-      const bool old_is_open =
-          file_ && new_inode && file_->tail_at(position_) && !(continues && file_->status().deleted);
-      if (!old_is_open) file_ = find_rotated(path_, position_);
-      // A file that took the old one's place with the same text is the same log.
-      if (continues && file_ && file_->status().inode != position_.inode) file_.reset();
-      // The writer keeps to the renamed file until it is told to reopen.
-      if (file_ && new_inode && status.size == 0) return read_file(*file_, find_boots(*file_), false, deliver);
-      if (file_) {
-        Boots boots = find_boots(*file_);
-        boots.all_earlier = position_.boot != boot_ && !boots_from(named, 0).starts.empty();
-        std::ignore = read_file(*file_, boots, true, deliver);  // its trouble must not hide the new file
-        if (stopped_) return {};
-      }
-      if (file_ || !continues)
-        position_ = {.source = "file", .boot = position_.boot, .generation = position_.generation + 1};
-    }
+    if (position_.inode != 0 && (new_inode || !continues) && !leave_old_file(named, continues, deliver)) return {};
+    refilling_since_.reset();
     position_.inode = status.inode;
     file_ = std::move(named);
     const bool abandoned =
@@ -99,7 +86,7 @@ class FileSource : public Source {
     if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
     if (!stopped_) position_.boot = boot_;
     read_up_to_ = status;
-    if (!has_finding(lines_.rest())) {
+    if (judge_open_line(lines_.rest()) != OpenLine::kWhole) {
       open_line_since_.reset();
     } else if (!open_line_since_ || status.size != open_line_size_) {
       open_line_since_ = os::now().uptime;
@@ -108,13 +95,50 @@ class FileSource : public Source {
     return {};
   }
 
-  // An Xid's code may itself be cut short, so something has to follow it.
-  static bool has_finding(std::string_view open_line) {
-    bool found = false;
-    Parser().parse(open_line, [&](KernelEvent& event, const Place&) {
-      found = found || !event.code || !event.line.ends_with(fmt::format("): {}", *event.code));
-    });
-    return found;
+  // The path no longer leads to the text that was being read. Reads the rest of that, wherever rotation has
+  // put it, and tells whether it is time to go on with `named`.
+  bool leave_old_file(const LogFile& named, bool continues, const Deliver& deliver) {
+    const LogFile::Status status = named.status();
+    const bool new_inode = status.inode != position_.inode;
+    const bool old_is_open = file_ && new_inode && file_->tail_at(position_) && !(continues && file_->status().deleted);
+    if (!old_is_open) file_ = find_rotated(path_, position_);
+    // A file that took the old one's place with the same text is the same log.
+    if (continues && (!file_ || file_->status().inode != position_.inode)) return true;
+    if (!file_ && may_be_refilled(status)) return false;
+    if (file_) {
+      const bool later_boot = position_.boot != boot_ && !boots_from(named, 0).starts.empty();
+      const auto read_rest = [&](const LogFile& file, bool to_the_end) {
+        Boots boots = find_boots(file);
+        boots.all_earlier = boots.all_earlier || later_boot;
+        std::ignore = read_file(file, boots, to_the_end, deliver);  // its trouble must not hide the new file
+      };
+      const auto between = rotated_since(path_, *file_);
+      // The writer keeps to the renamed file until it is told to reopen.
+      const bool still_written = new_inode && status.size == 0 && between.empty();
+      read_rest(*file_, !still_written);
+      if (still_written) return false;
+      for (const LogFile& file : between) {
+        if (stopped_) break;
+        start_file(file);
+        read_rest(file, true);
+      }
+    }
+    if (!stopped_) start_file(named);
+    return !stopped_;
+  }
+
+  void start_file(const LogFile& file) {
+    position_ = {
+        .source = "file", .boot = position_.boot, .inode = file.status().inode, .generation = position_.generation + 1};
+  }
+
+  // "dmesg > file" empties the file and writes the same log again, which must not be read as new.
+  bool may_be_refilled(const LogFile::Status& status) {
+    if (position_.offset < LogFile::kTailSize || status.size >= position_.offset) return false;
+    if (status.size == 0) return true;
+    if (!refilling_since_) refilling_since_ = os::now().uptime;
+    stopped_ = os::now().uptime - *refilling_since_ < kRefill;
+    return stopped_;
   }
 
   void watch() {
@@ -124,9 +148,15 @@ class FileSource : public Source {
     }
   }
 
-  // What is written while this boot's agent follows the file cannot be from an earlier boot.
+  // What is appended while this boot's agent follows the file cannot be from an earlier boot.
   Boots find_boots(const LogFile& file) {
-    return position_.boot == boot_ ? Boots{} : boots_from(file, position_.offset);
+    if (position_.boot == boot_ && position_.offset > 0) return {};
+    Boots boots = boots_from(file, position_.offset);
+    // The agent can start before syslog has written the first line of the new boot.
+    const Moment now = os::now();
+    const bool untouched = Time(Duration(file.status().modified_ns / 1000000)) < now.wall - now.uptime;
+    boots.all_earlier = untouched && boots.starts.empty() && !position_.boot.empty() && position_.boot != boot_;
+    return boots;
   }
 
   Boots boots_from(const LogFile& file, uint64_t offset) {
@@ -169,7 +199,7 @@ class FileSource : public Source {
 
   Result<> read_file(const LogFile& file, const Boots& boots, bool take_open_line, const Deliver& deliver) {
     std::string tail = file.tail_at(position_).value_or("");
-    const std::string first_boot = position_.boot;
+    const std::string first_boot = position_.boot == boot_ ? "" : position_.boot;
     std::optional<std::string> not_text;
     const auto take = [&](std::string_view block) {
       Batch batch;
@@ -217,6 +247,7 @@ class FileSource : public Source {
   LineReader lines_;
   Parser parser_;
   std::optional<Duration> absent_since_;
+  std::optional<Duration> refilling_since_;
   std::optional<Duration> open_line_since_;  // a fault without its newline has stood at the end since then
   uint64_t open_line_size_ = 0;
   bool backlog_ = true;

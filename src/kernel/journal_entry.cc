@@ -29,6 +29,11 @@ std::optional<JournalEntry> parse_journal_entry(std::string_view line) {
   JournalEntry entry{.message = field("MESSAGE"), .cursor = field("__CURSOR")};
   entry.from_kernel_log = !json->contains("_TRANSPORT") || field("_TRANSPORT") == "kernel";
   entry.injected = parse_integer<int>(field("SYSLOG_FACILITY")).value_or(0) != 0;
+  // journald takes "NVRM: " at the start of such a record for the name of a program.
+  if (const std::string tag = field("SYSLOG_IDENTIFIER"); entry.injected && !tag.empty() && tag != "kernel") {
+    const std::string pid = field("SYSLOG_PID");
+    entry.message = tag + (pid.empty() ? "" : "[" + pid + "]") + ": " + entry.message;
+  }
   entry.uptime_us = parse_integer<uint64_t>(field("_SOURCE_MONOTONIC_TIMESTAMP"));
   if (!entry.uptime_us) entry.uptime_us = parse_integer<uint64_t>(field("__MONOTONIC_TIMESTAMP"));
   if (const auto time = parse_integer<int64_t>(field("__REALTIME_TIMESTAMP"))) {

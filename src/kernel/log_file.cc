@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.h"
 #include "os/files.h"
@@ -66,6 +67,31 @@ std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& 
       copy = std::move(*file);
   }
   return copy;
+}
+
+std::vector<LogFile> rotated_since(const std::string& path, const LogFile& old) {
+  const std::string folder = os::parent_of(path);
+  // A file that is being packed is there twice, and a copy of `old` is not newer text.
+  const auto start_of = [](const LogFile& file) {
+    std::string start;
+    std::ignore = file.read_from(0, [&](os::Stream& text) -> Result<> {
+      start = os::PeekedStream(text, LogFile::kTailSize).start();
+      return {};
+    });
+    return start;
+  };
+  std::set<std::string> starts = {start_of(old)};
+  std::vector<LogFile> files;
+  for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>())) {
+    std::string_view suffix = name;
+    if (!consume(suffix, os::base_name(path)) || suffix.size() < 2 || !is_digit(suffix[1])) continue;
+    auto file = LogFile::open(os::join_path(folder, name));
+    if (file && file->status().modified_ns > old.status().modified_ns && starts.insert(start_of(*file)).second) {
+      files.push_back(std::move(*file));
+    }
+  }
+  std::ranges::sort(files, {}, [](const LogFile& file) { return file.status().modified_ns; });
+  return files;
 }
 
 }  // namespace gpuwitness::kernel

@@ -41,5 +41,7 @@ class LogFile {
 
 // Where rotation has put the text that was being read at `position`: a neighbour of `path` such as "kern.log.1".
 std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& position);
+// The rotated files of `path` that were written after `old`, oldest first.
+std::vector<LogFile> rotated_since(const std::string& path, const LogFile& old);
 
 }  // namespace gpuwitness::kernel

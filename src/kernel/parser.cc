@@ -1,5 +1,7 @@
 #include "kernel/parser.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -81,6 +83,21 @@ uint32_t times_repeated(std::string_view before_match) {
 
 }  // namespace
 
+OpenLine judge_open_line(std::string_view line) {
+  line = trim(line.substr(trim(line).rfind('\0') + 1));
+  OpenLine verdict = OpenLine::kNothing;
+  Parser().parse(line, [&](KernelEvent& event, const Place&) {
+    const int code = event.code.value_or(0);
+    const bool cut_code = event.code && event.line.ends_with(fmt::format("): {}", code));
+    const bool cut_word = (event.kind == Kind::kSxid && event.stated == KernelEvent::Stated::kNothing) ||
+                          (event.kind == Kind::kXid && code >= 144 && code <= 150 && !contains(event.line, " Link")) ||
+                          (event.is_recovery_change() && !contains(after(event.line, ") to 0x"), " "));
+    verdict = cut_code ? OpenLine::kCutShort : cut_word ? OpenLine::kClassOpen : OpenLine::kWhole;
+  });
+  const bool begun = contains(line, "NVRM: Xid") && !contains(after(line, "NVRM: Xid"), ",");
+  return verdict == OpenLine::kNothing && begun ? OpenLine::kCutShort : verdict;
+}
+
 void Parser::parse(std::string_view block, const Sink& sink) {
   // A colour escape or a no-break space can fall inside a needle, so a line that has one is a candidate too.
   size_t escape = block.find(kEscape);
@@ -138,7 +155,11 @@ void Parser::parse_message(std::string_view message, size_t prefix_size, Place& 
   size_t start = std::min(prefix_size, match->start);
   if (match->start - start > kLongestLead) start = match->start;
   KernelEvent event{.line = printable(trim(message.substr(start))), .injected = place.prefix.injected};
+  event.kernel_time_us = place.prefix.uptime_us;
   read_details(message, *match, event);
+  // Good news must be the message itself, not something quoted inside another.
+  const bool quoted = match->start > prefix_size;
+  if (quoted) event.recovery_from.reset();
   const std::string_view before_match = message.substr(0, match->start);
 
   switch (match->pattern->meaning) {
@@ -153,8 +174,7 @@ void Parser::parse_message(std::string_view message, size_t prefix_size, Place& 
       return;
     case Meaning::kAllClear:
     case Meaning::kDriverLoaded:
-      // Good news must be the message itself, not something quoted inside another.
-      if (match->start > prefix_size) return;
+      if (quoted) return;
       event.role = match->pattern->meaning == Meaning::kAllClear ? KernelEvent::Role::kAllClear
                                                                  : KernelEvent::Role::kDriverLoaded;
       return sink(event, place);

@@ -20,6 +20,15 @@ struct Place {
   size_t part = 0;        // which message of that line
 };
 
+// What a last line without its newline says for certain.
+enum class OpenLine : uint8_t {
+  kNothing,
+  kCutShort,   // an Xid whose code is missing or may go on
+  kClassOpen,  // an event whose class depends on words that have not come
+  kWhole,
+};
+OpenLine judge_open_line(std::string_view line);
+
 // Turns the text of one kernel log, in any shape, into events. Every source and `scan` use it.
 class Parser {
  public:

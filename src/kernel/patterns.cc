@@ -84,8 +84,8 @@ const Prefilter& prefilter() {
     for (size_t i = 0; i < std::size(kPatterns); ++i) {
       for (const std::string_view text : split(kPatterns[i].needles, "|")) needles.push_back({text, uint64_t{1} << i});
     }
-    // journalctl -o json hides a message that is not UTF-8 in a list of numbers.
-    for (const std::string_view text : {R"(MESSAGE":[)", R"(MESSAGE": [)", R"(MESSAGE" : [)"})
+    // journalctl -o json hides a message that is not UTF-8 in a list of numbers, and splits an injected one.
+    for (const std::string_view text : {R"(MESSAGE":[)", R"(MESSAGE": [)", R"(MESSAGE" : [)", R"(ILITY":"1")"})
       needles.push_back({text, 0});
     return Prefilter(std::move(needles));
   }();

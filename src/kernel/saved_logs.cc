@@ -114,7 +114,10 @@ class Reading {
     };
     lines_.clear();
     auto read = lines_.read(text, take);
-    if (!lines_.rest().empty()) take(lines_.rest());
+    const bool cut_short = judge_open_line(lines_.rest()) == OpenLine::kCutShort;
+    if (cut_short && !check.known_binary()) report(name, "it is cut off in the middle of an Xid line");
+    if (!lines_.rest().empty() && !cut_short) take(lines_.rest());
+    may_skip = may_skip && !check.may_hide_logs();
 
     const auto problem = check.problem();
     if (!problem || found) {
@@ -122,7 +125,7 @@ class Reading {
       result_.lines += parser.newlines() + (open_line ? 1 : 0);
     }
     if (problem && read && may_skip) result_.skipped.push_back(fmt::format("{}: {}", printable(name), *problem));
-    if (problem && read && !may_skip) report(name, *problem);
+    if (problem && read && !may_skip && !cut_short) report(name, *problem);
     return read;
   }
 

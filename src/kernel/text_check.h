@@ -13,6 +13,8 @@ class TextCheck {
   void look_at(std::string_view block);
   // A known binary format, in which a match would mean nothing.
   bool known_binary() const { return !format_.empty(); }
+  // An archive of a kind that is not read.
+  bool may_hide_logs() const { return format_.ends_with("unpack it first"); }
   bool binary() const;
   // Why this is no log; nothing if it is one.
   std::optional<std::string> problem() const;

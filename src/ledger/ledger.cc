@@ -19,6 +19,7 @@ constexpr std::string_view kMigrations[] = {
     R"(CREATE TABLE current (name TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
        CREATE TABLE closed_incidents (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
        CREATE TABLE events (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT)",
+    "CREATE TABLE changes (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
 };
 
 using OpenError = Database::OpenError;
@@ -44,7 +45,7 @@ Result<os::Fd> lock_folder(const std::string& folder) {
 Result<std::string> set_aside(const std::string& path, std::string_view why) {
   std::string stamp = format_time(os::now().wall);
   std::erase_if(stamp, [](char c) { return c == ':' || c == '-'; });
-  const std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
+  std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
   for (const std::string suffix : {"-wal", "-shm", ""}) {
     if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
       return os::system_failure("rename", path + suffix);
@@ -103,6 +104,7 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
   for (const std::string& body : latest("closed_incidents", kClosedIncidentsKept))
     read(body, stored.past.incidents.emplace_back());
   for (const std::string& body : latest("events", kEventsShown)) read(body, stored.past.events.emplace_back());
+  for (const std::string& body : latest("changes", kChangesShown)) read(body, stored.past.changes.emplace_back());
   if (error) return tl::unexpected(OpenError{Database::Refusal::kDamaged, error->message});
   return loaded;
 }
@@ -150,18 +152,27 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
   return opened;
 }
 
+Result<Ledger::Opened> Ledger::open_in_memory(const std::string& folder) {
+  auto lock = lock_folder(folder);
+  if (!lock) return pass_on(lock);
+  auto loaded = load(":memory:");
+  if (!loaded) return fail("cannot make a ledger in memory: {}", loaded.error().message);
+  return Opened{Ledger(std::move(*lock), std::move(loaded->database))};
+}
+
 Result<> Ledger::store(const Commit& commit) {
   std::string state = to_json_text(commit.state);
   const bool same_state = state == stored_state_;
   if (same_state && commit.position == stored_position_ && commit.past.incidents.empty() &&
-      commit.past.events.empty()) {
+      commit.past.events.empty() && commit.past.changes.empty()) {
     return {};
   }
   const auto stored = database_.transaction([&] {
     return put(database_, "position", to_json_text(commit.position))
         .and_then([&] { return same_state ? Result<>() : put(database_, "state", state); })
         .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
-        .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); });
+        .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); })
+        .and_then([&] { return append(database_, "changes", commit.past.changes, kChangesKept); });
   });
   if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
   stored_state_ = std::move(state);

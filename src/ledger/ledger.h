@@ -14,8 +14,10 @@ namespace gpuwitness::ledger {
 // The ledger's size is bounded by these. Counts live in the state, so thinning never changes one.
 constexpr size_t kClosedIncidentsKept = 1000;
 constexpr size_t kEventsKept = 20000;
-// How many of the latest events are loaded and served.
+constexpr size_t kChangesKept = 20000;
+// How many of the latest are loaded and served.
 constexpr size_t kEventsShown = 100;
+constexpr size_t kChangesShown = 1000;
 
 // One transaction: the state, the position in the log that it reflects, and what became history since the last.
 struct Commit {
@@ -32,6 +34,9 @@ class Ledger {
   // Takes the folder for this process alone. `machine` is the DMI product UUID, or empty if it is not known.
   // A damaged ledger, or another machine's, is set aside and never deleted.
   static Result<Opened> open(const std::string& folder, const std::string& machine);
+
+  // For a replay: it takes the folder, and neither reads nor writes the ledger there.
+  static Result<Opened> open_in_memory(const std::string& folder);
 
   Result<> store(const Commit& commit);
 

@@ -15,6 +15,8 @@ void merge(Commit older, Commit& newer) {
   History& past = older.past;
   past.incidents.insert(past.incidents.end(), newer.past.incidents.begin(), newer.past.incidents.end());
   keep_last(past.incidents, kClosedIncidentsKept);
+  past.changes.insert(past.changes.end(), newer.past.changes.begin(), newer.past.changes.end());
+  keep_last(past.changes, kChangesShown);
   past.events.insert(past.events.end(), newer.past.events.begin(), newer.past.events.end());
   // The first lines of a storm hold its cause, and the last are the ones that history shows.
   if (past.events.size() > kMostEventsWaiting) {

@@ -24,18 +24,23 @@ bool make_pipe(Fd& ours, Fd& theirs) {
 
 }  // namespace
 
-Result<Child> Child::start(const std::vector<std::string>& argv) {
+Result<Child> Child::start(const std::vector<std::string>& argv, Streams streams) {
+  const bool piped = streams == Streams::kPiped;
   Child child;
   Fd their_out;
   Fd their_err;
-  if (!make_pipe(child.out, their_out) || !make_pipe(child.err, their_err)) return system_failure("run", argv[0]);
+  if (piped && (!make_pipe(child.out, their_out) || !make_pipe(child.err, their_err)))
+    return system_failure("run", argv[0]);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, their_out.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, their_err.get(), STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (streams == Streams::kOursButNotOutput) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  if (piped) {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, their_out.get(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, their_err.get(), STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  }
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -44,7 +49,8 @@ Result<Child> Child::start(const std::vector<std::string>& argv) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, static_cast<short>((piped ? POSIX_SPAWN_SETPGROUP : 0) |
+                                                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
   std::vector<char*> words;
   words.reserve(argv.size() + 1);
@@ -84,6 +90,10 @@ void Child::kill() {
   out.reset();
   err.reset();
   status();
+}
+
+void Child::signal(int number) const {
+  if (pid_ > 0) ::kill(pid_, number);
 }
 
 void drain(Fd& pipe, std::string& text, size_t limit) {

@@ -13,8 +13,11 @@ namespace gpuwitness::os {
 // Nothing here waits for it to end: a process blocked in a hung driver outlives SIGKILL.
 class Child {
  public:
+  // With its own pipes, or in this process's group and with its streams.
+  enum class Streams : uint8_t { kPiped, kOurs, kOursButNotOutput };
+
   // Runs argv without a shell. It blocks until the program is loaded, so keep it off the health thread.
-  static Result<Child> start(const std::vector<std::string>& argv);
+  static Result<Child> start(const std::vector<std::string>& argv, Streams streams = Streams::kPiped);
 
   Child(Child&& other) noexcept;
   Child& operator=(Child&&) = delete;
@@ -24,6 +27,7 @@ class Child {
   std::optional<int> status();
   // Signals its whole group and closes the pipes.
   void kill();
+  void signal(int number) const;
 
   Fd out;
   Fd err;

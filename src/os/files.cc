@@ -98,6 +98,21 @@ Result<> make_folders(const std::string& path, mode_t mode) {
   return {};
 }
 
+Result<> replace_file(const std::string& path, std::string_view content) {
+  // A device or a link is written through, not replaced.
+  struct stat status{};
+  const bool in_place = ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  const std::string draft = in_place ? path : fmt::format("{}.{}.new", path, ::getpid());
+  const Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file && write_all(file.get(), content) &&
+      (in_place || (::fsync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0))) {
+    return {};
+  }
+  auto failure = system_failure("write", path);
+  if (!in_place) ::unlink(draft.c_str());
+  return failure;
+}
+
 bool write_all(int fd, std::string_view data) {
   while (!data.empty()) {
     const ssize_t size = ::write(fd, data.data(), data.size());

@@ -31,6 +31,8 @@ std::string link_name(const std::string& path);
 // Sorted, without "." and "..".
 Result<std::vector<std::string>> list_folder(const std::string& path);
 Result<> make_folders(const std::string& path, mode_t mode);
+// Readers see the old content or the new, never a part.
+Result<> replace_file(const std::string& path, std::string_view content);
 // Leaves errno set when it returns false.
 bool write_all(int fd, std::string_view data);
 

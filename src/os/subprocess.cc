@@ -37,7 +37,7 @@ bool collect(Running& running, bool& output_flows) {
     return true;
   }
   output.status = status.value_or(0);
-  return status.has_value();
+  return status || (running.job.one_line && output.out.find('\n') != std::string::npos);
 }
 
 // False if it was cancelled.

@@ -13,6 +13,7 @@ namespace gpuwitness::os {
 struct Job {
   std::string target;  // what it asks about; see Subprocess
   std::vector<std::string> argv;
+  bool one_line = false;  // it prints without end, and its first line is enough
 };
 
 struct Output {

@@ -100,6 +100,7 @@ def test_a_drill_is_marked_everywhere_and_ends(node):
     assert all("DRILL" in agent.ask(*argv).stdout for argv in (["status"], ["history"], ["explain", "--gpu", "1"]))
     agent.ask("drill", "--gpu", "2", "--xid", "79", "--for", "100ms")
     wait_for(lambda: agent.closed(code=79, closed_by="drill_ended"))
+    assert agent.metric("gpuwitness_incident_closed", code="79", drill="true")
 
 
 def test_text_from_the_log_stays_text(node):
@@ -184,6 +185,8 @@ def test_a_gpu_given_to_a_vm_is_not_missing(node):
     node.unplug(pci(1))
     node.plug(pci(1), driver="vfio-pci")
     node.plug("0000:01:00.1", device_class="0x040300", driver="snd_hda_intel")
+    node.plug("0000:01:00.4")
+    (node.devices / "0000:01:00.4/physfn").symlink_to(f"../{pci(0)}")
     node.driver(absent=[1])
     agent = node.start()
     agent.observe(4)

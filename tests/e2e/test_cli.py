@@ -78,6 +78,7 @@ def test_a_flag_outranks_the_environment_which_outranks_the_file(tmp_path):
     (["Xid", "31"], {"class": "application"}),
     (["20034"], {"kind": "sxid", "class": "fatal"}),
     (["9999"], {"kind": "xid", "class": "warning", "known": False}),
+    (["frozen"], {"kind": "frozen", "known": True}),
     (["fell_off_bus"], {"code": None, "action": "reboot"}),
 ])
 def test_explain(argv, want):

@@ -45,6 +45,45 @@ def test_rotation_loses_nothing_and_repeats_nothing(node, rotate, agent_is):
     assert [one["count"] for one in agent.incidents()] == [7]
 
 
+def test_two_rotations_while_the_agent_is_down_lose_nothing(node):
+    node.start().stop()
+    os.utime(node.log, (1, 1))
+    node.log.rename(f"{node.log}.2")
+    node.print(xid(1, 119))
+    rotate_by_rename(node)
+    agent = node.start()
+    agent.sync()
+    assert [one["count"] for one in agent.incidents()] == [1]
+
+
+def test_a_file_that_is_written_again_brings_nothing_back(node):
+    node.print(*["usb 1-1: new device"] * 20, xid(1, 119))
+    agent = node.start()
+    agent.ask("set-healthy", "--all")
+    text = node.log.read_bytes()
+    os.truncate(node.log, 0)
+    agent.observe()
+    node.append(text)
+    agent.sync()
+    assert agent.incidents() == [] and agent.events(code="119") == 1
+
+
+def test_earlier_boots_are_history_in_a_file_that_was_empty_at_first(node):
+    os.truncate(node.log, 0)
+    agent = node.start()
+    node.append(xid(1, 79) + "\n-- Reboot --\n")
+    agent.sync()
+    assert agent.incidents() == [] and agent.events(code="79") == 1
+
+
+def test_a_file_untouched_since_the_boot_holds_only_history(node):
+    node.start().stop()
+    node.print(xid(1, 119))
+    os.utime(node.log, (1, 1))
+    node.new_boot_id()
+    assert node.start().report()["health"] == "healthy"
+
+
 def test_the_renamed_file_is_read_until_the_writer_moves_on(node):
     agent = node.start()
     with node.log.open("a", buffering=1) as writer:

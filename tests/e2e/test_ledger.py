@@ -5,7 +5,9 @@ import shutil
 import sqlite3
 import time
 
-from harness import gpuwitness, pci, replace, wait_for, xid
+import pytest
+
+from harness import ROOT, gpuwitness, pci, replace, wait_for, xid
 
 
 def query(node, sql):
@@ -101,3 +103,17 @@ def test_commands_without_an_agent_cannot_tell(tmp_path):
     for argv in (["status"], ["history"], ["set-healthy", "--all"], ["drill", "--gpu", "0"], ["explain", "--gpu", "0"]):
         done = gpuwitness(*argv, "--state-dir", tmp_path)
         assert (done.returncode, done.stdout) == (3, "") and "no agent" in done.stderr
+
+
+@pytest.mark.parametrize("dump", sorted((ROOT / "tests/fixtures").glob("ledger-*.sql")), ids=lambda path: path.stem)
+def test_a_ledger_of_an_earlier_format_opens_whole(node, dump):
+    node.state.mkdir()
+    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database:
+        database.executescript(dump.read_text())
+    node.driver(fail="driver_not_loaded")
+    agent = node.start()
+    history = agent.history()
+    assert [(one["code"], one["closed_by"], one["note"]) for one in history["incidents"]] == [
+        (79, "operator", "reseated"), (119, None, None)]
+    assert [one["code"] for one in history["events"]] == [79, 119, 13] and agent.events() == 3
+    assert agent.gpu(1)["uuid"].startswith("GPU-00000001") and agent.out_of_service() == [pci(1)]

@@ -171,6 +171,45 @@ TEST(Fatal, GoodNewsFromUserSpaceOrInAQuoteClosesNothing) {
   EXPECT_EQ(node.open(), "Xid 48@1");
 }
 
+TEST(Fatal, LookAlikesOfARepairCloseNothing) {
+  const std::function<void(FakeNode&)> look_alikes[] = {
+      [](FakeNode& node) { node.log(recovery(1, 0, 3) + "\n" + recovery(1, 3, 0)); },
+      [](FakeNode& node) { node.log("Dec 25 10:00:00 host alice: " + recovery(1, 1, 0)); },
+      [](FakeNode& node) {
+        node.log(fmt::format("[ 5.0] {}", kDriverLoads), [](KernelEvent& event) { event.backlog = true; });
+      },
+      [](FakeNode& node) {
+        node.set(1, Field::kRecoveryAction, "Reset");
+        node.observe();
+        node.card(1).readings[Field::kRecoveryAction] = {};
+      },
+      [](FakeNode& node) {
+        node.reboot();
+        node.gpus.clear();
+        node.device(1).driver = "nouveau";
+      },
+  };
+  for (const auto& look_alike : look_alikes) {
+    auto node = FakeNode::running();
+    node.log("[ 1000.0] " + xid(1, 119));
+    look_alike(node);
+    node.observe(2);
+    EXPECT_EQ(node.closed(), "") << &look_alike - look_alikes;
+  }
+}
+
+TEST(Fatal, KeepsItsGpuListedWhenOnlyTheAbsenceIsAccepted) {
+  auto node = FakeNode::running();
+  node.log(xid(1, 79));
+  node.unplug(1);
+  node.observe();
+  node.tell(SetHealthy{.component = "missing"});
+  node.wait(48h);
+  EXPECT_EQ(node.gpu(1).health, Health::kUnhealthy);
+  node.tell(SetHealthy{.gpu = "1"});
+  EXPECT_EQ(node.report().retired, std::vector{address(1)});
+}
+
 TEST(Fatal, AFaultOfTheNewCardIsNotClosedAsReplaced) {
   auto node = FakeNode::running();
   node.reboot();
@@ -399,6 +438,26 @@ TEST(Moves, AVanishedAddressRetiresWhenThereAreNoFewerGpus) {
   EXPECT_EQ(node.report().retired, std::vector{address(1)});
   node.wait(24h);
   EXPECT_TRUE(node.report().retired.empty());
+}
+
+TEST(Moves, ANeighbourThatMovesUpIsNoReplacement) {
+  auto node = FakeNode::running();
+  node.log(xid(1, 79));
+  node.reboot();
+  node.unplug(2);
+  node.plug(1, "GPU-2");
+  node.observe(3);
+  EXPECT_EQ(node.open(), "Xid 79@2 missing@2");
+  EXPECT_EQ(node.report().incidents[1].uuid, "GPU-1");
+  EXPECT_EQ(node.in_service(), "yyn");
+}
+
+TEST(Moves, NoAddressRetiresWithoutAnEarlierInventory) {
+  FakeNode node;
+  node.log(xid(9, 79));
+  node.reboot();
+  node.observe(3);
+  EXPECT_EQ(node.open(), "Xid 79@9");
 }
 
 TEST(Moves, RenumberingHidesNoDeadCard) {

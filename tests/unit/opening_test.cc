@@ -176,6 +176,13 @@ TEST(Missing, NeedsThreeAnswersOfOthersOrSysfs) {
   EXPECT_EQ(node.report().incidents[0].uuid, "GPU-0");
 }
 
+TEST(Missing, AnEmptySysfsBesideAnAnsweringDriverIsOurOwnTrouble) {
+  auto node = FakeNode::running();
+  node.bus->clear();
+  node.observe(5);
+  EXPECT_EQ(node.report().health, Health::kHealthy);
+}
+
 TEST(Missing, APassedThroughGpuIsNot) {
   auto node = FakeNode::running();
   node.silence(1);

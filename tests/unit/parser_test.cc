@@ -203,9 +203,20 @@ TEST(Shapes, AMessageOfSeveralLinesIsReadInEveryForm) {
 
 TEST(Shapes, ColoursAndByteListsHideNothing) {
   EXPECT_EQ(findings("\x1b[33mNVRM: \x1b[0m\x1b[1mXid (PCI:0000:01:00): 62, x\x1b[0m"), "Xid 62 0000:01:00.0 fatal");
+  EXPECT_EQ(findings(R"({"SYSLOG_FACILITY":"1","SYSLOG_IDENTIFIER":"NVRM","MESSAGE":"Xid (PCI:0000:01:00): 62, x"})"),
+            "Xid 62 0000:01:00.0 fatal");
   std::string json = R"({"MESSAGE":[)";
   for (const char c : std::string_view("NVRM: Xid (PCI:0000:01:00): 62, ")) json += fmt::format("{},", int{c});
   EXPECT_EQ(findings(json + "255]}"), "Xid 62 0000:01:00.0 fatal");
+}
+
+TEST(Shapes, ALineWithoutItsEndIsJudgedOnlyAsFarAsItGoes) {
+  const std::string xid = "NVRM: Xid (PCI:0000:01:00): ";
+  EXPECT_EQ(judge_open_line("usb 1-1: new"), OpenLine::kNothing);
+  EXPECT_EQ(judge_open_line(xid + "11"), OpenLine::kCutShort);
+  EXPECT_EQ(judge_open_line(xid + "149, NETIR Nonf"), OpenLine::kClassOpen);
+  EXPECT_EQ(judge_open_line(xid + "154, GPU recovery action changed from 0x1 (x) to 0x"), OpenLine::kClassOpen);
+  EXPECT_EQ(judge_open_line(xid + "79, GPU has"), OpenLine::kWhole);
 }
 
 TEST(Boots, MarkersAreFoundAndDoubtfulOnesIgnored) {

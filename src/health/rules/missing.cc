@@ -2,7 +2,9 @@
 
 namespace gpuwitness::health {
 
-Verdict judge_missing(const State& state, const Slot& slot) {
+Verdict judge_missing(const GpuView& gpu) {
+  const State& state = gpu.state;
+  const Slot& slot = gpu.slot;
   if (slot.live.answered_at) return Verdict::clear();
   // Addresses can change at a boot. With no fewer GPUs on the bus, wait to see where the cards went.
   const bool may_have_moved = !slot.this_boot.seen && state.live.gpus_on_bus >= state.gpus_before_boot;

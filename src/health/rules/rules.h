@@ -5,15 +5,38 @@
 
 namespace gpuwitness::health {
 
-// One failure can be a slow moment; this many in a row are evidence.
-constexpr int kInARow = 3;
+// What a rule sees of one GPU after an observation. Readings that are not fresh give no value.
+struct GpuView {
+  const State& state;
+  const Settings& settings;
+  const Slot& slot;
+  const Readings& readings;
+  Answer answer;
+  Moment now;
+};
 
-Verdict judge_missing(const State& state, const Slot& slot);
+Verdict judge_missing(const GpuView& gpu);
+Verdict judge_unresponsive(const GpuView& gpu);
+// These are asked only about a GPU whose readings have just been taken.
+Verdict judge_reset_required(const GpuView& gpu);
+Verdict judge_gpu_memory(const GpuView& gpu);
+Verdict judge_frozen(const GpuView& gpu);
+Verdict judge_partial(const GpuView& gpu);
+Verdict judge_slowdown(const GpuView& gpu);
+Verdict judge_pcie_link(const GpuView& gpu);
+Verdict judge_nvlink(const GpuView& gpu);
+Verdict judge_drift(const GpuView& gpu);
 
+// About the node.
+Verdict judge_reboot_demand(const State& state);
+Verdict judge_unnamed_hang(const State& state, const Snapshot& snapshot);
+Verdict judge_gpu_count(const State& state, const Settings& settings);
 Verdict judge_log_blindness(const LogUnreadable& fact);
 // Keeps the time since which no driver has answered.
 Verdict judge_driver_blindness(State& state, const Settings& settings, Moment now);
-
 Verdict judge_ledger(const LedgerStatus& status);
+
+// What the driver asks to be done about a GPU: kNone, kResetGpu or kReboot. Nothing if that cannot be read.
+std::optional<Action> demanded_recovery(const Readings& readings, Answer answer);
 
 }  // namespace gpuwitness::health

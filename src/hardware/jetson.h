@@ -1,0 +1,18 @@
+// A Jetson's GPU is part of its processor: it has no PCI address before Thor, and nvidia-smi says little of it.
+#pragma once
+
+#include <string>
+
+#include "core/snapshot.h"
+#include "hardware/options.h"
+#include "os/subprocess.h"
+
+namespace gpuwitness::hardware {
+
+// Empty on any other machine.
+std::string jetson_model(const std::string& host_root);
+
+// Adds the integrated GPU to `snapshot`, or completes what nvidia-smi said of it.
+void observe_jetson(const std::string& model, const Options& options, os::Subprocess& subprocess, Snapshot& snapshot);
+
+}  // namespace gpuwitness::hardware

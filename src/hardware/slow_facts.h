@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "hardware/gpu_query.h"
+
+namespace gpuwitness::hardware {
+
+// The facts that cost a call of their own and change slowly: processes, NVLinks, and on older drivers remapped
+// rows. They are asked every few observations, and keep their own time in between. Not thread-safe.
+class SlowFacts {
+ public:
+  explicit SlowFacts(os::Subprocess& subprocess) : subprocess_(subprocess) {}
+
+  // Adds them to each GPU that has just answered `query`. `thorough` asks for all of them now.
+  void add(const SmiCommand& smi, const GpuQuery& query, bool thorough, Snapshot& snapshot);
+
+ private:
+  struct Known {
+    std::string identity;  // what was learnt holds for this card, driver and MIG mode
+    std::optional<double> memory_used;
+    Readings readings;
+    std::vector<Process> processes;
+    std::map<Question, int> failures;
+  };
+
+  void ask(const SmiCommand& smi, Duration timeout, bool one_by_one, Question question,
+           const std::vector<GpuSnapshot*>& gpus);
+
+  os::Subprocess& subprocess_;
+  int round_ = 0;
+  std::map<Pci, Known> known_;
+};
+
+}  // namespace gpuwitness::hardware

@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "core/text.h"
+#include "health/rules/rules.h"
+
+namespace gpuwitness::health {
+namespace {
+
+// After one GPU fails, the driver can tell all of them to reboot. That is one fault, and no GPU's.
+bool all_demand_reboot(const State& state) {
+  size_t answering = 0;
+  for (const Slot& slot : state.slots) {
+    if (!slot.live.answered_at || slot.passed_through) continue;
+    if (demanded_recovery(slot.live.readings, Answer::kAnswered) != Action::kReboot) return false;
+    ++answering;
+  }
+  return answering > 0 && state.slots.size() > 1;
+}
+
+}  // namespace
+
+std::optional<Action> demanded_recovery(const Readings& readings, Answer answer) {
+  // Any word but None is an action, as newer drivers add more. IMEX concerns other nodes, not this GPU.
+  const std::string action = lower(readings.text(Field::kRecoveryAction).value_or("none"));
+  if (contains(action, "reboot")) return Action::kReboot;
+  if ((action != "none" && !contains(action, "imex")) || answer == Answer::kNeedsReset) return Action::kResetGpu;
+  bool readable = true;
+  for (const Field field : {Field::kRecoveryAction, Field::kResetRequired, Field::kDrainAndReset}) {
+    if (readings.flag(field) == true) return Action::kResetGpu;
+    readable = readable && readings[field].state != Reading::State::kUnavailable;
+  }
+  return readable ? std::optional(Action::kNone) : std::nullopt;
+}
+
+Verdict judge_reset_required(const GpuView& gpu) {
+  const auto action = demanded_recovery(gpu.readings, gpu.answer);
+  if (action == Action::kNone) return Verdict::clear();
+  if (!action || (gpu.answer != Answer::kNeedsReset && all_demand_reboot(gpu.state))) return Verdict::no_evidence();
+  const std::string word = gpu.readings.text(Field::kRecoveryAction).value_or("None");
+  return Verdict::fault({
+      .severity = Health::kUnhealthy,
+      .action = *action,
+      .summary = action == Action::kReboot ? "The driver asks for a reboot" : "The driver asks for a reset of this GPU",
+      .evidence =
+          word != "None" ? "nvidia-smi gives the recovery action " + word : "nvidia-smi says that it requires a reset",
+      .closes_when = "this GPU answers and asks for no recovery",
+  });
+}
+
+Verdict judge_reboot_demand(const State& state) {
+  if (all_demand_reboot(state)) {
+    return Verdict::fault({
+        .severity = Health::kUnhealthy,
+        .action = Action::kReboot,
+        .summary = "The driver asks for a reboot of the node",
+        .evidence = "nvidia-smi gives the recovery action Reboot for every GPU that answers",
+        .closes_when = "a GPU answers and asks for no reboot",
+    });
+  }
+  const bool withdrawn = std::ranges::any_of(state.slots, [](const Slot& slot) {
+    const auto action = demanded_recovery(slot.live.readings, Answer::kAnswered);
+    return slot.live.answered_at && !slot.passed_through && action && action != Action::kReboot;
+  });
+  return withdrawn ? Verdict::clear() : Verdict::no_evidence();
+}
+
+}  // namespace gpuwitness::health

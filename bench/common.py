@@ -11,10 +11,14 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests" / "e2e"))
+import chat  # noqa: E402
+import fleet  # noqa: E402
 import harness  # noqa: E402
 
 # The tests' harness has no type annotations.
 tests: Any = harness
+chats: Any = chat
+servers: Any = fleet
 
 
 @dataclass

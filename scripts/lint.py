@@ -23,8 +23,10 @@ ROOMS: dict[str, set[str]] = {
     "health": {"core", "catalog"},
     "os": {"core"},
     **{room: {"core", "os"} for room in SOURCES_AND_VIEWS},
-    "agent": {"core", "catalog", "health", "os"} | SOURCES_AND_VIEWS,
-    "cli": {"core", "catalog", "health", "os", "agent"} | SOURCES_AND_VIEWS,
+    "notify": {"core", "catalog", "os"},
+    "agent": {"core", "catalog", "health", "os", "notify"} | SOURCES_AND_VIEWS,
+    "gateway": {"core", "catalog", "os", "notify", "api"},
+    "cli": {"core", "catalog", "health", "os", "notify", "agent", "gateway"} | SOURCES_AND_VIEWS,
 }
 PURE_ROOMS = {"core", "catalog", "health"}
 IMPURE = re.compile(r"#include <(unistd\.h|fcntl\.h|fstream|iostream|cstdio|filesystem|thread|sys/)|_clock::now\(")

@@ -7,6 +7,7 @@
 #include "agent/board.h"
 #include "agent/control.h"
 #include "agent/narrator.h"
+#include "agent/notifier.h"
 #include "api/routes.h"
 #include "core/text.h"
 #include "hardware/sampler.h"
@@ -21,7 +22,7 @@ namespace {
 
 // Few, as one message can hold a thousand kernel events.
 constexpr size_t kInboxSize = 4;
-constexpr Duration kLongestShutdown = 5s;
+constexpr Duration kLongestShutdown = 15s;  // a card that is under way may take ten
 
 struct Message {
   std::vector<Fact> facts;
@@ -32,7 +33,8 @@ struct Message {
 
 class Agent {
  public:
-  Agent(Options options, ledger::Ledger::Opened opened, os::Fd tcp_socket, os::Fd control_socket)
+  Agent(Options options, ledger::Ledger::Opened opened, std::unique_ptr<notify::Store> outbox, os::Fd tcp_socket,
+        os::Fd control_socket)
       : options_(std::move(options)),
         state_(std::move(opened.stored.state)),
         position_(std::move(opened.stored.position)),
@@ -44,6 +46,7 @@ class Agent {
     const bool live_log = !options_.replay || options_.kernel_log != "none";
     const std::string boot = live_log ? os::boot_id(options_.hardware.host_root) : "";
     step({{.facts = {boot.empty() ? Fact(Tick{}) : Fact(Boot{boot}), Tick{}}}});
+    if (outbox) notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), board_);
     server_ = std::make_unique<os::HttpServer>(
         std::move(tcp_socket), std::move(control_socket),
         [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); });
@@ -92,7 +95,11 @@ class Agent {
   // On the server's thread.
   void handle(const os::HttpRequest& request, const os::Respond& respond) {
     auto command = read_command(request);
-    if (!command) return respond(api::serve(request, board_.view(), board_.stalled(os::now().uptime)));
+    if (!command) {
+      api::View view = board_.view();
+      if (notifier_) view.channels = notifier_->status();
+      return respond(api::serve(request, view, board_.stalled(os::now().uptime)));
+    }
     if (!*command) return respond(command->error());
     if (options_.replay && std::holds_alternative<Pause>(**command)) {
       return respond(api::refusal(409, "this is a replay, which uses no GPU; there is nothing to pause"));
@@ -145,6 +152,7 @@ class Agent {
 
     // Published first, and stored at once after.
     board_.post(health::make_report(state_, options_.health, clock()), changes, os::now().uptime);
+    if (notifier_) notifier_->wake();
     if (options_.watcher) {
       options_.watcher(*board_.view().report, changes);
     } else {
@@ -166,6 +174,7 @@ class Agent {
   Narrator narrator_;
   os::Queue<Message> inbox_{kInboxSize};
   std::unique_ptr<ledger::Writer> writer_;
+  std::unique_ptr<Notifier> notifier_;
   std::unique_ptr<os::HttpServer> server_;
   std::unique_ptr<kernel::Follower> follower_;
   std::unique_ptr<hardware::Sampler> sampler_;
@@ -181,6 +190,10 @@ Result<> run(Options options) {
                                : ledger::Ledger::open(options.state_dir, lower(os::read_value(dmi).value_or("")));
   if (!opened) return pass_on(opened);
   if (!opened->notice.empty()) os::log("{}", opened->notice);
+  Result<std::unique_ptr<notify::Store>> outbox;
+  if (!options.notify.channels.empty())
+    outbox = notify::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"));
+  if (!outbox) return pass_on(outbox);
   auto tcp_socket = os::listen_tcp(options.listen);
   if (!tcp_socket) return fail("{}\n  Choose another address with --listen.", tcp_socket.error().message);
   const std::string control_path = control_socket_path(options.state_dir);
@@ -190,14 +203,11 @@ Result<> run(Options options) {
       "node {}: serving http://{}/metrics; {}", options.health.node, options.listen.text(),
       options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
 
-  Agent agent(std::move(options), std::move(*opened), std::move(*tcp_socket), std::move(*control_socket));
+  Agent agent(std::move(options), std::move(*opened), std::move(*outbox), std::move(*tcp_socket),
+              std::move(*control_socket));
   agent.run_until(terminated);
   ::unlink(control_path.c_str());
-  // A thread that is stuck in a dead mount or driver cannot be joined.
-  std::thread([] {
-    std::this_thread::sleep_for(kLongestShutdown);
-    ::_exit(0);
-  }).detach();
+  os::exit_at_the_latest(kLongestShutdown);
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include "agent/replayer.h"
 #include "hardware/options.h"
 #include "health/judge.h"
+#include "notify/outbox.h"
 #include "os/sockets.h"
 
 namespace gpuwitness::agent {
@@ -15,6 +16,7 @@ struct Options {
   std::string kernel_log;
   hardware::Options hardware;
   health::Settings health;
+  notify::Options notify;
   FrameSource replay;  // in place of the hardware, and of the kernel log if that is "none"
   std::optional<Duration> run_for;
   // Sees every report on the health thread, in place of the messages on standard error.

@@ -6,7 +6,7 @@
 #include "hardware/observer.h"
 #include "kernel/source.h"
 #include "os/clock.h"
-#include "os/files.h"
+#include "os/log.h"
 #include "os/signal.h"
 
 namespace gpuwitness::agent {
@@ -51,6 +51,7 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
   without_backoff.interval = 0ms;
   hardware::Observer observer(without_backoff);
   for (int round = 0; round < 3 && (round == 0 || health::has_suspicion(state)); ++round) {
+    if (round == 1) os::log("something looks wrong; looking again, up to twice");
     if (round > 0) std::this_thread::sleep_for(std::min(hardware.interval, kSecondLook));
     look.snapshot = observer.observe();
     take(look.snapshot);

@@ -17,7 +17,9 @@ void append_quoted(std::string& out, std::string_view value) {
 
 }  // namespace
 
-Exposition::Exposition(std::string_view node) : node_("{node=") { append_quoted(node_, node); }
+Exposition::Exposition(std::string_view node) {
+  if (!node.empty()) append_quoted(node_.append("node="), node);
+}
 
 void Exposition::family(std::string_view name, std::string_view type, std::string_view help) {
   name_ = name;
@@ -31,15 +33,17 @@ void Exposition::sample(std::initializer_list<Label> labels, double value) {
     text_.append("\n# TYPE ").append(name_).append(" ").append(type_).append("\n");
     help_ = {};
   }
-  text_.append(name_).append(node_);
+  text_.append(name_).append("{").append(node_);
   for (const Label& label : labels) {
     if (label.name.empty()) continue;
-    text_.append(",").append(label.name).append("=");
+    text_.append(text_.back() == '{' ? "" : ",").append(label.name).append("=");
     append_quoted(text_, label.value);
   }
   std::array<char, 400> number;  // the longest double without an exponent
   char* end = std::to_chars(number.data(), number.data() + number.size(), value, std::chars_format::fixed).ptr;
-  text_.append("} ").append(number.data(), end).append("\n");
+  text_ += '}';
+  if (text_.ends_with("{}")) text_.resize(text_.size() - 2);
+  text_.append(" ").append(number.data(), end).append("\n");
 }
 
 }  // namespace gpuwitness::api

@@ -6,7 +6,7 @@
 
 namespace gpuwitness::api {
 
-// Writes Prometheus's text format. Every series gets the label `node`.
+// Writes Prometheus's text format. Every series gets the label `node`, unless that is empty.
 class Exposition {
  public:
   struct Label {

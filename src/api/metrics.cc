@@ -62,6 +62,14 @@ void write_incidents(Exposition& out, const View& view) {
                1);
   }
 
+  out.family("gpuwitness_incident_opened", "gauge", "When an open incident opened, in Unix seconds.");
+  std::map<EventKey, Time> earliest;
+  for (const Incident& one : view.report->incidents) earliest.try_emplace({one.kind, one.code, one.pci}, one.opened);
+  for (const auto& [key, opened] : earliest) {
+    out.sample({{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}},
+               seconds(opened.time_since_epoch()));
+  }
+
   out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");
   std::map<std::tuple<EventKey, ClosedBy, bool>, Time> latest;
   for (const Incident& one : *view.closed) {
@@ -105,12 +113,25 @@ void write_sources(Exposition& out, const Report& report) {
 
 }  // namespace
 
+void write_channels(Exposition& out, const std::vector<ChannelStatus>& channels) {
+  const auto write = [&](std::string_view metric, std::string_view help, uint64_t ChannelStatus::* number) {
+    out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
+    for (const ChannelStatus& one : channels) out.sample({{"channel", one.name}}, static_cast<double>(one.*number));
+  };
+  write("gpuwitness_outbox_cards", "Cards that wait to be delivered.", &ChannelStatus::waiting);
+  write("gpuwitness_cards_delivered_total", "Cards delivered, alone or in a digest.", &ChannelStatus::delivered);
+  write("gpuwitness_cards_dropped_total", "Cards given up: refused twice, or pushed out of a full outbox.",
+        &ChannelStatus::dropped);
+  write("gpuwitness_delivery_failures_total", "Attempts that failed.", &ChannelStatus::failures);
+}
+
 std::string render_metrics(const View& view) {
   Exposition out(view.report->node);
   write_health(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);
   write_readings(out, *view.report);
+  write_channels(out, view.channels);
   return out.take();
 }
 

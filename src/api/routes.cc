@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::string_view kRoutes = "/metrics, /healthz, /api/v1/report and /api/v1/incidents";
 
+Report report_of(const View& view) {
+  Report report = *view.report;
+  report.channels = view.channels;
+  return report;
+}
+
 History history_of(const View& view) {
   History history{
       .incidents = *view.closed, .events = *view.events, .changes = *view.changes, .replay = view.report->replay};
@@ -22,6 +28,10 @@ History history_of(const View& view) {
 
 os::HttpResponse json_response(std::string json) { return {200, "application/json", std::move(json) + "\n"}; }
 
+os::HttpResponse metrics_response(std::string text) {
+  return {200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
+}
+
 os::HttpResponse refusal(int status, std::string message) {
   return {status, "application/json", to_json_text(ErrorReply{std::move(message)}) + "\n"};
 }
@@ -31,9 +41,9 @@ os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool st
   if (request.method != "GET") return refusal(405, "only GET is served here");
   // An old "healthy" is worse than no answer.
   if (stalled) return refusal(503, "the agent has stopped judging; restart it");
-  if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(view)};
+  if (path == "/metrics") return metrics_response(render_metrics(view));
   if (path == "/healthz") return json_response(R"({"status":"ok","version":"v1"})");
-  if (path == "/api/v1/report") return json_response(to_json_text(*view.report));
+  if (path == "/api/v1/report") return json_response(to_json_text(report_of(view)));
   if (path == "/api/v1/incidents") return json_response(to_json_text(history_of(view)));
   if (path == "/")
     return {200, "text/plain; charset=utf-8",

@@ -9,6 +9,7 @@ namespace gpuwitness::api {
 os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool stalled);
 
 os::HttpResponse json_response(std::string json);
+os::HttpResponse metrics_response(std::string text);
 os::HttpResponse refusal(int status, std::string message);
 
 }  // namespace gpuwitness::api

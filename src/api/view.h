@@ -13,6 +13,7 @@ struct View {
   std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
   std::shared_ptr<const std::vector<EventRecord>> events;
   std::shared_ptr<const std::vector<Change>> changes;
+  std::vector<ChannelStatus> channels;
 };
 
 }  // namespace gpuwitness::api

@@ -87,8 +87,15 @@ Result<> Arguments::read_file(const std::string& path) {
       return fail("{}: unknown key '{}'; did you mean '{}'?", where, printable(item.key), nearest(key, known));
     }
     if (!seen.insert(key).second) return fail("{}: '{}' is given twice; keep one", where, key);
-    if (item.shape != Document::Shape::kText) return fail("{}: {} takes a single value", where, key);
-    if (auto done = set(key, item.text, fmt::format("{}: {}", where, key)); !done) return done;
+    std::string value = item.text;
+    const bool is_list = find_option(key)->type == ValueType::kSecretList && item.shape == Document::Shape::kList;
+    for (const Document& part : item.items) {
+      if (!is_list || part.shape != Document::Shape::kText)
+        return fail("{}: {} takes {}", where, key,
+                    find_option(key)->type == ValueType::kSecretList ? "a list of CHANNEL=URL" : "a single value");
+      value += part.text + "\n";
+    }
+    if (auto done = set(key, value, fmt::format("{}: {}", where, key)); !done) return done;
   }
   return {};
 }
@@ -106,6 +113,16 @@ Result<Arguments> Arguments::gather(const Flags& flags, std::vector<std::string>
     if (const auto done = arguments.read_file(path); !done) return pass_on(done);
   }
   return arguments;
+}
+
+std::vector<std::string> Arguments::list(std::string_view option) const {
+  std::string all = text(option);
+  if (!is_flag(option)) std::ranges::replace(all, ' ', '\n');
+  std::vector<std::string> values;
+  for (const std::string_view value : split(all, "\n")) {
+    if (!trim(value).empty()) values.emplace_back(value);
+  }
+  return values;
 }
 
 std::string Arguments::text(std::string_view option) const {

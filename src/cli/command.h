@@ -44,6 +44,7 @@ Command record_command();
 Command profile_command();
 Command calibrate_command();
 Command demo_command();
+Command gateway_command();
 
 // Parses the command line, runs the command, and gives the exit status.
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);

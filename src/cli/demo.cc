@@ -102,7 +102,7 @@ Command demo_command() {
           .run = demo,
           .footer =
               "On a terminal it serves until Ctrl-C; otherwise it ends 10s after the story. --interval is the time\n"
-              "that one minute of the story takes."};
+              "that one minute of the story takes, and here defaults to 600ms."};
 }
 
 }  // namespace gpuwitness::cli

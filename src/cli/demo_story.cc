@@ -73,7 +73,9 @@ DemoStory make_demo_story(Time start) {
   story.scenes = {
       {at(0), "Eight GPUs run a training job.", true},
       {at(kHang),
-       "The firmware of GPU 7 hangs. nvidia-smi goes on showing plausible values; only the kernel log knows.", true},
+       "The firmware of GPU 7 hangs. nvidia-smi goes on showing plausible values; only the kernel log knows.\nOn a "
+       "real node it would now leave service, which a replay never does.",
+       true},
       {at(kLongFrozen),
        "The log has been silent ever since, which is no recovery. GPU 7's readings have not moved once."},
       {at(kReboot),

@@ -98,6 +98,11 @@ std::string describe(Report report) {
     if (!source.up)
       remarks += fmt::format("Source {} is {}: {}\n", source.name, styled("down", Style::kYellow), source.problem);
   }
+  for (const ChannelStatus& one : report.channels) {
+    if (one.problem.empty()) continue;
+    remarks += fmt::format("Channel {} is {}, with {} waiting: {}\n", one.name, styled("failing", Style::kYellow),
+                           counted(one.waiting, "card"), one.problem);
+  }
   if (report.records_lost > 0) {
     remarks +=
         fmt::format("The kernel overwrote {} before they could be read.\n", counted(report.records_lost, "log record"));

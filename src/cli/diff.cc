@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 #include "cli/terminal.h"
 #include "core/changes.h"
+#include "os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -16,6 +17,8 @@ int diff(const Arguments& arguments) {
   std::optional<Frame> previous;
   const auto take = [&](Frame frame) {
     difference.replay = difference.replay || frame.replay;
+    if (previous && frame.at < previous->at)
+      os::log("the snapshot of {} comes after a newer one", format_time(frame.at));
     if (previous) std::ranges::move(compare(*previous, frame), std::back_inserter(difference.changes));
     previous = std::move(frame);
     return true;

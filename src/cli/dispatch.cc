@@ -29,8 +29,9 @@ Result<> check_operands(const Command& command, const std::vector<std::string>& 
                 nearest(flag.substr(flag.starts_with("--") ? 2 : 1), flags));
   }
   if (operands.size() <= command.most_operands) return {};
+  // A stray URL may be a secret.
   return fail("{} does not expect '{}'; see gpuwitness {} --help", command.name,
-              printable(operands[command.most_operands]), command.name);
+              printable(before(operands[command.most_operands], "//")), command.name);
 }
 
 int run(const Command& command, std::vector<std::string> words) {
@@ -50,6 +51,7 @@ int run(const Command& command, std::vector<std::string> words) {
     CLI::Option* added = app.add_option(flag)->description(help)->type_name(std::string(row.placeholder));
     // A wrapper script may set a default that its caller overrides. Two selectors, though, are a mistake.
     if (row.scope == Option::Scope::kSetting) added->take_last();
+    if (row.type == ValueType::kSecretList) added->take_all();
   }
 
   const auto dashes = std::ranges::find(words, "--");
@@ -75,9 +77,10 @@ int run(const Command& command, std::vector<std::string> words) {
                       kExitWrongCall);
     }
     if (given.back().starts_with("--") && option != "note") {
-      return complain({fmt::format("--{} needs a value before {}", option, printable(given.back()))}, kExitWrongCall);
+      return complain({fmt::format("--{} needs a value before {}", option, printable(before(given.back(), "=")))},
+                      kExitWrongCall);
     }
-    flags.emplace(option, given.back());
+    flags.emplace(option, find_option(option)->type == ValueType::kSecretList ? join(given, "\n") : given.back());
   }
   std::vector<std::string> operands = app.remaining();
   const size_t before_dashes = operands.size();

@@ -67,14 +67,14 @@ Sense sense_driver(const hardware::Options& options, const Snapshot& snapshot) {
   Sense sense{hardware::jetson_model(options.host_root).empty() ? "nvidia_smi" : "tegrastats"};
   if (!options.probe) return {sense.name, SenseState::kAbsent, "turned off by --no-hardware-probe"};
   const auto answering = static_cast<size_t>(std::ranges::count_if(snapshot.gpus, &GpuSnapshot::driver_spoke));
+  const size_t all = snapshot.gpus.size() + snapshot.hung_indexes.size() + snapshot.resting_indexes.size();
   if (answering == 0) return {sense.name, SenseState::kFails, snapshot.problem, driver_remedy(snapshot.problem)};
-  sense.detail = fmt::format("answers for {} of {}", answering, counted(snapshot.gpus.size(), "GPU"));
+  sense.detail = fmt::format("answers for {} of {}", answering, counted(all, "GPU"));
   if (snapshot.took > 0ms) sense.detail += " in " + format_duration(snapshot.took);
   const bool asleep = std::ranges::any_of(
       snapshot.gpus, [](const GpuSnapshot& gpu) { return gpu.readings.flag(Field::kPersistenceMode) == false; });
   if (asleep) sense.detail += "; persistence mode is off";
-  if (snapshot.took >= std::min<Duration>(1s, options.timeout / 2) ||
-      (snapshot.one_by_one && answering == snapshot.gpus.size())) {
+  if (snapshot.took >= std::min<Duration>(1s, options.timeout / 2) || (snapshot.one_by_one && answering == all)) {
     sense.state = SenseState::kSlow;
     sense.remedy = "It is slow, not broken: the agent waits longer and observes less often.";
     if (asleep) sense.remedy += " Each call has to wake the GPUs; running nvidia-persistenced ends that.";
@@ -126,7 +126,7 @@ std::string describe(const Diagnosis& diagnosis, Time now) {
     for (const std::string& remark : gpu.remarks) gpus.add({"", "", "", "", remark});
   }
   std::string out = fmt::format("This node: {}\n\n{}\n{}", styled(diagnosis.health), senses.text(),
-                                diagnosis.gpus.empty() ? "No NVIDIA GPU found.\n" : gpus.text());
+                                diagnosis.gpus.empty() ? "No GPU can be seen.\n" : gpus.text());
   for (const Incident& incident : diagnosis.incidents) out += "\n" + cli::describe(incident, now, false);
   return out;
 }

@@ -29,6 +29,11 @@ constexpr Option kOptions[] = {
     {"profile", kText, "FILE", "", "The qualified profile; a difference from it is an incident"},
     {"replay", kText, "FILE", "", "Play this recording in place of the hardware"},
     {"policy", kText, "FILE", "", "The site's class, action and repeat threshold per code"},
+    {"notify", kSecretList, "CHANNEL=URL", "", "Send cards to feishu, dingtalk, wecom, slack or webhook; repeatable. @FILE stands for a URL in a file"},
+    {"repeat", kDuration, "DURATION", "30m", "The time between reminders"},
+    {"language", kLanguage, "en|zh", "en", "The language of cards"},
+    {"prometheus", kText, "URL", "", "Where the fleet's metrics are"},
+    {"token-file", kText, "FILE", "", "Holds the token that webhooks must bring"},
     {"expire-after", kDuration, "DURATION", "", "Close kernel incidents this long after their last line, repaired or not"},
 
     {"json", kSwitch, "", "false", "Print JSON", kFlagOnly},
@@ -101,6 +106,12 @@ Result<std::string> check_value(const Option& option, std::string_view value) {
     case kAddress:
       if (os::parse_address(word)) return word;
       return fail("it takes HOST:PORT; did you mean '127.0.0.1:{}'?", parse_integer<uint16_t>(word).value_or(15133));
+    case kLanguage:
+      if (word == "en" || word == "zh") return word;
+      return fail("it takes en or zh; did you mean '{}'?",
+                  word.starts_with('c') || word.starts_with('z') ? "zh" : "en");
+    case kSecretList:  // its errors must not repeat it, so its reader checks it
+      return std::string(value);
     case kText:
       break;
   }

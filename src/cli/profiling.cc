@@ -64,6 +64,9 @@ Reply<Profile> make_profile(const Arguments& arguments, const hardware::Options&
   }
   const auto gpu = choose_gpu(arguments, profile, snapshot);
   if (!gpu) return tl::unexpected(complain(gpu.error(), kExitWrongCall));
+  if (!profile.device_name.empty() && profile.device_name != (*gpu)->model) {
+    os::log("--device-name stays as you gave it, but the card here calls itself {}", (*gpu)->model);
+  }
   fill_profile(profile, **gpu, snapshot.gpus);
   if (!profile.filled.empty())
     os::log("filled from {}: {}", gpu_name((*gpu)->index, (*gpu)->pci), join(profile.filled, ", "));

@@ -11,11 +11,14 @@ int run(const Arguments& arguments) {
   if (!hardware) return complain(hardware.error(), kExitWrongCall);
   auto health = health_settings(arguments);
   if (!health) return complain(health.error(), kExitWrongCall);
+  auto notify = notify_options(arguments);
+  if (!notify) return complain(notify.error(), kExitWrongCall);
   agent::Options options{.listen = os::parse_address(arguments.text("listen")).value_or(os::Address()),
                          .state_dir = state_dir(arguments),
                          .kernel_log = arguments.text("kernel-log"),
                          .hardware = std::move(*hardware),
-                         .health = std::move(*health)};
+                         .health = std::move(*health),
+                         .notify = std::move(*notify)};
   if (const std::string path = arguments.text("replay"); !path.empty()) {
     if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
     options.replay = [path](const hardware::FrameSink& sink) {
@@ -35,8 +38,8 @@ int run(const Arguments& arguments) {
 Command run_command() {
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",
-          .options = observing_options(
-              {"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after", "profile", "replay"}),
+          .options = observing_options({"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after",
+                                        "profile", "replay", "notify", "repeat", "language"}),
           .run = run,
           .footer = "Each flag is also a key in the --config file and a variable, such as GPUWITNESS_STATE_DIR."};
 }

@@ -37,6 +37,14 @@ Result<catalog::Policy> load_policy(const Arguments& arguments) {
   return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
 }
 
+Result<notify::Options> notify_options(const Arguments& arguments) {
+  auto channels = notify::parse_channels(arguments.list("notify"));
+  if (!channels) return pass_on(channels);
+  return notify::Options{std::move(*channels),
+                         from_name<notify::Language>(arguments.text("language")).value_or(notify::Language::kEnglish),
+                         arguments.duration("repeat").value_or(0ms)};
+}
+
 Result<> read_frames(const std::string& path, const hardware::FrameSink& sink) {
   return hardware::read_recording(path, sink).map([&](const hardware::RecordingEnd& end) {
     if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", printable(path));

@@ -5,6 +5,7 @@
 #include "hardware/options.h"
 #include "hardware/recording.h"
 #include "health/judge.h"
+#include "notify/outbox.h"
 
 namespace gpuwitness::cli {
 
@@ -15,6 +16,8 @@ std::string state_dir(const Arguments& arguments);
 Result<catalog::Policy> load_policy(const Arguments& arguments);
 Result<hardware::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);
+
+Result<notify::Options> notify_options(const Arguments& arguments);
 
 // Both say so on standard error if the recording's last line is cut off.
 Result<> read_frames(const std::string& path, const hardware::FrameSink& sink);

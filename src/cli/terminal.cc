@@ -74,11 +74,6 @@ std::string Table::text(std::string_view indent) const {
   return out;
 }
 
-std::string plain_time(Time time) {
-  const std::string text = format_time(time);
-  return fmt::format("{} {} UTC", text.substr(0, 10), text.substr(11, 8));
-}
-
 ProgressBar::ProgressBar() : enabled_(is_terminal(STDERR_FILENO)), next_(os::now().uptime + kRedraw) {}
 
 ProgressBar::~ProgressBar() {

@@ -41,9 +41,6 @@ class Table {
 
 inline std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
 
-// "2026-06-10 03:12:09 UTC"
-std::string plain_time(Time time);
-
 // A bar on standard error, if that is a terminal and the work takes a while. It is wiped at the end.
 class ProgressBar {
  public:

@@ -36,6 +36,7 @@ void fields(Frame& v, F& f) {
   f("problem", v.problem);
   f("took_ms", v.took);
   f("hung_indexes", v.hung_indexes);
+  f("resting_indexes", v.resting_indexes);
   f("kernel_lines", v.kernel_lines);
   f("bus", v.bus);
   f("gpus", v.gpus);

@@ -31,6 +31,16 @@ void fields(SourceReport& v, F& f) {
 }
 
 template <class F>
+void fields(ChannelStatus& v, F& f) {
+  f("name", v.name);
+  f("waiting", v.waiting);
+  f("delivered", v.delivered);
+  f("failures", v.failures);
+  f("dropped", v.dropped);
+  f("problem", v.problem);
+}
+
+template <class F>
 void fields(Report& v, F& f) {
   f("node", v.node);
   f("at", v.at);
@@ -41,6 +51,7 @@ void fields(Report& v, F& f) {
   f("gpus", v.gpus);
   f("incidents", v.incidents);
   f("sources", v.sources);
+  f("channels", v.channels);
   f("records_lost", v.records_lost);
 }
 

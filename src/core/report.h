@@ -35,6 +35,16 @@ struct SourceReport {
   std::string problem;
 };
 
+// How one channel's cards are faring, since the program started.
+struct ChannelStatus {
+  std::string name;
+  uint64_t waiting = 0;
+  uint64_t delivered = 0;
+  uint64_t failures = 0;
+  uint64_t dropped = 0;
+  std::string problem;  // of the latest attempt
+};
+
 // The answer. Every output is a view of it and decides nothing.
 struct Report {
   std::string node;
@@ -48,6 +58,7 @@ struct Report {
   std::vector<Pci> retired;  // addresses given up within the last day
   std::vector<Incident> incidents;
   std::vector<SourceReport> sources;
+  std::vector<ChannelStatus> channels;  // added by the route, as health knows nothing of them
   uint64_t records_lost = 0;
   std::map<EventKey, uint64_t> event_counts;
 };

@@ -55,12 +55,13 @@ struct Snapshot {
   std::string boot;
   std::optional<std::vector<BusDevice>> bus;  // absent where there is no sysfs
   std::vector<GpuSnapshot> gpus;
-  std::string problem;            // why the driver gave no answer at all
-  std::vector<int> hung_indexes;  // of GPUs that hang before their address has been learnt
-  Duration took{};                // the time that the driver needed for its answers
-  bool one_by_one = false;        // the call for all GPUs failed or took too long
-  Duration valid_for = 1min;      // if the next snapshot is later than this, the readings are stale
-  bool paused = false;            // nothing was looked at, as the operator asked
+  std::string problem;               // why the driver gave no answer at all
+  std::vector<int> hung_indexes;     // of GPUs that hang before their address has been learnt
+  std::vector<int> resting_indexes;  // of such GPUs that were not asked this time
+  Duration took{};                   // the time that the driver needed for its answers
+  bool one_by_one = false;           // the call for all GPUs failed or took too long
+  Duration valid_for = 1min;         // if the next snapshot is later than this, the readings are stale
+  bool paused = false;               // nothing was looked at, as the operator asked
   bool replay = false;
 
   const GpuSnapshot* gpu_at(const std::optional<Pci>& pci) const {

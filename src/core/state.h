@@ -47,6 +47,8 @@ struct Slot {
   bool seen_on_bus = false;  // sysfs has shown it, so its absence there means something
   bool passed_through = false;
   std::optional<Time> retired;
+  bool gave_vitals = false;        // this card has shown a power, temperature, clock or memory reading
+  std::vector<std::string> modes;  // the driver version, MIG and ECC mode, on which its set of readings depends
   // The best that this card has shown in this slot. Slots wired narrow and links left uncabled are no fault.
   double best_pcie_width = 0;
   double best_nvlinks = 0;
@@ -57,9 +59,8 @@ struct Slot {
     bool answered = false;
     bool card_confirmed = false;
     bool recovery_demanded = false;
-    std::vector<Field> given;              // the readings that it has given, in order
-    std::vector<std::string> given_under;  // the driver version and modes, on which that depends
-    double accepted_ecc_errors = 0;        // by set-healthy
+    std::vector<Field> given;        // the readings that it has given, in order
+    double accepted_ecc_errors = 0;  // by set-healthy
   } this_boot;
 
   struct Live {
@@ -72,6 +73,7 @@ struct Slot {
     int hangs_alone = 0;          // of those, the latest in a row in which others answered
     std::string problem;          // why it gave none
     std::optional<Time> read_at;  // when `readings` were taken
+    Time missed_at{};
     Readings readings = Readings::unavailable("not observed yet");
     std::vector<Process> processes;
     std::array<double, 3> vitals{};  // power, temperature and clock, as they have been since:

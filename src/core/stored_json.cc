@@ -31,7 +31,6 @@ void fields(Slot::ThisBoot& v, F& f) {
   f("card_confirmed", v.card_confirmed);
   f("recovery_demanded", v.recovery_demanded);
   f("given", v.given);
-  f("given_under", v.given_under);
   f("accepted_ecc_errors", v.accepted_ecc_errors);
 }
 
@@ -46,6 +45,8 @@ void fields(Slot& v, F& f) {
   f("seen_on_bus", v.seen_on_bus);
   f("passed_through", v.passed_through);
   f("retired", v.retired);
+  f("gave_vitals", v.gave_vitals);
+  f("modes", v.modes);
   f("best_pcie_width", v.best_pcie_width);
   f("best_nvlinks", v.best_nvlinks);
   f("accepted_nvlinks", v.accepted_nvlinks);

@@ -47,6 +47,11 @@ std::string format_time(Time time) {
                      clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
 }
 
+std::string plain_time(Time time) {
+  const std::string text = format_time(time);
+  return fmt::format("{} {} UTC", text.substr(0, 10), text.substr(11, 8));
+}
+
 std::optional<Duration> consume_time_of_day(std::string_view& text) {
   std::string_view rest = text;
   const auto hours = consume_digits(rest, 2);

@@ -23,6 +23,8 @@ struct Moment {
 
 // RFC 3339 in UTC, with milliseconds.
 std::string format_time(Time time);
+// For people: "2026-06-10 03:12:09 UTC".
+std::string plain_time(Time time);
 // Removes a leading RFC 3339 time from `text`. Also takes a comma before the fraction and a zone
 // without a colon, as dmesg and journalctl write them.
 std::optional<Time> consume_time(std::string_view& text);

@@ -9,6 +9,7 @@
 namespace gpuwitness::hardware {
 namespace {
 
+constexpr int kMostGuessed = 16;
 constexpr int kMostDoublings = 4;  // 16 intervals
 
 // A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
@@ -97,9 +98,9 @@ std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector
 void GpuQuery::take(QueryOutput output, Snapshot& snapshot) {
   if (output.count > 0) count_ = output.count;
   for (GpuSnapshot& gpu : output.gpus) {
-    if (lists(snapshot, gpu.pci)) continue;
     std::erase_if(addresses_, [&](const auto& entry) { return entry.second == gpu.pci; });
     if (gpu.index) addresses_[*gpu.index] = gpu.pci;
+    if (lists(snapshot, gpu.pci)) continue;
     if (const auto version = gpu.readings.text(Field::kDriverVersion)) {
       if (!driver_version_.empty() && *version != driver_version_) {  // a new driver has other fields
         unknown_fields_.clear();
@@ -175,6 +176,7 @@ void GpuQuery::name_unreachable(Snapshot& snapshot) {
     if (!gpu.pci && by_position && index >= 0 && index < std::ssize(on_bus))
       gpu.pci = on_bus[static_cast<size_t>(index)];
     if (!gpu.pci && gpu.answer == Answer::kHung) snapshot.hung_indexes.push_back(index);
+    if (!gpu.pci && gpu.answer == Answer::kNotAsked) snapshot.resting_indexes.push_back(index);
     if (!gpu.pci || lists(snapshot, *gpu.pci)) continue;
     snapshot.gpus.push_back({.pci = *gpu.pci,
                              .index = gpu.index,
@@ -187,11 +189,24 @@ void GpuQuery::name_unreachable(Snapshot& snapshot) {
 }
 
 void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
-  // Any GPU's row says how many there are. Two are tried, as the first may be the broken one.
+  // Any GPU's row says how many there are. Until one does, go on as long as the driver names broken ones.
   const int on_bus = static_cast<int>(driven_gpus(snapshot).size());
-  const int expected = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
-  ask_each(smi, 0, expected, snapshot);
-  if (count_ > expected) ask_each(smi, expected, count_, snapshot);
+  const int counted = count_;
+  int asked = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
+  ask_each(smi, 0, asked, snapshot);
+  const auto is_lost = [](const Unreachable& gpu) { return gpu.answer == Answer::kLost; };
+  for (; count_ == 0 && on_bus == 0 && asked < kMostGuessed && std::ranges::count_if(unreachable_, is_lost) == asked;
+       ++asked) {
+    ask_each(smi, asked, asked + 1, snapshot);
+  }
+  if (counted > 0 && count_ != counted) {  // the indexes have shifted, and what was known by index is about other GPUs
+    hung_.clear();
+    addresses_.clear();
+    unreachable_.clear();
+    subprocess_.free_targets();
+    asked = 0;
+  }
+  if (count_ > asked) ask_each(smi, asked, count_, snapshot);
   if (count_ > 0) {
     std::erase_if(hung_, [&](const auto& entry) { return entry.first >= count_; });
     std::erase_if(unreachable_, [&](const Unreachable& gpu) { return !gpu.pci && gpu.index >= count_; });

@@ -18,6 +18,8 @@ class Observer {
   // Blocks for up to a few timeouts. A failure is part of the snapshot. `thorough` also reads the facts that
   // are otherwise read rarely.
   Snapshot observe(bool thorough = false);
+  // Someone may have mended the GPUs, so a hung one need not sit out its wait.
+  void forget_backoff() { query_.forget_backoff(); }
   // For a single answer: gives a node that may only be slow the longer timeouts that the agent would reach.
   Snapshot observe_patiently();
 

@@ -33,6 +33,7 @@ void Sampler::run() {
     Duration next = start.uptime + interval_;
     if (start.uptime < paused_until) {
       sink_({.at = start.wall, .started = start.uptime, .paused = true});
+      observer_.forget_backoff();
       next = std::min(next, paused_until);
     } else {
       Snapshot snapshot = observer_.observe(asked);

@@ -93,14 +93,12 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
   std::vector<GpuSnapshot*> gpus;
   bool memory_moved = false;
   for (GpuSnapshot& gpu : snapshot.gpus) {
-    if (gpu.answer != Answer::kAnswered || !gpu.index) {
-      known_.erase(gpu.pci);
-      continue;
-    }
+    if (gpu.answer != Answer::kAnswered || !gpu.index) continue;
     gpus.push_back(&gpu);
     Known& known = known_[gpu.pci];
-    const std::string identity = fmt::format("{}/{}/{}/{}", snapshot.boot, gpu.uuid,
-                                             in_words(gpu.readings[kDriverVersion]), in_words(gpu.readings[kMigMode]));
+    const std::string identity =
+        fmt::format("{}/{}/{}/{}/{}", snapshot.boot, gpu.uuid, in_words(gpu.readings[kDriverVersion]),
+                    in_words(gpu.readings[kMigMode]), in_words(gpu.readings[kFabricState]));
     if (known.identity != identity) {
       known = {identity};
       thorough = true;
@@ -109,6 +107,9 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
     const auto used = gpu.readings.number(kMemoryUsed);
     memory_moved = std::exchange(known.memory_used, used) != used || memory_moved;
   }
+  // Anything may have changed by the time that a silent GPU is back.
+  std::erase_if(known_,
+                [&](const auto& entry) { return std::ranges::count(gpus, entry.first, &GpuSnapshot::pci) == 0; });
   if (gpus.empty()) return;
   round_ = thorough ? 0 : (round_ + 1) % 20;
 

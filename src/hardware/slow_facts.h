@@ -17,7 +17,7 @@ class SlowFacts {
 
  private:
   struct Known {
-    std::string identity;  // what was learnt holds for this card, driver and MIG mode
+    std::string identity;  // what was learnt holds for this boot, card, driver, MIG mode and fabric state
     std::optional<double> memory_used;
     Readings readings;
     std::vector<Process> processes;

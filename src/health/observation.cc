@@ -33,6 +33,7 @@ constexpr Rule kRules[] = {
 Answer answer_of(const Slot& slot, const Snapshot& snapshot) {
   if (const GpuSnapshot* gpu = snapshot.gpu_at(slot.pci); gpu != nullptr && gpu->answer != Answer::kLeftOut)
     return gpu->answer;
+  if (std::ranges::count(snapshot.resting_indexes, slot.index) > 0) return Answer::kNotAsked;
   return std::ranges::count(snapshot.hung_indexes, slot.index) > 0 ? Answer::kHung : Answer::kLeftOut;
 }
 
@@ -45,7 +46,9 @@ void watch_demand(Context& context, Slot& slot, Answer answer, Duration started)
   for (OpenIncident& incident : context.state.open) {
     if (!is_about(incident, slot)) continue;
     if (!demanded && incident.demand_observed) note_repair(incident, ClosedBy::kReset, started);
-    incident.demand_observed = demanded;
+    // A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
+    const bool mere_drain = slot.live.readings.text(Field::kRecoveryAction) == "Drain P2P";
+    incident.demand_observed = demanded && (!mere_drain || incident.first_action < Action::kReboot);
   }
 }
 
@@ -78,10 +81,18 @@ void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
                         : gpu != nullptr && !gpu->problem.empty() ? gpu->problem
                         : !snapshot.problem.empty()               ? snapshot.problem
                                                                   : "nvidia-smi does not list it";
-    return miss_readings(slot);
+    return miss_readings(context, slot, snapshot);
   }
   take_readings(context, slot, *gpu, snapshot);
   if (spoke) watch_demand(context, slot, gpu->answer, snapshot.started);
+}
+
+// A row without a single live value, from a card that has given them, is no answer.
+bool is_hollow(const State& state, const GpuSnapshot& gpu) {
+  const Slot* slot = find_slot(state, gpu.pci);
+  return gpu.answer == Answer::kAnswered && slot != nullptr && slot->gave_vitals &&
+         (gpu.uuid.empty() || gpu.uuid == slot->uuid) && !has_vitals(gpu.readings) &&
+         gpu.readings[Field::kTemperature].reason != "Insufficient Permissions";
 }
 
 void ask_rules(Context& context, const Snapshot& snapshot) {
@@ -107,6 +118,16 @@ void ask_rules(Context& context, const Snapshot& snapshot) {
 void take_snapshot(Context& context, const Snapshot& snapshot) {
   State& state = context.state;
   if (!snapshot.boot.empty() && snapshot.boot != state.boot) return;
+  const auto hollow = [&](const GpuSnapshot& gpu) { return context.settings.probes_hardware && is_hollow(state, gpu); };
+  if (std::ranges::any_of(snapshot.gpus, hollow)) {
+    Snapshot corrected = snapshot;
+    for (GpuSnapshot& gpu : corrected.gpus) {
+      if (!hollow(gpu)) continue;
+      gpu.answer = Answer::kLost;
+      gpu.problem = "nvidia-smi lists it without any live reading";
+    }
+    return take_snapshot(context, corrected);
+  }
   state.live.paused = snapshot.paused;
   if (snapshot.paused) {
     state.driver_silent_since.reset();

@@ -1,6 +1,7 @@
 #include "health/readings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/changes.h"
 #include "health/condition.h"
@@ -13,17 +14,39 @@ using enum Field;
 // These come from calls of their own, which can fail for reasons that say nothing of the GPU.
 bool is_asked_apart(Field field) { return field == kNvlinksUp || field == kNvlinksInactive || field == kProcessCount; }
 
-// "[N/A]" where the same GPU gave a value earlier is a loss, not "unsupported".
-void note_given(Slot::ThisBoot& boot, Readings& readings) {
-  // Another driver, MIG mode or ECC mode has other readings, and changing those is no fault.
+// Another driver, MIG mode or ECC mode has other readings, and changing those is no fault.
+void note_modes(State& state, Slot& slot, const Readings& readings) {
   constexpr Field kModes[] = {kDriverVersion, kMigMode, kEccMode};
-  boot.given_under.resize(std::size(kModes));
+  slot.modes.resize(std::size(kModes));
   for (size_t i = 0; i < std::size(kModes); ++i) {
     if (!readings[kModes[i]].is_observed()) continue;
-    const std::string mode = in_words(readings[kModes[i]]);
-    if (!boot.given_under[i].empty() && boot.given_under[i] != mode) boot.given.clear();
-    boot.given_under[i] = mode;
+    const std::string was = std::exchange(slot.modes[i], in_words(readings[kModes[i]]));
+    if (was.empty() || was == slot.modes[i]) continue;
+    slot.this_boot.given.clear();
+    for (OpenIncident& incident : state.open) {
+      if (!is_about(incident, slot) || (incident.kind != Kind::kPartial && incident.kind != Kind::kFrozen)) continue;
+      std::erase_if(incident.rests_on, [&](Field field) {
+        return kModes[i] == kMigMode
+                   ? in_group(field, kUtilization, kMemoryTotal) || in_group(field, kRemappedCorrectable, kRemapFailed)
+                   : kModes[i] == kEccMode && in_group(field, kEccCorrected, kRetirementPending);
+      });
+    }
   }
+}
+
+void note_answering(Context& context, const Slot& slot, bool answers, Time at) {
+  if (!slot.live.read_at) return;
+  const auto word = [](bool yes) { return std::string(yes ? "answered" : "silent"); };
+  context.changes.readings.push_back({.pci = slot.pci,
+                                      .reading = "answer",
+                                      .from = word(!answers),
+                                      .to = word(answers),
+                                      .from_at = answers ? slot.live.missed_at : *slot.live.read_at,
+                                      .to_at = at});
+}
+
+// "[N/A]" where the same GPU gave a value earlier is a loss, not "unsupported".
+void note_given(Slot::ThisBoot& boot, Readings& readings) {
   std::vector<Field> given;
   for (const Field field : kAllFields) {
     Reading& reading = readings[field];
@@ -55,7 +78,10 @@ void note_vitals(Slot::Live& live, Duration now) {
 void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const Snapshot& snapshot) {
   Slot::Live& live = slot.live;
   Readings readings = gpu.readings;
+  note_modes(context.state, slot, readings);
   note_given(slot.this_boot, readings);
+  slot.gave_vitals = slot.gave_vitals || has_vitals(readings);
+  if (live.failures == kInARow) note_answering(context, slot, true, snapshot.at);
   if (live.read_at)
     compare_readings(slot.pci, live.readings, *live.read_at, readings, snapshot.at, context.changes.readings);
   live.readings = std::move(readings);
@@ -70,7 +96,14 @@ void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const S
   if (live.readings.number(kEccUncorrected).value_or(accepted) < accepted) accepted = 0;
 }
 
-void miss_readings(Slot& slot) {
+bool has_vitals(const Readings& readings) {
+  return readings.number(kPower) || readings.number(kTemperature) || readings.number(kSmClock) ||
+         readings.number(kMemoryUsed);
+}
+
+void miss_readings(Context& context, Slot& slot, const Snapshot& snapshot) {
+  if (slot.live.failures == kInARow - 1) note_answering(context, slot, false, snapshot.at);
+  slot.live.missed_at = snapshot.at;
   slot.live.failures = std::min(slot.live.failures + 1, kInARow);
   slot.live.readings.mark_stale();
 }

@@ -6,7 +6,8 @@
 namespace gpuwitness::health {
 
 void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const Snapshot& snapshot);
-void miss_readings(Slot& slot);
+void miss_readings(Context& context, Slot& slot, const Snapshot& snapshot);
+bool has_vitals(const Readings& readings);
 // One failure changes nothing but freshness; after three in a row the readings are unavailable.
 Readings published_readings(const Slot::Live& live, bool overdue);
 // The operator has closed a condition: what the GPU shows now is its new normal, where that makes sense.

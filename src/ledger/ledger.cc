@@ -1,15 +1,11 @@
 #include "ledger/ledger.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-
-#include <cerrno>
-#include <cstdio>
 
 #include "core/json.h"
 #include "core/text.h"
-#include "os/clock.h"
 #include "os/files.h"
+#include "os/state_folder.h"
 
 namespace gpuwitness::ledger {
 namespace {
@@ -22,37 +18,8 @@ constexpr std::string_view kMigrations[] = {
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
 };
 
+using os::Database;
 using OpenError = Database::OpenError;
-
-Result<os::Fd> lock_folder(const std::string& folder) {
-  if (const auto made = os::make_folders(folder, 0700); !made) {
-    return fail("{}\n  Choose a folder that this user can write with --state-dir.", made.error().message);
-  }
-  const std::string path = os::join_path(folder, "lock");
-  os::Fd lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!lock) {
-    return fail("{}\n  Choose a folder that this user can write with --state-dir.",
-                os::system_failure("write", path).value().message);
-  }
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno != EWOULDBLOCK) return os::system_failure("lock", path);
-  return fail(
-      "another agent is already running with the state folder {}\n  Ask it with gpuwitness status, stop it, "
-      "or give this one its own --state-dir.",
-      printable(folder));
-}
-
-Result<std::string> set_aside(const std::string& path, std::string_view why) {
-  std::string stamp = format_time(os::now().wall);
-  std::erase_if(stamp, [](char c) { return c == ':' || c == '-'; });
-  std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
-  for (const std::string suffix : {"-wal", "-shm", ""}) {
-    if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
-      return os::system_failure("rename", path + suffix);
-    }
-  }
-  return kept;
-}
 
 Result<> put(Database& database, std::string_view name, std::string_view body) {
   return database.run("INSERT OR REPLACE INTO current VALUES (?, ?)", {name, body}).map([](const auto&) {});
@@ -112,7 +79,7 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
 }  // namespace
 
 Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string& machine) {
-  auto lock = lock_folder(folder);
+  auto lock = os::lock_state_folder(folder, "agent");
   if (!lock) return pass_on(lock);
   const std::string path = os::join_path(folder, "ledger.db");
   const std::string marker = os::join_path(folder, "installed");
@@ -126,7 +93,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
     const std::string cause = foreign ? "the ledger is another machine's (the DMI product UUID changed)"
                                       : "the ledger is damaged (" + loaded.error().message + ")";
     loaded = tl::unexpected(OpenError{});  // closes it
-    const auto kept = set_aside(path, foreign ? "archived" : "damaged");
+    const auto kept = os::set_aside(path, foreign ? "archived" : "damaged");
     if (!kept) return pass_on(kept);
     notice = fmt::format("{}. It is kept as {}, and a new one starts from the kernel log.", cause, printable(*kept));
     installed = !foreign;
@@ -153,7 +120,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
 }
 
 Result<Ledger::Opened> Ledger::open_in_memory(const std::string& folder) {
-  auto lock = lock_folder(folder);
+  auto lock = os::lock_state_folder(folder, "agent");
   if (!lock) return pass_on(lock);
   auto loaded = load(":memory:");
   if (!loaded) return fail("cannot make a ledger in memory: {}", loaded.error().message);

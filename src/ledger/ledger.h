@@ -6,7 +6,7 @@
 
 #include "core/report.h"
 #include "core/state.h"
-#include "ledger/database.h"
+#include "os/database.h"
 #include "os/fd.h"
 
 namespace gpuwitness::ledger {
@@ -41,10 +41,10 @@ class Ledger {
   Result<> store(const Commit& commit);
 
  private:
-  Ledger(os::Fd lock, Database database) : lock_(std::move(lock)), database_(std::move(database)) {}
+  Ledger(os::Fd lock, os::Database database) : lock_(std::move(lock)), database_(std::move(database)) {}
 
   os::Fd lock_;
-  Database database_;
+  os::Database database_;
   std::string stored_state_;
   LogPosition stored_position_;
 };

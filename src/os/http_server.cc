@@ -30,18 +30,22 @@ using ErrorCode = boost::system::error_code;
 
 constexpr size_t kMostConnections = 256;  // per listening socket
 constexpr uint32_t kLargestHeader = 16384;
-constexpr size_t kLargestBody = 65536;
 constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
+
+struct Service {
+  HttpServer::Handler handler;
+  size_t largest_body;
+};
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Protocol::socket socket, const HttpServer::Handler& handler, bool local)
-      : socket_(std::move(socket)), timer_(socket_.get_executor()), handler_(handler), local_(local) {}
+  Connection(Protocol::socket socket, const Service& service, bool local)
+      : socket_(std::move(socket)), timer_(socket_.get_executor()), service_(service), local_(local) {}
 
   void read() {
     parser_.emplace();
     parser_->header_limit(kLargestHeader);
-    parser_->body_limit(kLargestBody);
+    parser_->body_limit(service_.largest_body);
     set_deadline();
     http::async_read(socket_, buffer_, *parser_,
                      Step([self = shared_from_this()](ErrorCode error, size_t) { self->on_request(error); }));
@@ -78,8 +82,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const HttpRequest request{.method = head_only_ ? "GET" : std::string(message.method_string()),
                               .path = std::string(before(target, "?")),
                               .body = std::move(message.body()),
-                              .local = local_};
-    handler_(request, [self = shared_from_this()](HttpResponse response) {
+                              .local = local_,
+                              .query = std::string(after(target, "?")),
+                              .authorization = std::string(message[http::field::authorization])};
+    service_.handler(request, [self = shared_from_this()](HttpResponse response) {
       asio::post(self->timer_.get_executor(),
                  [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
     });
@@ -103,9 +109,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Protocol::socket socket_;
   asio::steady_timer timer_;
-  const HttpServer::Handler& handler_;
+  const Service& service_;
   bool local_;
-  boost::beast::flat_buffer buffer_{kLargestHeader + kLargestBody};  // the parser's limits miss a chunk's size line
+  boost::beast::flat_buffer buffer_{kLargestHeader + 65536};  // the parser's limits miss a chunk's size line
   std::optional<http::request_parser<http::string_body>> parser_;
   http::response<http::string_body> response_;
   bool keep_alive_ = false;
@@ -114,8 +120,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class Listener {
  public:
-  Listener(asio::io_context& context, Fd socket, const HttpServer::Handler& handler)
-      : acceptor_(context), pause_(context), handler_(handler) {
+  Listener(asio::io_context& context, Fd socket, const Service& service)
+      : acceptor_(context), pause_(context), service_(service) {
     socklen_t size = sizeof family_;
     ::getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &family_, &size);
     acceptor_.assign(Protocol(family_, 0), socket.release());
@@ -131,7 +137,7 @@ class Listener {
         pause_.expires_after(50ms);
         return pause_.async_wait([this](ErrorCode) { accept(); });
       }
-      const auto connection = std::make_shared<Connection>(std::move(socket), handler_, family_ == AF_UNIX);
+      const auto connection = std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX);
       connections_.push_back(connection);
       connection->read();
       accept();
@@ -150,7 +156,7 @@ class Listener {
 
   asio::basic_socket_acceptor<Protocol> acceptor_;
   asio::steady_timer pause_;
-  const HttpServer::Handler& handler_;
+  const Service& service_;
   int family_ = AF_INET;
   std::vector<std::weak_ptr<Connection>> connections_;
 };
@@ -159,22 +165,23 @@ class Listener {
 
 class HttpServer::Impl {
  public:
-  Impl(Fd tcp_socket, Fd unix_socket, Handler handler) : handler_(std::move(handler)) {
-    if (tcp_socket) listeners_.emplace_back(context_, std::move(tcp_socket), handler_);
-    if (unix_socket) listeners_.emplace_back(context_, std::move(unix_socket), handler_);
+  Impl(Fd tcp_socket, Fd unix_socket, Service service) : service_(std::move(service)) {
+    if (tcp_socket) listeners_.emplace_back(context_, std::move(tcp_socket), service_);
+    if (unix_socket) listeners_.emplace_back(context_, std::move(unix_socket), service_);
     thread_ = std::jthread([this] { context_.run(); });
   }
   ~Impl() { context_.stop(); }
 
  private:
-  Handler handler_;
+  Service service_;
   asio::io_context context_{1};
   std::list<Listener> listeners_;
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler)
-    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket), std::move(handler))) {}
+HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body)
+    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket),
+                                   Service{std::move(handler), largest_body})) {}
 
 HttpServer::~HttpServer() = default;
 

@@ -16,7 +16,7 @@ class HttpServer {
   using Handler = std::function<void(const HttpRequest&, Respond)>;
 
   // Takes over listening sockets; `unix_socket` may be absent.
-  HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler);
+  HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body = 65536);
   ~HttpServer();
 
  private:

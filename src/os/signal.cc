@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 #include <vector>
 
 namespace gpuwitness::os {
@@ -34,6 +35,13 @@ Fd catch_termination() {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+void exit_at_the_latest(Duration grace) {
+  std::thread([grace] {
+    std::this_thread::sleep_for(grace);
+    ::_exit(0);
+  }).detach();
 }
 
 }  // namespace gpuwitness::os

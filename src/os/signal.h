@@ -27,4 +27,8 @@ bool wait_for_input(std::initializer_list<int> fds, Duration timeout);
 // Makes SIGINT and SIGTERM readable from the result instead of fatal. Call it before starting a thread.
 Fd catch_termination();
 
+// Ends the process with status 0 after `grace`, unless it ends by itself first. A thread that is stuck in a dead
+// mount, driver or name server cannot be joined.
+void exit_at_the_latest(Duration grace);
+
 }  // namespace gpuwitness::os

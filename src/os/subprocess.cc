@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "os/clock.h"
 #include "os/signal.h"
@@ -55,6 +56,10 @@ bool Subprocess::stuck(const std::string& target) {
     entry = entry->second.status() ? killed_.erase(entry) : std::next(entry);
   }
   return killed_.contains(target);
+}
+
+void Subprocess::free_targets() {
+  for (auto& [target, child] : std::exchange(killed_, {})) killed_.emplace("former " + target, std::move(child));
 }
 
 std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration timeout) {

@@ -50,6 +50,8 @@ class Subprocess {
   Output run(const Job& job, Duration timeout) { return std::move(run_all({job}, timeout)[0]); }
 
   bool stuck(const std::string& target);
+  // The targets now mean other things. Stuck children are still reaped, and block none of them.
+  void free_targets();
 
  private:
   int cancel_fd_;

@@ -35,7 +35,8 @@ def xid(gpu, code, text=None):
 
 def clean_environment(**more):
     kept = {key: value for key, value in os.environ.items()
-            if not key.startswith("GPUWITNESS_") and key not in ("NODE_NAME", "NO_COLOR")}
+            if not key.startswith("GPUWITNESS_") and key not in ("NODE_NAME", "NO_COLOR")
+            and not key.upper().endswith("_PROXY")}
     return {**kept, **more}
 
 
@@ -134,15 +135,13 @@ class Node:
             self.agents[-1].stop()
 
 
-class Agent:
-    def __init__(self, node, flags, program=PROGRAM, **more):
-        self.node = node
-        self.output = node.folder / f"agent-{uuid.uuid4().hex}.txt"
-        argv = [program, "run", *node.flags(), "--state-dir", node.state, "--listen", "127.0.0.1:0",
-                "--node-name", "gpu-17", "--interval", "200ms", *flags]
+class Service:
+    """The program as a server."""
+
+    def __init__(self, argv, folder, env, **more):
+        self.output = Path(folder, f"output-{uuid.uuid4().hex}.txt")
         with self.output.open("w") as output:
-            self.process = subprocess.Popen(list(map(str, argv)), env=node.env, stdout=output, stderr=output, **more)
-        node.agents.append(self)
+            self.process = subprocess.Popen(list(map(str, argv)), env=env, stdout=output, stderr=output, **more)
         self.url = wait_for(self.find_url)
 
     def find_url(self):
@@ -151,7 +150,6 @@ class Agent:
         return found and found[1]
 
     def stop(self, how=signal.SIGTERM):
-        self.node.agents.remove(self)
         self.process.send_signal(how)
         status = self.process.wait(timeout=30)
         assert how == signal.SIGKILL or status == 0, self.output.read_text()
@@ -165,6 +163,31 @@ class Agent:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
+
+    def series(self, name, **wanted):
+        """(labels, value) of each matching series."""
+        found = []
+        for labels, value in re.findall(rf"(?m)^{name}(\{{.*\}}|) (\S+)$", self.request("/metrics")[1]):
+            labels = {key: json.loads(text) for key, text in re.findall(r'(\w+)=("(?:[^"\\]|\\.)*")', labels)}
+            if wanted.items() <= labels.items():
+                found.append((labels, float(value)))
+        return found
+
+    def metric(self, name, **wanted):
+        values = [value for _, value in self.series(name, **wanted)]
+        return sum(values) if values else None
+
+
+class Agent(Service):
+    def __init__(self, node, flags, program=PROGRAM, **more):
+        self.node = node
+        super().__init__([program, "run", *node.flags(), "--state-dir", node.state, "--listen", "127.0.0.1:0",
+                          "--node-name", "gpu-17", "--interval", "200ms", *flags], node.folder, node.env, **more)
+        node.agents.append(self)
+
+    def stop(self, how=signal.SIGTERM):
+        self.node.agents.remove(self)
+        super().stop(how)
 
     def report(self):
         return json.loads(self.request("/api/v1/report")[1])
@@ -183,19 +206,6 @@ class Agent:
 
     def out_of_service(self):
         return [one["pci"] for one in self.report()["gpus"] if not one["in_service"]]
-
-    def series(self, name, **wanted):
-        """(labels, value) of each matching series."""
-        found = []
-        for labels, value in re.findall(rf"^{name}\{{(.*)\}} (\S+)$", self.request("/metrics")[1], re.MULTILINE):
-            labels = {key: json.loads(text) for key, text in re.findall(r'(\w+)=("(?:[^"\\]|\\.)*")', labels)}
-            if wanted.items() <= labels.items():
-                found.append((labels, float(value)))
-        return found
-
-    def metric(self, name, **wanted):
-        values = [value for _, value in self.series(name, **wanted)]
-        return sum(values) if values else None
 
     def events(self, **wanted):
         return self.metric("gpuwitness_kernel_events_total", **wanted) or 0

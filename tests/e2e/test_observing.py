@@ -1,6 +1,7 @@
 """The agent's observation, when it works and when it fails."""
 import json
 import re
+import shutil
 import time
 
 import pytest
@@ -86,6 +87,31 @@ def test_a_gpu_that_hangs_from_the_start_is_named_by_the_drivers_files(node):
     agent = node.start("--probe-timeout", "2s")
     incident, = wait_for(agent.incidents, timeout=90)
     assert (incident["kind"], incident["pci"], incident["uuid"]) == ("unresponsive", pci(0), "GPU-cached")
+
+
+def test_a_gpu_that_takes_over_a_hung_ones_index_is_asked_at_once(node):
+    agent = node.start("--probe-timeout", "2s", "--interval", "1s")
+    node.driver(hang=[3])
+    wait_for(agent.out_of_service, timeout=90)
+    node.driver(absent=[3])
+    agent.observe(4)
+    assert {one["pci"] for one in agent.history()["incidents"]} == {pci(3)}
+
+
+def test_two_dead_cards_hide_no_others_even_without_sysfs(node):
+    shutil.rmtree(node.root / "sys")
+    node.driver(driver="535.161.08", lost=[0, 1])
+    assert [gpu["answer"] for gpu in json.loads(node.run("snapshot").stdout)["gpus"]] == ["lost"] * 2 + ["answered"] * 6
+
+
+def test_nothing_from_before_an_outage_comes_back_as_fresh(node):
+    agent = node.start()
+    node.driver(fail="driver_not_loaded")
+    wait_for(lambda: agent.report()["admission"] != "observed")
+    silent = agent.report()["at"]
+    node.driver()
+    wait_for(lambda: with_power(agent))
+    assert min(one["at"] for one in agent.gpu(0)["readings"].values() if "at" in one) > silent
 
 
 def test_a_hung_gpu_is_asked_ever_more_rarely(node):

@@ -170,6 +170,88 @@ TEST(ResetRequired, ARebootThatAllGpusDemandIsOneIncident) {
   EXPECT_EQ(node.closed(), "reset_required@node:observed");
 }
 
+TEST(ResetRequired, TheNodesDemandLastsWhileAnyGpuMakesIt) {
+  FakeNode node;
+  for (const int gpu : {0, 1, 2}) node.set(gpu, kRecoveryAction, "Reboot");
+  node.observe();
+  node.set(0, kRecoveryAction, "None");
+  node.observe();
+  EXPECT_EQ(node.open(), "reset_required@node");
+}
+
+TEST(ResetRequired, WhatOnlyLooksLikeItsEndClosesNoXid) {
+  const std::function<void(FakeNode&)> look_alikes[] = {
+      [](FakeNode& node) {
+        node.set(1, kRecoveryAction, "Drain P2P");
+        node.observe();
+        node.set(1, kRecoveryAction, "None");
+      },
+      [](FakeNode& node) {
+        node.card(1).answer = Answer::kNeedsReset;
+        node.observe();
+        node.card(1).answer = Answer::kAnswered;
+        node.card(1).readings[kTemperature] = Reading::unavailable("Unknown Error");
+      },
+      [](FakeNode& node) {
+        node.reboot();
+        node.card(1).readings = {};
+      },
+  };
+  for (const auto& look_alike : look_alikes) {
+    FakeNode node;
+    set_vitals(node, 1, 70);
+    node.observe();
+    node.log(xid(1, 119));
+    look_alike(node);
+    node.observe(2);
+    EXPECT_TRUE(node.open().starts_with("Xid 119@1")) << &look_alike - look_alikes;
+  }
+}
+
+TEST(Link, IsNotJudgedWhileTheFabricStarts) {
+  FakeNode node;
+  node.set(0, kNvlinksUp, 18.0);
+  node.observe();
+  node.reboot();
+  node.set(0, kFabricState, "In Progress");
+  node.set(0, kNvlinksUp, 0.0);
+  node.observe(3);
+  EXPECT_EQ(node.open(), "");
+}
+
+TEST(Unresponsive, AGpuWithoutAnAddressIsNotClearedWhileItWaitsForItsTurn) {
+  auto node = FakeNode::running();
+  for (int round = 0; round < 6; ++round) {
+    Snapshot snapshot = node.snapshot();
+    (round % 2 == 0 ? snapshot.hung_indexes : snapshot.resting_indexes) = {3};
+    node.tell(snapshot);
+  }
+  EXPECT_EQ(node.open(), "unresponsive@node");
+}
+
+TEST(Frozen, IsNotLoweredByLosingSightOfTheWork) {
+  FakeNode node;
+  set_vitals(node, 0, 600);
+  node.set(0, kUtilization, 100.0);
+  for (int i = 0; i < 3; ++i) node.wait(10min);
+  node.card(0).readings[kUtilization] = Reading::unavailable("Unknown Error");
+  node.observe();
+  EXPECT_EQ(node.gpu(0).health, Health::kUnhealthy);
+}
+
+TEST(Partial, EndsWhenMigTakesAwayTheLostReading) {
+  FakeNode node;
+  node.set(0, kMigMode, false);
+  node.set(0, kUtilization, 0.0);
+  node.observe();
+  node.card(0).readings[kUtilization] = {};
+  node.observe(3);
+  node.reboot();
+  node.set(0, kMigMode, true);
+  node.observe();
+  EXPECT_EQ(node.closed(), "partial@0:observed");
+}
+
 TEST(Frozen, IsDegradedWhenIdleUnhealthyAtWorkAndWithdrawsNothing) {
   FakeNode node;
   set_vitals(node, 0, 48.17);
@@ -205,7 +287,7 @@ TEST(Frozen, CannotBeJudgedWithoutAPowerReading) {
 
 TEST(Partial, ALostReadingIsUnavailableAndOutlastsAReboot) {
   FakeNode node;
-  node.set(1, kPower, 70.0);
+  set_vitals(node, 1, 70);
   node.observe();
   node.card(1).readings[kPower] = {};
   node.observe(2);
@@ -254,6 +336,7 @@ TEST(Failures, OneChangesOnlyFreshnessAndThreeFallBack) {
   node.observe();
   EXPECT_EQ(node.report().admission, Admission::kObserved);
   EXPECT_EQ(node.gpu(0).readings.number(kPower), 70);
+  EXPECT_EQ(std::ranges::count(node.changes.readings, "answer", &Change::reading), 6);
   node.now = node.now + 5min;
   EXPECT_FALSE(node.gpu(0).readings.number(kPower)) << "an observer that is stuck leaves nothing fresh";
 }

@@ -9,7 +9,8 @@ Verdict judge_frozen(const GpuView& gpu) {
   if (live.vitals_moved) return Verdict::clear();
   if (!live.vitals_since || live.vitals_repeats < kInARow) return Verdict::no_evidence();
   if (gpu.now.uptime - *live.vitals_since < gpu.settings.frozen_after) return Verdict::no_evidence();
-  const bool has_work = !live.processes.empty() || gpu.readings.number(Field::kUtilization) > 0;
+  const bool utilized = gpu.readings.number(Field::kUtilization) > 0;
+  const bool has_work = utilized || !live.processes.empty();
   return Verdict::fault({
       .severity = has_work ? Health::kUnhealthy : Health::kDegraded,
       .action = Action::kReboot,
@@ -18,6 +19,7 @@ Verdict judge_frozen(const GpuView& gpu) {
                               live.vitals[2], format_duration(gpu.settings.frozen_after)),
       .remedy = "Check whether work on this GPU makes progress. If not, drain the node and reboot it.",
       .closes_when = "power, temperature or clock moves again",
+      .rests_on = utilized ? std::vector{Field::kUtilization} : std::vector<Field>(),
       .only_alerts = true,
   });
 }

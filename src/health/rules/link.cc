@@ -29,7 +29,8 @@ Verdict judge_pcie_link(const GpuView& gpu) {
 
 Verdict judge_nvlink(const GpuView& gpu) {
   const auto up = gpu.readings.number(Field::kNvlinksUp);
-  if (!up) return Verdict::no_evidence();
+  // The links come up with the fabric, some time after the driver.
+  if (!up || gpu.readings.text(Field::kFabricState).value_or("Completed") != "Completed") return Verdict::no_evidence();
   double expected = gpu.slot.best_nvlinks;
   // On a switched board, all GPUs of a model are wired alike.
   if (gpu.readings.text(Field::kFabricState) && gpu.slot.accepted_nvlinks != up) {

@@ -24,7 +24,9 @@ std::optional<Action> demanded_recovery(const Readings& readings, Answer answer)
   const std::string action = lower(readings.text(Field::kRecoveryAction).value_or("none"));
   if (contains(action, "reboot")) return Action::kReboot;
   if ((action != "none" && !contains(action, "imex")) || answer == Answer::kNeedsReset) return Action::kResetGpu;
-  bool readable = true;
+  // An older driver says it only in place of the temperature, so that must be back.
+  bool readable = readings[Field::kRecoveryAction].is_observed() ||
+                  readings[Field::kTemperature].state != Reading::State::kUnavailable;
   for (const Field field : {Field::kRecoveryAction, Field::kResetRequired, Field::kDrainAndReset}) {
     if (readings.flag(field) == true) return Action::kResetGpu;
     readable = readable && readings[field].state != Reading::State::kUnavailable;
@@ -35,7 +37,11 @@ std::optional<Action> demanded_recovery(const Readings& readings, Answer answer)
 Verdict judge_reset_required(const GpuView& gpu) {
   const auto action = demanded_recovery(gpu.readings, gpu.answer);
   if (action == Action::kNone) return Verdict::clear();
-  if (!action || (gpu.answer != Answer::kNeedsReset && all_demand_reboot(gpu.state))) return Verdict::no_evidence();
+  const bool told = std::ranges::any_of(
+      gpu.state.open, [](const Incident& one) { return one.kind == Kind::kResetRequired && !one.pci; });
+  const bool of_the_node =
+      action == Action::kReboot && gpu.answer != Answer::kNeedsReset && (told || all_demand_reboot(gpu.state));
+  if (!action || of_the_node) return Verdict::no_evidence();
   const std::string word = gpu.readings.text(Field::kRecoveryAction).value_or("None");
   return Verdict::fault({
       .severity = Health::kUnhealthy,
@@ -54,13 +60,16 @@ Verdict judge_reboot_demand(const State& state) {
         .action = Action::kReboot,
         .summary = "The driver asks for a reboot of the node",
         .evidence = "nvidia-smi gives the recovery action Reboot for every GPU that answers",
-        .closes_when = "a GPU answers and asks for no reboot",
+        .closes_when = "GPUs answer, and none asks for a reboot",
     });
   }
-  const bool withdrawn = std::ranges::any_of(state.slots, [](const Slot& slot) {
+  bool withdrawn = false;
+  for (const Slot& slot : state.slots) {
+    if (!slot.live.answered_at || slot.passed_through) continue;
     const auto action = demanded_recovery(slot.live.readings, Answer::kAnswered);
-    return slot.live.answered_at && !slot.passed_through && action && action != Action::kReboot;
-  });
+    if (action == Action::kReboot) return Verdict::no_evidence();
+    withdrawn = withdrawn || action;
+  }
   return withdrawn ? Verdict::clear() : Verdict::no_evidence();
 }
 

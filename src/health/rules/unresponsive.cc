@@ -20,7 +20,7 @@ Verdict hang(std::string evidence, bool only_alerts) {
 
 Verdict judge_unresponsive(const GpuView& gpu) {
   const Slot::Live& live = gpu.slot.live;
-  if (live.answered_at) return Verdict::clear();
+  if (live.answered_at) return Verdict::clear(gpu.settings.probes_hardware ? ClosedBy::kObserved : ClosedBy::kOperator);
   if (live.hangs < kInARow) return Verdict::no_evidence();
   // While no other GPU answers either, the trouble may be the agent's own.
   const bool alone = live.hangs_alone >= kInARow;
@@ -39,7 +39,7 @@ Verdict judge_unnamed_hang(const State& state, const Snapshot& snapshot) {
     verdict.found.must_last = true;
     return verdict;
   }
-  return state.live.driver_answers ? Verdict::clear() : Verdict::no_evidence();
+  return state.live.driver_answers && snapshot.resting_indexes.empty() ? Verdict::clear() : Verdict::no_evidence();
 }
 
 }  // namespace gpuwitness::health

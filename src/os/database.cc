@@ -1,10 +1,10 @@
-#include "ledger/database.h"
+#include "os/database.h"
 
 #include <sqlite3.h>
 
 #include "core/text.h"
 
-namespace gpuwitness::ledger {
+namespace gpuwitness::os {
 
 void Database::Close::operator()(sqlite3* handle) const { sqlite3_close(handle); }
 
@@ -83,4 +83,4 @@ tl::expected<Database, Database::OpenError> Database::open(const std::string& pa
   return database;
 }
 
-}  // namespace gpuwitness::ledger
+}  // namespace gpuwitness::os

@@ -13,7 +13,7 @@
 
 struct sqlite3;
 
-namespace gpuwitness::ledger {
+namespace gpuwitness::os {
 
 // One SQLite file with a versioned schema. Not thread-safe; every call can block on the disk.
 class Database {
@@ -44,4 +44,4 @@ class Database {
   bool damaged_ = false;
 };
 
-}  // namespace gpuwitness::ledger
+}  // namespace gpuwitness::os

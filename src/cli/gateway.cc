@@ -1,0 +1,53 @@
+#include "gateway/gateway.h"
+
+#include "cli/command.h"
+#include "cli/setup.h"
+#include "core/text.h"
+#include "os/files.h"
+#include "os/unpack.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+Result<gateway::Options> gateway_options(const Arguments& arguments) {
+  auto notify = notify_options(arguments);
+  if (!notify) return pass_on(notify);
+  if (notify->channels.empty()) return fail("the gateway needs somewhere to send cards; add --notify CHANNEL=URL");
+  // Its defaults differ from the agent's, so that both can run on one machine.
+  const std::string listen = arguments.is_set("listen") ? arguments.text("listen") : "127.0.0.1:15134";
+  gateway::Options options{.listen = os::parse_address(listen).value_or(os::Address()),
+                           .state_dir = state_dir(arguments) + (arguments.is_set("state-dir") ? "" : "-gateway"),
+                           .notify = std::move(*notify)};
+  if (arguments.is_set("prometheus")) {
+    const auto url = os::parse_url(arguments.text("prometheus"));
+    if (!url) return fail("prometheus: {}", url.error().message);
+    options.prometheus = *url;
+  }
+  if (const std::string path = arguments.text("token-file"); !path.empty()) {
+    const auto token = os::read_text_file(path, 1 << 20);
+    if (!token) return pass_on(token);
+    options.token = trim(*token);
+    if (options.token.empty()) return fail("{} is empty; put a long random token into it", printable(path));
+  }
+  return options;
+}
+
+int serve(const Arguments& arguments) {
+  auto options = gateway_options(arguments);
+  if (!options) return complain(options.error(), kExitWrongCall);
+  const auto ran = gateway::run(std::move(*options));
+  return ran ? 0 : complain(ran.error(), kExitFailed);
+}
+
+}  // namespace
+
+Command gateway_command() {
+  return {
+      .name = "gateway",
+      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards",
+      .options = {"listen", "state-dir", "prometheus", "notify", "language", "repeat", "token-file", "config"},
+      .run = serve,
+      .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
+}
+
+}  // namespace gpuwitness::cli

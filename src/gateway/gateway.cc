@@ -1,0 +1,131 @@
+// Wires webhooks to the watch to the outbox.
+#include "gateway/gateway.h"
+
+#include "api/exposition.h"
+#include "api/metrics.h"
+#include "api/routes.h"
+#include "core/text.h"
+#include "gateway/inbox.h"
+#include "gateway/watch.h"
+#include "os/clock.h"
+#include "os/crypto.h"
+#include "os/http_server.h"
+#include "os/log.h"
+#include "os/state_folder.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+constexpr size_t kLargestWebhook = 16 << 20;
+// Webhooks that follow each other this closely are one burst, for at most the second time.
+constexpr Duration kBurstGap = 1s;
+constexpr Duration kLongestBurst = 10s;
+constexpr Duration kLookEvery = 3s;
+constexpr Duration kLongestShutdown = 15s;
+
+// Alertmanager can send a header. A Nightingale rule's callback has only its URL.
+bool has_token(const os::HttpRequest& request, const std::string& token) {
+  std::string_view header = request.authorization;
+  if (consume(header, "Bearer ")) return os::same_secret(trim(header), token);
+  if (consume(header, "Basic ")) return os::same_secret(after(os::from_base64(header), ":"), token);
+  return os::same_secret(os::percent_decoded(before(after("&" + request.query, "&token="), "&")), token);
+}
+
+class Gateway {
+ public:
+  Gateway(const Options& options, notify::Store& store, os::Fd socket)
+      : token_(options.token),
+        prometheus_(options.prometheus),
+        watch_(store.load(std::string(Watch::kPrefix)), prometheus_, options.notify.repeat),
+        outbox_(options.notify, store),
+        inbox_(std::make_unique<Inbox>(store)),
+        server_(
+            std::move(socket), {},
+            [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); },
+            kLargestWebhook) {}
+
+  // The inbox answers through the server, so it goes first; the server must then leave it alone.
+  ~Gateway() {
+    const std::lock_guard lock(closing_);
+    inbox_.reset();
+  }
+
+  void run_until(const os::Fd& terminated) {
+    while (!os::wait_for_input({terminated.get()}, 0ms)) {
+      notify::Store::Edits edits;
+      const Duration burst_ends = os::now().uptime + kLongestBurst;
+      for (bool more = true; more;) {
+        const auto deliveries = inbox_->take_all(edits);
+        for (const Delivery& delivery : deliveries) watch_.hear(delivery, os::now().wall);
+        more = !deliveries.empty() && os::now().uptime < burst_ends &&
+               os::wait_for_input({inbox_->arrival().fd()}, kBurstGap);
+      }
+      const auto cards = watch_.look(os::now().wall, edits);
+      outbox_.post(cards, std::move(edits));
+      open_cases_ = watch_.open_cases();
+      os::wait_for_input({terminated.get(), inbox_->arrival().fd()}, kLookEvery);
+    }
+  }
+
+ private:
+  // On the server's thread.
+  void handle(const os::HttpRequest& request, const os::Respond& respond) {
+    const std::lock_guard lock(closing_);
+    if (!inbox_) return respond(api::refusal(503, "the gateway is stopping"));
+    const bool is_webhook = request.path == "/alertmanager" || request.path == "/nightingale";
+    if (request.method != (is_webhook ? "POST" : "GET"))
+      return respond(api::refusal(405, "webhooks take POST, and the rest GET"));
+    if (is_webhook && !token_.empty() && !has_token(request, token_)) {
+      ++inbox_->refused;
+      return respond(api::refusal(401, "send the token as a bearer token, a Basic password or ?token="));
+    }
+    if (is_webhook) return inbox_->receive(request, respond);
+    if (request.path == "/metrics") return respond(api::metrics_response(metrics()));
+    if (request.path == "/healthz") return respond(api::json_response(R"({"status":"ok"})"));
+    respond(api::refusal(404, "there is no such route; try /alertmanager, /nightingale, /metrics or /healthz"));
+  }
+
+  std::string metrics() const {
+    api::Exposition out("");
+    out.family("gpuwitness_gateway_webhooks_total", "counter", "Webhooks received.");
+    out.sample({{"result", "accepted"}}, static_cast<double>(inbox_->accepted));
+    out.sample({{"result", "refused"}}, static_cast<double>(inbox_->refused));
+    out.family("gpuwitness_gateway_open_cases", "gauge", "Subjects whose alert fires, or whose end is not confirmed.");
+    out.sample({}, static_cast<double>(open_cases_));
+    out.family("gpuwitness_gateway_prometheus_up", "gauge", "1 if Prometheus answered the latest query.");
+    if (const auto up = prometheus_.up()) out.sample({}, *up ? 1 : 0);
+    api::write_channels(out, outbox_.status());
+    return out.take();
+  }
+
+  const std::string token_;
+  Prometheus prometheus_;
+  Watch watch_;
+  notify::Outbox outbox_;
+  std::atomic<size_t> open_cases_ = 0;
+  std::mutex closing_;
+  std::unique_ptr<Inbox> inbox_;
+  os::HttpServer server_;
+};
+
+}  // namespace
+
+Result<> run(Options options) {
+  const os::Fd terminated = os::catch_termination();
+  const auto lock = os::lock_state_folder(options.state_dir, "gateway or agent");
+  if (!lock) return pass_on(lock);
+  const auto store = notify::Store::open(os::join_path(options.state_dir, "outbox.db"));
+  if (!store) return pass_on(store);
+  auto socket = os::listen_tcp(options.listen);
+  if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
+  os::log("gateway: serving http://{}/metrics, /alertmanager and /nightingale; the state is in {}",
+          options.listen.text(), printable(options.state_dir));
+  if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
+
+  Gateway gateway(options, **store, std::move(*socket));
+  gateway.run_until(terminated);
+  os::exit_at_the_latest(kLongestShutdown);
+  return {};
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,75 @@
+#include "gateway/inbox.h"
+
+#include "api/routes.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "os/clock.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+constexpr size_t kMostAlertsWaiting = 100000;
+constexpr size_t kMostBytesQueued = 64 << 20;
+
+// Alertmanager tries again only after a 5xx, and Nightingale only after a 429.
+os::HttpResponse try_again(const os::HttpRequest& request, std::string why) {
+  return api::refusal(request.path == "/nightingale" ? 429 : 503, std::move(why));
+}
+
+}  // namespace
+
+Inbox::Inbox(notify::Store& store) : store_(store) {
+  for (const auto& [number, body] : store.load("inbox/")) {
+    waiting_["inbox/" + number] = from_json_text<Delivery>(body).value_or(Delivery());
+    next_number_ = parse_integer<uint64_t>(number).value_or(0) + 1;
+  }
+  thread_ = std::jthread([this] {
+    while (!stop_.raised()) {
+      os::wait_for_input({requests_.fd(), stop_.fd()}, 24h);
+      for (const auto& [request, respond] : requests_.take_all()) {
+        os::HttpResponse response = this->store(request);
+        ++(response.status == 200 ? accepted : refused);
+        bytes_queued_ -= request.body.size();
+        respond(std::move(response));
+      }
+    }
+  });
+}
+
+void Inbox::receive(const os::HttpRequest& request, const os::Respond& respond) {
+  if ((bytes_queued_ += request.body.size()) <= kMostBytesQueued && requests_.try_push({request, respond})) return;
+  bytes_queued_ -= request.body.size();
+  ++refused;
+  respond(try_again(request, "the gateway is busy"));
+}
+
+os::HttpResponse Inbox::store(const os::HttpRequest& request) {
+  auto delivery =
+      (request.path == "/nightingale" ? parse_nightingale : parse_alertmanager)(request.body, os::now().wall);
+  if (!delivery) return api::refusal(400, delivery.error().message);
+  if (const std::lock_guard lock(mutex_); alerts_waiting_ >= kMostAlertsWaiting)
+    return try_again(request, "the gateway is full");
+  const std::string name = fmt::format("inbox/{:020}", next_number_++);
+  const auto stored = store_.write({{name, to_json_text(*delivery)}});
+  // A full disk stops no card. The sender is still asked to try again, as a restart would lose this.
+  const std::lock_guard lock(mutex_);
+  alerts_waiting_ += delivery->alerts.size();
+  waiting_[name] = std::move(*delivery);
+  arrival_.raise();
+  return stored ? api::json_response(R"({"status":"ok"})")
+                : try_again(request, "cannot store it: " + stored.error().message);
+}
+
+std::vector<Delivery> Inbox::take_all(notify::Store::Edits& edits) {
+  const std::lock_guard lock(mutex_);
+  arrival_.take();
+  alerts_waiting_ = 0;
+  std::vector<Delivery> all;
+  for (auto& [name, delivery] : std::exchange(waiting_, {})) {
+    edits[name] = std::nullopt;
+    all.push_back(std::move(delivery));
+  }
+  return all;
+}
+
+}  // namespace gpuwitness::gateway

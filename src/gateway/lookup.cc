@@ -1,0 +1,156 @@
+#include "gateway/lookup.h"
+
+#include <algorithm>
+
+#include "catalog/catalog.h"
+#include "core/text.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+Time from_unix(double seconds) {
+  return Time(Duration(static_cast<int64_t>(std::clamp(seconds, 0.0, 1e11) * 1000 + 0.5)));
+}
+
+std::string selector(const Alert& alert) {
+  const auto& pci = alert.subject.pci;
+  return fmt::format("{{node={}{}}}", string_literal(alert.node), pci ? ",pci=" + string_literal(pci->text()) : "");
+}
+
+// An agent's series about the subject. The node's are those that no GPU's health shows.
+std::string of_subject(const std::string& series, const Alert& alert) {
+  if (alert.subject.pci) return series;
+  return fmt::format("({} unless on (node, pci) last_over_time(gpuwitness_gpu_info{}[1h]))", series, selector(alert));
+}
+
+bool has_agent_labels(const Alert& alert) { return alert.subject.pci || alert.subject.is_node(); }
+
+Incident incident_of(const Sample& sample, const Alert& alert) {
+  return {.kind = from_name<Kind>(sample.label({"kind"})).value_or(Kind::kXid),
+          .code = parse_integer<int>(sample.label({"code"})),
+          .index = sample.labels.contains("gpu") ? parse_integer<int>(sample.label({"gpu"})) : alert.subject.index,
+          .pci = parse_pci(sample.label({"pci"})),
+          .uuid = sample.label({"uuid"}),
+          .severity = from_name<Health>(sample.label({"severity"})).value_or(alert.severity),
+          .action = from_name<Action>(sample.label({"action"})).value_or(Action::kNone),
+          .drill = sample.label({"drill"}) == "true",
+          .opened = alert.starts,
+          .last_seen = alert.starts};
+}
+
+// dcgm-exporter's series of the alert's GPU, or of its node.
+std::string in_dcgm(std::string_view metric, const Alert& alert, std::string_view around) {
+  const std::string gpu = alert.subject.index ? fmt::format(",gpu=\"{}\"", *alert.subject.index) : "";
+  std::vector<std::string> spellings;
+  for (const std::string_view host : {"Hostname", "hostname"}) {
+    spellings.push_back(
+        fmt::format(fmt::runtime(around), fmt::format("{}{{{}={}{}}}", metric, host, string_literal(alert.node), gpu)));
+  }
+  return fmt::format("max by (gpu) ({})", join(spellings, " or "));
+}
+
+// Only our own rules over dcgm-exporter are about its readings. That they move says nothing of an Xid.
+bool readings_move_again(Prometheus& prometheus, const Alert& alert) {
+  if (!alert.name.starts_with("GpuTelemetry") || !alert.subject.index) return false;
+  return !prometheus
+              .query(fmt::format("{} > 0 and {} and {}", in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "changes({}[2m])"),
+                                 in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "{}"),
+                                 in_dcgm("DCGM_FI_DEV_GPU_TEMP", alert, "{}")))
+              .empty();
+}
+
+}  // namespace
+
+void identify(Prometheus& prometheus, Alert& alert) {
+  notify::Subject& subject = alert.subject;
+  if (subject.is_node()) return;
+  std::string labels = selector(alert);
+  if (!subject.uuid.empty()) labels = fmt::format("{{uuid={}}}", string_literal(subject.uuid));
+  if (subject.uuid.empty() && !subject.pci)
+    labels = fmt::format("{{node={},gpu=\"{}\"}}", string_literal(alert.node), subject.index.value_or(0));
+  for (const std::string_view form : {"gpuwitness_gpu_info{}", "last_over_time(gpuwitness_gpu_info{}[1h])"}) {
+    for (const Sample& sample : prometheus.query(fmt::format(fmt::runtime(form), labels))) {
+      alert.node = sample.label({"node"});
+      subject = {parse_pci(sample.label({"pci"})), parse_integer<int>(sample.label({"gpu"})), sample.label({"uuid"})};
+      return;
+    }
+  }
+}
+
+std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert) {
+  std::vector<Incident> incidents;
+  if (alert.name == kSilentAlert) return incidents;
+  if (has_agent_labels(alert)) {
+    const std::string series = of_subject("gpuwitness_incident" + selector(alert), alert);
+    for (const Sample& sample :
+         prometheus.query(fmt::format("max by (pci, gpu, uuid, kind, code, severity, action, drill) ({})", series))) {
+      if (from_name<Kind>(sample.label({"kind"}))) incidents.push_back(incident_of(sample, alert));
+    }
+  }
+  if (incidents.empty() && alert.xid) {
+    Incident incident = incident_of({}, alert);
+    incident.code = alert.xid;
+    incident.pci = alert.subject.pci;
+    incident.action = catalog::classify({.code = alert.xid}).action;
+    incidents.push_back(std::move(incident));
+  }
+  std::ranges::stable_sort(incidents, std::ranges::greater(),
+                           [](const Incident& one) { return std::pair(one.severity, one.code.has_value()); });
+  return incidents;
+}
+
+std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert) {
+  if (!has_agent_labels(alert) || alert.name == kSilentAlert) return std::nullopt;
+  const auto samples =
+      prometheus.query(fmt::format("min({})", of_subject("gpuwitness_incident_opened" + selector(alert), alert)));
+  return samples.empty() ? std::nullopt : std::optional(from_unix(samples[0].value));
+}
+
+std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
+  std::vector<Incident> incidents;
+  if (!has_agent_labels(alert)) return incidents;
+  // The agent shows a close for an hour, and the gateway may have been away for longer.
+  const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + 300;
+  const std::string series =
+      of_subject(fmt::format("max_over_time(gpuwitness_incident_closed{}[{}s])", selector(alert), window), alert);
+  for (const Sample& sample :
+       prometheus.query(fmt::format("max by (pci, kind, code, closed_by, drill) ({})", series))) {
+    Incident incident = incident_of(sample, alert);
+    incident.closed = from_unix(sample.value);
+    // Evidence that this release does not know is not taken for a repair.
+    incident.closed_by = from_name<ClosedBy>(sample.label({"closed_by"})).value_or(ClosedBy::kOperator);
+    if (incident.closed >= since && from_name<Kind>(sample.label({"kind"}))) incidents.push_back(std::move(incident));
+  }
+  return incidents;
+}
+
+bool is_replay(Prometheus& prometheus, const std::string& node) {
+  return !prometheus.query(fmt::format("gpuwitness_replay{{node={}}} == 1", string_literal(node))).empty();
+}
+
+Finding look_at(Prometheus& prometheus, const Alert& alert, Time since) {
+  if (has_agent_labels(alert)) {
+    const std::string series = (alert.name == kSilentAlert ? "gpuwitness_paused"
+                                : alert.subject.pci        ? "gpuwitness_gpu_health"
+                                                           : "gpuwitness_node_health") +
+                               selector(alert);
+    // A restarted pod leaves two series for a while. One query gives the newest sample of each value.
+    std::vector<std::string> parts;
+    for (const int level : {0, 1, 2}) {
+      parts.push_back(
+          fmt::format(R"(label_replace(max(timestamp({0}) and {0} == {1}), "level", "{1}", "", ""))", series, level));
+    }
+    const auto samples = prometheus.query(join(parts, " or "));
+    const auto newest = std::ranges::max_element(
+        samples, {}, [](const Sample& one) { return std::pair(one.value, one.label({"level"})); });
+    if (newest != samples.end() && from_unix(newest->value) >= since) {
+      const std::string level = newest->label({"level"});
+      return {level == "0" || alert.name == kSilentAlert ? Health::kHealthy
+              : level == "1"                             ? Health::kDegraded
+                                                         : Health::kUnhealthy};
+    }
+  }
+  return readings_move_again(prometheus, alert) ? Finding{Health::kHealthy, true} : Finding{};
+}
+
+}  // namespace gpuwitness::gateway

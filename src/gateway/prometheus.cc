@@ -1,0 +1,74 @@
+#include "gateway/prometheus.h"
+
+#include "core/json_codec.h"
+#include "core/text.h"
+#include "os/http_client.h"
+#include "os/log.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+constexpr Duration kTimeout = 3s;
+
+Result<std::vector<Sample>> read_vector(const os::HttpResponse& reply) {
+  const auto json = parse_json(reply.body);
+  if (reply.status != 200 || !json) return fail("it answered with status {}", reply.status);
+  std::vector<Sample> samples;
+  try {
+    for (const Json& item : json->at("data").at("result")) {
+      const std::string number = item.at("value").at(1).get<std::string>();
+      Sample& sample = samples.emplace_back(Sample{.value = std::strtod(number.c_str(), nullptr)});
+      for (const auto& [key, value] : item.at("metric").items())
+        sample.labels[key] = printable(value.get<std::string>(), 253);
+    }
+  } catch (const std::exception&) {
+    return fail("its answer is no result of a query");
+  }
+  return samples;
+}
+
+}  // namespace
+
+std::string Sample::label(std::initializer_list<const char*> names) const {
+  for (const char* name : names) {
+    if (const auto found = labels.find(name); found != labels.end()) return found->second;
+  }
+  return "";
+}
+
+std::vector<Sample> Prometheus::query(const std::string& promql) {
+  if (!url_) failed_ = true;
+  if (failed_) return {};
+  os::Url url = *url_;
+  const std::string_view path = before(url_->target, "?");
+  url.target =
+      fmt::format("{}{}api/v1/query{}", path, path.ends_with('/') ? "" : "/", url_->target.substr(path.size()));
+  auto samples = os::post(url, "application/x-www-form-urlencoded", "query=" + os::percent_encoded(promql), kTimeout)
+                     .and_then(read_vector);
+  failed_ = !samples;
+  const int was = state_.exchange(samples ? 1 : 0);
+  if (!samples && was != 0)
+    os::log("Prometheus does not answer, so cards are plain and no recovery is confirmed: {}", samples.error().message);
+  if (samples && was == 0) os::log("Prometheus answers again");
+  return std::move(samples).value_or(std::vector<Sample>());
+}
+
+std::string string_literal(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  return out + "\"";
+}
+
+std::string regex_literal(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    if (contains(R"(\.+*?()|[]{}^$)", {&c, 1})) out += '\\';
+    out += c;
+  }
+  return out;
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/url.h"
+
+namespace gpuwitness::gateway {
+
+struct Sample {
+  std::map<std::string, std::string> labels;  // printable
+  double value = 0;
+
+  // Empty if it has none of them.
+  std::string label(std::initializer_list<const char*> names) const;
+};
+
+// Instant queries to the one address that the operator gave. Not thread-safe, but for up().
+class Prometheus {
+ public:
+  explicit Prometheus(std::optional<os::Url> url) : url_(std::move(url)) {}
+
+  // Empty on a failure. After one, no more are tried until start_round(), so that fifty cards wait for one timeout.
+  std::vector<Sample> query(const std::string& promql);
+  void start_round() { failed_ = false; }
+  bool failed() const { return failed_; }
+  // By the latest query; nothing before the first.
+  std::optional<bool> up() const { return state_ < 0 ? std::nullopt : std::optional(state_ > 0); }
+
+ private:
+  std::optional<os::Url> url_;
+  bool failed_ = false;
+  std::atomic<int> state_ = -1;
+};
+
+// Text as a PromQL string, and as part of a regular expression inside one.
+std::string string_literal(std::string_view text);
+std::string regex_literal(std::string_view text);
+
+}  // namespace gpuwitness::gateway

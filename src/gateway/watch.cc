@@ -1,0 +1,230 @@
+#include "gateway/watch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/event.h"
+#include "core/json.h"
+#include "gateway/impact.h"
+#include "gateway/lookup.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+using notify::Card;
+using notify::News;
+
+// A reminder looks like a retry, or like the same alert from a second Alertmanager. Only time tells them apart.
+constexpr Duration kDuplicateWindow = 10s;
+// As long as the alert rules hold on to a node that was taken away.
+constexpr Duration kForgetAfter = 24h * 7;
+constexpr Duration kKeepWhenOver = 24h;
+
+// The rules that read one health series share a case, so that unhealthy can become "still degraded". Any other
+// rule has its own, as the agent's health may know nothing of what it is about.
+bool is_about_health(const Alert& alert) {
+  const bool ours =
+      alert.name.starts_with("Gpu") && (alert.name.ends_with("Unhealthy") || alert.name.ends_with("Degraded"));
+  return ours || (alert.subject.pci && !alert.subject.index && alert.subject.uuid.empty());
+}
+
+std::string key_of(const Alert& alert) {
+  const notify::Subject& gpu = alert.subject;
+  const std::string subject = gpu.pci             ? gpu.pci->text()
+                              : !gpu.uuid.empty() ? gpu.uuid
+                              : gpu.index         ? std::to_string(*gpu.index)
+                                                  : "node";
+  // An Xid and its follower are two alerts of one rule.
+  return fmt::format("{}/{}/{}", alert.node, subject, is_about_health(alert) ? "health" : alert.name);
+}
+
+std::string rule_of(const Alert& alert) { return fmt::format("{}/{}", alert.name, alert.xid.value_or(0)); }
+
+Health level_of(const Case& one) {
+  Health level = Health::kHealthy;
+  for (const auto& [rule, severity] : one.firing) level = std::max(level, severity);
+  return level;
+}
+
+}  // namespace
+
+Watch::Watch(const std::map<std::string, std::string>& stored, Prometheus& prometheus, Duration repeat)
+    : prometheus_(prometheus), repeat_(repeat), stored_(stored) {
+  for (const auto& [key, body] : stored) {
+    if (auto one = from_json_text<Case>(body)) cases_.emplace(key, std::move(*one));
+  }
+}
+
+void Watch::hear(const Delivery& delivery, Time now) {
+  // Alertmanager sends a whole group when one of its alerts changes. For the others that is no reminder.
+  const bool is_repeat = std::ranges::all_of(delivery.alerts, [&](const Alert& alert) {
+    const auto found = cases_.find(key_of(alert));
+    return found != cases_.end() && found->second.firing.contains(rule_of(alert)) == alert.firing;
+  });
+  for (const Alert& alert : delivery.alerts) hear_one(alert, is_repeat, now);
+}
+
+void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
+  const auto [entry, is_new] = cases_.try_emplace(key_of(alert));
+  Case& one = entry->second;
+  const std::string rule = rule_of(alert);
+  // A start after the last word of this very rule is a new fault, whose predecessor ended unannounced.
+  const bool began_anew =
+      alert.starts > one.heard_at && (one.over || (one.firing.contains(rule) && alert.starts != one.alert.starts));
+  if (is_new || (one.over && alert.firing) || began_anew) {
+    one = {.alert = alert, .about_health = is_about_health(alert), .since = alert.starts};
+    if (!alert.firing) one.told = alert.severity;  // its card came from elsewhere, or was lost
+  }
+  one.heard_at = now;
+  if (!alert.firing) {
+    one.firing.erase(rule);
+    return;
+  }
+  if (alert.severity >= level_of(one) && (!one.alert.xid || alert.xid != kRecoveryXid)) {
+    one.alert.name = alert.name;
+    one.alert.summary = alert.summary;
+    one.alert.severity = alert.severity;
+    one.alert.starts = alert.starts;
+    one.alert.xid = alert.xid;
+  }
+  one.firing[rule] = alert.severity;
+  const Duration quiet = now - one.told_at;
+  if (one.told != Health::kHealthy &&
+      (one.contact_lost || quiet >= (is_repeat ? std::min(kDuplicateWindow, repeat_) : repeat_))) {
+    one.wants_reminder = true;
+  }
+}
+
+// What was last known stays while the node is silent.
+void Watch::learn_incidents(Case& one) {
+  identify(prometheus_, one.alert);
+  auto incidents = open_incidents(prometheus_, one.alert);
+  if (incidents.empty()) return;
+  const auto is_real = [&](const Incident& incident) {
+    return !incident.drill && incident.severity >= incidents[0].severity;
+  };
+  const bool drill = std::ranges::none_of(incidents, is_real);
+  // A real fault that ends while a drill goes on still gets its own closing card.
+  one.drill = drill && (one.drill || one.told == Health::kHealthy);
+  one.incidents = std::move(incidents);
+  one.replay = is_replay(prometheus_, one.alert.node);
+  one.since = std::min(one.since, opened_at(prometheus_, one.alert).value_or(one.since));
+}
+
+Card Watch::make_card(News news, Case& one, Time now) {
+  one.told_at = now;
+  one.wants_reminder = false;
+  one.contact_lost = news == News::kContactLost;
+  return {.news = news,
+          .node = one.alert.node,
+          .subjects = {one.alert.subject},
+          .severity = one.told,
+          .drill = one.drill,
+          .replay = one.replay,
+          .since = one.since,
+          .at = now,
+          .incidents = one.incidents,
+          .alert = one.alert.name,
+          .alert_summary = one.alert.summary,
+          .details_missing = prometheus_.failed()};
+}
+
+std::optional<News> Watch::while_firing(Case& one, Time now) {
+  const bool was_drill = one.drill;
+  const bool worse = level_of(one) > one.told;
+  // A real fault during a drill changes no alert, so a drill is looked at all the time.
+  if (worse || one.wants_reminder || one.drill) learn_incidents(one);
+  if (!worse && was_drill == one.drill) return one.wants_reminder ? std::optional(News::kReminder) : std::nullopt;
+  one.told = level_of(one);
+  one.told_at = now;
+  return News::kFiring;
+}
+
+std::optional<Card> Watch::after_resolved(Case& one, Time now) {
+  if (!one.alert.subject.pci) identify(prometheus_, one.alert);
+  // Another rule's "resolved" is confirmed only by an incident that the agent has closed.
+  Finding found = look_at(prometheus_, one.alert, std::max(one.since, one.alert.starts));
+  std::vector<Incident> closed;
+  if (found.health != Health::kUnknown && found.health < one.told && !found.by_readings &&
+      one.alert.name != kSilentAlert) {
+    closed = closed_incidents(prometheus_, one.alert, one.since, now);
+    const bool vouched_for = !closed.empty() || one.about_health || (one.alert.subject.pci && one.alert.xid);
+    if (prometheus_.failed() || !vouched_for) found.health = Health::kUnknown;
+  }
+  const bool reminder_due = now - one.told_at >= repeat_ && one.about_health && one.told == Health::kUnhealthy;
+  if (found.health == Health::kUnknown) {
+    return !one.contact_lost || reminder_due ? std::optional(make_card(News::kContactLost, one, now)) : std::nullopt;
+  }
+  if (found.health >= one.told) {  // the "resolved" was false, and nobody else is reminding
+    one.heard_at = now;
+    if (!one.contact_lost && !reminder_due && !one.wants_reminder && found.health == one.told) return std::nullopt;
+    learn_incidents(one);
+    const bool worse = std::exchange(one.told, found.health) < found.health;
+    return make_card(worse                                                   ? News::kFiring
+                     : found.health == Health::kDegraded && one.contact_lost ? News::kStillDegraded
+                                                                             : News::kReminder,
+                     one, now);
+  }
+
+  const bool all_drills = !closed.empty() && std::ranges::all_of(closed, &Incident::drill);
+  one.drill = all_drills || (closed.empty() && one.drill);
+  if (!one.drill) std::erase_if(closed, [](const Incident& incident) { return incident.drill; });
+  one.over = found.health == Health::kHealthy;
+  one.incidents = one.over ? std::vector<Incident>() : open_incidents(prometheus_, one.alert);
+  if (!one.over) one.told = found.health;
+  const News news = !one.over                        ? News::kStillDegraded
+                    : one.alert.name == kSilentAlert ? News::kContactBack
+                                                     : notify::closing_news(closed, one.drill);
+  Card card = make_card(news, one, now);
+  card.incidents.insert(card.incidents.begin(), closed.begin(), closed.end());
+  card.readings_move = found.by_readings;
+  one.drill = one.drill && one.over;
+  return card;
+}
+
+std::vector<Card> Watch::look(Time now, notify::Store::Edits& edits) {
+  prometheus_.start_round();
+  std::vector<Card> cards;
+  for (auto& [key, one] : cases_) {
+    if (one.over) continue;
+    if (one.told == Health::kHealthy && one.firing.empty()) {  // it came and went between two looks
+      learn_incidents(one);
+      one.told = one.alert.severity;
+      cards.push_back(make_card(News::kFiring, one, now));
+    }
+    if (level_of(one) < one.told) {
+      if (auto card = after_resolved(one, now)) cards.push_back(std::move(*card));
+    } else if (const auto news = while_firing(one, now)) {
+      cards.push_back(make_card(*news, one, now));
+    }
+  }
+  cards = notify::merged_by_node(std::move(cards));
+  for (Card& card : cards) {
+    if (card.news != News::kFiring && card.news != News::kReminder) continue;
+    add_impact(prometheus_, card);
+    card.details_missing = prometheus_.failed();
+  }
+
+  for (auto entry = cases_.begin(); entry != cases_.end();) {
+    const auto& [key, one] = *entry;
+    if (now - one.heard_at > (one.over ? kKeepWhenOver : kForgetAfter)) {
+      edits[std::string(kPrefix) + key] = std::nullopt;
+      stored_.erase(key);
+      entry = cases_.erase(entry);
+      continue;
+    }
+    // An ended case changes only by a word from outside, which moves nothing that a restart needs.
+    if (!one.over || one.told_at == now) {
+      const std::string body = to_json_text(one);
+      if (std::exchange(stored_[key], body) != body) edits[std::string(kPrefix) + key] = body;
+    }
+    ++entry;
+  }
+  return cards;
+}
+
+size_t Watch::open_cases() const {
+  return static_cast<size_t>(std::ranges::count_if(cases_, [](const auto& entry) { return !entry.second.over; }));
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,37 @@
+#include "notify/card.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace gpuwitness::notify {
+
+News closing_news(const std::vector<Incident>& closed, bool drill) {
+  if (drill) return News::kDrillEnded;
+  const bool on_trust = std::ranges::any_of(closed, [](const Incident& one) {
+    return !one.drill && (one.closed_by == ClosedBy::kOperator || one.closed_by == ClosedBy::kExpired);
+  });
+  return on_trust ? News::kClosed : News::kRecovered;
+}
+
+std::vector<Card> merged_by_node(std::vector<Card> cards) {
+  std::vector<Card> merged;
+  std::map<std::tuple<std::string, News, bool, std::string>, size_t> places;
+  for (Card& card : cards) {
+    // A card that has only an alert's words cannot share them.
+    const auto [place, is_new] =
+        places.try_emplace({card.node, card.news, card.drill, card.incidents.empty() ? card.alert : ""}, merged.size());
+    if (is_new) {
+      merged.push_back(std::move(card));
+      continue;
+    }
+    Card& first = merged[place->second];
+    first.subjects.insert(first.subjects.end(), card.subjects.begin(), card.subjects.end());
+    first.incidents.insert(first.incidents.end(), card.incidents.begin(), card.incidents.end());
+    first.severity = std::max(first.severity, card.severity);
+    first.since = std::min(first.since, card.since);
+  }
+  return merged;
+}
+
+}  // namespace gpuwitness::notify

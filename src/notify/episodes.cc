@@ -1,0 +1,178 @@
+#include "notify/episodes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/json_codec.h"
+#include "core/text.h"
+#include "notify/card_fields.h"
+
+namespace gpuwitness::notify {
+
+template <class F>
+void fields(Episode& v, F& f) {
+  f("subject", v.subject);
+  f("drill", v.drill);
+  f("since", v.since);
+  f("incidents", v.incidents);
+  f("told_severity", v.told_severity);
+  f("told_action", v.told_action);
+  f("told_at", v.told_at);
+}
+
+namespace {
+
+// A degraded GPU still works, and a warning stays open for a day.
+constexpr int kDegradedPatience = 8;
+constexpr size_t kMostIncidents = 64;
+
+const Incident* find_by_id(const std::vector<Incident>& incidents, const std::string& id) {
+  const auto found = std::ranges::find(incidents, id, &Incident::id);
+  return found == incidents.end() ? nullptr : &*found;
+}
+
+const GpuReport* gpu_at(const Report& report, const std::optional<Pci>& pci) {
+  const auto found = std::ranges::find(report.gpus, pci, &GpuReport::pci);
+  return found == report.gpus.end() ? nullptr : &*found;
+}
+
+struct Need {
+  Health severity = Health::kHealthy;
+  Action action = Action::kNone;
+};
+
+Need need_of(const std::vector<Incident>& incidents) {
+  Need need;
+  for (const Incident& one : incidents) need.severity = std::max(need.severity, one.severity);
+  for (const Incident& one : incidents) {
+    if (one.severity == need.severity) need.action = std::max(need.action, one.action);
+  }
+  return need;
+}
+
+bool is_worse(const Need& need, const Episode& episode) {
+  return std::tie(need.severity, need.action) > std::tie(episode.told_severity, episode.told_action);
+}
+
+Card make_card(News news, const Episode& episode, std::vector<Incident> incidents, const Report& report) {
+  std::ranges::stable_sort(incidents, std::ranges::greater(), &Incident::severity);
+  Card card{.news = news,
+            .node = report.node,
+            .subjects = {episode.subject},
+            .severity = need_of(incidents).severity,
+            .drill = episode.drill,
+            .replay = report.replay,
+            .since = episode.since,
+            .at = report.at,
+            .incidents = std::move(incidents)};
+  for (const GpuReport& gpu : report.gpus) {
+    GpuLine line{{gpu.pci, gpu.index, gpu.uuid}, gpu.workloads};
+    // The fault often kills the work that was on the GPU, which the incident remembers.
+    const auto own = std::ranges::find(card.incidents, gpu.pci, &Incident::pci);
+    const auto& processes = gpu.processes.empty() && own != card.incidents.end() ? own->processes : gpu.processes;
+    for (const Process& process : processes) {
+      if (gpu.workloads.empty())
+        line.work.push_back(fmt::format("{} (pid {})", printable(process.name, 60), process.pid));
+    }
+    card.gpus.push_back(std::move(line));
+  }
+  return card;
+}
+
+std::vector<Incident> closed_of(const Episode& episode, const std::vector<Incident>& closed) {
+  std::vector<Incident> found;
+  for (const Incident& one : episode.incidents) {
+    if (const Incident* record = find_by_id(closed, one.id)) found.push_back(*record);
+  }
+  return found;
+}
+
+// The card for an episode without an open incident. False if it is too early to say.
+bool end_episode(const Episode& episode, const Report& report, const std::vector<Incident>& closed,
+                 std::vector<Card>& cards) {
+  const GpuReport* gpu = gpu_at(report, episode.subject.pci);
+  if ((gpu != nullptr ? gpu->health : report.node_health) == Health::kUnknown) return false;
+  // Its card went to another address, where it has an episode of its own.
+  const auto moved = [&](const Incident& one) { return find_by_id(report.incidents, one.id) != nullptr; };
+  if (std::ranges::any_of(episode.incidents, moved)) return true;
+  std::vector<Incident> records = closed_of(episode, closed);
+  const bool accounted_for = records.size() == episode.incidents.size();
+  const News news = accounted_for || episode.drill ? closing_news(records, episode.drill) : News::kClosed;
+  cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : std::move(records), report));
+  return true;
+}
+
+}  // namespace
+
+Episodes::Episodes(const std::map<std::string, std::string>& stored, Duration repeat) : repeat_(repeat) {
+  for (const auto& [key, body] : stored) {
+    if (auto episode = from_json_text<Episode>(body)) episodes_.emplace(key, std::move(*episode));
+  }
+}
+
+Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& closed, Time now) {
+  std::map<std::string, std::vector<Incident>> open;
+  std::set<std::string> changed;
+  for (const Incident& one : report.incidents) {
+    const GpuReport* gpu = gpu_at(report, one.pci);
+    const std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (one.drill ? "/drill" : "");
+    open[key].push_back(one);
+    Episode& episode = episodes_.try_emplace(key, Episode{.drill = one.drill, .since = one.opened}).first->second;
+    if (gpu != nullptr) episode.subject = {gpu->pci, one.index ? one.index : gpu->index, gpu->uuid};
+    if (find_by_id(episode.incidents, one.id) == nullptr && episode.incidents.size() < kMostIncidents) {
+      episode.incidents.push_back(one);
+      changed.insert(key);
+    }
+  }
+
+  const bool any_worse = std::ranges::any_of(episodes_, [&](const auto& entry) {
+    return entry.second.told_severity == Health::kHealthy || is_worse(need_of(open[entry.first]), entry.second);
+  });
+  burst_began_ = any_worse ? std::optional(std::min(burst_began_.value_or(now), now)) : std::nullopt;
+  const bool in_burst = burst_began_ && now < *burst_began_ + kBurst;
+  Due due{.next = in_burst ? *burst_began_ + kBurst : now + 1h};
+  if (!in_burst) burst_began_.reset();
+
+  for (auto entry = episodes_.begin(); !in_burst && entry != episodes_.end();) {
+    auto& [key, episode] = *entry;
+    const std::vector<Incident>& current = open[key];
+    const auto tell = [&](News news, std::vector<Incident> incidents, const Need& need) {
+      due.cards.push_back(make_card(news, entry->second, std::move(incidents), report));
+      entry->second.told_severity = due.cards.back().severity = need.severity;
+      entry->second.told_action = need.action;
+      entry->second.told_at = now;
+      changed.insert(entry->first);
+    };
+    const Need need = need_of(current);
+    const auto patience = [&] { return repeat_ * (need.severity == Health::kUnhealthy ? 1 : kDegradedPatience); };
+    if (current.empty()) {
+      // It came and went before its card, for example across a crash. It is still news.
+      if (episode.told_severity == Health::kHealthy) tell(News::kFiring, episode.incidents, need_of(episode.incidents));
+      if (end_episode(episode, report, closed, due.cards)) {
+        changed.insert(key);
+        entry = episodes_.erase(entry);
+        continue;
+      }
+    } else if (is_worse(need, episode)) {
+      tell(News::kFiring, current, need);
+    } else if (need.severity < episode.told_severity) {
+      std::vector<Incident> both = closed_of(episode, closed);
+      both.insert(both.end(), current.begin(), current.end());
+      tell(News::kStillDegraded, std::move(both), need);
+    } else if (now - episode.told_at >= patience() || now < episode.told_at) {
+      tell(News::kReminder, current, need);
+    }
+    if (!current.empty()) due.next = std::min(due.next, episode.told_at + patience());
+    ++entry;
+  }
+
+  for (const std::string& key : changed) {
+    const auto found = episodes_.find(key);
+    due.edits[std::string(kPrefix) + key] =
+        found == episodes_.end() ? std::nullopt : std::optional(to_json_text(found->second));
+  }
+  due.cards = merged_by_node(std::move(due.cards));
+  return due;
+}
+
+}  // namespace gpuwitness::notify

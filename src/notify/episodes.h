@@ -1,0 +1,48 @@
+// Which cards the agent's own reports call for. It does no I/O and reads no clock.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/report.h"
+#include "notify/card.h"
+#include "notify/store.h"
+
+namespace gpuwitness::notify {
+
+// The trouble of one GPU, or of the node, from its first incident to the close of its last. Drills have their own.
+struct Episode {
+  Subject subject;
+  bool drill = false;
+  Time since{};
+  std::vector<Incident> incidents;  // all that were open in it, as last seen open
+  Health told_severity = Health::kHealthy;
+  Action told_action = Action::kNone;
+  Time told_at{};
+};
+
+class Episodes {
+ public:
+  static constexpr std::string_view kPrefix = "episode/";
+  // Faults come in bursts. Those within this time of the first share its card.
+  static constexpr Duration kBurst = 750ms;
+
+  struct Due {
+    std::vector<Card> cards;
+    Store::Edits edits;
+    Time next{};  // when to look again even if no report comes
+  };
+
+  // `stored` is what earlier edits left under kPrefix.
+  Episodes(const std::map<std::string, std::string>& stored, Duration repeat);
+
+  Due look(const Report& report, const std::vector<Incident>& closed, Time now);
+
+ private:
+  Duration repeat_;
+  std::map<std::string, Episode> episodes_;
+  std::optional<Time> burst_began_;
+};
+
+}  // namespace gpuwitness::notify

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "os/database.h"
+
+namespace gpuwitness::notify {
+
+// Named pieces of JSON in one SQLite file: the cards that wait, and what has been told. Thread-safe.
+class Store {
+ public:
+  // By name; nothing erases.
+  using Edits = std::map<std::string, std::optional<std::string>>;
+
+  // ":memory:" keeps nothing. A damaged file is set aside, and a newer one refused.
+  static Result<std::unique_ptr<Store>> open(const std::string& path);
+
+  // By the rest of their names, in order.
+  std::map<std::string, std::string> load(const std::string& prefix);
+  // All or nothing. Edits that fail are tried again with the next write, so a full disk stops no card.
+  Result<> write(const Edits& edits);
+
+ private:
+  explicit Store(os::Database database) : database_(std::move(database)) {}
+
+  std::mutex mutex_;
+  os::Database database_;
+  Edits unwritten_;
+  bool failing_ = false;
+};
+
+}  // namespace gpuwitness::notify

@@ -1,0 +1,44 @@
+#include "os/state_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "core/text.h"
+#include "os/clock.h"
+#include "os/files.h"
+
+namespace gpuwitness::os {
+
+Result<Fd> lock_state_folder(const std::string& folder, std::string_view who) {
+  if (const auto made = make_folders(folder, 0700); !made) {
+    return fail("{}\n  Choose a folder that this user can write with --state-dir.", made.error().message);
+  }
+  const std::string path = join_path(folder, "lock");
+  Fd lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) {
+    return fail("{}\n  Choose a folder that this user can write with --state-dir.",
+                system_failure("write", path).value().message);
+  }
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (errno != EWOULDBLOCK) return system_failure("lock", path);
+  return fail(
+      "another {} is already running with the state folder {}\n  Stop it, or give this one its own --state-dir.", who,
+      printable(folder));
+}
+
+Result<std::string> set_aside(const std::string& path, std::string_view why) {
+  std::string stamp = format_time(now().wall);
+  std::erase_if(stamp, [](char c) { return c == ':' || c == '-'; });
+  std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
+  for (const std::string suffix : {"-wal", "-shm", ""}) {
+    if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
+      return system_failure("rename", path + suffix);
+    }
+  }
+  return kept;
+}
+
+}  // namespace gpuwitness::os

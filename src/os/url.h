@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/result.h"
+#include "os/sockets.h"
+
+namespace gpuwitness::os {
+
+// All of it but the address may be a secret, and so no error repeats it.
+struct Url {
+  bool tls = false;
+  Address address;
+  std::string credentials;  // "user:password"
+  std::string target;       // path and query, as given
+  std::string fragment;
+};
+
+Result<Url> parse_url(std::string_view text);
+
+std::string percent_encoded(std::string_view text);
+std::string percent_decoded(std::string_view text);
+
+// The proxy for `url` by HTTPS_PROXY and NO_PROXY, in either case. Plain HTTP uses none.
+Result<std::optional<Url>> proxy_for(const Url& url);
+
+}  // namespace gpuwitness::os

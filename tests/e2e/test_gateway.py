@@ -1,0 +1,281 @@
+import json
+import re
+import subprocess
+import time
+import urllib.request
+
+import pytest
+
+from chat import SERVICES, Chat
+from fleet import Alertmanager, Exporter, Gateway, Prometheus, free_port
+from harness import HTTP, ROOT, pci, replace, wait_for, xid
+
+GPU = {"node": "a", "pci": pci(7)}
+
+
+def test_the_rules_pass_their_tests_and_link_to_the_runbook():
+    subprocess.run(["promtool", "test", "rules", ROOT / "tests/prometheus/rules_test.yml"], check=True)
+    rules = "".join(path.read_text() for path in (ROOT / "deploy/prometheus").glob("*.yml"))
+    alerts = re.findall(r"alert: (\w+)", rules)
+    assert re.findall(r"runbook_url: docs/runbook.md#(\w+)", rules) == [alert.lower() for alert in alerts]
+    assert sorted(re.findall(r"(?m)^## (Gpu\w+)", (ROOT / "docs/runbook.md").read_text())) == sorted(alerts)
+
+
+def test_from_xid_to_recovery_through_prometheus_and_alertmanager(node, keep):
+    chat = keep(Chat("feishu"))
+    listen = ["--listen", f"127.0.0.1:{free_port()}"]
+    agent = node.start(*listen)
+    prometheus_port = free_port()
+    gateway = keep(Gateway(node.folder, *chat.flags, "--prometheus", f"http://127.0.0.1:{prometheus_port}"))
+    alertmanager = keep(Alertmanager(node.folder, gateway))
+    prometheus = keep(Prometheus(node.folder, [listen[1]], alertmanager, rules=True, port=prometheus_port))
+
+    def next_reminder():
+        count = len(chat.messages)
+        wait_for(lambda: len(chat.messages) > count, timeout=60)
+        assert all(title.startswith("Reminder") for title in chat.titles()[1:]), chat.titles()
+
+    node.print(xid(2, 31))
+    wait_for(lambda: prometheus.query('gpuwitness_kernel_events_total{code="31"}'), timeout=60)
+    node.print(xid(7, 119), xid(7, 154, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"))
+    card, = wait_for(lambda: chat.messages, timeout=60)
+    assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119)"
+    assert "GSP" in card.text and "reboot" in card.text and "GPU 0: -\n" in card.text and "GPU 7: - ◀ failed" in card.text
+    next_reminder()
+
+    dashboard = json.loads((ROOT / "deploy/grafana/gpuwitness.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", dashboard["templating"]["list"][1]["query"]).groups()
+    assert prometheus.get(f"label/{label}/values", **{"match[]": metric}) == ["gpu-17"]
+    assert len(queries) > 10 and [query for query in queries if not prometheus.query(query.replace("$node", "gpu-17"))] == []
+
+    agent.stop()
+    wait_for(lambda: prometheus.query("up == 0"))
+    next_reminder()
+    assert "Xid 119" in chat.messages[-1].title
+
+    node.reboot()
+    node.unplug(pci(7))
+    node.driver(absent=[7])
+    node.start(*listen)
+    wait_for(lambda: prometheus.query('gpuwitness_incident{kind="missing"}'))
+    next_reminder()
+
+    node.reboot()
+    node.plug(pci(7))
+    node.driver()
+    node.start(*listen)
+    wait_for(lambda: chat.titles()[-1].startswith("Recovered"), timeout=60)
+    assert "GPU 7" in chat.titles()[-1] and "reboot" in chat.messages[-1].text and "Duration" in chat.messages[-1].text
+    gateway.alertmanager("resolved", {"node": "gpu-17", "pci": pci(7)})
+    gateway.alertmanager("firing", {"node": "last"})
+    wait_for(lambda: "last" in chat.titles()[-1])
+    assert sum(title.startswith("Recovered") for title in chat.titles()) == 1
+    assert not any("GPU 2" in title or "Contact" in title for title in chat.titles())
+
+
+def series(name, value=1, **labels):
+    return name + "{" + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items()) + f"}} {value}\n"
+
+
+def agent_text(health, closed_by=None, drill="false"):
+    text = "".join(series("gpuwitness_gpu_info", node="a", pci=pci(i), gpu=str(i), uuid=f"GPU-{i}") for i in range(8))
+    text += series("gpuwitness_gpu_health", health, **GPU) + series("gpuwitness_paused", 0, node="a")
+    if health:
+        text += series("gpuwitness_incident", **GPU, gpu="7", kind="xid", code="119" if health == 2 else "63",
+                       severity="unhealthy" if health == 2 else "degraded", action="reboot", drill=drill)
+    if closed_by:
+        text += series("gpuwitness_incident_closed", time.time(), **GPU, kind="xid", code="119", closed_by=closed_by)
+    return text
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One Prometheus for many tests, as it takes seconds to find its targets."""
+    exporter = Exporter("")
+    prometheus = Prometheus(tmp_path_factory.mktemp("prometheus"), [exporter.address], scrape="200ms")
+    yield exporter, prometheus
+    prometheus.close()
+    exporter.close()
+
+
+class Scene:
+    def __init__(self, shared, folder, keep):
+        self.exporter, self.prometheus = shared
+        self.folder, self.keep, self.chat, self.read = folder, keep, keep(Chat("webhook")), 0
+        self.show("")
+        self.starts = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(time.time() + 1)) + "Z"
+        time.sleep(1)  # what earlier tests closed is before this start
+        self.start()
+
+    def start(self, *flags):
+        self.gateway = self.keep(Gateway(self.folder, *self.chat.flags, "--prometheus", self.prometheus.url, *flags))
+
+    def show(self, text):
+        self.exporter.text = text
+        self.prometheus.scrape()
+
+    def alert(self, status, labels=GPU):
+        self.gateway.alertmanager(status, labels, starts=self.starts)
+
+    def card(self):
+        self.read += 1
+        return wait_for(lambda: self.chat.messages[self.read - 1:])[0]
+
+
+@pytest.fixture
+def scene(shared, tmp_path, keep):
+    return Scene(shared, tmp_path, keep)
+
+
+def test_contact_lost_is_watched_through_a_restart_until_more_is_known(scene):
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.alert("firing")
+    assert scene.card().title == "Unhealthy: a GPU 7 (Xid 119)"
+    scene.show(None)
+    scene.alert("resolved")
+    card = scene.card()
+    assert card.title.startswith("Contact lost: a GPU 7") and "recover" not in card.text.lower()
+    wait_for(lambda: scene.gateway.metric("gpuwitness_outbox_cards") == 0)
+    scene.gateway.stop()
+    scene.start()
+    scene.show(agent_text(2))
+    assert scene.card().title.startswith("Reminder, unhealthy")
+    scene.show(agent_text(1, "reboot"))
+    assert scene.card().title == "Still degraded: a GPU 7 (Xid 63)"
+    scene.alert("firing", {**GPU, "alertname": "GpuDegraded"})
+    scene.alert("resolved", {**GPU, "alertname": "GpuDegraded"})
+    scene.show(agent_text(0))
+    assert scene.card().title.startswith("Recovered: a GPU 7")
+
+
+@pytest.mark.parametrize("closed_by, title", [("operator", "Closed by operator"), ("expired", "Expired")])
+def test_a_close_on_trust_is_never_called_a_repair(scene, closed_by, title):
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(0, closed_by))
+    scene.alert("resolved")
+    card = scene.card()
+    assert card.title.startswith(title) and not re.search("(?i)recover|repair", card.title + card.text)
+
+
+def test_a_false_resolved_announces_nothing_and_the_gateway_nags_by_itself(scene):
+    scene.gateway.stop()
+    scene.start("--repeat", "2s")
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.alert("resolved")
+    assert scene.card().title.startswith("Reminder, unhealthy")
+
+
+def test_a_real_fault_during_a_drill_is_told(scene):
+    scene.show(agent_text(2, drill="true") + series("gpuwitness_replay", node="a"))
+    scene.alert("firing")
+    assert scene.card().title.startswith("REPLAY DRILL Unhealthy")
+    scene.show(agent_text(2))
+    assert scene.card().title.startswith("Unhealthy")
+
+
+def test_the_card_says_what_a_reboot_will_hit(scene):
+    def pod(node, gpu, name, owner):
+        return series("gpuwitness_gpu_workload", node=node, pci=pci(gpu), workload_namespace="ml", workload_pod=name,
+                      owner_kind="Deployment", owner=owner)
+    scene.show(agent_text(2) + pod("a", 0, "t-1", 'tr"ain') + pod("a", 1, "t-1", 'tr"ain') + pod("a", 7, "t-2", 'tr"ain')
+               + pod("b", 0, "t-3", 'tr"ain') + pod("b", 1, "s-1", "serve"))
+    scene.alert("firing")
+    lines = scene.card().text.splitlines()
+    assert 'A reboot hits: Deployment ml/tr"ain, 2 on this node of 3 in the cluster' in lines
+    assert [line for line in lines if line.startswith("GPU")] == [
+        "GPU 0: ml/t-1", "GPU 1: ml/t-1", *(f"GPU {i}: -" for i in range(2, 7)), "GPU 7: ml/t-2 ◀ failed"]
+
+
+def test_gpuds_labels_from_nightingale_are_traced_to_the_agent(scene):
+    def send(recovered):
+        event = {"rule_name": "GPU down", "is_recovered": recovered, "first_trigger_time": int(time.time()) - 1,
+                 "tags": ["Hostname=192.0.2.10", "gpu=7", "uuid=GPU-7", "xid=119"], "tags_map": None, "annotations": None,
+                 "runbook_url": f"http://127.0.0.1:{trap.port}/", "callbacks": [f"http://127.0.0.1:{trap.port}/"]}
+        assert scene.gateway.request("/nightingale", json.dumps(event if recovered else [event]).encode())[0] == 200
+    trap = scene.keep(Chat("webhook"))
+    scene.show(agent_text(2))
+    send(False)
+    assert scene.card().title == "Unhealthy: a GPU 7 (Xid 119)"
+    scene.show(agent_text(0, "reboot"))
+    send(True)
+    assert scene.card().title == "Recovered: a GPU 7 (Xid 119)"
+    assert trap.requests == []
+
+
+@pytest.mark.parametrize("host", ["Hostname", "hostname"])
+def test_with_dcgm_alone_only_moving_readings_are_evidence(scene, host):
+    def dcgm(power):
+        return "".join(series(f"DCGM_FI_DEV_{name}", value, **{host: node}, gpu=gpu, namespace="ml", pod=pod)
+                       for name, value in (("GPU_TEMP", 30), ("POWER_USAGE", power))
+                       for node, gpu, pod in ((host, "0", "web-7d9f8b6c5-abcde"), (host, "1", "db-0"),
+                                              ("other", "0", "web-7d9f8b6c5-fghjk")))
+    frozen = {"alertname": "GpuTelemetryFrozen", host: host, "gpu": "0"}
+    lost = {"alertname": "XidSeen", host: host, "gpu": "1", "err_code": "79"}
+    scene.show(dcgm(48))
+    scene.alert("firing", frozen)
+    text = scene.card().text
+    assert "ml/web, 1 on this node of 2 in the cluster" in text and "GPU 0: ml/web-7d9f8b6c5-abcde ◀ failed" in text
+    scene.alert("resolved", frozen)
+    assert scene.card().title.startswith("Contact lost")
+    scene.show(dcgm(49))
+    assert scene.card().title.startswith("Recovered")
+    scene.alert("firing", lost)
+    assert "fell off the PCIe bus" in scene.card().text
+    scene.alert("resolved", lost)
+    assert scene.card().title.startswith("Contact lost")
+
+
+def test_a_silent_agent_that_returns_is_no_recovery(scene):
+    silent = {"alertname": "GpuAgentSilent", "node": "a", "severity": "warning"}
+    scene.alert("firing", silent)
+    scene.card()
+    scene.show(agent_text(2))
+    scene.alert("resolved", silent)
+    assert scene.card().title == "Contact is back: a (GpuAgentSilent)"
+
+
+def test_without_prometheus_a_plain_card_goes_out_even_after_a_kill(tmp_path, keep):
+    chat = keep(Chat("webhook"))
+    flags = [*chat.flags, "--prometheus", f"http://127.0.0.1:{free_port()}"]
+    gateway = keep(Gateway(tmp_path, *flags))
+    gateway.alertmanager("firing", GPU, summary="GPU is\nunhealthy")
+    gateway.kill()
+    gateway = keep(Gateway(tmp_path, *flags))
+    card, = wait_for(lambda: chat.messages)
+    assert card.title == f"Unhealthy: a GPU {pci(7)} (GpuUnhealthy)"
+    assert "Prometheus did not answer" in card.text and r"GPU is\x0aunhealthy" in card.text
+    gateway.alertmanager("resolved", GPU)
+    assert wait_for(lambda: chat.messages[1:])[0].title.startswith("Contact lost")
+    assert gateway.metric("gpuwitness_gateway_prometheus_up") == 0
+    subprocess.run(["promtool", "check", "metrics"], input=gateway.request("/metrics")[1].encode(), check=True)
+
+
+@pytest.mark.parametrize("nodes", [50, 400])
+def test_many_nodes_failing_at_once_make_digests_within_every_limit(tmp_path, keep, nodes):
+    chats = [keep(Chat(service)) for service in SERVICES]
+    gateway = keep(Gateway(tmp_path, *(flag for chat in chats for flag in chat.flags)))
+    names = [f"node-{number:03}" for number in range(nodes)]
+    for first in range(0, nodes, nodes // 50):
+        gateway.alertmanager("firing", *({"node": name, "pci": pci(1)} for name in names[first:first + nodes // 50]))
+    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 5 * nodes, timeout=120)
+    for chat in chats:
+        assert chat.titles()[0].startswith("Digest") and len(chat.messages) <= nodes / 20
+        assert re.findall(r"node-\d+", "".join(message.text for message in chat.messages)) == names
+
+
+def test_webhooks_need_the_token_and_the_right_shape(tmp_path, keep):
+    replace(tmp_path / "token", "s3cret/+\n")
+    gateway = keep(Gateway(tmp_path, *keep(Chat("webhook")).flags, "--token-file", tmp_path / "token"))
+    empty = b'{"alerts": []}'
+    assert [gateway.request(path, empty)[0] for path in ("/alertmanager", "/alertmanager?token=x")] == [401, 401]
+    for header in ("Bearer s3cret/+", "Basic dTpzM2NyZXQvKw=="):
+        assert HTTP.open(urllib.request.Request(gateway.url + "/alertmanager", empty, {"Authorization": header})).status == 200
+    for route in ("alertmanager", "nightingale"):
+        for body in (b"", b"{}", b'{"alerts": [1]}', b"[" * 100000, b"[3]"):
+            assert gateway.request(f"/{route}?token=s3cret%2F%2B", body)[0] == 400

@@ -1,0 +1,101 @@
+rule_files:
+  - ../../deploy/prometheus/rules.yml
+  - ../../deploy/prometheus/dcgm-rules.yml
+evaluation_interval: 1m
+
+tests:
+  - name: an unhealthy GPU alerts at once, through silence, until a newer healthy sample
+    interval: 1m
+    input_series:
+      - series: gpuwitness_gpu_health{node="a", pci="p", instance="old"}
+        values: 0 2 2 stale
+      - series: gpuwitness_gpu_health{node="a", pci="p", instance="new"}
+        values: _x60 0x10
+    alert_rule_test:
+      - {eval_time: 0m, alertname: GpuUnhealthy}
+      - {eval_time: 1m, alertname: GpuUnhealthy, exp_alerts: &unhealthy [{
+          exp_labels: {node: a, pci: p, severity: critical},
+          exp_annotations: {summary: GPU p of a is unhealthy, runbook_url: "docs/runbook.md#gpuunhealthy"}}]}
+      - {eval_time: 59m, alertname: GpuUnhealthy, exp_alerts: *unhealthy}
+      - {eval_time: 60m, alertname: GpuUnhealthy}
+      - {eval_time: 90m, alertname: GpuUnhealthy}
+
+  - name: an older healthy sample does not end it
+    interval: 1m
+    input_series:
+      - series: gpuwitness_gpu_health{node="a", pci="p", instance="old"}
+        values: "0"
+      - series: gpuwitness_gpu_health{node="a", pci="p", instance="new"}
+        values: _ 2 stale
+    alert_rule_test:
+      - {eval_time: 3m, alertname: GpuUnhealthy, exp_alerts: *unhealthy}
+
+  - name: a node that was taken away stops alerting after seven days
+    interval: 1m
+    input_series:
+      - series: gpuwitness_gpu_health{node="a", pci="p"}
+        values: 0 2 stale
+    alert_rule_test:
+      - {eval_time: 6d23h, alertname: GpuUnhealthy, exp_alerts: *unhealthy}
+      - {eval_time: 7d2m, alertname: GpuUnhealthy}
+
+  - name: unhealthy becomes degraded
+    interval: 1m
+    input_series:
+      - series: gpuwitness_gpu_health{node="a", pci="p"}
+        values: 0 2 1
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 2m
+        exp_samples: [{labels: '{alertname="GpuDegraded"}', value: 1}]
+
+  - name: the node's alerts, and an agent that goes silent
+    interval: 1m
+    input_series:
+      - series: gpuwitness_node_health{node="a"}
+        values: 1 2 stale _x27 0
+      - series: gpuwitness_paused{node="a"}
+        values: 0 0 stale _x27 0
+    promql_expr_test:
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 0m
+        exp_samples: [{labels: '{alertname="GpuNodeDegraded"}', value: 1}]
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="GpuNodeUnhealthy"}', value: 1}]
+      - expr: *firing
+        eval_time: 29m
+        exp_samples: [{labels: '{alertname="GpuNodeUnhealthy"}', value: 1}, {labels: '{alertname="GpuAgentSilent"}', value: 1}]
+      - {expr: *firing, eval_time: 30m}
+
+  - name: frozen and partial telemetry, under both spellings of the host
+    interval: 1m
+    input_series:
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="frozen", gpu="0", pod="x"}', values: 48.171x9 stale}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="frozen", gpu="0"}', values: _x10 48.171x20}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="frozen", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="frozen", gpu="0"}', values: 345x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{hostname="frozen", gpu="0"}', values: 48.171x20 50+1x10}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{hostname="frozen", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_SM_CLOCK{hostname="frozen", gpu="0"}', values: 345x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="idle", gpu="0"}', values: 48+0.001x30}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="idle", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="idle", gpu="0"}', values: 345x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="crippled", gpu="0"}', values: 1+1x11 stale}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="crippled", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{hostname="crippled", gpu="0"}', values: 1+1x11 stale _x10 1+1x7}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{hostname="crippled", gpu="0"}', values: 30x30}
+    promql_expr_test:
+      - {expr: &dcgm 'count by (alertname, Hostname, hostname) (ALERTS{alertstate="firing"})', eval_time: 14m}
+      - expr: *dcgm
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{alertname="GpuTelemetryFrozen", Hostname="frozen"}', value: 1}
+          - {labels: '{alertname="GpuTelemetryFrozen", hostname="frozen"}', value: 1}
+          - {labels: '{alertname="GpuTelemetryPartial", Hostname="crippled"}', value: 1}
+          - {labels: '{alertname="GpuTelemetryPartial", hostname="crippled"}', value: 1}
+      - expr: *dcgm
+        eval_time: 28m
+        exp_samples:
+          - {labels: '{alertname="GpuTelemetryFrozen", Hostname="frozen"}', value: 1}
+          - {labels: '{alertname="GpuTelemetryPartial", Hostname="crippled"}', value: 1}

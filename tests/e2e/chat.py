@@ -57,7 +57,8 @@ class Chat:
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.port = self.server.server_port
-        path = {"dingtalk": f"/robot/send?access_token={TOKEN}", "wecom": f"/send?key={TOKEN}"}.get(service, f"/{TOKEN}")
+        paths = {"dingtalk": "/robot/send?access_token=", "wecom": "/send?key="}
+        path = paths.get(service, "/") + TOKEN
         secret = f"#secret={SECRET}" if service in ("feishu", "dingtalk") else ""
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}{path}{secret}"
         self.flags = ["--notify", f"{service}={self.url}"]
@@ -130,7 +131,8 @@ class Chat:
             raise Refusal(429, "rate_limited", {"Retry-After": "1"})
         texts = [block["text"] for block in body["blocks"]]
         assert body["text"] and not set("<>&") & set(body["text"]) and len(texts) <= 50 and len(texts[0]["text"]) <= 150
-        assert all(text["type"] == "plain_text" and not text["emoji"] and 1 <= len(text["text"]) <= 3000 for text in texts)
+        assert all(text["type"] == "plain_text" and not text["emoji"] and 1 <= len(text["text"]) <= 3000
+                   for text in texts)
         return texts[0]["text"], "\n".join(text["text"] for text in texts[1:]), "ok"
 
     def webhook(self, body, raw, path):

@@ -100,13 +100,14 @@ class Alertmanager(Server):
                       "repeat_interval": "5s"},
             "receivers": [{"name": "gateway", "webhook_configs": [{"url": gateway.url + "/alertmanager"}]}]}))
         super().__init__(folder, "prometheus-alertmanager", [f"--config.file={folder}/alertmanager.yml",
-                                                             f"--storage.path={folder}/am", "--cluster.listen-address="])
+                                                             f"--storage.path={folder}/am",
+                                                             "--cluster.listen-address="])
 
 
 class Gateway(Service):
     def __init__(self, folder, *flags, env=None):
-        super().__init__([PROGRAM, "gateway", "--listen", "127.0.0.1:0", "--state-dir", Path(folder, "gateway"), *flags],
-                         folder, env or clean_environment())
+        argv = [PROGRAM, "gateway", "--listen", "127.0.0.1:0", "--state-dir", Path(folder, "gateway"), *flags]
+        super().__init__(argv, folder, env or clean_environment())
 
     def close(self):
         if self.process.poll() is None:

@@ -27,7 +27,8 @@ def test_one_card_for_a_burst_and_one_for_the_repair(node, keep, service):
     chat = keep(Chat(service))
     node.driver(apps={"6": [{"pid": 6, "process_name": "serve", "used_gpu_memory": 1}]})
     agent = node.start(*chat.flags)
-    node.print(xid(1, 31), xid(7, 119), xid(7, 154, DEMAND.format(1)), *(xid(i, 154, DEMAND.format(2)) for i in range(8)))
+    node.print(xid(1, 31), xid(7, 119), xid(7, 154, DEMAND.format(1)),
+               *(xid(i, 154, DEMAND.format(2)) for i in range(8)))
     card, = wait_for(lambda: chat.messages)
     assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119, Xid 154)"
     for words in (pci(7), "GPU firmware (GSP) stopped answering", "Drain the node and reboot it", "Since: 20",
@@ -67,6 +68,7 @@ def test_a_drill_is_marked_and_hides_no_real_fault(node, keep):
     node.print(xid(3, 119))
     wait_for(lambda: chat.messages[1:])
     agent.ask("set-healthy", "--incident", agent.incidents(drill=True)[0]["id"])
+    wait_for(lambda: chat.messages[2:])
     assert settle(agent, chat) == ["DRILL Unhealthy: gpu-17 GPU 3 (Xid 119)", "Unhealthy: gpu-17 GPU 3 (Xid 119)",
                                    "DRILL Drill ended: gpu-17 GPU 3 (Xid 119)"]
 
@@ -96,12 +98,14 @@ def test_a_replay_says_so(node, keep):
 @pytest.mark.parametrize("service", SERVICES[:4])
 def test_tenants_text_stays_text_and_fits(node, keep, service):
     chat = keep(Chat(service))
-    names = ["<at id=all></at>", "<!channel> @here", "&#60;at id=all&#62;", "![](http://e/x) `a` *b*", "</font># OK", "<@all>"]
+    names = ["<at id=all></at>", "<!channel> @here", "&#60;at id=all&#62;", "![](http://e/x) `a` *b*", "</font># OK",
+             "<@all>"]
     apps = {str(gpu): [{"pid": i, "process_name": names[(gpu + i) % 6] + "<" * 20 + "卡" * 2000, "used_gpu_memory": 1}
                        for i in range(5)] for gpu in range(8)}
     node.driver(apps=apps)
     node.start(*chat.flags)
-    node.append(b"".join(xid(gpu, 119, "pid=1, name=<at id=all>, " + "<" * 900).encode() + b"\xe4\n" for gpu in range(8)))
+    text = "pid=1, name=<at id=all>, " + "<" * 900
+    node.append(b"".join(xid(gpu, 119, text).encode() + b"\xe4\n" for gpu in range(8)))
     card, = wait_for(lambda: chat.messages)
     assert not set("<@&") & set(card.text) and "＜at id=all＞" in card.text
     assert service in ("feishu", "slack") or not set("[]*`#") & set(card.text)
@@ -172,15 +176,16 @@ def test_secrets_come_from_files_and_no_error_repeats_them(node, keep):
 
 
 def tls_chat(folder, name):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
-                    "/CN=chat", "-addext", f"subjectAltName={name}", "-keyout", folder / "key", "-out", folder / "cert"],
-                   check=True, capture_output=True)
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                    "-subj", "/CN=chat", "-addext", f"subjectAltName={name}", "-keyout", folder / "key",
+                    "-out", folder / "cert"], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "cert", folder / "key")
     return Chat("webhook", context)
 
 
-@pytest.mark.parametrize("name, trusted, cause", [("IP:127.0.0.1", False, "self-signed"), ("DNS:other", True, "mismatch")])
+@pytest.mark.parametrize("name, trusted, cause", [("IP:127.0.0.1", False, "self-signed"),
+                                                  ("DNS:other", True, "mismatch")])
 def test_a_certificate_is_verified(node, keep, name, trusted, cause):
     chat = keep(tls_chat(node.folder, name))
     node.env["SSL_CERT_FILE"] = str(node.folder / "cert") if trusted else ""
@@ -211,7 +216,8 @@ class Proxy(socketserver.TCPServer):
 
 
 @pytest.mark.parametrize("host, no_proxy, proxied", [
-    ("localhost", "example.com,host", True), ("localhost", "a, .LOCALHOST", False), ("127.0.0.1", "127.0.0.0/8", False)])
+    ("localhost", "example.com,host", True), ("localhost", "a, .LOCALHOST", False),
+    ("127.0.0.1", "127.0.0.0/8", False)])
 def test_the_proxy_variables_are_honoured(node, keep, host, no_proxy, proxied):
     chat = keep(tls_chat(node.folder, "DNS:localhost,IP:127.0.0.1"))
     proxy = keep(Proxy(chat.port))
@@ -220,4 +226,5 @@ def test_the_proxy_variables_are_honoured(node, keep, host, no_proxy, proxied):
     node.start("--notify", "webhook=" + chat.url.replace("127.0.0.1", host))
     node.print(xid(1, 119))
     wait_for(lambda: chat.messages)
-    assert [f"CONNECT {host}:{chat.port} " in asked and "Basic dTpwQA==" in asked for asked in proxy.asked] == [True] * proxied
+    assert [f"CONNECT {host}:{chat.port} " in asked and "Basic dTpwQA==" in asked
+            for asked in proxy.asked] == [True] * proxied

@@ -40,14 +40,15 @@ def test_from_xid_to_recovery_through_prometheus_and_alertmanager(node, keep):
     node.print(xid(7, 119), xid(7, 154, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"))
     card, = wait_for(lambda: chat.messages, timeout=60)
     assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119)"
-    assert "GSP" in card.text and "reboot" in card.text and "GPU 0: -\n" in card.text and "GPU 7: - ◀ failed" in card.text
+    assert all(words in card.text for words in ("GSP", "reboot", "GPU 0: -\n", "GPU 7: - ◀ failed"))
     next_reminder()
 
     dashboard = json.loads((ROOT / "deploy/grafana/gpuwitness.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", dashboard["templating"]["list"][1]["query"]).groups()
     assert prometheus.get(f"label/{label}/values", **{"match[]": metric}) == ["gpu-17"]
-    assert len(queries) > 10 and [query for query in queries if not prometheus.query(query.replace("$node", "gpu-17"))] == []
+    assert len(queries) > 10
+    assert [query for query in queries if not prometheus.query(query.replace("$node", "gpu-17"))] == []
 
     agent.stop()
     wait_for(lambda: prometheus.query("up == 0"))
@@ -183,8 +184,8 @@ def test_the_card_says_what_a_reboot_will_hit(scene):
     def pod(node, gpu, name, owner):
         return series("gpuwitness_gpu_workload", node=node, pci=pci(gpu), workload_namespace="ml", workload_pod=name,
                       owner_kind="Deployment", owner=owner)
-    scene.show(agent_text(2) + pod("a", 0, "t-1", 'tr"ain') + pod("a", 1, "t-1", 'tr"ain') + pod("a", 7, "t-2", 'tr"ain')
-               + pod("b", 0, "t-3", 'tr"ain') + pod("b", 1, "s-1", "serve"))
+    places = [("a", 0, "t-1"), ("a", 1, "t-1"), ("a", 7, "t-2"), ("b", 0, "t-3")]
+    scene.show(agent_text(2) + "".join(pod(*place, 'tr"ain') for place in places) + pod("b", 1, "s-1", "serve"))
     scene.alert("firing")
     lines = scene.card().text.splitlines()
     assert 'A reboot hits: Deployment ml/tr"ain, 2 on this node of 3 in the cluster' in lines
@@ -195,7 +196,8 @@ def test_the_card_says_what_a_reboot_will_hit(scene):
 def test_gpuds_labels_from_nightingale_are_traced_to_the_agent(scene):
     def send(recovered):
         event = {"rule_name": "GPU down", "is_recovered": recovered, "first_trigger_time": int(time.time()) - 1,
-                 "tags": ["Hostname=192.0.2.10", "gpu=7", "uuid=GPU-7", "xid=119"], "tags_map": None, "annotations": None,
+                 "tags": ["Hostname=192.0.2.10", "gpu=7", "uuid=GPU-7", "xid=119"], "tags_map": None,
+                 "annotations": None,
                  "runbook_url": f"http://127.0.0.1:{trap.port}/", "callbacks": [f"http://127.0.0.1:{trap.port}/"]}
         assert scene.gateway.request("/nightingale", json.dumps(event if recovered else [event]).encode())[0] == 200
     trap = scene.keep(Chat("webhook"))
@@ -275,7 +277,8 @@ def test_webhooks_need_the_token_and_the_right_shape(tmp_path, keep):
     empty = b'{"alerts": []}'
     assert [gateway.request(path, empty)[0] for path in ("/alertmanager", "/alertmanager?token=x")] == [401, 401]
     for header in ("Bearer s3cret/+", "Basic dTpzM2NyZXQvKw=="):
-        assert HTTP.open(urllib.request.Request(gateway.url + "/alertmanager", empty, {"Authorization": header})).status == 200
+        assert HTTP.open(urllib.request.Request(gateway.url + "/alertmanager", empty,
+                                                {"Authorization": header})).status == 200
     for route in ("alertmanager", "nightingale"):
         for body in (b"", b"{}", b'{"alerts": [1]}', b"[" * 100000, b"[3]"):
             assert gateway.request(f"/{route}?token=s3cret%2F%2B", body)[0] == 400

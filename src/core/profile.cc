@@ -37,7 +37,7 @@ Result<> read_field(const Document& item, Profile& profile) {
   if (key == "gpu_count") return read_number(item, profile.gpu_count);
   if (key == "power_limit_watts") return read_number(item, profile.power_limit_watts);
   if (key == "format") {
-    if (item.text == "1") return {};
+    if (item.text == "1" || item.text == "1.0") return {};
     return fail("line {}: it has format {}, and this release knows only 1; use a newer gpuwitness", item.line,
                 printable(item.text));
   }

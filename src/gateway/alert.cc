@@ -93,6 +93,8 @@ Result<Delivery> parse_nightingale(std::string_view body, Time now) {
     Labels annotations = labels_of(member(item, "annotations"));
     annotations.try_emplace("description", text_of(member(item, "rule_note")));
     Alert alert = make_alert(labels, annotations);
+    const bool milder = parse_integer<int>(text_of(member(item, "severity"))) > 1 && !labels.contains("severity");
+    if (milder && !alert.xid && !alert.name.ends_with("Unhealthy")) alert.severity = Health::kDegraded;
     alert.firing = member(item, "is_recovered") != true;
     const auto start = parse_integer<uint32_t>(text_of(member(item, "first_trigger_time")));
     alert.starts = plausible(Time(std::chrono::seconds(start.value_or(0))), now);

@@ -37,7 +37,8 @@ Inbox::Inbox(notify::Store& store) : store_(store) {
 }
 
 void Inbox::receive(const os::HttpRequest& request, const os::Respond& respond) {
-  if ((bytes_queued_ += request.body.size()) <= kMostBytesQueued && requests_.try_push({request, respond})) return;
+  const size_t queued = bytes_queued_ += request.body.size();
+  if (queued <= kMostBytesQueued && requests_.try_push({request, respond})) return;
   bytes_queued_ -= request.body.size();
   ++refused;
   respond(try_again(request, "the gateway is busy"));

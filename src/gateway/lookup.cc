@@ -1,6 +1,7 @@
 #include "gateway/lookup.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "catalog/catalog.h"
 #include "core/text.h"
@@ -8,9 +9,10 @@
 namespace gpuwitness::gateway {
 namespace {
 
-Time from_unix(double seconds) {
-  return Time(Duration(static_cast<int64_t>(std::clamp(seconds, 0.0, 1e11) * 1000 + 0.5)));
-}
+// An alert starts a scrape and an evaluation after its incident, which may have closed by then.
+constexpr Duration kAlertLag = 2min;
+
+Time from_unix(double seconds) { return Time(Duration(std::llround(std::clamp(seconds, 0.0, 1e11) * 1000))); }
 
 std::string selector(const Alert& alert) {
   const auto& pci = alert.subject.pci;
@@ -38,9 +40,11 @@ Incident incident_of(const Sample& sample, const Alert& alert) {
           .last_seen = alert.starts};
 }
 
-// dcgm-exporter's series of the alert's GPU, or of its node.
+// dcgm-exporter's series of the alert's GPU.
 std::string in_dcgm(std::string_view metric, const Alert& alert, std::string_view around) {
-  const std::string gpu = alert.subject.index ? fmt::format(",gpu=\"{}\"", *alert.subject.index) : "";
+  // An index passes to a neighbour when the GPU disappears.
+  const std::string gpu = !alert.subject.uuid.empty() ? ",UUID=" + string_literal(alert.subject.uuid)
+                                                      : fmt::format(",gpu=\"{}\"", alert.subject.index.value_or(0));
   std::vector<std::string> spellings;
   for (const std::string_view host : {"Hostname", "hostname"}) {
     spellings.push_back(
@@ -87,7 +91,9 @@ std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert)
       if (from_name<Kind>(sample.label({"kind"}))) incidents.push_back(incident_of(sample, alert));
     }
   }
-  if (incidents.empty() && alert.xid) {
+  // Another source's Xid is real whatever the agent knows, and whatever is being rehearsed.
+  if (alert.xid && std::ranges::count(incidents, alert.xid, &Incident::code) == 0) {
+    std::erase_if(incidents, [](const Incident& one) { return one.drill; });
     Incident incident = incident_of({}, alert);
     incident.code = alert.xid;
     incident.pci = alert.subject.pci;
@@ -110,7 +116,7 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   std::vector<Incident> incidents;
   if (!has_agent_labels(alert)) return incidents;
   // The agent shows a close for an hour, and the gateway may have been away for longer.
-  const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + 300;
+  const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + kAlertLag / 1s;
   const std::string series =
       of_subject(fmt::format("max_over_time(gpuwitness_incident_closed{}[{}s])", selector(alert), window), alert);
   for (const Sample& sample :
@@ -119,13 +125,24 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
     incident.closed = from_unix(sample.value);
     // Evidence that this release does not know is not taken for a repair.
     incident.closed_by = from_name<ClosedBy>(sample.label({"closed_by"})).value_or(ClosedBy::kOperator);
-    if (incident.closed >= since && from_name<Kind>(sample.label({"kind"}))) incidents.push_back(std::move(incident));
+    if (incident.closed >= since - kAlertLag && from_name<Kind>(sample.label({"kind"})))
+      incidents.push_back(std::move(incident));
   }
+  const auto is_earlier = [&](const Incident& one) { return one.closed < since; };
+  if (!std::ranges::all_of(incidents, is_earlier)) std::erase_if(incidents, is_earlier);
+  // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
+  std::erase_if(incidents, [&](const Incident& one) {
+    return is_earlier(one) && !one.drill && one.closed_by != ClosedBy::kOperator && one.closed_by != ClosedBy::kExpired;
+  });
   return incidents;
 }
 
 bool is_replay(Prometheus& prometheus, const std::string& node) {
   return !prometheus.query(fmt::format("gpuwitness_replay{{node={}}} == 1", string_literal(node))).empty();
+}
+
+bool has_unhealthy_gpu(Prometheus& prometheus, const std::string& node) {
+  return !prometheus.query(fmt::format("gpuwitness_gpu_health{{node={}}} == 2", string_literal(node))).empty();
 }
 
 Finding look_at(Prometheus& prometheus, const Alert& alert, Time since) {

@@ -19,6 +19,7 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
 // When the earliest of its open incidents opened.
 std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert);
 bool is_replay(Prometheus& prometheus, const std::string& node);
+bool has_unhealthy_gpu(Prometheus& prometheus, const std::string& node);
 
 struct Finding {
   Health health = Health::kUnknown;  // unknown: no sample since `since`

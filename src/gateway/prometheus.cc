@@ -2,6 +2,7 @@
 
 #include "core/json_codec.h"
 #include "core/text.h"
+#include "os/clock.h"
 #include "os/http_client.h"
 #include "os/log.h"
 
@@ -9,6 +10,7 @@ namespace gpuwitness::gateway {
 namespace {
 
 constexpr Duration kTimeout = 3s;
+constexpr Duration kLongestRound = 8s;
 
 Result<std::vector<Sample>> read_vector(const os::HttpResponse& reply) {
   const auto json = parse_json(reply.body);
@@ -36,8 +38,14 @@ std::string Sample::label(std::initializer_list<const char*> names) const {
   return "";
 }
 
+void Prometheus::start_round() {
+  failed_ = out_of_time_ = false;
+  round_ends_ = os::now().uptime + kLongestRound;
+}
+
 std::vector<Sample> Prometheus::query(const std::string& promql) {
-  if (!url_) failed_ = true;
+  if (!failed_ && os::now().uptime > round_ends_) out_of_time_ = true;
+  if (!url_ || out_of_time_) failed_ = true;
   if (failed_) return {};
   os::Url url = *url_;
   const std::string_view path = before(url_->target, "?");

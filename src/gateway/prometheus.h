@@ -25,7 +25,9 @@ class Prometheus {
 
   // Empty on a failure. After one, no more are tried until start_round(), so that fifty cards wait for one timeout.
   std::vector<Sample> query(const std::string& promql);
-  void start_round() { failed_ = false; }
+  // A round also has only a few seconds in all, so that a slow Prometheus holds no card back.
+  void start_round();
+  bool out_of_time() const { return out_of_time_; }
   bool failed() const { return failed_; }
   // By the latest query; nothing before the first.
   std::optional<bool> up() const { return state_ < 0 ? std::nullopt : std::optional(state_ > 0); }
@@ -33,6 +35,8 @@ class Prometheus {
  private:
   std::optional<os::Url> url_;
   bool failed_ = false;
+  bool out_of_time_ = false;
+  Duration round_ends_{};
   std::atomic<int> state_ = -1;
 };
 

@@ -19,13 +19,14 @@ constexpr Duration kDuplicateWindow = 10s;
 // As long as the alert rules hold on to a node that was taken away.
 constexpr Duration kForgetAfter = 24h * 7;
 constexpr Duration kKeepWhenOver = 24h;
+// A sender says nothing of an alert that ends under a silence, or while it restarts.
+constexpr Duration kCheckUnheardEvery = 1min;
 
 // The rules that read one health series share a case, so that unhealthy can become "still degraded". Any other
 // rule has its own, as the agent's health may know nothing of what it is about.
 bool is_about_health(const Alert& alert) {
-  const bool ours =
-      alert.name.starts_with("Gpu") && (alert.name.ends_with("Unhealthy") || alert.name.ends_with("Degraded"));
-  return ours || (alert.subject.pci && !alert.subject.index && alert.subject.uuid.empty());
+  constexpr std::string_view kRules[] = {"GpuUnhealthy", "GpuDegraded", "GpuNodeUnhealthy", "GpuNodeDegraded"};
+  return std::ranges::count(kRules, alert.name) > 0;
 }
 
 std::string key_of(const Alert& alert) {
@@ -72,7 +73,8 @@ void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
   const bool began_anew =
       alert.starts > one.heard_at && (one.over || (one.firing.contains(rule) && alert.starts != one.alert.starts));
   if (is_new || (one.over && alert.firing) || began_anew) {
-    one = {.alert = alert, .about_health = is_about_health(alert), .since = alert.starts};
+    const bool may_be_late = one.over && alert.starts == one.alert.starts;
+    one = {.alert = alert, .about_health = is_about_health(alert), .since = alert.starts, .may_be_late = may_be_late};
     if (!alert.firing) one.told = alert.severity;  // its card came from elsewhere, or was lost
   }
   one.heard_at = now;
@@ -108,7 +110,9 @@ void Watch::learn_incidents(Case& one) {
   one.drill = drill && (one.drill || one.told == Health::kHealthy);
   one.incidents = std::move(incidents);
   one.replay = is_replay(prometheus_, one.alert.node);
-  one.since = std::min(one.since, opened_at(prometheus_, one.alert).value_or(one.since));
+  const auto opened = opened_at(prometheus_, one.alert);
+  one.owes_record = one.owes_record || opened;
+  one.since = std::min(one.since, opened.value_or(one.since));
 }
 
 Card Watch::make_card(News news, Case& one, Time now) {
@@ -129,6 +133,19 @@ Card Watch::make_card(News news, Case& one, Time now) {
           .details_missing = prometheus_.failed()};
 }
 
+// Drops the rules that a newer sample contradicts, as if their "resolved" had come.
+void Watch::doubt_firing(Case& one, Time now) {
+  const bool unheard = now - std::max(one.heard_at, one.looked_at) >= std::min(repeat_, kCheckUnheardEvery);
+  const bool told = one.told != Health::kHealthy;
+  if (!one.about_health || one.firing.empty() || !(one.may_be_late || (told && (unheard || one.wants_reminder))))
+    return;
+  one.looked_at = now;
+  const Health health = look_at(prometheus_, one.alert, one.since).health;
+  if (health != Health::kUnknown) std::erase_if(one.firing, [&](const auto& rule) { return rule.second > health; });
+  one.over = std::exchange(one.may_be_late, false) && one.firing.empty();
+  if (one.over) one.told_at = now;
+}
+
 std::optional<News> Watch::while_firing(Case& one, Time now) {
   const bool was_drill = one.drill;
   const bool worse = level_of(one) > one.told;
@@ -142,15 +159,21 @@ std::optional<News> Watch::while_firing(Case& one, Time now) {
 
 std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   if (!one.alert.subject.pci) identify(prometheus_, one.alert);
-  // Another rule's "resolved" is confirmed only by an incident that the agent has closed.
+  one.looked_at = now;
   Finding found = look_at(prometheus_, one.alert, std::max(one.since, one.alert.starts));
   std::vector<Incident> closed;
-  if (found.health != Health::kUnknown && found.health < one.told && !found.by_readings &&
-      one.alert.name != kSilentAlert) {
+  const bool by_agent = !found.by_readings && one.alert.name != kSilentAlert;
+  if (found.health != Health::kUnknown && found.health < one.told && by_agent) {
+    // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
+    if (one.alert.subject.is_node() && one.told == Health::kUnhealthy &&
+        has_unhealthy_gpu(prometheus_, one.alert.node)) {
+      one.heard_at = now;
+      return std::nullopt;
+    }
     closed = closed_incidents(prometheus_, one.alert, one.since, now);
-    const bool vouched_for = !closed.empty() || one.about_health || (one.alert.subject.pci && one.alert.xid);
-    if (prometheus_.failed() || !vouched_for) found.health = Health::kUnknown;
+    if (prometheus_.failed()) found.health = Health::kUnknown;
   }
+  if (prometheus_.out_of_time()) return std::nullopt;
   const bool reminder_due = now - one.told_at >= repeat_ && one.about_health && one.told == Health::kUnhealthy;
   if (found.health == Health::kUnknown) {
     return !one.contact_lost || reminder_due ? std::optional(make_card(News::kContactLost, one, now)) : std::nullopt;
@@ -172,8 +195,11 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   one.over = found.health == Health::kHealthy;
   one.incidents = one.over ? std::vector<Incident>() : open_incidents(prometheus_, one.alert);
   if (!one.over) one.told = found.health;
+  // The agent's health says nothing of another rule's fault, and a 0 from an agent that lost its ledger nothing at all.
+  const bool unaccounted = by_agent && closed.empty() && !one.drill && (!one.about_health || one.owes_record);
   const News news = !one.over                        ? News::kStillDegraded
                     : one.alert.name == kSilentAlert ? News::kContactBack
+                    : unaccounted                    ? News::kClosed
                                                      : notify::closing_news(closed, one.drill);
   Card card = make_card(news, one, now);
   card.incidents.insert(card.incidents.begin(), closed.begin(), closed.end());
@@ -185,17 +211,26 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
 std::vector<Card> Watch::look(Time now, notify::Store::Edits& edits) {
   prometheus_.start_round();
   std::vector<Card> cards;
+  // A slow Prometheus may not get to all of them. New faults come first, then whoever has waited longest.
+  std::vector<Case*> open;
   for (auto& [key, one] : cases_) {
+    if (!one.over) open.push_back(&one);
+  }
+  std::ranges::stable_sort(open, {},
+                           [](const Case* one) { return std::pair(one->told != Health::kHealthy, one->looked_at); });
+  for (Case* entry : open) {
+    Case& one = *entry;
+    doubt_firing(one, now);
     if (one.over) continue;
     if (one.told == Health::kHealthy && one.firing.empty()) {  // it came and went between two looks
       learn_incidents(one);
       one.told = one.alert.severity;
       cards.push_back(make_card(News::kFiring, one, now));
     }
-    if (level_of(one) < one.told) {
-      if (auto card = after_resolved(one, now)) cards.push_back(std::move(*card));
-    } else if (const auto news = while_firing(one, now)) {
-      cards.push_back(make_card(*news, one, now));
+    if (level_of(one) >= one.told) {
+      if (const auto news = while_firing(one, now)) cards.push_back(make_card(*news, one, now));
+    } else if (auto card = prometheus_.out_of_time() ? std::nullopt : after_resolved(one, now)) {
+      cards.push_back(std::move(*card));
     }
   }
   cards = notify::merged_by_node(std::move(cards));

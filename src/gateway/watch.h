@@ -15,6 +15,9 @@ struct Case {
   bool about_health = false;             // its rules read an agent's health series
   std::map<std::string, Health> firing;  // by rule
   Time since{};
+  bool may_be_late = false;  // its "firing" names the start of a fault that is already over
+  Time looked_at{};
+  bool owes_record = false;        // the agent dated its incident, so it will also show what closed it
   Health told = Health::kHealthy;  // healthy: nothing yet
   Time told_at{};
   Time heard_at{};
@@ -41,6 +44,7 @@ class Watch {
 
  private:
   void hear_one(const Alert& alert, bool is_repeat, Time now);
+  void doubt_firing(Case& one, Time now);
   std::optional<notify::News> while_firing(Case& one, Time now);
   std::optional<notify::Card> after_resolved(Case& one, Time now);
   notify::Card make_card(notify::News news, Case& one, Time now);

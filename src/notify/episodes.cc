@@ -92,13 +92,17 @@ bool end_episode(const Episode& episode, const Report& report, const std::vector
                  std::vector<Card>& cards) {
   const GpuReport* gpu = gpu_at(report, episode.subject.pci);
   if ((gpu != nullptr ? gpu->health : report.node_health) == Health::kUnknown) return false;
+  // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
+  const bool still_broken = std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health) > 0;
+  if (episode.subject.is_node() && !episode.drill && episode.told_severity == Health::kUnhealthy && still_broken)
+    return false;
   // Its card went to another address, where it has an episode of its own.
   const auto moved = [&](const Incident& one) { return find_by_id(report.incidents, one.id) != nullptr; };
   if (std::ranges::any_of(episode.incidents, moved)) return true;
-  std::vector<Incident> records = closed_of(episode, closed);
+  const std::vector<Incident> records = closed_of(episode, closed);
   const bool accounted_for = records.size() == episode.incidents.size();
   const News news = accounted_for || episode.drill ? closing_news(records, episode.drill) : News::kClosed;
-  cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : std::move(records), report));
+  cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : records, report));
   return true;
 }
 

@@ -21,7 +21,8 @@ constexpr size_t kLongestLine = 700;
 std::string defused(std::string_view text, std::string_view dangerous) {
   std::string out;
   for (const char c : printable(text, kLongestLine)) {
-    if (!contains(dangerous, {&c, 1})) {
+    // One underscore is part of many names, and at worst makes italics. Two make bold.
+    if (!contains(dangerous, {&c, 1}) || (c == '_' && !out.ends_with('_'))) {
       out += c;
       continue;
     }
@@ -32,7 +33,7 @@ std::string defused(std::string_view text, std::string_view dangerous) {
 }
 
 constexpr std::string_view kInPlainText = "<>@&";
-constexpr std::string_view kInMarkdown = "<>@&[]*`#~";
+constexpr std::string_view kInMarkdown = "<>@&[]*`#~_";
 
 std::string text_of(const Message& message, std::string_view dangerous, std::string_view bullet) {
   std::vector<std::string> lines;
@@ -149,7 +150,10 @@ Outcome by_status(const os::HttpResponse& reply) {
     return {kRateLimited, "",
             std::chrono::seconds(std::clamp(parse_integer<int>(reply.retry_after).value_or(5), 1, 3600))};
   }
-  if (reply.status == 400 || reply.status == 413 || reply.status == 422) return {kContentRefused};
+  // Any proxy can say 400, and that must not empty the outbox. These words are Slack's.
+  const bool slack_refuses =
+      reply.status == 400 && (reply.body.starts_with("invalid_") || reply.body.starts_with("no_text"));
+  if (slack_refuses || reply.status == 413) return {kContentRefused};
   return {reply.status >= 300 && reply.status < 500 && reply.status != 408 ? kMisconfigured : kTryAgain};
 }
 

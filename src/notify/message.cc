@@ -155,8 +155,16 @@ class Writer {
     }
     if (!is_open_news(card_.news)) return;
     add({"What", "故障"}, card_.alert_summary);
-    add({"Do", "处理"}, say({"Look at the node; gpuwitness status there names the fault and its remedy.",
-                             "查看该节点；在其上运行 gpuwitness status 可得故障与处理建议。"}));
+    Phrase advice{"Look at the node. Where the agent runs, gpuwitness status names the fault and its remedy.",
+                  "查看该节点。若其上运行了 agent，gpuwitness status 会给出故障与处理建议。"};
+    if (card_.alert == "GpuAgentSilent") {
+      advice = {"Check that the node is up, that the agent runs, and that Prometheus can reach it.",
+                "检查节点是否在线、agent 是否运行、Prometheus 能否访问它。"};
+    } else if (card_.alert.starts_with("GpuTelemetry")) {
+      advice = {"Check whether work on this GPU makes progress. If not, have the node drained and rebooted.",
+                "检查该 GPU 上的任务是否仍有进展；若没有，请排空并重启节点。"};
+    }
+    add({"Do", "处理"}, say(advice));
   }
 
   void add_times() {

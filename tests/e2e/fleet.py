@@ -78,7 +78,8 @@ class Prometheus(Server):
         if alertmanager:
             config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]}
         replace(Path(folder, "prometheus.yml"), json.dumps(config))
-        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"]
+        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb",
+                 "--web.enable-admin-api"]
         super().__init__(folder, "prometheus", flags, port)
 
     def get(self, route, **parameters):
@@ -86,6 +87,9 @@ class Prometheus(Server):
 
     def query(self, promql):
         return self.get("query", query=promql)["result"]
+
+    def forget(self):
+        HTTP.open(f"{self.url}/api/v1/admin/tsdb/delete_series", b'match[]={job="gpu"}')
 
     def scrape(self):
         """Waits for a scrape that began after this call."""

@@ -46,8 +46,8 @@ def test_one_card_for_a_burst_and_one_for_the_repair(node, keep, service):
 def test_it_nags_through_a_restart_and_a_reboot_without_the_gpu(node, keep):
     chat = keep(Chat("webhook"))
     agent = node.start(*chat.flags)
-    node.print(xid(7, 79))
-    wait_for(lambda: chat.messages)
+    node.print(xid(7, 79), xid(7, 154, DEMAND.format(2)))
+    wait_for(lambda: agent.metric("gpuwitness_cards_delivered_total") == 1)
     node.reboot()
     node.unplug(pci(7))
     node.driver(absent=[7])
@@ -55,7 +55,8 @@ def test_it_nags_through_a_restart_and_a_reboot_without_the_gpu(node, keep):
     wait_for(lambda: len(chat.messages) >= 3)
     assert {message.body["cards"][0]["news"] for message in chat.messages[1:]} == {"reminder"}
     agent.ask("set-healthy", "--gpu", pci(7), "--note", "card removed")
-    card = wait_for(lambda: [message for message in chat.messages if "Reminder" not in message.title][1:])[0]
+    card = wait_for(lambda: [message for message in chat.messages if "GPU 7" in message.title
+                             and "Reminder" not in message.title][1:])[0]
     assert card.title.startswith("Closed by operator") and "card removed" in card.text
     assert "recover" not in (card.title + card.text).lower()
 
@@ -116,6 +117,7 @@ def test_tenants_text_stays_text_and_fits(node, keep, service):
     ("webhook", Refusal(503, "")), ("feishu", Refusal(200, f"<html>no route to /{TOKEN}</html>")),
     ("dingtalk", error(-1, f"busy, {TOKEN} {SECRET}")), ("slack", Refusal(429, "", {"Retry-After": "1"})),
     ("wecom", error(93000, f"invalid webhook url, hint key={TOKEN}")),
+    ("feishu", Refusal(400, "<html>plain HTTP request was sent to HTTPS port</html>")),
     ("webhook", Refusal(302, "", {"Location": "http://127.0.0.1:1/"}))])
 def test_an_outage_and_a_kill_lose_no_card_keep_the_order_and_repeat_none(node, keep, service, refusal):
     chat = keep(Chat(service))

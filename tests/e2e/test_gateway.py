@@ -105,8 +105,8 @@ class Scene:
         self.exporter, self.prometheus = shared
         self.folder, self.keep, self.chat, self.read = folder, keep, keep(Chat("webhook")), 0
         self.show("")
-        self.starts = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(time.time() + 1)) + "Z"
-        time.sleep(1)  # what earlier tests closed is before this start
+        self.prometheus.forget()
+        self.starts = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self.start()
 
     def start(self, *flags):
@@ -172,6 +172,70 @@ def test_a_false_resolved_announces_nothing_and_the_gateway_nags_by_itself(scene
     assert scene.card().title.startswith("Reminder, unhealthy")
 
 
+def test_an_agent_that_forgot_its_incident_has_not_recovered(scene):
+    scene.show(agent_text(2) + series("gpuwitness_incident_opened", time.time(), **GPU))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(0))
+    scene.alert("resolved")
+    assert scene.card().title.startswith("Closed without evidence")
+
+
+def test_a_close_just_before_the_alert_started_is_still_the_operators(scene):
+    scene.show(agent_text(0, "operator"))
+    scene.starts = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 1))
+    time.sleep(1)
+    scene.alert("firing")
+    scene.card()
+    scene.alert("resolved")
+    assert scene.card().title.startswith("Closed by operator")
+
+
+def test_another_rule_about_the_gpu_neither_hides_a_fault_nor_recovers_on_its_health(scene):
+    hot = {**GPU, "alertname": "GpuTooHot"}
+    scene.show(agent_text(0))
+    scene.alert("firing", hot)
+    scene.card()
+    scene.alert("resolved", hot)
+    assert scene.card().title.startswith("Closed")
+    scene.alert("firing", hot)
+    scene.card()
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    assert scene.card().title == "Unhealthy: a GPU 7 (Xid 119)"
+
+
+def test_an_end_that_no_sender_announces_is_found_and_a_late_firing_reopens_nothing(scene):
+    scene.gateway.stop()
+    scene.start("--repeat", "2s")
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(0, "reboot"))
+    assert scene.card().title.startswith("Recovered")
+    scene.alert("firing")
+    scene.alert("firing", {"node": "last"})
+    assert "last" in scene.card().title
+
+
+def test_a_nodes_recovery_waits_for_its_broken_gpu(scene):
+    whole = {"alertname": "GpuNodeUnhealthy", "node": "a"}
+    scene.show(agent_text(2) + series("gpuwitness_node_health", 0, node="a"))
+    scene.alert("firing", whole)
+    scene.card()
+    scene.alert("resolved", whole)
+    scene.alert("firing", {"node": "last"})
+    assert "last" in scene.card().title
+    scene.show(agent_text(0) + series("gpuwitness_node_health", 0, node="a"))
+    assert scene.card().title == "Recovered: a (GpuNodeUnhealthy)"
+
+
+def test_another_sources_xid_is_not_taken_for_the_drill(scene):
+    scene.show(agent_text(2, drill="true"))
+    scene.alert("firing", {"alertname": "DcgmXid", "Hostname": "a", "gpu": "7", "xid": "79"})
+    assert scene.card().title == "Unhealthy: a GPU 7 (Xid 79)"
+
+
 def test_a_real_fault_during_a_drill_is_told(scene):
     scene.show(agent_text(2, drill="true") + series("gpuwitness_replay", node="a"))
     scene.alert("firing")
@@ -212,17 +276,20 @@ def test_gpuds_labels_from_nightingale_are_traced_to_the_agent(scene):
 
 @pytest.mark.parametrize("host", ["Hostname", "hostname"])
 def test_with_dcgm_alone_only_moving_readings_are_evidence(scene, host):
-    def dcgm(power):
-        return "".join(series(f"DCGM_FI_DEV_{name}", value, **{host: node}, gpu=gpu, namespace="ml", pod=pod)
+    def dcgm(power, card="GPU-a"):
+        return "".join(series(f"DCGM_FI_DEV_{name}", value, **{host: node}, gpu=gpu, UUID=card + gpu, namespace="ml",
+                              pod=pod)
                        for name, value in (("GPU_TEMP", 30), ("POWER_USAGE", power))
                        for node, gpu, pod in ((host, "0", "web-7d9f8b6c5-abcde"), (host, "1", "db-0"),
                                               ("other", "0", "web-7d9f8b6c5-fghjk")))
-    frozen = {"alertname": "GpuTelemetryFrozen", host: host, "gpu": "0"}
+    frozen = {"alertname": "GpuTelemetryFrozen", host: host, "gpu": "0", "UUID": "GPU-a0"}
     lost = {"alertname": "XidSeen", host: host, "gpu": "1", "err_code": "79"}
     scene.show(dcgm(48))
     scene.alert("firing", frozen)
     text = scene.card().text
     assert "ml/web, 1 on this node of 2 in the cluster" in text and "GPU 0: ml/web-7d9f8b6c5-abcde ◀ failed" in text
+    scene.show(dcgm(50, "GPU-neighbour"))
+    scene.show(dcgm(51, "GPU-neighbour"))
     scene.alert("resolved", frozen)
     assert scene.card().title.startswith("Contact lost")
     scene.show(dcgm(49))
@@ -269,6 +336,19 @@ def test_many_nodes_failing_at_once_make_digests_within_every_limit(tmp_path, ke
     for chat in chats:
         assert chat.titles()[0].startswith("Digest") and len(chat.messages) <= nodes / 20
         assert re.findall(r"node-\d+", "".join(message.text for message in chat.messages)) == names
+
+
+def test_a_slow_prometheus_holds_no_card_back(tmp_path, keep):
+    def answer(request, query):
+        slow.requests.append(query)
+        time.sleep(1)
+        return 200, {"data": {"result": []}}, {}
+    chat, slow = keep(Chat("webhook")), keep(Chat("webhook"))
+    slow.answer = answer
+    gateway = keep(Gateway(tmp_path, *chat.flags, "--prometheus", slow.url))
+    gateway.alertmanager("firing", *({"node": f"n{number}", "pci": pci(1)} for number in range(50)))
+    assert len(wait_for(lambda: chat.messages)[0].body["cards"]) == 50
+    assert len(slow.requests) < 15
 
 
 def test_webhooks_need_the_token_and_the_right_shape(tmp_path, keep):

@@ -39,9 +39,9 @@ def fleet_metrics() -> str:
 
 
 def rules(program: Path, folder: Path) -> list[Figure]:
-    """Scraping and evaluating each second for four minutes gives as many samples as an hour at 15 s."""
+    """Time runs 15 times as fast: four minutes at 1 s with a 20 s lookback are an hour at 15 s with the usual 5 m."""
     with contextlib.closing(servers.Exporter(fleet_metrics())) as exporter, contextlib.closing(
-            servers.Prometheus(folder, [exporter.address], scrape="1s", rules=True)) as prometheus:
+            servers.Prometheus(folder, [exporter.address], scrape="1s", rules=True, lookback="20s")) as prometheus:
         tests.wait_for(lambda: prometheus.query("count(gpuwitness_gpu_health) == 10000"), 60)
         time.sleep(240)
         times, plain = [], []

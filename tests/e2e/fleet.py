@@ -68,7 +68,7 @@ class Server:
 
 
 class Prometheus(Server):
-    def __init__(self, folder, targets, alertmanager=None, scrape="500ms", rules=False, port=None):
+    def __init__(self, folder, targets, alertmanager=None, scrape="500ms", rules=False, port=None, lookback="5m"):
         config = {"global": {"scrape_interval": scrape},
                   "scrape_configs": [{"job_name": "gpu", "static_configs": [{"targets": targets}]}]}
         if rules:  # the shipped ones, only faster
@@ -79,7 +79,7 @@ class Prometheus(Server):
             config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]}
         replace(Path(folder, "prometheus.yml"), json.dumps(config))
         flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb",
-                 "--web.enable-admin-api"]
+                 "--web.enable-admin-api", f"--query.lookback-delta={lookback}"]
         super().__init__(folder, "prometheus", flags, port)
 
     def get(self, route, **parameters):

@@ -1,6 +1,11 @@
 import pytest
 
-from harness import Node
+from harness import SHARED, Node
+
+
+def shared_files(pattern):
+    """Test parameters for published data. Without that folder there are none, and the test is skipped."""
+    return [pytest.param(path, id=path.stem) for path in sorted((SHARED / "data").glob(pattern))]
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from conftest import shared_files
 from harness import SHARED, pci, replace, wait_for, xid
 from unkillable import held
 
@@ -245,7 +246,6 @@ def test_drift_from_a_profile(node):
     assert agent.out_of_service() == []
 
 
-MACHINES = SHARED / "data/nvidia-smi"
 FAULTY = {"8x-h100-535-power-brake": ["slowdown"] * 8, "a10-535-remap-pending": ["gpu_memory"],
           "8x-h100-535-gpu2-flags": ["slowdown"]}
 READINGS = {"power_watts": "power.draw", "power_limit_watts": "power.limit", "temperature_celsius": "temperature.gpu",
@@ -256,7 +256,7 @@ READINGS = {"power_watts": "power.draw", "power_limit_watts": "power.limit", "te
             "remapped_rows_uncorrectable": "remapped_rows.uncorrectable"}
 
 
-@pytest.mark.parametrize("machine", sorted(MACHINES.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("machine", shared_files("nvidia-smi/*.json"))
 def test_captured_machines(node, machine):
     for gpu in range(8):
         node.unplug(pci(gpu))
@@ -309,7 +309,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", sorted(MACHINES.glob("faults/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("fault", shared_files("nvidia-smi/faults/*.json"))
 def test_captured_failures(node, fault):
     for gpu in range(8):
         node.unplug(pci(gpu))

@@ -11,7 +11,8 @@ import tarfile
 
 import pytest
 
-from harness import ROOT, SHARED, gpuwitness, pci, xid
+from conftest import shared_files
+from harness import ROOT, gpuwitness, pci, xid
 
 ROUTINE = "".join(f"[{i:5}.000000] veth{i:x}: entered promiscuous mode\n" for i in range(1, 2001))
 LOG = ROUTINE + "".join(f"[ 3000.{i:06}] {line}\n" for i, line in enumerate([xid(7, 119), xid(7, 119), xid(2, 13)]))
@@ -71,7 +72,7 @@ def test_every_form_gives_the_same_result(form, tmp_path):
         assert (result["verdict"], result["lines"], result["counts"]) == ("unhealthy", 2003, FOUND)
 
 
-@pytest.mark.parametrize("case", sorted((SHARED / "data/kernel-logs").glob("*.log")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("case", shared_files("kernel-logs/*.log"))
 def test_real_logs(case):
     want = json.loads(case.with_suffix(".json").read_text())
     for result in (scan(case), scan("-", input=in_members(gzip.compress)(case.read_bytes()))):

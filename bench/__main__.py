@@ -3,11 +3,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import agent, alerts, scan
+from . import agent, alerts, plugin, scan
 from .common import install
 
 BENCHMARKS = {"scan": scan.measure, "latency": agent.latency, "storm": agent.storm, "scrape": agent.scrape,
-              "rest": agent.rest, "card": alerts.card, "rules": alerts.rules}
+              "rest": agent.rest, "card": alerts.card, "rules": alerts.rules, "plugin": plugin.measure}
 
 
 def main(names: list[str]) -> int:

@@ -14,11 +14,13 @@ sys.path.append(str(ROOT / "tests" / "e2e"))
 import chat  # noqa: E402
 import fleet  # noqa: E402
 import harness  # noqa: E402
+import kube  # noqa: E402
 
 # The tests' harness has no type annotations.
 tests: Any = harness
 chats: Any = chat
 servers: Any = fleet
+cluster: Any = kube
 
 
 @dataclass

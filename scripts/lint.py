@@ -16,7 +16,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuw
 TIDY_FLAGS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 
 # What each room may include besides itself. See docs/architecture.md.
-SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api"}
+SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api", "kube"}
 ROOMS: dict[str, set[str]] = {
     "core": set(),
     "catalog": {"core"},
@@ -40,6 +40,7 @@ def files(*patterns: str) -> list[Path]:
 @functools.cache
 def includes(path: Path) -> list[Path]:
     names = re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE)
+    names = [re.sub(r"(\.grpc)?\.pb\.h$", ".proto", name) for name in names]  # what they are generated from
     return [found for name in names for found in (ROOT / "src" / name, path.parent / name) if found.is_file()]
 
 
@@ -85,6 +86,7 @@ def check_tidy() -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy-19", "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
     commands = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    commands = [entry for entry in commands if not Path(entry["file"]).is_relative_to(ROOT / "build")]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda entry: tidy(Path(entry["file"]), version + entry["command"]), commands)))
 

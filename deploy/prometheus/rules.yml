@@ -68,3 +68,12 @@ groups:
         annotations:
           summary: The agent on {{ $labels.node }} has not been heard for ten minutes, so GPU faults there go unseen
           runbook_url: docs/runbook.md#gpuagentsilent
+
+      - alert: GpuPluginDown
+        expr: max by (node) (gpuwitness_source_up{source="device_plugin"}) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The device plugin on {{ $labels.node }} is refused, has a rival, or leaves a GPU out
+          runbook_url: docs/runbook.md#gpuplugindown

@@ -2,16 +2,17 @@
 #include "agent/agent.h"
 
 #include <algorithm>
-#include <span>
 
 #include "agent/board.h"
 #include "agent/control.h"
 #include "agent/narrator.h"
 #include "agent/notifier.h"
+#include "agent/replay_clock.h"
 #include "api/routes.h"
 #include "core/text.h"
 #include "hardware/sampler.h"
 #include "kernel/follower.h"
+#include "kube/kubernetes.h"
 #include "ledger/writer.h"
 #include "os/clock.h"
 #include "os/http_server.h"
@@ -61,12 +62,14 @@ class Agent {
           [this](std::vector<Fact> facts, Moment at) { inbox_.push({.facts = std::move(facts), .replayed_at = at}); });
       return;
     }
-    const auto deliver = [this](Snapshot snapshot) {
+    const auto tell = [this](Fact fact) {
       Message message;
-      message.facts.emplace_back(std::move(snapshot));
+      message.facts.push_back(std::move(fact));
       inbox_.push(std::move(message));
     };
-    sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, deliver, state_.paused_until.value_or(0ms));
+    sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, tell, state_.paused_until.value_or(0ms));
+    const api::View view = board_.view();
+    kubernetes_ = std::make_unique<kube::Kubernetes>(options_.kube, tell, kube::Picture{view.report, view.closed});
   }
 
   // The ledger first: a source may be stuck for good.
@@ -109,24 +112,13 @@ class Agent {
     }
   }
 
-  // In a replay the clock is the recording's, and runs on from its latest frame.
-  Moment clock() const {
-    const Moment real = os::now();
-    return {real.wall + wall_ahead_, real.uptime + uptime_ahead_};
-  }
-
   Moment moment_of(Message& message) {
     if (message.replayed_at) {
-      const Moment real = os::now();
-      wall_ahead_ = message.replayed_at->wall - real.wall;
-      uptime_ahead_ = message.replayed_at->uptime - real.uptime;
+      clock_.set(*message.replayed_at);
       return *message.replayed_at;
     }
-    for (Fact& fact : options_.replay ? std::span(message.facts) : std::span<Fact>()) {
-      if (auto* event = std::get_if<KernelEvent>(&fact)) event->at = clock();
-      if (auto* end = std::get_if<LogEnd>(&fact)) end->through = clock().uptime;
-    }
-    return clock();
+    if (options_.replay) clock_.restamp(message.facts);
+    return clock_.now();
   }
 
   void step(std::vector<Message> messages) {
@@ -151,12 +143,14 @@ class Agent {
     }
 
     // Published first, and stored at once after.
-    board_.post(health::make_report(state_, options_.health, clock()), changes, os::now().uptime);
+    board_.post(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
+    const api::View view = board_.view();
+    if (kubernetes_) kubernetes_->show({view.report, view.closed}, !changes.opened.empty());
     if (notifier_) notifier_->wake();
     if (options_.watcher) {
-      options_.watcher(*board_.view().report, changes);
+      options_.watcher(*view.report, changes);
     } else {
-      narrator_.tell(*board_.view().report, changes, state_.live.observed_at.has_value());
+      narrator_.tell(*view.report, changes, state_.live.observed_at.has_value());
     }
     History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
     writer_->submit({state_, position_, std::move(past)}, std::move(confirmations));
@@ -168,8 +162,7 @@ class Agent {
   const Options options_;
   State state_;
   LogPosition position_;
-  Duration wall_ahead_{};
-  Duration uptime_ahead_{};
+  ReplayClock clock_;
   Board board_;
   Narrator narrator_;
   os::Queue<Message> inbox_{kInboxSize};
@@ -179,6 +172,7 @@ class Agent {
   std::unique_ptr<kernel::Follower> follower_;
   std::unique_ptr<hardware::Sampler> sampler_;
   std::unique_ptr<Replayer> replayer_;
+  std::unique_ptr<kube::Kubernetes> kubernetes_;
 };
 
 }  // namespace

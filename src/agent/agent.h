@@ -5,6 +5,7 @@
 #include "agent/replayer.h"
 #include "hardware/options.h"
 #include "health/judge.h"
+#include "kube/options.h"
 #include "notify/outbox.h"
 #include "os/sockets.h"
 
@@ -17,6 +18,7 @@ struct Options {
   hardware::Options hardware;
   health::Settings health;
   notify::Options notify;
+  kube::Options kube;
   FrameSource replay;  // in place of the hardware, and of the kernel log if that is "none"
   std::optional<Duration> run_for;
   // Sees every report on the health thread, in place of the messages on standard error.

@@ -43,6 +43,25 @@ void write_health(Exposition& out, const Report& report) {
   }
 }
 
+void write_workloads(Exposition& out, const Report& report) {
+  out.family("gpuwitness_gpu_workload", "gauge", "1 for each container that holds the GPU or a share of it.");
+  for (const GpuReport& gpu : report.gpus) {
+    for (const Workload& one : gpu.workloads) {
+      out.sample({{"pci", gpu.pci.text()},
+                  {"workload_namespace", one.space},
+                  {"workload_pod", one.pod},
+                  {"workload_container", one.container},
+                  {"owner_kind", one.owner_kind},
+                  {"owner", one.owner}},
+                 1);
+    }
+  }
+  out.family("gpuwitness_gpu_leftover_memory_bytes", "gauge", "Memory in use on a GPU that no workload holds.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.leftover_memory_mib) out.sample({{"pci", gpu.pci.text()}}, *gpu.leftover_memory_mib * 1024 * 1024);
+  }
+}
+
 // Two incidents can have the same labels, and a series must not appear twice.
 void write_incidents(Exposition& out, const View& view) {
   out.family("gpuwitness_incident", "gauge",
@@ -128,6 +147,7 @@ void write_channels(Exposition& out, const std::vector<ChannelStatus>& channels)
 std::string render_metrics(const View& view) {
   Exposition out(view.report->node);
   write_health(out, *view.report);
+  write_workloads(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);
   write_readings(out, *view.report);

@@ -61,7 +61,7 @@ int calibrate(const Arguments& arguments) {
   if (options->probe) {
     sampler.emplace(*options, [&](Snapshot snapshot) {
       add_observation(conditions, previous ? &*previous : nullptr, snapshot);
-      if (std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) previous = std::move(snapshot);
+      if (snapshot.driver_spoke()) previous = std::move(snapshot);
       observed.raise();
     });
     // Even the shortest command gets the conditions that it started under.

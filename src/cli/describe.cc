@@ -20,6 +20,13 @@ std::string with_unit(const Reading& reading, std::string_view unit) {
   return reading.fresh ? text : styled("(" + text + ")", Style::kDim);
 }
 
+std::string first_few(std::vector<std::string> names) {
+  constexpr size_t kNamed = 4;
+  const size_t all = names.size();
+  names.resize(std::min(all, kNamed));
+  return join(names, ", ") + (all > kNamed ? fmt::format(" and {} more", all - kNamed) : "");
+}
+
 std::string gpu_table(const Report& report) {
   Table table({"GPU", "PCI", "MODEL", "HEALTH", "IN SERVICE", "POWER", "TEMP", "PROBLEM"});
   for (const GpuReport& gpu : report.gpus) {
@@ -68,6 +75,7 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   row("Do", fmt::format("{} [{}]", styled(incident.remedy, Style::kBold), name(incident.action)));
   row("Clears when", incident.closes_when);
   row("Process", process_name(incident.process, incident.pid));
+  row("Was held by", workload_list(incident.workloads));
   row("Was running", process_list(incident.processes));
   row("Evidence", incident.evidence);
   for (const std::string& line : incident.lines) {
@@ -85,6 +93,15 @@ std::string describe(Report report) {
   std::ranges::stable_sort(report.incidents, std::ranges::greater(), &Incident::severity);
   for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, false);
   std::string remarks;
+  for (const GpuReport& gpu : report.gpus) {
+    if (!gpu.workloads.empty())
+      remarks += fmt::format("{} is held by {}.\n", gpu_name(gpu.index, gpu.pci), workload_list(gpu.workloads));
+    if (gpu.leftover_memory_mib) {
+      remarks +=
+          fmt::format("{} has {:.0f} MiB in use although no pod holds it; look for a process that was left behind.\n",
+                      gpu_name(gpu.index, gpu.pci), *gpu.leftover_memory_mib);
+    }
+  }
   const auto is_stale = [](const GpuReport& gpu) {
     return gpu.readings[Field::kTemperature].is_observed() && !gpu.readings[Field::kTemperature].fresh;
   };
@@ -116,12 +133,19 @@ std::string replay_banner(bool replay) {
 }
 
 std::string process_list(const std::vector<Process>& processes) {
-  constexpr size_t kNamed = 4;
   std::vector<std::string> names;
-  for (const Process& process : processes) {
-    if (names.size() < kNamed) names.push_back(process_name(printable(process.name, 40), process.pid));
+  names.reserve(processes.size());
+  for (const Process& process : processes) names.push_back(process_name(printable(process.name, 40), process.pid));
+  return first_few(std::move(names));
+}
+
+std::string workload_list(const std::vector<Workload>& workloads) {
+  std::vector<std::string> names;
+  for (const Workload& one : workloads) {
+    std::string text = one.pod_name() + (one.owner.empty() ? "" : fmt::format(" ({} {})", one.owner_kind, one.owner));
+    if (std::ranges::count(names, text) == 0) names.push_back(std::move(text));
   }
-  return join(names, ", ") + (processes.size() > kNamed ? fmt::format(" and {} more", processes.size() - kNamed) : "");
+  return first_few(std::move(names));
 }
 
 std::string change_table(const std::vector<Change>& changes) {

@@ -17,6 +17,7 @@ std::string describe(const Incident& incident, Time now, bool all_lines);
 std::string describe(Report report);
 // A line that says so; empty if it is no replay.
 std::string replay_banner(bool replay);
+std::string workload_list(const std::vector<Workload>& workloads);
 std::string process_list(const std::vector<Process>& processes);
 std::string change_table(const std::vector<Change>& changes);
 std::string incident_table(const std::vector<Incident>& incidents);

@@ -48,6 +48,13 @@ std::string driver_remedy(const std::string& problem) {
   constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
       {"mismatch", "The driver was upgraded and the old module is still loaded. Reload it, or reboot."},
       {"communicate", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
+      {" inside ",
+       "That root must hold the program, its loader and its C library. Name the host's or the driver container's root "
+       "with --driver-root."},
+      {"cannot run env",
+       "Running nvidia-smi from another root takes CAP_SYS_CHROOT here, which a privileged container has."},
+      {"nor under",
+       "Install the driver on the node, or wait for its container. For another place, give --driver-root."},
       {"libnvidia-ml", "Install the driver's libraries, or name their root with --driver-root."},
       {"initialize NVML",
        "Give this user or container access to /dev/nvidia*. A container that lost it needs a restart."},

@@ -84,6 +84,7 @@ std::string describe(const GpuStory& story, Time now) {
       replay_banner(story.replay) + fmt::format("{}: {}, {}\n", styled(gpu_name(gpu.index, gpu.pci), Style::kBold),
                                                 styled(gpu.health), gpu.in_service ? "in service" : "out of service");
   out += fmt::format("  model {}, UUID {}, serial {}\n", or_dash(gpu.model), or_dash(gpu.uuid), or_dash(gpu.serial));
+  if (!gpu.workloads.empty()) out += "  held by " + workload_list(gpu.workloads) + "\n";
   if (!gpu.processes.empty()) out += "  in use by " + process_list(gpu.processes) + "\n";
   std::vector<Incident> closed;
   for (const Incident& incident : story.incidents) {

@@ -56,7 +56,7 @@ Reply<Profile> make_profile(const Arguments& arguments, const hardware::Options&
   if (!options.probe || given == 5) return profile;
 
   const Snapshot snapshot = hardware::Observer(options).observe_patiently();
-  if (std::ranges::none_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) {
+  if (!snapshot.driver_spoke()) {
     os::log("no GPU answers, so no field was filled: {}", snapshot.problem);
     if (given > 0) return profile;
     return tl::unexpected(

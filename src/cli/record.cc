@@ -86,7 +86,7 @@ int record(const Arguments& arguments) {
                                     [&](const kernel::LogUpdate& update) { lines.take(update); });
     const hardware::Sampler sampler(*options, [&](Snapshot snapshot) {
       if (error) return;
-      answered += !options->probe || std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke) ? 1 : 0;
+      answered += !options->probe || snapshot.driver_spoke() ? 1 : 0;
       problem = snapshot.problem;
       Frame frame{std::move(snapshot)};
       frame.kernel_lines = lines.drain();

@@ -20,7 +20,7 @@ int snapshot(const Arguments& arguments) {
   if (!options) return complain(options.error(), kExitWrongCall);
   const Frame frame{hardware::Observer(*options).observe_patiently()};
   print_json(frame);
-  if (!options->probe || std::ranges::any_of(frame.gpus, &GpuSnapshot::driver_spoke)) return 0;
+  if (!options->probe || frame.driver_spoke()) return 0;
   return complain({fmt::format("no GPU answers: {}\n  gpuwitness doctor says more.", frame.problem)}, kExitCannotTell);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/event.h"
 #include "core/snapshot.h"
+#include "core/workload.h"
 
 namespace gpuwitness {
 
@@ -34,6 +35,20 @@ struct LedgerStatus {
   std::string problem;
 };
 
+// Whether a connection to a scheduler works; `problem` is empty if it does.
+struct LinkStatus {
+  std::string name;
+  std::string problem;
+};
+
+// Every GPU that the scheduler has handed out.
+struct Holdings {
+  std::vector<Holding> all;
+  bool complete = true;  // otherwise the list is old or has gaps, and a GPU that is not in it may still be held
+
+  bool operator==(const Holdings&) const = default;
+};
+
 // Closes the open incidents that match every selector given.
 struct SetHealthy {
   std::string gpu;  // index, UUID or address
@@ -58,6 +73,6 @@ struct Pause {
 struct Tick {};
 
 using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          SetHealthy, StartDrill, Pause>;
+                          LinkStatus, Holdings, SetHealthy, StartDrill, Pause>;
 
 }  // namespace gpuwitness

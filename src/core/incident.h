@@ -8,6 +8,7 @@
 #include "core/reading.h"
 #include "core/time.h"
 #include "core/words.h"
+#include "core/workload.h"
 
 namespace gpuwitness {
 
@@ -32,7 +33,9 @@ struct Incident {
   std::vector<std::string> lines;  // the first few kernel lines, followers included
   std::string process;             // named by the first line; not always the culprit
   std::optional<int> pid;
-  std::vector<Process> processes;  // on the GPU when it opened
+  std::vector<Process> processes;   // on the GPU when it opened
+  std::vector<Workload> workloads;  // likewise
+  bool withdraws = false;           // it keeps at least one GPU out of service
   bool replay = false;
   std::string closes_when;
   std::optional<Time> closed;

@@ -24,6 +24,7 @@ void fields(GpuSnapshot& v, F& f) {
   f("answer", v.answer);
   f("problem", v.problem);
   f("processes", v.processes);
+  f("layout", v.layout);
   f("readings", v.readings);
 }
 

@@ -96,7 +96,7 @@ void fill_profile(Profile& profile, const GpuSnapshot& gpu, const std::vector<Gp
 
 void add_observation(Conditions& conditions, const Snapshot* previous, const Snapshot& snapshot) {
   ++conditions.observations;
-  if (std::ranges::none_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) {
+  if (!snapshot.driver_spoke()) {
     ++conditions.failed_observations;
     return;
   }

@@ -18,7 +18,11 @@ void fields(GpuReport& v, F& f) {
   f("in_service", v.in_service);
   f("withdrawn_by", v.withdrawn_by);
   f("passed_through", v.passed_through);
+  f("admitted", v.admitted);
+  f("admitted_memory_mib", v.admitted_memory_mib);
+  f("layout", v.layout);
   f("workloads", v.workloads);
+  f("leftover_memory_mib", v.leftover_memory_mib);
   f("processes", v.processes);
   f("readings", v.readings);
 }

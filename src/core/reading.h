@@ -27,6 +27,8 @@ struct Reading {
   static Reading unavailable(std::string why) { return {.state = State::kUnavailable, .reason = std::move(why)}; }
 
   bool is_observed() const { return state == State::kObserved; }
+  // It is kept from this user, which says nothing of the GPU.
+  bool is_forbidden() const { return reason == "Insufficient Permissions"; }
   // The value, if it is observed, fresh and of this type.
   template <class T>
   std::optional<T> get() const {

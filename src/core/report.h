@@ -23,12 +23,18 @@ struct GpuReport {
   bool in_service = true;
   std::string withdrawn_by;  // the id of an incident that keeps it out of service
   bool passed_through = false;
-  std::vector<std::string> workloads;
+  // Whether it may be offered at all, and how much of it: it has answered before, and under
+  // qualified_profile_only the profile covers it.
+  bool admitted = false;
+  std::optional<int> admitted_memory_mib;
+  Layout layout;
+  std::vector<Workload> workloads;
+  std::optional<double> leftover_memory_mib;  // in use, although no workload holds the GPU
   std::vector<Process> processes;
   Readings readings;
 };
 
-// One of the agent's senses. Those that the operator turned off are not listed.
+// One of the agent's senses, or a connection to a scheduler. Those that the operator turned off are not listed.
 struct SourceReport {
   std::string name;
   bool up = false;

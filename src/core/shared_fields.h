@@ -15,6 +15,33 @@ void fields(Process& v, F& f) {
 }
 
 template <class F>
+void fields(Workload& v, F& f) {
+  f("namespace", v.space);
+  f("pod", v.pod);
+  f("container", v.container);
+  f("uid", v.uid);
+  f("owner_kind", v.owner_kind);
+  f("owner", v.owner);
+}
+
+template <class F>
+void fields(MigDevice& v, F& f) {
+  f("index", v.index);
+  f("uuid", v.uuid);
+  f("profile", v.profile);
+}
+
+template <class F>
+void fields(Layout& v, F& f) {
+  f("numa_node", v.numa_node);
+  f("minor", v.minor);
+  f("memory_mib", v.memory_mib);
+  f("mig_on", v.mig_on);
+  f("mig_devices", v.mig_devices);
+  f("paths", v.paths);
+}
+
+template <class F>
 void fields(Change& v, F& f) {
   f("pci", v.pci);
   f("reading", v.reading);
@@ -48,6 +75,8 @@ void fields(Incident& v, F& f) {
   f("process", v.process);
   f("pid", v.pid);
   f("processes", v.processes);
+  f("workloads", v.workloads);
+  f("withdraws", v.withdraws);
   f("replay", v.replay);
   f("closes_when", v.closes_when);
   f("closed", v.closed);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/layout.h"
 #include "core/pci.h"
 #include "core/reading.h"
 #include "core/text.h"
@@ -34,6 +36,8 @@ constexpr auto names_of(Answer) {
   return name_list("answered", "needs_reset", "lost", "hung", "not_asked", "left_out");
 }
 
+constexpr bool is_spoken(Answer answer) { return answer == Answer::kAnswered || answer == Answer::kNeedsReset; }
+
 struct GpuSnapshot {
   Pci pci;
   std::optional<int> index;
@@ -44,8 +48,9 @@ struct GpuSnapshot {
   std::string problem;  // the driver's words, unless it answered
   Readings readings;
   std::vector<Process> processes;
+  Layout layout;  // as far as it was read this time
 
-  bool driver_spoke() const { return answer == Answer::kAnswered || answer == Answer::kNeedsReset; }
+  bool driver_spoke() const { return is_spoken(answer); }
 };
 
 // Everything observed of the node at one time. A GPU that neither the driver nor the bus shows is not in `gpus`.
@@ -64,6 +69,7 @@ struct Snapshot {
   bool paused = false;               // nothing was looked at, as the operator asked
   bool replay = false;
 
+  bool driver_spoke() const { return std::ranges::any_of(gpus, &GpuSnapshot::driver_spoke); }
   const GpuSnapshot* gpu_at(const std::optional<Pci>& pci) const {
     for (const GpuSnapshot& gpu : gpus) {
       if (gpu.pci == pci) return &gpu;

@@ -9,6 +9,7 @@
 
 #include "core/event.h"
 #include "core/incident.h"
+#include "core/layout.h"
 #include "core/reading.h"
 
 namespace gpuwitness {
@@ -33,7 +34,8 @@ struct OpenIncident : Incident {
   bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
   // A condition ends only on an observation of the readings that showed it.
   std::vector<Field> rests_on;
-  bool only_alerts = false;  // a condition that is no ground for withdrawing the GPU
+  bool only_alerts = false;          // a condition that is no ground for withdrawing the GPU
+  Duration takes_workloads_until{};  // not stored
 };
 
 // A place for a GPU, and the card last seen in it.
@@ -53,6 +55,7 @@ struct Slot {
   double best_pcie_width = 0;
   double best_nvlinks = 0;
   std::optional<double> accepted_nvlinks;  // by set-healthy, although its peers have more
+  Layout layout;
 
   struct ThisBoot {
     bool seen = false;
@@ -61,6 +64,7 @@ struct Slot {
     bool recovery_demanded = false;
     std::vector<Field> given;        // the readings that it has given, in order
     double accepted_ecc_errors = 0;  // by set-healthy
+    std::vector<Workload> workloads;
   } this_boot;
 
   struct Live {
@@ -79,7 +83,10 @@ struct Slot {
     std::array<double, 3> vitals{};  // power, temperature and clock, as they have been since:
     std::optional<Duration> vitals_since;
     int vitals_repeats = 0;
-    bool vitals_moved = false;  // in the latest observation
+    bool vitals_moved = false;       // in the latest observation
+    std::vector<Workload> departed;  // the last ones, while it has none
+    Duration departed_at{};
+    int unheld_with_memory = 0;  // observations in a row
   } live;
 };
 
@@ -123,6 +130,9 @@ struct State {
     bool driver_answers = false;
     std::string driver_problem;
     std::string ledger_problem;
+    std::map<std::string, std::string> link_problems;  // by name
+    std::optional<std::vector<Holding>> holdings;
+    bool holdings_complete = false;
   } live;
 };
 

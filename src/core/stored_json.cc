@@ -32,6 +32,7 @@ void fields(Slot::ThisBoot& v, F& f) {
   f("recovery_demanded", v.recovery_demanded);
   f("given", v.given);
   f("accepted_ecc_errors", v.accepted_ecc_errors);
+  f("workloads", v.workloads);
 }
 
 template <class F>
@@ -50,6 +51,7 @@ void fields(Slot& v, F& f) {
   f("best_pcie_width", v.best_pcie_width);
   f("best_nvlinks", v.best_nvlinks);
   f("accepted_nvlinks", v.accepted_nvlinks);
+  f("layout", v.layout);
   f("this_boot", v.this_boot);
 }
 

@@ -18,6 +18,7 @@ DriverFiles::Card read_card(const std::string& path) {
     const std::string value = printable(trim(after(line, ":")), 100);
     if (line.starts_with("Model:") && value != "Unknown") card.model = value;
     if (line.starts_with("GPU UUID:") && !contains(value, "?")) card.uuid = value;
+    if (line.starts_with("Device Minor:")) card.minor = parse_integer<uint8_t>(value);
   }
   return card;
 }

@@ -14,6 +14,7 @@ class DriverFiles {
   struct Card {
     std::string uuid;
     std::string model;
+    std::optional<int> minor;
   };
 
   explicit DriverFiles(const std::string& host_root);

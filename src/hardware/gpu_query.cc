@@ -229,7 +229,7 @@ void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
   }
   if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
   name_unreachable(snapshot);
-  if (std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) snapshot.problem.clear();
+  if (snapshot.driver_spoke()) snapshot.problem.clear();
 }
 
 }  // namespace gpuwitness::hardware

@@ -16,7 +16,8 @@ Observer::Observer(Options options, int cancel_fd)
       bus_(options_.host_root),
       driver_files_(options_.host_root),
       query_(options_, subprocess_),
-      slow_facts_(subprocess_) {}
+      slow_facts_(subprocess_),
+      layout_(options_, subprocess_) {}
 
 Snapshot Observer::observe(bool thorough) {
   Snapshot snapshot{.started = os::now().uptime, .boot = os::boot_id(options_.host_root), .bus = bus_.read()};
@@ -26,12 +27,14 @@ Snapshot Observer::observe(bool thorough) {
     if (smi) {
       query_.ask(*smi, snapshot);
       slow_facts_.add(*smi, query_, thorough, snapshot);
+      layout_.ask(*smi, query_.timeout(), thorough, snapshot);
     } else {
       snapshot.problem = smi.error().message;
     }
   }
   if (!jetson_.empty()) observe_jetson(jetson_, options_, subprocess_, snapshot);
   add_silent_gpus(snapshot);
+  layout_.add(bus_, driver_files_, snapshot);
   snapshot.at = os::now().wall;
   snapshot.valid_for = 2 * options_.interval + 4 * query_.timeout();
   return snapshot;
@@ -40,7 +43,7 @@ Snapshot Observer::observe(bool thorough) {
 Snapshot Observer::observe_patiently() {
   Snapshot snapshot = observe();
   for (int tries = 1; tries < 3 && query_.timeout() > options_.timeout; ++tries) {
-    if (std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke)) break;
+    if (snapshot.driver_spoke()) break;
     query_.forget_backoff();
     snapshot = observe();
   }

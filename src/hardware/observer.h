@@ -3,6 +3,7 @@
 #include "core/snapshot.h"
 #include "hardware/driver_files.h"
 #include "hardware/gpu_query.h"
+#include "hardware/layout_reader.h"
 #include "hardware/options.h"
 #include "hardware/slow_facts.h"
 #include "hardware/sysfs.h"
@@ -34,6 +35,7 @@ class Observer {
   DriverFiles driver_files_;
   GpuQuery query_;
   SlowFacts slow_facts_;
+  LayoutReader layout_;
 };
 
 }  // namespace gpuwitness::hardware

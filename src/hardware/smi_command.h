@@ -11,8 +11,10 @@
 
 namespace gpuwitness::hardware {
 
-enum class Question : uint8_t { kFieldList, kGpus, kProcesses, kRemappedRows, kNvlinks };
-constexpr auto names_of(Question) { return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks"); }
+enum class Question : uint8_t { kFieldList, kGpus, kProcesses, kRemappedRows, kNvlinks, kList, kTopology };
+constexpr auto names_of(Question) {
+  return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology");
+}
 
 class SmiCommand {
  public:

@@ -30,8 +30,7 @@ std::optional<Unreachable> parse_unreachable(std::string_view line) {
 // A row can be there and hold nothing but errors. That is no answer.
 std::optional<std::string> only_errors(const GpuSnapshot& gpu) {
   const Reading& temperature = gpu.readings[Field::kTemperature];
-  if (temperature.state != Reading::State::kUnavailable || temperature.reason == "Insufficient Permissions")
-    return std::nullopt;
+  if (temperature.state != Reading::State::kUnavailable || temperature.is_forbidden()) return std::nullopt;
   const bool has_more = gpu.readings.number(Field::kSmClock) || gpu.readings.number(Field::kMemoryUsed);
   if (gpu.readings.number(Field::kPower) || (has_more && !gpu.uuid.empty())) return std::nullopt;
   return temperature.reason;
@@ -122,6 +121,41 @@ std::map<int, Links> parse_nvlink_status(std::string_view text) {
     }
   }
   return gpus;
+}
+
+std::map<std::string, std::vector<MigDevice>> parse_mig_devices(std::string_view text) {
+  constexpr size_t kMostDevices = 64;
+  std::map<std::string, std::vector<MigDevice>> gpus;
+  std::vector<MigDevice>* devices = nullptr;
+  for (std::string_view line : whole_lines(text)) {
+    line = trim(line);
+    const std::string uuid = printable(before(after(line, "(UUID: "), ")"), 100);
+    if (!consume(line, "MIG ")) {
+      devices = line.starts_with("GPU ") && !uuid.empty() ? &gpus[uuid] : nullptr;
+    } else if (devices != nullptr && !uuid.empty() && devices->size() < kMostDevices) {
+      const auto index = parse_integer<int>(trim(before(after(line, "Device"), ":")));
+      devices->push_back({index.value_or(0), uuid, printable(before(line, " "), 40)});
+    }
+  }
+  return gpus;
+}
+
+std::map<std::pair<int, int>, std::string> parse_topology(std::string_view text) {
+  std::map<int, std::vector<std::string_view>> rows;
+  for (std::string_view line : whole_lines(text)) {
+    const auto index = consume(line, "GPU") ? consume_integer<uint8_t>(line) : std::nullopt;
+    if (index && consume(line, "\t")) rows[*index] = split(line, "\t");
+  }
+  // The columns begin with the GPUs, in the order of the rows.
+  std::map<std::pair<int, int>, std::string> paths;
+  for (const auto& [from, cells] : rows) {
+    size_t column = 0;
+    for (const auto& to : rows) {
+      if (to.first != from && column < cells.size()) paths[{from, to.first}] = printable(trim(cells[column]), 16);
+      ++column;
+    }
+  }
+  return paths;
 }
 
 std::set<std::string> parse_field_list(std::string_view text) {

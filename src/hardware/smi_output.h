@@ -41,6 +41,11 @@ struct Links {
 // The output of nvlink -s, by index.
 std::map<int, Links> parse_nvlink_status(std::string_view text);
 
+// The output of -L, by the UUID of each GPU that it lists.
+std::map<std::string, std::vector<MigDevice>> parse_mig_devices(std::string_view text);
+// The output of topo -m: the path from one index to another.
+std::map<std::pair<int, int>, std::string> parse_topology(std::string_view text);
+
 // Every name and alias in the output of --help-query-gpu.
 std::set<std::string> parse_field_list(std::string_view text);
 

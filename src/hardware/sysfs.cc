@@ -54,6 +54,10 @@ std::optional<std::vector<BusDevice>> BusReader::read() {
   return devices;
 }
 
+std::optional<int> BusReader::numa_node(const Pci& pci) const {
+  return parse_integer<uint16_t>(os::read_value(folder_ + "/" + pci.text() + "/numa_node").value_or(""));  // not -1
+}
+
 void BusReader::read_link(const Pci& pci, Time at, Readings& readings) const {
   const std::string device = folder_ + "/" + pci.text();
   if (sleeps(device)) return;

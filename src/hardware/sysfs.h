@@ -19,6 +19,7 @@ class BusReader {
   std::optional<std::vector<BusDevice>> read();
   // Adds what sysfs knows of the PCIe link of a GPU that is on the bus.
   void read_link(const Pci& pci, Time at, Readings& readings) const;
+  std::optional<int> numa_node(const Pci& pci) const;
 
  private:
   enum class Type : uint8_t { kOther, kGpu, kSwitch };

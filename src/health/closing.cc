@@ -110,7 +110,10 @@ void start_boot(Context& context, const Boot& boot) {
   state.repeats.clear();
   state.driver_silent_since.reset();
   state.paused_until.reset();
-  state.live = {.log_problem = state.live.log_problem, .ledger_problem = state.live.ledger_problem};
+  state.live = {.log_problem = state.live.log_problem,
+                .ledger_problem = state.live.ledger_problem,
+                .link_problems = state.live.link_problems,
+                .holdings = state.live.holdings};
 }
 
 void restart_quiet_time(Context& context) {

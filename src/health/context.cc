@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "health/closing.h"
+#include "health/workloads.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -29,6 +30,10 @@ Slot& slot_at(State& state, const Pci& pci) {
 
 bool is_about(const Incident& incident, const Slot& slot) {
   return incident.pci == slot.pci && incident.kind != Kind::kSxid && incident.kind != Kind::kInfiniband;
+}
+
+bool concerns(const Incident& incident, const Slot& slot) {
+  return is_about(incident, slot) || incident.kind == Kind::kSxid || demands_node_reboot(incident);
 }
 
 const Slot* gpu_of(const State& state, const Incident& incident) {
@@ -68,6 +73,7 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
     keep_last(incident.processes, kProcessesKept);
     incident.card_confirmed = slot->this_boot.card_confirmed;
   }
+  note_workloads(context, incident);
   return incident;
 }
 

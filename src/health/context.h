@@ -22,6 +22,8 @@ Slot& slot_at(State& state, const Pci& pci);
 // The GPU that an incident is about; null if it is the node's.
 const Slot* gpu_of(const State& state, const Incident& incident);
 bool is_about(const Incident& incident, const Slot& slot);
+// Whether it is about this GPU, or about something that all GPUs need.
+bool concerns(const Incident& incident, const Slot& slot);
 bool has_incident(const State& state, const Slot& slot);
 bool demands_node_reboot(const Incident& incident);
 // Whether the log has been read past the end of the latest observation, which may itself have caused an Xid.

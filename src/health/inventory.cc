@@ -99,6 +99,8 @@ void place_cards(Context& context, const Snapshot& snapshot) {
       if (only_renumbered && !slot.retired && !has_incident(state, slot)) slot.retired = context.now.wall;
       slot.uuid.clear();
       slot.serial.clear();
+      slot.layout = {};
+      slot.this_boot.workloads.clear();
     }
   }
   for (const GpuSnapshot& gpu : snapshot.gpus) {
@@ -116,6 +118,7 @@ void place_cards(Context& context, const Snapshot& snapshot) {
               .live = {.on_bus = slot.live.on_bus, .all_ones = slot.live.all_ones}};
     }
     slot.uuid = gpu.uuid;
+    slot.layout.learn(gpu.layout);
     slot.this_boot.card_confirmed = true;
     if (!gpu.model.empty()) slot.model = gpu.model;
     if (!gpu.serial.empty()) slot.serial = gpu.serial;

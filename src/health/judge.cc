@@ -8,6 +8,7 @@
 #include "health/kernel_events.h"
 #include "health/observation.h"
 #include "health/rules/rules.h"
+#include "health/workloads.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -47,6 +48,12 @@ void take(Context& context, const LedgerStatus& status) {
   context.state.live.ledger_problem = status.problem;
   apply_verdict(context, Kind::kStorage, std::nullopt, "ledger", judge_ledger(status));
 }
+
+void take(Context& context, const LinkStatus& status) {
+  context.state.live.link_problems[status.name] = status.problem;
+}
+
+void take(Context& context, const Holdings& holdings) { take_holdings(context, holdings); }
 
 void take(Context& context, const Snapshot& snapshot) { take_snapshot(context, snapshot); }
 

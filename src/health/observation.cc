@@ -6,6 +6,7 @@
 #include "health/inventory.h"
 #include "health/readings.h"
 #include "health/rules/rules.h"
+#include "health/workloads.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -92,7 +93,7 @@ bool is_hollow(const State& state, const GpuSnapshot& gpu) {
   const Slot* slot = find_slot(state, gpu.pci);
   return gpu.answer == Answer::kAnswered && slot != nullptr && slot->gave_vitals &&
          (gpu.uuid.empty() || gpu.uuid == slot->uuid) && !has_vitals(gpu.readings) &&
-         gpu.readings[Field::kTemperature].reason != "Insufficient Permissions";
+         !gpu.readings[Field::kTemperature].is_forbidden();
 }
 
 void ask_rules(Context& context, const Snapshot& snapshot) {
@@ -100,9 +101,8 @@ void ask_rules(Context& context, const Snapshot& snapshot) {
   for (const Slot& slot : state.slots) {
     if (slot.retired || slot.log_only) continue;
     const GpuView gpu{state, context.settings, slot, slot.live.readings, answer_of(slot, snapshot), context.now};
-    const bool driver_spoke = gpu.answer == Answer::kAnswered || gpu.answer == Answer::kNeedsReset;
     for (const Rule& rule : kRules) {
-      if (rule.needs_readings && !(driver_spoke && slot.live.answered_at)) continue;
+      if (rule.needs_readings && !(is_spoken(gpu.answer) && slot.live.answered_at)) continue;
       apply_verdict(context, rule.kind, slot.pci, rule.subject, rule.judge(gpu));
     }
   }
@@ -141,11 +141,12 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
   State::Live& live = state.live;
   live.observed_at = context.now.uptime;
   live.fresh_until = context.now.uptime + snapshot.valid_for;
-  live.driver_answers = std::ranges::any_of(snapshot.gpus, &GpuSnapshot::driver_spoke);
+  live.driver_answers = snapshot.driver_spoke();
   live.driver_problem = snapshot.problem;
   live.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : std::min(live.failures + 1, kInARow);
   update_inventory(context, snapshot);
   for (Slot& slot : state.slots) hear_answer(context, slot, snapshot);
+  place_workloads(context);
   ask_rules(context, snapshot);
 }
 

@@ -3,6 +3,7 @@
 
 #include "health/condition.h"
 #include "health/readings.h"
+#include "health/workloads.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -17,8 +18,7 @@ bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
 bool withdraws(const OpenIncident& incident, const Slot& slot) {
   if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
     return false;
-  const bool concerns = is_about(incident, slot) || incident.kind == Kind::kSxid || demands_node_reboot(incident);
-  return concerns && !may_be_stale(incident, slot);
+  return concerns(incident, slot) && !may_be_stale(incident, slot);
 }
 
 GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
@@ -28,8 +28,13 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
                 .model = slot.model,
                 .serial = slot.serial,
                 .passed_through = slot.passed_through,
+                .admitted = slot.gave_vitals || slot.this_boot.answered,
+                .admitted_memory_mib = slot.layout.memory_mib,
+                .layout = slot.layout,
                 .readings = published_readings(slot.live, now.uptime > state.live.fresh_until)};
   if (slot.live.failures < kInARow) gpu.processes = slot.live.processes;
+  if (state.live.holdings) gpu.workloads = slot.this_boot.workloads;
+  gpu.leftover_memory_mib = leftover_memory(state, slot, gpu.readings);
   const auto took_index = [&](const Slot& other) { return other.index == slot.index && other.live.answered_at; };
   if (!slot.live.answered_at && std::ranges::any_of(state.slots, took_index)) gpu.index.reset();
   const bool nobody_to_ask = !settings.probes_hardware && state.live.observed_at && !state.live.has_bus;
@@ -44,6 +49,16 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   return gpu;
 }
 
+void admit_only(const Profile& profile, std::vector<GpuReport>& gpus) {
+  int places = profile.gpu_count.value_or(static_cast<int>(gpus.size()));
+  for (GpuReport& gpu : gpus) {
+    const bool fits = profile.device_name.empty() || gpu.model == profile.device_name;
+    gpu.admitted = gpu.admitted && fits && places > 0;
+    if (gpu.admitted && gpu.in_service && !gpu.passed_through) --places;
+    if (profile.memory_mib) gpu.admitted_memory_mib = std::min(gpu.admitted_memory_mib, profile.memory_mib);
+  }
+}
+
 std::vector<SourceReport> report_sources(const State::Live& live, const Settings& settings) {
   std::vector<SourceReport> sources;
   if (settings.reads_log && (live.log_through || !live.log_problem.empty())) {
@@ -54,6 +69,7 @@ std::vector<SourceReport> report_sources(const State::Live& live, const Settings
   }
   if (live.has_bus) sources.push_back({"sysfs", true});
   sources.push_back({"ledger", live.ledger_problem.empty(), live.ledger_problem});
+  for (const auto& [link, problem] : live.link_problems) sources.push_back({link, problem.empty(), problem});
   return sources;
 }
 
@@ -72,6 +88,8 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     report.incidents.push_back(published(incident, state, settings));
+    report.incidents.back().withdraws =
+        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(incident, slot); });
     if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
   }
   report.health = report.node_health;
@@ -83,6 +101,8 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
       report.retired.push_back(slot.pci);
     }
   }
+  if (report.admission == Admission::kQualifiedProfileOnly && settings.profile)
+    admit_only(*settings.profile, report.gpus);
   // A GPU node on which no GPU has answered is not known to be well.
   if (report.gpus.empty() && (settings.probes_hardware || !state.live.observed_at)) {
     report.health = std::max(report.health, Health::kUnknown);

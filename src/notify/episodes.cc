@@ -1,7 +1,7 @@
 #include "notify/episodes.h"
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "core/json_codec.h"
 #include "core/text.h"
@@ -54,6 +54,28 @@ bool is_worse(const Need& need, const Episode& episode) {
   return std::tie(need.severity, need.action) > std::tie(episode.told_severity, episode.told_action);
 }
 
+// What a reboot would hit. The fault often kills the work that was on its GPU, which the incident remembers.
+void add_impact(const Report& report, Card& card) {
+  std::map<std::string, std::set<std::string>> pods_by_owner;
+  for (const GpuReport& gpu : report.gpus) {
+    GpuLine line{{gpu.pci, gpu.index, gpu.uuid}};
+    const auto own = std::ranges::find(card.incidents, gpu.pci, &Incident::pci);
+    const bool remembered = own != card.incidents.end();
+    for (const Workload& one : gpu.workloads.empty() && remembered ? own->workloads : gpu.workloads) {
+      if (std::ranges::count(line.work, one.pod_name()) == 0) line.work.push_back(one.pod_name());
+    }
+    for (const Workload& one : gpu.workloads) {
+      if (!one.owner.empty()) pods_by_owner[one.owner_name()].insert(one.pod);
+    }
+    if (line.work.empty()) {
+      for (const Process& process : gpu.processes.empty() && remembered ? own->processes : gpu.processes)
+        line.work.push_back(fmt::format("{} (pid {})", printable(process.name, 60), process.pid));
+    }
+    card.gpus.push_back(std::move(line));
+  }
+  for (const auto& [owner, pods] : pods_by_owner) card.owners.push_back({owner, static_cast<int>(pods.size())});
+}
+
 Card make_card(News news, const Episode& episode, std::vector<Incident> incidents, const Report& report) {
   std::ranges::stable_sort(incidents, std::ranges::greater(), &Incident::severity);
   Card card{.news = news,
@@ -65,17 +87,7 @@ Card make_card(News news, const Episode& episode, std::vector<Incident> incident
             .since = episode.since,
             .at = report.at,
             .incidents = std::move(incidents)};
-  for (const GpuReport& gpu : report.gpus) {
-    GpuLine line{{gpu.pci, gpu.index, gpu.uuid}, gpu.workloads};
-    // The fault often kills the work that was on the GPU, which the incident remembers.
-    const auto own = std::ranges::find(card.incidents, gpu.pci, &Incident::pci);
-    const auto& processes = gpu.processes.empty() && own != card.incidents.end() ? own->processes : gpu.processes;
-    for (const Process& process : processes) {
-      if (gpu.workloads.empty())
-        line.work.push_back(fmt::format("{} (pid {})", printable(process.name, 60), process.pid));
-    }
-    card.gpus.push_back(std::move(line));
-  }
+  add_impact(report, card);
   return card;
 }
 
@@ -114,20 +126,35 @@ Episodes::Episodes(const std::map<std::string, std::string>& stored, Duration re
   }
 }
 
+std::string Episodes::enter(const Incident& incident, const Report& report, std::set<std::string>& changed) {
+  const GpuReport* gpu = gpu_at(report, incident.pci);
+  std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (incident.drill ? "/drill" : "");
+  Episode& episode =
+      episodes_.try_emplace(key, Episode{.drill = incident.drill, .since = incident.opened}).first->second;
+  if (gpu != nullptr) episode.subject = {gpu->pci, incident.index ? incident.index : gpu->index, gpu->uuid};
+  if (find_by_id(episode.incidents, incident.id) == nullptr && episode.incidents.size() < kMostIncidents) {
+    episode.incidents.push_back(incident);
+    changed.insert(key);
+  }
+  return key;
+}
+
+// An incident can open and close between two looks.
+void Episodes::enter_unseen(const Report& report, const std::vector<Incident>& closed, std::set<std::string>& changed) {
+  const auto last = std::exchange(last_closed_, closed.empty() ? "" : closed.back().id);
+  if (!last) return;
+  for (auto one = std::ranges::find(closed.rbegin(), closed.rend(), *last, &Incident::id).base(); one != closed.end();
+       ++one) {
+    const auto has_it = [&](const auto& entry) { return find_by_id(entry.second.incidents, one->id) != nullptr; };
+    if (std::ranges::none_of(episodes_, has_it)) enter(*one, report, changed);
+  }
+}
+
 Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& closed, Time now) {
   std::map<std::string, std::vector<Incident>> open;
   std::set<std::string> changed;
-  for (const Incident& one : report.incidents) {
-    const GpuReport* gpu = gpu_at(report, one.pci);
-    const std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (one.drill ? "/drill" : "");
-    open[key].push_back(one);
-    Episode& episode = episodes_.try_emplace(key, Episode{.drill = one.drill, .since = one.opened}).first->second;
-    if (gpu != nullptr) episode.subject = {gpu->pci, one.index ? one.index : gpu->index, gpu->uuid};
-    if (find_by_id(episode.incidents, one.id) == nullptr && episode.incidents.size() < kMostIncidents) {
-      episode.incidents.push_back(one);
-      changed.insert(key);
-    }
-  }
+  enter_unseen(report, closed, changed);
+  for (const Incident& one : report.incidents) open[enter(one, report, changed)].push_back(one);
 
   const bool any_worse = std::ranges::any_of(episodes_, [&](const auto& entry) {
     return entry.second.told_severity == Health::kHealthy || is_worse(need_of(open[entry.first]), entry.second);

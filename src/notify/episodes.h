@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,9 +41,14 @@ class Episodes {
   Due look(const Report& report, const std::vector<Incident>& closed, Time now);
 
  private:
+  // Gives the key of its episode.
+  std::string enter(const Incident& incident, const Report& report, std::set<std::string>& changed);
+  void enter_unseen(const Report& report, const std::vector<Incident>& closed, std::set<std::string>& changed);
+
   Duration repeat_;
   std::map<std::string, Episode> episodes_;
   std::optional<Time> burst_began_;
+  std::optional<std::string> last_closed_;  // the newest at the previous look
 };
 
 }  // namespace gpuwitness::notify

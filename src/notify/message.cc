@@ -181,11 +181,11 @@ class Writer {
 
   void add_impact() {
     for (const OwnerShare& share : card_.owners) {
-      const std::string total = share.in_cluster ? std::to_string(*share.in_cluster) : "?";
+      const Phrase words = share.in_cluster
+                               ? Phrase{"{}, {} on this node of {} in the cluster", "{}，本节点 {} 个 / 全集群共 {} 个"}
+                               : Phrase{"{}, {} on this node", "{}，本节点 {} 个"};
       add({"A reboot hits", "重启将影响"},
-          fmt::format(
-              fmt::runtime(say({"{}, {} on this node of {} in the cluster", "{}，本节点 {} 个 / 全集群共 {} 个"})),
-              share.owner, share.on_node, total));
+          fmt::format(fmt::runtime(say(words)), share.owner, share.on_node, share.in_cluster.value_or(0)));
     }
     for (const GpuLine& gpu : card_.gpus) {
       const bool failed =

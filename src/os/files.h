@@ -19,6 +19,10 @@ std::string join_path(std::string_view folder, std::string_view name);
 std::string parent_of(std::string_view path);
 std::string base_name(std::string_view path);
 bool exists(const std::string& path);
+// Like exists(), but a symbolic link counts wherever it leads.
+bool has_entry(const std::string& path);
+// Differs between a file and one made later in its place; empty if there is none.
+std::string file_identity(const std::string& path);
 bool is_folder(const std::string& path);
 
 Result<Fd> open_for_reading(const std::string& path, int more_flags = 0);

@@ -25,13 +25,18 @@ using ErrorCode = boost::system::error_code;
 
 constexpr size_t kLargestReply = 16 << 20;
 
+asio::ssl::context new_tls_context() {
+  start_openssl();
+  asio::ssl::context context(asio::ssl::context::tls_client);
+  context.set_verify_mode(asio::ssl::verify_peer);
+  SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
+  return context;
+}
+
 // Made on first use: it costs megabytes. OpenSSL's own default is Debian's folder, and silently empty elsewhere.
-asio::ssl::context& tls_context() {
+asio::ssl::context& system_tls_context() {
   static asio::ssl::context& context = []() -> asio::ssl::context& {
-    start_openssl();
-    auto* made = new asio::ssl::context(asio::ssl::context::tls_client);  // in use until the process ends
-    made->set_verify_mode(asio::ssl::verify_peer);
-    SSL_CTX_set_min_proto_version(made->native_handle(), TLS1_2_VERSION);
+    auto* made = new asio::ssl::context(new_tls_context());  // in use until the process ends
     for (const std::string& bundle :
          {environment("SSL_CERT_FILE").value_or(""), std::string("/etc/ssl/certs/ca-certificates.crt"),
           std::string("/etc/pki/tls/certs/ca-bundle.crt"), std::string("/etc/ssl/ca-bundle.pem")}) {
@@ -69,8 +74,12 @@ class Call {
 
   HttpResponse plain(const std::string& request) { return exchange(socket_, request, false); }
 
-  HttpResponse secure(const std::string& host, const std::string& request) {
-    SSL* ssl = tls_.emplace(socket_, tls_context()).native_handle();
+  HttpResponse secure(const std::string& host, const std::string& authorities, const std::string& request) {
+    if (!authorities.empty() &&
+        SSL_CTX_load_verify_file(own_trust_.emplace(new_tls_context()).native_handle(), authorities.c_str()) != 1) {
+      throw std::runtime_error(fmt::format("{} holds no certificate to trust it by", authorities));
+    }
+    SSL* ssl = tls_.emplace(socket_, own_trust_ ? *own_trust_ : system_tls_context()).native_handle();
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) != 1) {
       if (SSL_set1_host(ssl, host.c_str()) != 1) throw std::runtime_error("its name cannot be verified");
       SSL_set_tlsext_host_name(ssl, host.c_str());
@@ -78,9 +87,9 @@ class Call {
     tls_->async_handshake(asio::ssl::stream_base::client, [this, ssl](ErrorCode error) {
       result_ = error;
       if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
-        throw std::runtime_error(
-            fmt::format("its certificate is not trusted ({}); SSL_CERT_FILE names other authorities",
-                        X509_verify_cert_error_string(verdict)));
+        throw std::runtime_error(fmt::format("its certificate is not trusted ({}){}",
+                                             X509_verify_cert_error_string(verdict),
+                                             own_trust_ ? "" : "; SSL_CERT_FILE names other authorities"));
       }
     });
     finish();
@@ -126,27 +135,33 @@ class Call {
   std::chrono::steady_clock::time_point deadline_;
   asio::io_context context_{1};
   Tcp::socket socket_{context_};
+  std::optional<asio::ssl::context> own_trust_;
   std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
   std::optional<ErrorCode> result_;
 };
 
 }  // namespace
 
-Result<HttpResponse> post(const Url& url, std::string_view content_type, const std::string& body, Duration timeout) {
-  const auto found = proxy_for(url);
+Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
+  const Url& url = outgoing.url;
+  const auto found = outgoing.may_use_proxy ? proxy_for(url) : std::optional<Url>();
   if (!found) return pass_on(found);
   const std::optional<Url>& proxy = *found;
   std::string host = url.address.text();
   if (url.address.port == (url.tls ? 443 : 80)) host.erase(host.rfind(':'));
+  std::string headers = basic_header("Authorization", url.credentials);
+  for (const auto& [header, value] : outgoing.headers) {
+    if (value.find_first_of("\r\n") != std::string::npos) return fail("the header {} cannot hold a line break", header);
+    headers += fmt::format("{}: {}\r\n", header, value);
+  }
   const std::string request = fmt::format(
-      "POST {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpuwitness\r\nContent-Type: {}\r\nContent-Length: "
-      "{}\r\n{}Connection: close\r\n\r\n{}",
-      url.target, host, content_type, body.size(), basic_header("Authorization", url.credentials), body);
+      "{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpuwitness\r\n{}Content-Length: {}\r\nConnection: close\r\n\r\n{}",
+      outgoing.method, url.target, host, headers, outgoing.body.size(), outgoing.body);
   try {
     Call call(timeout);
     call.connect(proxy ? proxy->address : url.address);
     if (proxy) call.tunnel(*proxy, url.address);
-    return url.tls ? call.secure(url.address.host, request) : call.plain(request);
+    return url.tls ? call.secure(url.address.host, outgoing.authorities, request) : call.plain(request);
   } catch (const std::exception& error) {
     return fail("cannot reach {}{}: {}", host, proxy ? " through the proxy" : "",
                 printable(before(error.what(), " ["), 200));

@@ -97,6 +97,11 @@ Result<Fd> listen_unix(const std::string& path) {
   return socket;
 }
 
+bool is_listened_on(const std::string& path) {
+  const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  return ::connect(socket.get(), UnixAddress(path).get(), sizeof(sockaddr_un)) == 0 || errno == EAGAIN;
+}
+
 Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {
   const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval limit{.tv_sec = timeout / 1s, .tv_usec = timeout % 1s / 1us};

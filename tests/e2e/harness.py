@@ -47,12 +47,12 @@ def gpuwitness(*argv, env=None, **more):
     return done
 
 
-def wait_for(probe, timeout=30):
+def wait_for(probe, timeout=30, pause=0.02):
     """The first true value that `probe` gives."""
     deadline = time.monotonic() + timeout
     while not (value := probe()):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -182,7 +182,8 @@ class Agent(Service):
     def __init__(self, node, flags, program=PROGRAM, **more):
         self.node = node
         super().__init__([program, "run", *node.flags(), "--state-dir", node.state, "--listen", "127.0.0.1:0",
-                          "--node-name", "gpu-17", "--interval", "200ms", *flags], node.folder, node.env, **more)
+                          "--node-name", "gpu-17", "--interval", "200ms",
+                          "--kubelet-dir", node.folder / "no-kubelet", *flags], node.folder, node.env, **more)
         node.agents.append(self)
 
     def stop(self, how=signal.SIGTERM):

@@ -99,3 +99,15 @@ tests:
         exp_samples:
           - {labels: '{alertname="GpuTelemetryFrozen", Hostname="frozen"}', value: 1}
           - {labels: '{alertname="GpuTelemetryPartial", Hostname="crippled"}', value: 1}
+
+  - name: only the device plugin's lasting trouble alerts
+    interval: 1m
+    input_series:
+      - {series: 'gpuwitness_source_up{node="a", source="device_plugin"}', values: 0x10}
+      - {series: 'gpuwitness_source_up{node="b", source="device_plugin"}', values: 1x7 0x2}
+      - {series: 'gpuwitness_source_up{node="c", source="kube_api"}', values: 0x10}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="GpuPluginDown", node="a"}', value: 1}

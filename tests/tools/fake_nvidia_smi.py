@@ -8,6 +8,7 @@
   reset_required, frozen          as the names say
   set        {"3": {"field": "value"}}        apps      {"3": [{"pid", "process_name", "used_gpu_memory"}]}
   links_down {"3": [link, ...]}               delay     seconds that every call takes, per GPU that it opens
+  mig        {"3": ["1g.10gb", ...]}          nvlinked  [[0, 2], ...]: the groups that topo -m shows as NV12
   fail       driver_not_loaded | version_mismatch
 
 Every call appends its process id and arguments to $FAKE_SMI_LOG. An argument that it does not know is exit 4.
@@ -79,6 +80,8 @@ def make_gpus(now):
         if applies("reset_required", i):
             gpu.update({"temperature.gpu": "[GPU requires reset]", "clocks.sm": "[GPU requires reset]",
                         "power.draw": "[N/A]", "gpu_recovery_action": "Reset"})
+        if str(i) in now.get("mig", {}):
+            gpu["mig.mode.current"] = "Enabled"
         gpu.update(now.get("set", {}).get(str(i), {}))
         gpu.update(gpu_bus_id=gpu["pci.bus_id"], gpu_uuid=gpu["uuid"])
         gpus.append(gpu)
@@ -93,6 +96,20 @@ def reachable(gpus, old_driver):
                 end(255, f"Unable to determine the device handle for GPU{address}: Unknown Error\n")
             say(f"Unable to determine the device handle for GPU{gpu['index']}: {address}: Unknown Error\n")
     return [gpu for gpu in gpus if not applies("lost", gpu["position"])] or end(6, "No devices were found\n")
+
+
+def listing(gpu, now):
+    return f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})\n" + "".join(
+        f"  MIG {profile:<12}Device {i:2}: (UUID: MIG-{gpu['position']:08x}-0000-0000-0000-{i:012x})\n"
+        for i, profile in enumerate(now.get("mig", {}).get(str(gpu["position"]), [])))
+
+
+def topology(gpus, now):
+    def path(a, b):
+        linked = any(a["position"] in group and b["position"] in group for group in now.get("nvlinked", []))
+        return " X " if a is b else "NV12" if linked else "SYS"
+    head = "\t\x1b[4m" + "".join(f"GPU{gpu['index']}\t" for gpu in gpus) + "NIC0\tCPU Affinity\x1b[0m\n"
+    return head + "".join(f"GPU{a['index']}\t" + "".join(path(a, b) + "\t" for b in gpus) + "PIX\t0-19\n" for a in gpus)
 
 
 def main(argv):
@@ -111,6 +128,10 @@ def main(argv):
     time.sleep(now.get("delay", 0) * len(gpus))
     if argv == ["--help-query-gpu"]:
         end(0, "".join(f'"{field}"\nWhat "{field}" means.\n\n' for field in known))
+    if argv == ["-L"]:
+        end(0, "".join(listing(gpu, now) for gpu in reachable(gpus, old_driver)))
+    if argv == ["topo", "-m"]:
+        end(0, topology(reachable(gpus, old_driver), now))
     query, _, fields = argv[0].partition("=")
     is_query = query in ("--query-gpu", "--query-compute-apps", "--query-remapped-rows")
     if argv != ["nvlink", "-s"] and not (is_query and argv[1:] == ["--format=csv,noheader,nounits"]):

@@ -20,6 +20,9 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
                                                 "--format",
                                                 "nvlink",
                                                 "-s",
+                                                "-L",
+                                                "topo",
+                                                "-m",
                                                 "-i",
                                                 "7"};
   std::vector<std::string> fields = {"index", "-r", " -pm 0"};  // even these would stay inside one argument

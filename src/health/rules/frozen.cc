@@ -10,7 +10,7 @@ Verdict judge_frozen(const GpuView& gpu) {
   if (!live.vitals_since || live.vitals_repeats < kInARow) return Verdict::no_evidence();
   if (gpu.now.uptime - *live.vitals_since < gpu.settings.frozen_after) return Verdict::no_evidence();
   const bool utilized = gpu.readings.number(Field::kUtilization) > 0;
-  const bool has_work = utilized || !live.processes.empty();
+  const bool has_work = utilized || !live.processes.empty() || !gpu.slot.this_boot.workloads.empty();
   return Verdict::fault({
       .severity = has_work ? Health::kUnhealthy : Health::kDegraded,
       .action = Action::kReboot,

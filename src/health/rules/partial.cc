@@ -15,7 +15,7 @@ Verdict judge_partial(const GpuView& gpu) {
   std::vector<std::string> gone;
   for (const Field field : gpu.slot.this_boot.given) {
     const Reading& reading = gpu.readings[field];
-    if (reading.is_observed() || reading.reason == "Insufficient Permissions") continue;
+    if (reading.is_observed() || reading.is_forbidden()) continue;
     fault.rests_on.push_back(field);
     gone.push_back(fmt::format("{} ({})", name(field), reading.reason));
   }

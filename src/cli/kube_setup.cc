@@ -1,0 +1,97 @@
+#include "cli/kube_setup.h"
+
+#include "core/text.h"
+#include "os/files.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr int kMostReplicas = 256;
+
+Result<std::string> one_of(std::string_view option, std::string_view given, const std::vector<std::string>& choices) {
+  std::string word = lower(trim(given));
+  const std::string guess = nearest(word, choices);
+  if (word == guess) return word;
+  return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option, printable(given, 60), join(choices, ", "),
+              guess);
+}
+
+template <class Enum>
+Result<Enum> choice(std::string_view option, std::string_view given) {
+  return one_of(option, given, all_names<Enum>()).map([](const std::string& word) { return *from_name<Enum>(word); });
+}
+
+Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
+  kube::PluginOptions options{.strategies = {},
+                              .cdi_kind = std::string(trim(arguments.text("cdi-kind"))),
+                              .device_specs = arguments.is_on("pass-device-specs"),
+                              .host_root = arguments.text("host-root"),
+                              .replicas = parse_integer<int>(arguments.text("replicas")).value_or(0),
+                              .rename_shared = arguments.is_on("rename-shared"),
+                              .by_memory = arguments.is_on("share-memory")};
+  const std::string strategies = arguments.text("device-list-strategy");
+  for (const std::string_view word : split(strategies, ",")) {
+    const auto strategy = choice<kube::ListStrategy>("device-list-strategy", word);
+    if (!strategy) return pass_on(strategy);
+    options.strategies.insert(*strategy);
+  }
+  const auto ids = one_of("device-id-strategy", arguments.text("device-id-strategy"), {"uuid", "index"});
+  if (!ids) return pass_on(ids);
+  options.by_index = *ids == "index";
+  const auto mig = choice<kube::MigStrategy>("mig-strategy", arguments.text("mig-strategy"));
+  if (!mig) return pass_on(mig);
+  options.mig = *mig;
+  if (options.replicas < 1 || options.replicas > kMostReplicas) return fail("replicas takes 1 to {}", kMostReplicas);
+  if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
+    return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
+  const bool by_mig = options.mig != kube::MigStrategy::kNone;
+  if (options.by_memory && (options.replicas > 1 || by_mig))
+    return fail(
+        "share-memory cannot go with replicas or a mig-strategy, which would hand the same memory out twice; choose "
+        "one");
+  if ((options.by_memory || by_mig) && arguments.is_on("no-hardware-probe"))
+    return fail(
+        "only nvidia-smi knows the memory and the MIG devices; leave out no-hardware-probe, or offer whole GPUs");
+  return options;
+}
+
+Result<kube::ApiOptions> api_options(const Arguments& arguments) {
+  std::string server = arguments.text("kube-api");
+  if (server.empty()) {
+    const auto host = os::environment("KUBERNETES_SERVICE_HOST");
+    if (!host)
+      return fail(
+          "kubernetes: this is no pod, as KUBERNETES_SERVICE_HOST is not set; name the API server with --kube-api");
+    const auto port = parse_integer<uint16_t>(os::environment("KUBERNETES_SERVICE_PORT").value_or(""));
+    server = "https://" + os::Address{*host, port.value_or(443)}.text();
+  }
+  auto url = os::parse_url(server);
+  if (!url) return fail("kube-api: {}", url.error().message);
+  if (!url->tls) return fail("kube-api takes an https:// address, since it is sent a token");
+  return kube::ApiOptions{std::move(*url), arguments.text("kube-credentials")};
+}
+
+}  // namespace
+
+std::vector<std::string_view> kube_option_names() {
+  return {"kubelet-dir",       "kubernetes",           "kube-api",           "kube-credentials",
+          "device-plugin",     "device-list-strategy", "device-id-strategy", "cdi-kind",
+          "pass-device-specs", "mig-strategy",         "replicas",           "rename-shared",
+          "share-memory"};
+}
+
+Result<kube::Options> kube_options(const Arguments& arguments) {
+  kube::Options options{.kubelet_dir = arguments.text("kubelet-dir"),
+                        .interval = arguments.duration("interval").value_or(0ms)};
+  auto plugin = plugin_options(arguments);
+  if (!plugin) return pass_on(plugin);
+  if (arguments.is_on("device-plugin")) options.plugin = std::move(*plugin);
+  if (arguments.is_on("kubernetes") || (arguments.is_set("kube-api") && !arguments.is_set("kubernetes"))) {
+    auto api = api_options(arguments);
+    if (!api) return pass_on(api);
+    options.api = std::move(*api);
+  }
+  return options;
+}
+
+}  // namespace gpuwitness::cli

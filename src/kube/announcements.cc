@@ -1,0 +1,143 @@
+#include "kube/announcements.h"
+
+#include <algorithm>
+#include <span>
+
+#include "core/text.h"
+#include "kube/link.h"
+
+namespace gpuwitness::kube {
+namespace {
+
+constexpr size_t kLongestMessage = 1000;
+constexpr Duration kEventsLive = 1h;
+constexpr size_t kMostClosings = 64;
+
+struct Remedy {
+  Action action;
+  std::string_view type;
+  std::string_view words;
+};
+constexpr Remedy kRemedies[] = {
+    {Action::kResetGpu, "GpuResetRequired", "a reset"},
+    {Action::kReboot, "GpuRebootRequired", "a reboot"},
+    {Action::kInspectHardware, "GpuInspectionRequired", "a hardware inspection"},
+};
+
+std::string headline(const Incident& one) {
+  return fmt::format("{} on {}", title(one.kind, one.code), subject_name(one.kind, one.index, one.pci));
+}
+
+// "Xid119", "FellOffBus"
+std::string reason_of(const Incident& one) {
+  std::string reason;
+  for (const std::string_view word : split(name(one.kind), "_")) reason += capitalised(word);
+  return one.code ? reason + std::to_string(*one.code) : reason;
+}
+
+bool can_tell(const Report& report) {
+  const auto is_blindness = [](const Incident& one) { return one.kind == Kind::kBlind; };
+  return !report.gpus.empty() && report.node_health != Health::kUnknown &&
+         std::ranges::none_of(report.incidents, is_blindness) &&
+         std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
+}
+
+class Events {
+ public:
+  explicit Events(const Report& report) : report_(report) {}
+
+  void add(std::string_view key, Event event) {
+    const std::string about = event.pod ? event.pod->uid : report_.node;
+    event.name = fmt::format("gpuwitness.{:016x}", stable_hash(fmt::format("{}/{}/{}", about, event.reason, key)));
+    event.message = printable(event.message, kLongestMessage);
+    if (std::ranges::count(all, event.name, &Event::name) == 0) all.push_back(std::move(event));
+  }
+
+  void add_incident(const Incident& one, bool to_pods) {
+    const std::string key = fmt::format("{}/{}", one.id, name(one.action));
+    Event event{.reason = one.severity == Health::kUnhealthy ? "GpuUnhealthy" : "GpuDegraded",
+                .message = fmt::format("{}: {}. {} [{}]", headline(one), one.summary, one.remedy, name(one.action)),
+                .at = one.opened};
+    if (!to_pods) return add(key, event);
+    for (const Workload& workload : one.workloads) {
+      event.pod = workload;
+      if (!workload.uid.empty()) add(key, event);  // without it, kubectl describe would not show the Event
+    }
+  }
+
+  // It says what ended the incident, and never that the GPU is well: another incident may be open.
+  void add_closing(const Incident& one) {
+    const ClosedBy by = one.closed_by.value_or(ClosedBy::kOperator);
+    const bool on_trust = by == ClosedBy::kOperator || by == ClosedBy::kExpired;
+    add(one.id, {.warning = false,
+                 .reason = "GpuIncidentClosed",
+                 .message = fmt::format("{}: closed by {}{}.", headline(one), name(by),
+                                        on_trust ? ", without evidence of a repair" : ""),
+                 .at = one.closed.value_or(report_.at)});
+  }
+
+  std::vector<Event> all;
+
+ private:
+  const Report& report_;
+};
+
+}  // namespace
+
+std::vector<Condition> conditions_of(const Report& report) {
+  std::vector<Condition> conditions;
+  for (const Remedy& remedy : kRemedies) {
+    Condition& condition = conditions.emplace_back(Condition{std::string(remedy.type)});
+    std::vector<std::string> lines;
+    for (const Incident& one : report.incidents) {
+      if (!one.withdraws || std::max(one.action, Action::kResetGpu) != remedy.action) continue;
+      if (lines.empty()) condition.reason = reason_of(one);
+      lines.push_back(fmt::format("{}: {}. {}", headline(one), one.summary, one.remedy));
+    }
+    if (!lines.empty()) {
+      condition.status = "True";
+      condition.message = printable(join(lines, " "), kLongestMessage);
+    } else if (can_tell(report)) {
+      condition = {condition.type, "False", "NoSuchFault",
+                   fmt::format("No GPU is out of service for want of {}.", remedy.words)};
+    } else {
+      condition = {condition.type, "Unknown", "CannotTell",
+                   "The kernel log or a GPU cannot be read; gpuwitness doctor says why."};
+    }
+  }
+  return conditions;
+}
+
+std::vector<Event> events_of(const Report& report, const std::vector<Incident>& closed) {
+  Events events(report);
+  for (const bool to_pods : {false, true}) {
+    for (const Incident& one : report.incidents) {
+      if (!one.drill) events.add_incident(one, to_pods);
+    }
+  }
+  for (const Incident& one : std::span(closed).last(std::min(closed.size(), kMostClosings))) {
+    if (one.drill || !one.closed || report.at - *one.closed > kEventsLive) continue;
+    // It may have come and gone while the API server was away.
+    for (const bool to_pods : {false, true}) events.add_incident(one, to_pods);
+    events.add_closing(one);
+  }
+  const std::string today = format_time(report.at).substr(0, 10);
+  for (const GpuReport& gpu : report.gpus) {
+    if (!gpu.leftover_memory_mib) continue;
+    events.add(
+        gpu.pci.text() + today,
+        {.reason = "GpuMemoryLeftOver",
+         .message = fmt::format("{} has {:.0f} MiB in use although no pod holds it. End the process that was left "
+                                "behind, or reset the GPU.",
+                                gpu_name(gpu.index, gpu.pci), *gpu.leftover_memory_mib),
+         .at = report.at});
+  }
+  for (const SourceReport& source : report.sources) {
+    if (source.name != kPluginLink || source.up) continue;
+    events.add(source.problem + today,
+               {.reason = "GpuPluginProblem", .message = capitalised(source.problem), .at = report.at});
+  }
+  return std::move(events.all);
+}
+
+}  // namespace gpuwitness::kube

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <thread>
+
+#include "kube/announcements.h"
+#include "kube/api_client.h"
+#include "kube/link.h"
+
+namespace gpuwitness::kube {
+
+// Writes conditions and Events to the API server from a thread of its own. It works from the latest report, so
+// nothing piles up while the server is away.
+class Announcer {
+ public:
+  Announcer(const ApiOptions& options, const Tell& tell, Picture first);
+  ~Announcer() { stop_.raise(); }
+
+  void show(Picture picture) { latest_.put(std::move(picture)); }
+
+ private:
+  struct Written {
+    Condition condition;
+    std::string since;
+  };
+
+  void run();
+  Result<> take_node(const Result<os::HttpResponse>& response);
+  Result<> write_conditions(const Report& report, Duration now);
+  // Whether more are waiting.
+  Result<bool> write_events(const Picture& picture);
+
+  ApiClient api_;
+  ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
+  Link link_;
+  Duration started_;
+  std::optional<std::map<std::string, Written>>
+      written_;  // the node's conditions, by type, as the server last gave them
+  std::vector<Condition> told_;
+  Duration next_heartbeat_{};
+  std::set<std::string> sent_;
+  Latest latest_;
+  os::Signal stop_;
+  std::jthread thread_;
+};
+
+}  // namespace gpuwitness::kube

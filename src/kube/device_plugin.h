@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <thread>
+
+#include "kube/endpoint.h"
+#include "kube/link.h"
+
+namespace gpuwitness::kube {
+
+// Keeps the kubelet's list of devices in step with the report, on a thread of its own, through kubelet restarts.
+// Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
+class DevicePlugin {
+ public:
+  DevicePlugin(const Options& options, const Tell& tell, Picture first);
+  ~DevicePlugin() { stop_.raise(); }
+
+  void show(Picture picture) { latest_.put(std::move(picture)); }
+
+ private:
+  void run();
+  void update(const Report& report);
+  std::string rival(bool any_registered) const;
+  // Gives the problem, if any.
+  std::string keep_registered(Duration now);
+
+  const Options& options_;
+  Link link_;
+  std::shared_ptr<const Report> shown_;
+  Offer offer_;
+  std::map<std::string, Endpoint> endpoints_;
+  std::string rival_;
+  Duration rival_seen_{};
+  Duration all_well_at_{};
+  Latest latest_;
+  os::Signal stop_;
+  std::jthread thread_;
+};
+
+}  // namespace gpuwitness::kube

@@ -8,9 +8,9 @@ import shutil
 import signal
 import subprocess
 import sys
-import traceback
 from pathlib import Path
 
+import steps
 from harness import PROGRAM, Node, gpuwitness, pci, wait_for, xid
 
 PATIENCE = 120
@@ -132,13 +132,7 @@ def main():
     node.state = Path("/data/state")
     shutil.rmtree(node.root / "proc")
     (node.root / "proc").symlink_to("/proc")
-    for step in BOOTS[boot - 1]:
-        try:
-            step(node)
-            result = "passed"
-        except Exception:
-            result = traceback.format_exc()
-        print("STEP", json.dumps([step.__name__, result]))
+    steps.take(BOOTS[boot - 1], node)
     if boot < len(BOOTS):
         os.sync()
         subprocess.run(["reboot", "-f"])  # under the running agent, as a power cycle is

@@ -1,0 +1,30 @@
+{{- $ours := dict "app.kubernetes.io/name" "gpuwitness" "app.kubernetes.io/instance" .Release.Name }}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "gpuwitness.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ merge dict (.Values.serviceMonitor.labels | default dict) $ours | toJson }}
+spec:
+  selector: {matchLabels: {{ toJson $ours }}}
+  endpoints:
+    - {port: http, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: {{ .Values.serviceMonitor.honorLabels }}}
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+{{- $groups := (.Files.Get "files/rules.yml" | fromYaml).groups }}
+{{- if .Values.prometheusRule.dcgm }}
+{{- $groups = concat $groups (.Files.Get "files/dcgm-rules.yml" | fromYaml).groups }}
+{{- end }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "gpuwitness.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ merge dict (.Values.prometheusRule.labels | default dict) $ours | toJson }}
+spec:
+  groups:
+    {{- toYaml $groups | nindent 4 }}
+{{- end }}

@@ -1,0 +1,81 @@
+image:
+  repository: localhost/gpuwitness # push the archive from ./dev package to your own registry
+  tag: "" # empty: the chart's version
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # such as [{name: my-registry}]
+
+agent:
+  enabled: true
+  # host: privileged, with the kernel log and state on the node.
+  # tenant: no host access and no cluster rights; only the nvidia-smi that NVIDIA's runtime injects.
+  mode: host
+  port: 15133
+  stateDir: /var/lib/gpuwitness # on the node
+  kubeletDir: /var/lib/kubelet # the kubelet's --root-dir
+  driverRoot: "" # on the node; empty: the GPU Operator's /run/nvidia/driver, else /
+  hostNetwork: false
+  hostPID: false # true lets nvidia-smi name the processes on each GPU
+  runtimeClassName: "" # tenant mode needs NVIDIA's, unless that is the default
+  settings: {} # any flag of "gpuwitness run", such as {interval: 30s, language: zh}
+  policy: {} # such as {xid: {"63": {class: fatal}}}
+  profile: {} # what "gpuwitness profile" printed
+  notifySecret: "" # a Secret whose key "notify" holds CHANNEL=URL, one per line, for cards straight from each node
+  env: []
+  resources: # nvidia-smi runs inside them too
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {} # such as {nvidia.com/gpu.present: "true"}
+  tolerations: [{operator: Exists}] # it must stay on a node that is tainted because of a fault
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+
+# Remove NVIDIA's plugin from the nodes first. While that runs, this one does not start.
+devicePlugin:
+  enabled: false
+  socketDir: /var/lib/kubelet/device-plugins # it does not move with the kubelet's --root-dir
+  listStrategy: [envvar] # also volume-mounts, cdi-annotations, cdi-cri
+  idStrategy: uuid # or index
+  passDeviceSpecs: true
+  migStrategy: none # or single, mixed
+  replicas: 1 # more: time-slicing
+  renameShared: false
+  shareMemory: false
+
+rbac:
+  create: true
+  ownNodeOnly: false # an admission policy that keeps each agent to its own Node; Kubernetes 1.30 or later
+
+gateway:
+  enabled: false
+  prometheus: "" # its URL
+  notifySecret: "" # as the agent's; required
+  tokenSecret: "" # a Secret whose key "token" every webhook must bring
+  settings: {}
+  env: []
+  persistence: # without it, cards that wait are lost with the pod
+    enabled: false
+    storageClassName: ""
+    size: 1Gi
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+
+# Both are rendered when enabled, whether or not Helm can see their CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {} # those by which your Prometheus selects, such as {release: kube-prometheus-stack}
+  interval: 15s
+  honorLabels: true # the alerts need the agent's own "node" label
+
+prometheusRule:
+  enabled: false
+  labels: {}
+  dcgm: false # also the rules that need only dcgm-exporter

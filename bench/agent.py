@@ -7,13 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from .common import Figure, cpu_seconds, make_log, memory_mib, run_for_cpu, tests
+from .host import server
 
 STORM_LINES = 1_000_000
 SCRAPES = 2000
+REST_MINUTES = 5  # the longest round of any check
 
 
-def start(program: Path, folder: Path) -> Any:
-    return tests.Node(folder).start("--interval", "15s", program=program)
+def start(program: Path, folder: Path, *flags: object) -> Any:
+    agent = server(folder).start("--interval", "15s", "--compat", "gpud,dcgm", "--require-modules", "nvidia_peermem",
+                                 *flags, program=program)
+    agent.request("/v1/components/trigger-check?tagName=gpu")
+    idle = [one["name"] for one in agent.report()["checks"] if one["state"] != "passing"]
+    assert not idle, idle
+    return agent
 
 
 class Scraper:
@@ -105,8 +112,8 @@ def rest(program: Path, folder: Path) -> list[Figure]:
         pid = agent.process.pid
         time.sleep(5)
         before = cpu_seconds(pid)
-        time.sleep(60)
-        return [Figure("at rest, 8 GPUs: CPU a minute", (cpu_seconds(pid) - before) * 1000, "ms", 20),
+        time.sleep(60 * REST_MINUTES)
+        return [Figure("at rest, 8 GPUs: CPU a minute", (cpu_seconds(pid) - before) * 1000 / REST_MINUTES, "ms", 20),
                 Figure("at rest: resident memory", memory_mib(pid, "VmRSS"), "MiB", 14,
                        f"{memory_mib(pid, 'RssAnon'):.1f} MiB of it anonymous")]
     finally:

@@ -2,7 +2,7 @@
 import time
 from pathlib import Path
 
-from .agent import p95_ms
+from .agent import p95_ms, start
 from .common import Figure, cluster, cpu_seconds, memory_mib, tests
 
 REST_SECONDS = 180
@@ -13,8 +13,7 @@ def measure(program: Path, folder: Path) -> list[Figure]:
     for gpu in range(8):
         kubelet.pods[f"ml/train-{gpu}"] = [(cluster.GPU, cluster.uuid(gpu))]
         api.add("pods", f"ml/train-{gpu}", ("StatefulSet", "train"))
-    agent = tests.Node(folder).start("--interval", "15s", "--device-plugin", *kubelet.flags, *api.flags,
-                                     program=program)
+    agent = start(program, folder, "--device-plugin", *kubelet.flags, *api.flags)
     try:
         plugin, pid = kubelet.plugin(), agent.process.pid
         time.sleep(10)

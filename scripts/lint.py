@@ -23,6 +23,7 @@ ROOMS: dict[str, set[str]] = {
     "health": {"core", "catalog"},
     "os": {"core"},
     **{room: {"core", "os"} for room in SOURCES_AND_VIEWS},
+    "api": {"core", "catalog", "os"},
     "notify": {"core", "catalog", "os"},
     "agent": {"core", "catalog", "health", "os", "notify"} | SOURCES_AND_VIEWS,
     "gateway": {"core", "catalog", "os", "notify", "api"},

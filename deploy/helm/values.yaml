@@ -10,7 +10,7 @@ agent:
   # tenant: no host access and no cluster rights; only the nvidia-smi that NVIDIA's runtime injects.
   mode: host
   port: 15133
-  stateDir: /var/lib/gpuwitness # on the node
+  stateDir: /var/lib/gpuwitness # on the node; with another folder, the agent forgets which GPUs have failed
   kubeletDir: /var/lib/kubelet # the kubelet's --root-dir
   driverRoot: "" # on the node; empty: the GPU Operator's /run/nvidia/driver, else /
   hostNetwork: false
@@ -18,7 +18,7 @@ agent:
   runtimeClassName: "" # tenant mode needs NVIDIA's, unless that is the default
   settings: {} # any flag of "gpuwitness run", such as {interval: 30s, language: zh}
   policy: {} # such as {xid: {"63": {class: fatal}}}
-  profile: {} # what "gpuwitness profile" printed
+  profile: {} # what "gpuwitness profile" printed; it holds for every node, so use one release per kind of node
   notifySecret: "" # a Secret whose key "notify" holds CHANNEL=URL, one per line, for cards straight from each node
   env: []
   resources: # nvidia-smi runs inside them too
@@ -78,4 +78,4 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  dcgm: false # also the rules that need only dcgm-exporter
+  dcgm: false # also the rules that need only dcgm-exporter; it implies enabled

@@ -8,8 +8,11 @@
 #include "agent/narrator.h"
 #include "agent/notifier.h"
 #include "agent/replay_clock.h"
+#include "agent/triggers.h"
+#include "api/compat/gpud_routes.h"
 #include "api/routes.h"
 #include "core/text.h"
+#include "hardware/host/host_watch.h"
 #include "hardware/sampler.h"
 #include "kernel/follower.h"
 #include "kube/kubernetes.h"
@@ -23,6 +26,7 @@ namespace {
 
 // Few, as one message can hold a thousand kernel events.
 constexpr size_t kInboxSize = 4;
+constexpr size_t kLargestBody = 65536;
 constexpr Duration kLongestShutdown = 15s;  // a card that is under way may take ten
 
 struct Message {
@@ -30,6 +34,8 @@ struct Message {
   std::optional<LogPosition> position;
   os::Respond respond;  // set for an operator's command
   std::optional<Moment> replayed_at;
+  std::optional<os::HttpResponse> answer;
+  std::function<void()> after_observing;
 };
 
 class Agent {
@@ -39,7 +45,7 @@ class Agent {
       : options_(std::move(options)),
         state_(std::move(opened.stored.state)),
         position_(std::move(opened.stored.position)),
-        board_(std::move(opened.stored.past)) {
+        board_(std::move(opened.stored.past), options_.compat, 4 * options_.hardware.interval) {
     writer_ = std::make_unique<ledger::Writer>(std::move(opened.ledger), [this](const Result<>& stored) {
       inbox_.push({.facts = {LedgerStatus{stored ? "" : stored.error().message}}});
     });
@@ -50,7 +56,8 @@ class Agent {
     if (outbox) notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), board_);
     server_ = std::make_unique<os::HttpServer>(
         std::move(tcp_socket), std::move(control_socket),
-        [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); });
+        [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); }, kLargestBody,
+        options_.tls);
     if (live_log) {
       follower_ = std::make_unique<kernel::Follower>(
           kernel::make_source(options_.kernel_log, position_), options_.hardware.host_root,
@@ -68,6 +75,7 @@ class Agent {
       inbox_.push(std::move(message));
     };
     sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, tell, state_.paused_until.value_or(0ms));
+    host_ = std::make_unique<hardware::HostWatch>(options_.hardware, tell);
     const api::View view = board_.view();
     kubernetes_ = std::make_unique<kube::Kubernetes>(options_.kube, tell, kube::Picture{view.report, view.closed});
   }
@@ -76,6 +84,7 @@ class Agent {
   ~Agent() {
     inbox_.close();
     inbox_.take_all();  // a waiting command holds a connection, which must not outlive the server
+    triggers_ = {};
     writer_.reset();
   }
 
@@ -92,24 +101,30 @@ class Agent {
   Duration tick() const {
     const bool timed = std::ranges::any_of(
         state_.open, [&](const Incident& one) { return one.drill || options_.health.expire_after; });
-    return timed ? 250ms : 20s;
+    return timed || !triggers_.empty() ? 250ms : 20s;
+  }
+
+  os::HttpResponse serve(const os::HttpRequest& request) const {
+    api::View view = board_.view();
+    if (notifier_) view.channels = notifier_->status();
+    return api::serve(request, view, board_.stalled(os::now().uptime));
   }
 
   // On the server's thread.
   void handle(const os::HttpRequest& request, const os::Respond& respond) {
-    auto command = read_command(request);
-    if (!command) {
-      api::View view = board_.view();
-      if (notifier_) view.channels = notifier_->status();
-      return respond(api::serve(request, view, board_.stalled(os::now().uptime)));
+    auto command = read_command(request, options_.token, *board_.view().report);
+    Message message;
+    if (command && !*command) return respond(command->error());
+    if (command) {
+      message = {.facts = {std::move((*command)->fact)}, .respond = respond, .answer = std::move((*command)->answer)};
+      if (options_.replay && std::holds_alternative<Pause>(message.facts[0]))
+        return respond(api::refusal(409, "this is a replay, which uses no GPU; there is nothing to pause"));
+    } else if (api::is_trigger(request) && !options_.replay) {
+      message.after_observing = [this, request, respond] { respond(serve(request)); };
+    } else {
+      return respond(serve(request));
     }
-    if (!*command) return respond(command->error());
-    if (options_.replay && std::holds_alternative<Pause>(**command)) {
-      return respond(api::refusal(409, "this is a replay, which uses no GPU; there is nothing to pause"));
-    }
-    if (!inbox_.try_push({.facts = {std::move(**command)}, .respond = respond})) {
-      respond(api::refusal(503, "the agent is busy; try again"));
-    }
+    if (!inbox_.try_push(std::move(message))) respond(api::refusal(503, "the agent is busy; try again"));
   }
 
   Moment moment_of(Message& message) {
@@ -130,14 +145,16 @@ class Agent {
       for (const Fact& fact : message.facts) {
         observed = observed || std::holds_alternative<Snapshot>(fact);
         auto reply = health::apply(state_, options_.health, fact, now, changes);
+        triggers_.see(fact);
         if (!message.respond) continue;
-        if (!reply) {
-          message.respond(api::refusal(404, reply.error().message));
-          continue;
-        }
-        confirmations.emplace_back([respond = message.respond, done = std::move(*reply)](const Result<>& stored) {
-          respond(confirmation(done, stored));
+        confirmations.emplace_back([respond = message.respond, answer = message.answer, reply](const Result<>& stored) {
+          respond(confirmation(answer, reply, stored));
         });
+      }
+      if (message.after_observing) {
+        triggers_.add(std::move(message.after_observing), now.uptime);
+        changes.wants_observation = true;
+        host_->observe_soon();
       }
       if (message.position) position_ = *message.position;
     }
@@ -147,6 +164,7 @@ class Agent {
     const api::View view = board_.view();
     if (kubernetes_) kubernetes_->show({view.report, view.closed}, !changes.opened.empty());
     if (notifier_) notifier_->wake();
+    triggers_.answer_due(os::now().uptime);
     if (options_.watcher) {
       options_.watcher(*view.report, changes);
     } else {
@@ -165,12 +183,14 @@ class Agent {
   ReplayClock clock_;
   Board board_;
   Narrator narrator_;
+  Triggers triggers_;
   os::Queue<Message> inbox_{kInboxSize};
   std::unique_ptr<ledger::Writer> writer_;
   std::unique_ptr<Notifier> notifier_;
   std::unique_ptr<os::HttpServer> server_;
   std::unique_ptr<kernel::Follower> follower_;
   std::unique_ptr<hardware::Sampler> sampler_;
+  std::unique_ptr<hardware::HostWatch> host_;
   std::unique_ptr<Replayer> replayer_;
   std::unique_ptr<kube::Kubernetes> kubernetes_;
 };
@@ -188,6 +208,8 @@ Result<> run(Options options) {
   if (!options.notify.channels.empty())
     outbox = notify::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"));
   if (!outbox) return pass_on(outbox);
+  const std::string certificate = options.replay ? "" : os::join_path(options.state_dir, "tls.pem");
+  if (!options.tls) options.tls = os::TlsIdentity::self_signed(certificate, options.health.node);
   auto tcp_socket = os::listen_tcp(options.listen);
   if (!tcp_socket) return fail("{}\n  Choose another address with --listen.", tcp_socket.error().message);
   const std::string control_path = control_socket_path(options.state_dir);

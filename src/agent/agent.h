@@ -3,11 +3,13 @@
 #include <string>
 
 #include "agent/replayer.h"
+#include "api/view.h"
 #include "hardware/options.h"
 #include "health/judge.h"
 #include "kube/options.h"
 #include "notify/outbox.h"
 #include "os/sockets.h"
+#include "os/tls_identity.h"
 
 namespace gpuwitness::agent {
 
@@ -19,7 +21,10 @@ struct Options {
   health::Settings health;
   notify::Options notify;
   kube::Options kube;
-  FrameSource replay;  // in place of the hardware, and of the kernel log if that is "none"
+  api::Compat compat;
+  std::string token;                   // empty: nothing can be changed over TCP
+  std::optional<os::TlsIdentity> tls;  // otherwise a self-signed one
+  FrameSource replay;                  // in place of the hardware, and of the kernel log if that is "none"
   std::optional<Duration> run_for;
   // Sees every report on the health thread, in place of the messages on standard error.
   std::function<void(const Report&, const health::Changes&)> watcher;

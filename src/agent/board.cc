@@ -18,10 +18,13 @@ void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& m
 
 }  // namespace
 
-Board::Board(History past)
+Board::Board(History past, api::Compat compat, Duration sample_every)
     : view_{.closed = std::make_shared<const std::vector<Incident>>(std::move(past.incidents)),
             .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events)),
-            .changes = std::make_shared<const std::vector<Change>>(std::move(past.changes))} {}
+            .changes = std::make_shared<const std::vector<Change>>(std::move(past.changes)),
+            .samples = std::make_shared<const api::Samples>(),
+            .compat = compat},
+      sample_every_(sample_every) {}
 
 void Board::post(Report report, const health::Changes& changes, Duration uptime) {
   api::View next = view();
@@ -29,6 +32,12 @@ void Board::post(Report report, const health::Changes& changes, Duration uptime)
   extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
   extend(next.events, changes.events, ledger::kEventsShown);
   extend(next.changes, changes.readings, ledger::kChangesShown);
+  const auto is_driver = [](const SourceReport& one) { return one.name == "nvidia_smi"; };
+  // A little early, as it rides on the observations.
+  if (sampled_ ? uptime - *sampled_ >= sample_every_ * 15 / 16 : std::ranges::any_of(next.report->sources, is_driver)) {
+    sampled_ = uptime;
+    extend(next.samples, {std::make_shared<const api::Sample>(api::sample_of(*next.report))}, api::kSamplesKept);
+  }
   const std::lock_guard lock(mutex_);
   std::swap(view_, next);
   posted_ = uptime;

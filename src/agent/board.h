@@ -10,7 +10,8 @@ namespace gpuwitness::agent {
 // Where the health thread posts its answer for the other threads. Thread-safe, with one writer.
 class Board {
  public:
-  explicit Board(History past);
+  // It keeps a sample of the readings for each `sample_every`.
+  Board(History past, api::Compat compat, Duration sample_every);
 
   void post(Report report, const health::Changes& changes, Duration uptime);
   api::View view() const;
@@ -21,6 +22,8 @@ class Board {
   mutable std::mutex mutex_;
   api::View view_;
   Duration posted_{};
+  Duration sample_every_;
+  std::optional<Duration> sampled_;
 };
 
 }  // namespace gpuwitness::agent

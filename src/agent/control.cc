@@ -1,36 +1,77 @@
 #include "agent/control.h"
 
+#include <algorithm>
+
+#include "api/compat/gpud_routes.h"
 #include "api/routes.h"
 #include "core/json.h"
+#include "kernel/parser.h"
+#include "os/clock.h"
 #include "os/files.h"
 
 namespace gpuwitness::agent {
 namespace {
 
-template <class Command>
-tl::expected<Fact, os::HttpResponse> parse(const os::HttpRequest& request) {
-  if (!request.local) {
-    return tl::unexpected(api::refusal(403, "nothing can be changed over TCP; run the gpuwitness command on the node"));
-  }
-  if (request.method != "POST") return tl::unexpected(api::refusal(405, "this route takes POST"));
-  auto command = from_json_text<Command>(request.body);
+using Read = tl::expected<Command, os::HttpResponse>;
+
+template <class T>
+Read read_json(const os::HttpRequest& request, const Report& /*report*/) {
+  auto command = from_json_text<T>(request.body);
   if (!command) return tl::unexpected(api::refusal(400, command.error().message));
-  return std::move(*command);
+  return Command{std::move(*command)};
 }
+
+Read read_set_healthy(const os::HttpRequest& request, const Report& /*report*/) {
+  return api::read_gpud_set_healthy(request).map([](auto read) { return Command{read.first, read.second}; });
+}
+
+// It is judged like a line that user space wrote into the kernel's log, which stays untouched.
+Read read_fault(const os::HttpRequest& request, const Report& report) {
+  const auto line = api::read_gpud_fault(request, report);
+  if (!line) return tl::unexpected(line.error());
+  std::optional<KernelEvent> found;
+  kernel::Parser().parse(*line, [&](KernelEvent& event, const kernel::Place&) { found = found.value_or(event); });
+  if (!found) return tl::unexpected(api::refusal(400, "gpuwitness judges no such kernel message; try an Xid line"));
+  found->injected = true;
+  found->at = os::now();
+  found->origin = stable_hash(format_time(found->at.wall) + *line);
+  return Command{std::move(*found), api::fault_injected()};
+}
+
+struct Route {
+  std::string_view path;
+  Read (*read)(const os::HttpRequest&, const Report&);
+};
+constexpr Route kRoutes[] = {{kSetHealthyRoute, read_json<SetHealthy>},
+                             {kDrillRoute, read_json<StartDrill>},
+                             {kPauseRoute, read_json<Pause>},
+                             {api::kGpudSetHealthyRoute, read_set_healthy},
+                             {api::kGpudInjectRoute, read_fault}};
 
 }  // namespace
 
 std::string control_socket_path(const std::string& state_dir) { return os::join_path(state_dir, "control.sock"); }
 
-std::optional<tl::expected<Fact, os::HttpResponse>> read_command(const os::HttpRequest& request) {
-  if (request.path == kSetHealthyRoute) return parse<SetHealthy>(request);
-  if (request.path == kDrillRoute) return parse<StartDrill>(request);
-  if (request.path == kPauseRoute) return parse<Pause>(request);
-  return std::nullopt;
+std::optional<Read> read_command(const os::HttpRequest& request, const std::string& token, const Report& report) {
+  const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
+  if (route == std::end(kRoutes)) return std::nullopt;
+  const auto refuse = [](int status, std::string why) {
+    return Read(tl::unexpect, api::refusal(status, std::move(why)));
+  };
+  if (!request.local && token.empty())
+    return refuse(
+        403,
+        "nothing can be changed over TCP; run the gpuwitness command on the node, or give the agent a --token-file");
+  if (!request.local && !api::has_token(request, token))
+    return refuse(401, "send the agent's token, as Authorization: Bearer TOKEN");
+  if (request.method != "POST") return refuse(405, "this route takes POST");
+  return route->read(request, report);
 }
 
-os::HttpResponse confirmation(const CommandReply& reply, const Result<>& stored) {
-  if (stored) return api::json_response(to_json_text(reply));
+os::HttpResponse confirmation(const std::optional<os::HttpResponse>& answer, const Result<CommandReply>& reply,
+                              const Result<>& stored) {
+  if (!reply && !answer) return api::refusal(404, reply.error().message);
+  if (stored) return answer ? *answer : api::json_response(to_json_text(*reply));
   return api::refusal(
       507, fmt::format("{}\n  The command is in effect, but a restart would undo it until the disk is mended.",
                        stored.error().message));

@@ -1,4 +1,4 @@
-// The routes that change something. They are served only on the control socket.
+// The routes that change something. They are served on the control socket, and over TCP only with the token.
 #pragma once
 
 #include <optional>
@@ -16,10 +16,17 @@ constexpr std::string_view kPauseRoute = "/api/v1/pause";
 
 std::string control_socket_path(const std::string& state_dir);
 
-// The fact that a request stands for, or its refusal; nothing if it is for another route.
-std::optional<tl::expected<Fact, os::HttpResponse>> read_command(const os::HttpRequest& request);
+struct Command {
+  Fact fact;
+  std::optional<os::HttpResponse> answer;  // gpud's routes give this one, whether or not any incident was concerned
+};
 
-// The answer to a command that was carried out. It is confirmed only if it is on disk.
-os::HttpResponse confirmation(const CommandReply& reply, const Result<>& stored);
+// The command that a request stands for, or its refusal; nothing if it is for another route. `token` may be empty.
+std::optional<tl::expected<Command, os::HttpResponse>> read_command(const os::HttpRequest& request,
+                                                                    const std::string& token, const Report& report);
+
+// The answer to a command that health has taken. It is confirmed only if it is on disk.
+os::HttpResponse confirmation(const std::optional<os::HttpResponse>& answer, const Result<CommandReply>& reply,
+                              const Result<>& stored);
 
 }  // namespace gpuwitness::agent

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "hardware/host/host_watch.h"
 #include "hardware/observer.h"
 #include "kernel/source.h"
 #include "os/clock.h"
@@ -18,7 +19,7 @@ constexpr Duration kSecondLook = 500ms;
 }  // namespace
 
 Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
-               const std::function<void(const KernelEvent&)>& on_event) {
+               const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
   Look look;
   State state;
   const auto take = [&](const Fact& fact) {
@@ -50,11 +51,13 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
   hardware::Options without_backoff = hardware;
   without_backoff.interval = 0ms;
   hardware::Observer observer(without_backoff);
+  hardware::HostObserver host(hardware);
   for (int round = 0; round < 3 && (round == 0 || health::has_suspicion(state)); ++round) {
     if (round == 1) os::log("something looks wrong; looking again, up to twice");
     if (round > 0) std::this_thread::sleep_for(std::min(hardware.interval, kSecondLook));
     look.snapshot = observer.observe();
     take(look.snapshot);
+    if (with_host) take(host.observe(true));
   }
   look.report = health::make_report(state, settings, os::now());
   return look;

@@ -17,6 +17,6 @@ struct Look {
 // and up to two more if a condition shows that must last. It stores nothing. `on_event`, if set, sees every kernel
 // event of this boot.
 Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
-               const std::function<void(const KernelEvent&)>& on_event);
+               const std::function<void(const KernelEvent&)>& on_event, bool with_host = false);
 
 }  // namespace gpuwitness::agent

@@ -15,6 +15,14 @@ void append_quoted(std::string& out, std::string_view value) {
   out += '"';
 }
 
+void append_labels(std::string& out, std::initializer_list<Exposition::Label> labels) {
+  for (const Exposition::Label& label : labels) {
+    if (label.name.empty()) continue;
+    out.append(out.back() == '{' ? "" : ",").append(label.name).append("=");
+    append_quoted(out, label.value);
+  }
+}
+
 }  // namespace
 
 Exposition::Exposition(std::string_view node) {
@@ -27,18 +35,20 @@ void Exposition::family(std::string_view name, std::string_view type, std::strin
   help_ = help;
 }
 
-void Exposition::sample(std::initializer_list<Label> labels, double value) {
+std::string Exposition::prepare(std::initializer_list<Label> labels) {
+  std::string text = "{";
+  append_labels(text, labels);
+  return text.substr(1);
+}
+
+void Exposition::sample(std::string_view prepared, std::initializer_list<Label> labels, double value) {
   if (!help_.empty()) {
     text_.append("# HELP ").append(name_).append(" ").append(help_);
     text_.append("\n# TYPE ").append(name_).append(" ").append(type_).append("\n");
     help_ = {};
   }
-  text_.append(name_).append("{").append(node_);
-  for (const Label& label : labels) {
-    if (label.name.empty()) continue;
-    text_.append(text_.back() == '{' ? "" : ",").append(label.name).append("=");
-    append_quoted(text_, label.value);
-  }
+  text_.append(name_).append("{").append(prepared);
+  append_labels(text_, labels);
   std::array<char, 400> number;  // the longest double without an exponent
   char* end = std::to_chars(number.data(), number.data() + number.size(), value, std::chars_format::fixed).ptr;
   text_ += '}';

@@ -18,7 +18,10 @@ class Exposition {
 
   // Starts a metric; one without samples leaves no trace. The three texts must outlive its samples.
   void family(std::string_view name, std::string_view type, std::string_view help);
-  void sample(std::initializer_list<Label> labels, double value);
+  void sample(std::initializer_list<Label> labels, double value) { sample(node_, labels, value); }
+  // With labels from prepare() in the place of `node`.
+  void sample(std::string_view prepared, std::initializer_list<Label> labels, double value);
+  static std::string prepare(std::initializer_list<Label> labels);
   std::string take() { return std::move(text_); }
 
  private:

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "api/compat/metrics.h"
 #include "api/exposition.h"
 #include "api/reading_metrics.h"
 
@@ -130,6 +131,33 @@ void write_sources(Exposition& out, const Report& report) {
   out.sample({}, static_cast<double>(report.records_lost));
 }
 
+void write_host(Exposition& out, const Report& report) {
+  out.family("gpuwitness_check_passing", "gauge",
+             "1 or 0 for each check of the fabric and the host that applies here.");
+  for (const CheckReport& one : report.checks) {
+    if (one.state <= CheckReport::State::kFailing)
+      out.sample({{"check", name(one.check)}}, one.state == CheckReport::State::kPassing ? 1 : 0);
+  }
+  if (!report.host) return;
+  const auto write = [&](std::string_view metric, std::string_view help, std::optional<double> (*value)(const Port&)) {
+    out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
+    for (const Port& port : report.host->ports) {
+      if (const auto number = value(port))
+        out.sample({{"device", port.device}, {"port", std::to_string(port.number)}, {"link_layer", port.link_layer}},
+                   *number);
+    }
+  };
+  using Value = std::optional<double>;
+  write("gpuwitness_port_up", "1 while an InfiniBand or RoCE port is active.",
+        [](const Port& port) { return port.state.empty() ? Value() : Value(port.up()); });
+  write("gpuwitness_port_rate_bytes_per_second", "The rate of an active port.",
+        [](const Port& port) { return port.rate_gbps ? Value(*port.rate_gbps * 1e9 / 8) : Value(); });
+  write("gpuwitness_port_downed_total", "How often its link went down.",
+        [](const Port& port) { return port.times_downed; });
+  write("gpuwitness_port_errors_total", "Symbol, receive, recovery and integrity errors.",
+        [](const Port& port) { return port.errors; });
+}
+
 }  // namespace
 
 void write_channels(Exposition& out, const std::vector<ChannelStatus>& channels) {
@@ -152,7 +180,11 @@ std::string render_metrics(const View& view) {
   write_sources(out, *view.report);
   write_readings(out, *view.report);
   write_channels(out, view.channels);
-  return out.take();
+  write_host(out, *view.report);
+  std::string text = out.take();
+  if (view.compat.gpud) text += gpud_metrics(*view.report);
+  if (view.compat.dcgm) text += dcgm_metrics(*view.report);
+  return text;
 }
 
 }  // namespace gpuwitness::api

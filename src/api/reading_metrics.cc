@@ -30,6 +30,7 @@ constexpr Series kSeries[] = {
     {kFan, "gpuwitness_gpu_fan_ratio", "Fan speed; it can exceed 1.", Unit::kPercent},
     {kSmClock, "gpuwitness_gpu_sm_clock_hertz", "SM clock.", Unit::kMegahertz},
     {kMaxSmClock, "gpuwitness_gpu_max_sm_clock_hertz", "Highest SM clock.", Unit::kMegahertz},
+    {kGraphicsClock, "gpuwitness_gpu_graphics_clock_hertz", "Graphics clock.", Unit::kMegahertz},
     {kMemoryClock, "gpuwitness_gpu_memory_clock_hertz", "Memory clock.", Unit::kMegahertz},
     {kMaxMemoryClock, "gpuwitness_gpu_max_memory_clock_hertz", "Highest memory clock.", Unit::kMegahertz},
     {kUtilization, "gpuwitness_gpu_utilization_ratio", "Share of time in which a kernel ran.", Unit::kPercent},

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "api/compat/gpud_routes.h"
 #include "api/metrics.h"
 #include "core/json.h"
+#include "os/crypto.h"
+#include "os/url.h"
 
 namespace gpuwitness::api {
 namespace {
@@ -26,6 +29,13 @@ History history_of(const View& view) {
 
 }  // namespace
 
+bool has_token(const os::HttpRequest& request, const std::string& token) {
+  std::string_view header = request.header("authorization");
+  if (consume(header, "Bearer ")) return os::same_secret(trim(header), token);
+  if (consume(header, "Basic ")) return os::same_secret(after(os::from_base64(header), ":"), token);
+  return os::same_secret(os::query_value(request.query, "token"), token);
+}
+
 os::HttpResponse json_response(std::string json) { return {200, "application/json", std::move(json) + "\n"}; }
 
 os::HttpResponse metrics_response(std::string text) {
@@ -42,9 +52,11 @@ os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool st
   // An old "healthy" is worse than no answer.
   if (stalled) return refusal(503, "the agent has stopped judging; restart it");
   if (path == "/metrics") return metrics_response(render_metrics(view));
-  if (path == "/healthz") return json_response(R"({"status":"ok","version":"v1"})");
+  if (path == "/healthz")
+    return {200, "application/json", R"({"status":"ok","version":"v1"})"};  // gpud's client compares bytes
   if (path == "/api/v1/report") return json_response(to_json_text(report_of(view)));
   if (path == "/api/v1/incidents") return json_response(to_json_text(history_of(view)));
+  if (auto answer = serve_gpud(request, view)) return std::move(*answer);
   if (path == "/")
     return {200, "text/plain; charset=utf-8",
             fmt::format("gpuwitness serves {}{}.\n", view.report->replay ? "a replay on " : "", kRoutes)};

@@ -3,9 +3,16 @@
 #include <memory>
 #include <vector>
 
+#include "api/samples.h"
 #include "core/report.h"
 
 namespace gpuwitness::api {
+
+// Whose metric names are served as well.
+struct Compat {
+  bool gpud = false;
+  bool dcgm = false;
+};
 
 // All that the routes show, at one moment. The parts are immutable, so a copy is cheap and safe on any thread.
 struct View {
@@ -13,7 +20,9 @@ struct View {
   std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
   std::shared_ptr<const std::vector<EventRecord>> events;
   std::shared_ptr<const std::vector<Change>> changes;
+  std::shared_ptr<const Samples> samples;
   std::vector<ChannelStatus> channels;
+  Compat compat;
 };
 
 }  // namespace gpuwitness::api

@@ -58,6 +58,17 @@ constexpr KindEntry kKinds[] = {
     {Kind::kDrift, kWarning, kNone, "The node differs from its qualified profile"},
     {Kind::kBlind, kFatal, kNone, "The agent cannot read the kernel log, or no driver answers",
      "Run gpuwitness doctor."},
+    {Kind::kNvswitch, kFatal, kReboot, "An NVSwitch is gone from the bus"},
+    {Kind::kFabricManager, kFatal, kNone, "The fabric manager does not run, or has not set the GPUs up",
+     "Start nvidia-fabricmanager, in the driver's own version, and read its log."},
+    {Kind::kCpu, kWarning, kNone, "Far more tasks wait than the CPUs can serve",
+     "Find the processes that run or hang."},
+    {Kind::kOpenFiles, kWarning, kNone, "The host is almost out of file descriptors",
+     "Find the process that leaks them."},
+    {Kind::kSoftware, kWarning, kNone, "A kernel module or library that the node needs is missing",
+     "Load or install it."},
+    {Kind::kRuntime, kWarning, kNone, "The container runtime or the kubelet does not listen",
+     "Start it, and read its log."},
 };
 
 struct Note {

@@ -88,11 +88,15 @@ Result<> Arguments::read_file(const std::string& path) {
     }
     if (!seen.insert(key).second) return fail("{}: '{}' is given twice; keep one", where, key);
     std::string value = item.text;
-    const bool is_list = find_option(key)->type == ValueType::kSecretList && item.shape == Document::Shape::kList;
+    const ValueType type = find_option(key)->type;
+    const bool takes_list = type == ValueType::kSecretList || type == ValueType::kList;
     for (const Document& part : item.items) {
-      if (!is_list || part.shape != Document::Shape::kText)
+      if (!takes_list || item.shape != Document::Shape::kList || part.shape != Document::Shape::kText) {
         return fail("{}: {} takes {}", where, key,
-                    find_option(key)->type == ValueType::kSecretList ? "a list of CHANNEL=URL" : "a single value");
+                    type == ValueType::kSecretList ? "a list of CHANNEL=URL"
+                    : takes_list                   ? "a list of words"
+                                                   : "a single value");
+      }
       value += part.text + "\n";
     }
     if (auto done = set(key, value, fmt::format("{}: {}", where, key)); !done) return done;
@@ -117,12 +121,31 @@ Result<Arguments> Arguments::gather(const Flags& flags, std::vector<std::string>
 
 std::vector<std::string> Arguments::list(std::string_view option) const {
   std::string all = text(option);
-  if (!is_flag(option)) std::ranges::replace(all, ' ', '\n');
+  const bool of_words = find_option(option)->type == ValueType::kList;
+  if (of_words) std::ranges::replace(all, ',', '\n');
+  if (of_words || !is_flag(option)) std::ranges::replace(all, ' ', '\n');
   std::vector<std::string> values;
   for (const std::string_view value : split(all, "\n")) {
     if (!trim(value).empty()) values.emplace_back(value);
   }
   return values;
+}
+
+Result<std::vector<std::string>> Arguments::choices(std::string_view option,
+                                                    const std::vector<std::string>& known) const {
+  std::vector<std::string> words = list(option);
+  for (std::string& word : words) {
+    const std::string meant = nearest(lower(word), known);
+    const auto plain = [](std::string text) {
+      std::ranges::replace(text, '-', '_');
+      return text;
+    };
+    if (plain(lower(word)) != plain(meant))
+      return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option, printable(word, 60), join(known, ", "),
+                  meant);
+    word = meant;
+  }
+  return words;
 }
 
 std::string Arguments::text(std::string_view option) const {

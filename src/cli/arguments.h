@@ -25,8 +25,10 @@ class Arguments {
   // Whether it stands on the command line itself, and not only in the file or environment that the agent shares.
   bool is_flag(std::string_view option) const { return flags_.contains(option); }
   bool is_set(std::string_view option) const { return values_.contains(option); }
-  // The values of a repeatable option. In a variable, spaces or line breaks stand between them.
+  // The values of a list or a repeatable option. In a variable, spaces or line breaks stand between them.
   std::vector<std::string> list(std::string_view option) const;
+  // The same, where each must be one of `known`.
+  Result<std::vector<std::string>> choices(std::string_view option, const std::vector<std::string>& known) const;
   bool is_on(std::string_view option) const { return text(option) == "true"; }
   std::optional<Duration> duration(std::string_view option) const { return parse_duration(text(option)); }
   const std::vector<std::string>& operands() const { return operands_; }

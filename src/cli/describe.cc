@@ -74,6 +74,10 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   row("Since", since);
   row("Do", fmt::format("{} [{}]", styled(incident.remedy, Style::kBold), name(incident.action)));
   row("Clears when", incident.closes_when);
+  std::vector<std::string> cut_off;
+  cut_off.reserve(incident.cuts_off.size());
+  for (const Pci& pci : incident.cuts_off) cut_off.push_back(pci.text());
+  row("Cuts off", join(cut_off, ", "));
   row("Process", process_name(incident.process, incident.pid));
   row("Was held by", workload_list(incident.workloads));
   row("Was running", process_list(incident.processes));

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.h"
+#include "cli/gpud_flags.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
 #include "core/text.h"
@@ -51,7 +52,7 @@ int run(const Command& command, std::vector<std::string> words) {
     CLI::Option* added = app.add_option(flag)->description(help)->type_name(std::string(row.placeholder));
     // A wrapper script may set a default that its caller overrides. Two selectors, though, are a mistake.
     if (row.scope == Option::Scope::kSetting) added->take_last();
-    if (row.type == ValueType::kSecretList) added->take_all();
+    if (row.type == ValueType::kSecretList || row.type == ValueType::kList) added->take_all();
   }
 
   const auto dashes = std::ranges::find(words, "--");
@@ -80,7 +81,7 @@ int run(const Command& command, std::vector<std::string> words) {
       return complain({fmt::format("--{} needs a value before {}", option, printable(before(given.back(), "=")))},
                       kExitWrongCall);
     }
-    flags.emplace(option, find_option(option)->type == ValueType::kSecretList ? join(given, "\n") : given.back());
+    flags.emplace(option, find_option(option)->type >= ValueType::kList ? join(given, "\n") : given.back());
   }
   std::vector<std::string> operands = app.remaining();
   const size_t before_dashes = operands.size();
@@ -117,7 +118,10 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   }
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == first) return run(command, std::move(words));
+    if (command.name == first) {
+      auto ours = from_gpud_flags(command.name, words);
+      return ours ? run(command, std::move(*ours)) : complain(ours.error(), kExitWrongCall);
+    }
     names.emplace_back(command.name);
   }
   if (first.starts_with('-'))

@@ -51,8 +51,8 @@ std::string driver_remedy(const std::string& problem) {
       {" inside ",
        "That root must hold the program, its loader and its C library. Name the host's or the driver container's root "
        "with --driver-root."},
-      {"cannot run env",
-       "Running nvidia-smi from another root takes CAP_SYS_CHROOT here, which a privileged container has."},
+      {"outside its own root",
+       "It needs a C library that is not here. With CAP_SYS_CHROOT it would run inside a root that has one."},
       {"nor under",
        "Install the driver on the node, or wait for its container. For another place, give --driver-root."},
       {"libnvidia-ml", "Install the driver's libraries, or name their root with --driver-root."},
@@ -119,6 +119,14 @@ GpuDiagnosis diagnose(const GpuReport& report) {
   return gpu;
 }
 
+std::string check_list(const std::vector<CheckReport>& checks) {
+  std::map<CheckReport::State, std::vector<std::string>> by_state;
+  for (const CheckReport& one : checks) by_state[one.state].emplace_back(name(one.check));
+  std::string text;
+  for (const auto& [state, names] : by_state) text += fmt::format("Checks {}: {}\n", name(state), join(names, ", "));
+  return text;
+}
+
 std::string describe(const Diagnosis& diagnosis, Time now) {
   constexpr Health kLooks[] = {Health::kHealthy, Health::kDegraded, Health::kUnhealthy, Health::kUnknown};
   Table senses({"SENSE", "STATE", ""});
@@ -134,6 +142,7 @@ std::string describe(const Diagnosis& diagnosis, Time now) {
   }
   std::string out = fmt::format("This node: {}\n\n{}\n{}", styled(diagnosis.health), senses.text(),
                                 diagnosis.gpus.empty() ? "No GPU can be seen.\n" : gpus.text());
+  out += "\n" + check_list(diagnosis.checks);
   for (const Incident& incident : diagnosis.incidents) out += "\n" + cli::describe(incident, now, false);
   return out;
 }
@@ -144,11 +153,12 @@ int doctor(const Arguments& arguments) {
   const auto settings = health_settings(arguments);
   if (!settings) return complain(settings.error(), kExitWrongCall);
   const std::string source = arguments.text("kernel-log");
-  const agent::Look look = agent::look_once(source, *hardware, *settings, {});
+  const agent::Look look = agent::look_once(source, *hardware, *settings, {}, true);
 
   Diagnosis diagnosis{.health = look.report.health,
                       .senses = {sense_kernel_log(source, look), sense_sysfs(look.snapshot), sense_module(*hardware),
-                                 sense_driver(*hardware, look.snapshot)}};
+                                 sense_driver(*hardware, look.snapshot)},
+                      .checks = look.report.checks};
   for (const GpuReport& gpu : look.report.gpus) diagnosis.gpus.push_back(diagnose(gpu));
   // An agent that cannot read the log is a fault of the node. A user who cannot only cannot tell.
   if (diagnosis.senses[0].state == SenseState::kFails) diagnosis.health = Health::kUnknown;
@@ -171,7 +181,8 @@ int doctor(const Arguments& arguments) {
 Command doctor_command() {
   return {.name = "doctor",
           .summary = "Say what can be seen here, and whether each GPU is throttled and why",
-          .options = observing_options({"json", "policy", "profile"}),
+          .options = observing_options(
+              {"json", "policy", "profile", "skip-checks", "require-modules", "require-libraries", "kubelet-dir"}),
           .run = doctor,
           .footer = "It needs no agent. Exit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
 }

@@ -34,7 +34,7 @@ std::string_view consequence(const Explanation& entry) {
   if (entry.kind >= Kind::kMissing) return "found by observation, and open until an observation shows it gone";
   switch (entry.event_class) {
     case EventClass::kFatal:
-      return entry.kind == Kind::kSxid ? "the node is unhealthy, and its GPUs leave service"
+      return entry.kind == Kind::kSxid ? "the node is unhealthy, and the GPUs that it cuts off leave service"
                                        : "the GPU is unhealthy and leaves service until there is evidence of repair";
     case EventClass::kWarning:
       return "degraded, and still in service, until 24 hours pass without a repeat or the node reboots";

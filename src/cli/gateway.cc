@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "cli/setup.h"
 #include "core/text.h"
-#include "os/files.h"
-#include "os/unpack.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -23,12 +21,9 @@ Result<gateway::Options> gateway_options(const Arguments& arguments) {
     if (!url) return fail("prometheus: {}", url.error().message);
     options.prometheus = *url;
   }
-  if (const std::string path = arguments.text("token-file"); !path.empty()) {
-    const auto token = os::read_text_file(path, 1 << 20);
-    if (!token) return pass_on(token);
-    options.token = trim(*token);
-    if (options.token.empty()) return fail("{} is empty; put a long random token into it", printable(path));
-  }
+  auto token = load_token(arguments);
+  if (!token) return pass_on(token);
+  options.token = std::move(*token);
   return options;
 }
 

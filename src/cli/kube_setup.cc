@@ -8,17 +8,11 @@ namespace {
 
 constexpr int kMostReplicas = 256;
 
-Result<std::string> one_of(std::string_view option, std::string_view given, const std::vector<std::string>& choices) {
-  std::string word = lower(trim(given));
-  const std::string guess = nearest(word, choices);
-  if (word == guess) return word;
-  return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option, printable(given, 60), join(choices, ", "),
-              guess);
-}
-
-template <class Enum>
-Result<Enum> choice(std::string_view option, std::string_view given) {
-  return one_of(option, given, all_names<Enum>()).map([](const std::string& word) { return *from_name<Enum>(word); });
+Result<std::string> one_of(const Arguments& arguments, std::string_view option, const std::vector<std::string>& known) {
+  const auto words = arguments.choices(option, known);
+  if (!words) return pass_on(words);
+  if (words->size() != 1) return fail("{} takes one of {}", option, join(known, ", "));
+  return words->front();
 }
 
 Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
@@ -29,18 +23,20 @@ Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
                               .replicas = parse_integer<int>(arguments.text("replicas")).value_or(0),
                               .rename_shared = arguments.is_on("rename-shared"),
                               .by_memory = arguments.is_on("share-memory")};
-  const std::string strategies = arguments.text("device-list-strategy");
-  for (const std::string_view word : split(strategies, ",")) {
-    const auto strategy = choice<kube::ListStrategy>("device-list-strategy", word);
-    if (!strategy) return pass_on(strategy);
-    options.strategies.insert(*strategy);
+  if (const std::string given = arguments.text("driver-root"); !given.empty()) {
+    const bool below = options.host_root != "/" && given.starts_with(options.host_root);
+    options.driver_root = below ? given.substr(options.host_root.size()) : given;
   }
-  const auto ids = one_of("device-id-strategy", arguments.text("device-id-strategy"), {"uuid", "index"});
+  const auto strategies = arguments.choices("device-list-strategy", all_names<kube::ListStrategy>());
+  if (!strategies) return pass_on(strategies);
+  if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
+  for (const std::string& word : *strategies) options.strategies.insert(*from_name<kube::ListStrategy>(word));
+  const auto ids = one_of(arguments, "device-id-strategy", {"uuid", "index"});
   if (!ids) return pass_on(ids);
   options.by_index = *ids == "index";
-  const auto mig = choice<kube::MigStrategy>("mig-strategy", arguments.text("mig-strategy"));
+  const auto mig = one_of(arguments, "mig-strategy", all_names<kube::MigStrategy>());
   if (!mig) return pass_on(mig);
-  options.mig = *mig;
+  options.mig = *from_name<kube::MigStrategy>(*mig);
   if (options.replicas < 1 || options.replicas > kMostReplicas) return fail("replicas takes 1 to {}", kMostReplicas);
   if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
     return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");

@@ -4,11 +4,11 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "os/root.h"
+#include "os/helpers.h"
 
 int main(int argc, char** argv) {
   using namespace gpuwitness::cli;
-  gpuwitness::os::enter_if_asked(argc, argv);
+  gpuwitness::os::help_if_asked(argc, argv);
   // A static program must not load the node's name service modules, which belong to another glibc.
   __nss_configure_lookup("hosts", "files dns");
   // A reader that went away, or a file size limit, is an error to report and not a reason to die.

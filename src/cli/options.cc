@@ -15,7 +15,7 @@ constexpr auto kFlagOnly = Option::Scope::kFlagOnly;
 // clang-format off
 constexpr Option kOptions[] = {
     {"config", kText, "FILE", "", "A YAML file whose keys are these flags"},
-    {"listen", kAddress, "HOST:PORT", "127.0.0.1:15133", "Where to serve HTTP"},
+    {"listen", kAddress, "HOST:PORT", "127.0.0.1:15133", "Where to serve"},
     {"state-dir", kText, "DIR", "", "The ledger and the control socket [/var/lib/gpuwitness; without root, ~/.local/state/gpuwitness]"},
     {"node-name", kText, "NAME", "", "The node label [$NODE_NAME, else the host name]"},
     {"kernel-log", kText, "SOURCE", "/dev/kmsg", "The device, a log file to follow, 'journal' or 'none'"},
@@ -33,14 +33,20 @@ constexpr Option kOptions[] = {
     {"repeat", kDuration, "DURATION", "30m", "The time between reminders"},
     {"language", kLanguage, "en|zh", "en", "The language of cards"},
     {"prometheus", kText, "URL", "", "Where the fleet's metrics are"},
-    {"token-file", kText, "FILE", "", "Holds the token that webhooks must bring"},
+    {"token-file", kText, "FILE", "", "Holds the token that webhooks, and changes over TCP, must bring"},
     {"expire-after", kDuration, "DURATION", "", "Close kernel incidents this long after their last line, repaired or not"},
+    {"tls-cert", kText, "FILE", "", "The certificate for HTTPS, on the same port [a self-signed one]"},
+    {"tls-key", kText, "FILE", "", "Its key"},
+    {"compat", kList, "gpud,dcgm", "", "Also serve those tools' metric names"},
+    {"skip-checks", kList, "LIST", "", "Checks of the fabric and the host to turn off; doctor lists them"},
+    {"require-modules", kList, "LIST", "", "Kernel modules that must be loaded"},
+    {"require-libraries", kList, "LIST", "", "Libraries that must be installed"},
     {"kubelet-dir", kText, "DIR", "/var/lib/kubelet", "Holds the kubelet's device-plugins/ and pod-resources/"},
     {"kubernetes", kSwitch, "", "false", "Write node conditions and Events to the API server, and ask it for pods' owners"},
     {"kube-api", kText, "URL", "", "The API server, outside a pod; it implies --kubernetes"},
     {"kube-credentials", kText, "DIR", "/var/run/secrets/kubernetes.io/serviceaccount", "Holds the files token and ca.crt"},
     {"device-plugin", kSwitch, "", "false", "Offer the GPUs that are in service to the kubelet"},
-    {"device-list-strategy", kText, "LIST", "envvar", "How a container is told: envvar, volume-mounts, cdi-annotations, cdi-cri"},
+    {"device-list-strategy", kList, "LIST", "envvar", "How a container is told: envvar, volume-mounts, cdi-annotations, cdi-cri"},
     {"device-id-strategy", kText, "uuid|index", "uuid", "What a container is told"},
     {"cdi-kind", kText, "KIND", "nvidia.com/gpu", "The kind in the node's CDI specification"},
     {"pass-device-specs", kSwitch, "", "false", "Also give containers the device nodes"},
@@ -124,6 +130,7 @@ Result<std::string> check_value(const Option& option, std::string_view value) {
       return fail("it takes en or zh; did you mean '{}'?",
                   word.starts_with('c') || word.starts_with('z') ? "zh" : "en");
     case kSecretList:  // its errors must not repeat it, so its reader checks it
+    case kList:
       return std::string(value);
     case kText:
       break;

@@ -10,7 +10,7 @@
 
 namespace gpuwitness::cli {
 
-enum class ValueType : uint8_t { kSwitch, kText, kDuration, kNumber, kAddress, kLanguage, kSecretList };
+enum class ValueType : uint8_t { kSwitch, kText, kDuration, kNumber, kAddress, kLanguage, kList, kSecretList };
 
 struct Option {
   enum class Scope : uint8_t {

@@ -7,6 +7,22 @@
 namespace gpuwitness::cli {
 namespace {
 
+Result<> add_serving(const Arguments& arguments, agent::Options& options) {
+  const auto compat = arguments.choices("compat", {"gpud", "dcgm", "off"});
+  if (!compat) return pass_on(compat);
+  options.compat = {.gpud = std::ranges::count(*compat, "gpud") > 0, .dcgm = std::ranges::count(*compat, "dcgm") > 0};
+  options.hardware.reads_extras = options.compat.gpud || options.compat.dcgm;
+  options.hardware.reads_layout = options.hardware.reads_layout || options.compat.gpud;
+  auto token = load_token(arguments);
+  if (!token) return pass_on(token);
+  options.token = std::move(*token);
+  if (arguments.is_set("tls-cert") != arguments.is_set("tls-key"))
+    return fail("tls-cert and tls-key go together; give both, or neither");
+  if (!arguments.is_set("tls-cert")) return {};
+  return os::TlsIdentity::from_files(arguments.text("tls-cert"), arguments.text("tls-key"))
+      .map([&](os::TlsIdentity own) { options.tls = std::move(own); });
+}
+
 int run(const Arguments& arguments) {
   auto hardware = hardware_options(arguments);
   if (!hardware) return complain(hardware.error(), kExitWrongCall);
@@ -25,6 +41,7 @@ int run(const Arguments& arguments) {
                          .health = std::move(*health),
                          .notify = std::move(*notify),
                          .kube = std::move(*kube)};
+  if (const auto added = add_serving(arguments, options); !added) return complain(added.error(), kExitWrongCall);
   if (const std::string path = arguments.text("replay"); !path.empty()) {
     if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
     if (options.kube.plugin || options.kube.api)
@@ -44,8 +61,10 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  auto names = observing_options({"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after",
-                                  "profile", "replay", "notify", "repeat", "language"});
+  auto names =
+      observing_options({"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after", "profile",
+                         "replay", "notify", "repeat", "language", "token-file", "tls-cert", "tls-key", "compat",
+                         "skip-checks", "require-modules", "require-libraries", "gpu-count"});
   std::ranges::copy(kube_option_names(), std::back_inserter(names));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",

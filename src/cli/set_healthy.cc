@@ -1,4 +1,5 @@
 #include "agent/control.h"
+#include "catalog/components.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
@@ -18,9 +19,13 @@ int set_healthy(const Arguments& arguments) {
     return complain({"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
                     kExitWrongCall);
   }
-  if (!command.component.empty() && !from_name<Kind>(command.component)) {
+  auto known = all_names<Kind>();
+  for (const catalog::Component& one : catalog::components()) known.emplace_back(one.name);
+  for (const std::string_view word :
+       command.component.empty() ? std::vector<std::string_view>() : split(command.component, ",")) {
+    if (std::ranges::count(known, word) > 0) continue;
     return complain({fmt::format("there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.",
-                                 printable(command.component), nearest(command.component, all_names<Kind>()))},
+                                 printable(word), nearest(word, known))},
                     kExitWrongCall);
   }
   const auto reply = send_command(arguments, agent::kSetHealthyRoute, to_json_text(command));
@@ -31,6 +36,8 @@ int set_healthy(const Arguments& arguments) {
   }
   for (const Incident& incident : reply->incidents)
     print(fmt::format("Closed {}: {}\n", incident.id, headline(incident)));
+  if (contains(command.component, "accelerator-"))
+    print(fmt::format("successfully set components to healthy: {}\n", command.component));
   return 0;
 }
 
@@ -44,7 +51,8 @@ Command set_healthy_command() {
           .most_operands = 1,
           .run = set_healthy,
           .footer =
-              "COMPONENT is a kind of incident, such as xid. An incident must match every selector given.\n"
+              "COMPONENT is a kind of incident, such as xid, or gpud's name for one. An incident must match every "
+              "selector given.\n"
               "A new fault opens a new incident at once. Exit status 1: nothing matched."};
 }
 

@@ -2,9 +2,12 @@
 
 #include "core/text.h"
 #include "os/log.h"
+#include "os/unpack.h"
 
 namespace gpuwitness::cli {
 namespace {
+
+constexpr int kPatientIntervals = 20;
 
 template <class T>
 Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
@@ -13,6 +16,18 @@ Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
   auto value = read(*document);
   if (!value) return fail("{}: {}", printable(path), value.error().message);
   return value;
+}
+
+Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
+  auto known = all_names<Check>();
+  known.insert(known.end(), {"all", "none"});
+  const auto words = arguments.choices("skip-checks", known);
+  if (!words) return pass_on(words);
+  std::set<Check> skipped;
+  for (const std::string& word : std::ranges::count(*words, "all") > 0 ? known : *words) {
+    if (const auto check = from_name<Check>(word)) skipped.insert(*check);
+  }
+  return skipped;
 }
 
 }  // namespace
@@ -45,6 +60,15 @@ Result<notify::Options> notify_options(const Arguments& arguments) {
                          arguments.duration("repeat").value_or(0ms)};
 }
 
+Result<std::string> load_token(const Arguments& arguments) {
+  const std::string path = arguments.text("token-file");
+  if (path.empty()) return "";
+  const auto token = os::read_text_file(path, 1 << 20);
+  if (!token) return pass_on(token);
+  if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", printable(path));
+  return std::string(trim(*token));
+}
+
 Result<> read_frames(const std::string& path, const hardware::FrameSink& sink) {
   return hardware::read_recording(path, sink).map([&](const hardware::RecordingEnd& end) {
     if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", printable(path));
@@ -66,6 +90,10 @@ Result<hardware::Options> hardware_options(const Arguments& arguments) {
                             .nvidia_smi = arguments.text("nvidia-smi"),
                             .driver_root = arguments.text("driver-root"),
                             .probe = !arguments.is_on("no-hardware-probe")};
+  auto skipped = skipped_checks(arguments);
+  if (!skipped) return pass_on(skipped);
+  options.host = {std::move(*skipped), arguments.list("require-modules"), arguments.list("require-libraries"),
+                  arguments.text("kubelet-dir")};
   options.interval = arguments.duration("interval").value_or(options.interval);
   options.timeout = arguments.duration("probe-timeout").value_or(options.timeout);
   if (!os::is_folder(options.host_root)) {
@@ -84,6 +112,12 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
     if (!loaded) return pass_on(loaded);
     profile = std::move(*loaded);
   }
+  if (const int count = parse_integer<int>(arguments.text("gpu-count")).value_or(0); count > 0) {
+    profile = profile.value_or(Profile());
+    profile->gpu_count = count;
+  }
+  auto skipped = skipped_checks(arguments);
+  if (!skipped) return pass_on(skipped);
   std::string node = arguments.text("node-name");
   if (node.empty()) node = os::environment("NODE_NAME").value_or(os::host_name());
   return health::Settings{.node = printable(node, 253),
@@ -92,7 +126,9 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
                           .probes_hardware = !arguments.is_on("no-hardware-probe"),
                           .expire_after = arguments.duration("expire-after"),
                           .frozen_after = arguments.duration("frozen-after").value_or(0ms),
-                          .profile = std::move(profile)};
+                          .profile = std::move(profile),
+                          .skipped = std::move(*skipped),
+                          .patience = kPatientIntervals * arguments.duration("interval").value_or(0ms)};
 }
 
 }  // namespace gpuwitness::cli

@@ -18,6 +18,8 @@ Result<hardware::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);
 
 Result<notify::Options> notify_options(const Arguments& arguments);
+// Empty without --token-file.
+Result<std::string> load_token(const Arguments& arguments);
 
 // Both say so on standard error if the recording's last line is cut off.
 Result<> read_frames(const std::string& path, const hardware::FrameSink& sink);

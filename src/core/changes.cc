@@ -23,6 +23,7 @@ Reading::Value without_idle(Reading::Value value) {
 }
 
 bool differs(Field field, const Reading& from, const Reading& to) {
+  if (is_extra(field) || field == kGraphicsClock) return false;  // the SM clock moves with it
   if (from.state != to.state) return true;
   if (!from.is_observed() || from.value == to.value || is_noisy(field)) return false;
   if (field == kThrottleReasons) return without_idle(from.value) != without_idle(to.value);

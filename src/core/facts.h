@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "core/event.h"
+#include "core/host.h"
 #include "core/snapshot.h"
 #include "core/workload.h"
 
@@ -53,7 +54,7 @@ struct Holdings {
 struct SetHealthy {
   std::string gpu;  // index, UUID or address
   std::string incident;
-  std::string component;  // a kind
+  std::string component;  // kinds, or gpud's components, with commas between them
   bool all = false;
   std::string note;
 };
@@ -73,6 +74,6 @@ struct Pause {
 struct Tick {};
 
 using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          LinkStatus, Holdings, SetHealthy, StartDrill, Pause>;
+                          HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause>;
 
 }  // namespace gpuwitness

@@ -20,6 +20,7 @@ enum class Field : uint8_t {
   kFan,
   kSmClock,
   kMaxSmClock,
+  kGraphicsClock,
   kMemoryClock,
   kMaxMemoryClock,
   kPerformanceState,
@@ -61,24 +62,43 @@ enum class Field : uint8_t {
   kProcessCount,
   kDriverVersion,
   kComputeCapability,
+  // From here on: only for other tools' metrics, and never judged.
+  kPcieReplays,
+  kPcieReceived,
+  kPcieSent,
+  kNvlinkReplays,
+  kNvlinkRecoveries,
+  kNvlinkCrcErrors,
+  kEngineActive,
+  kSmOccupancy,
+  kIntegerActive,
+  kTensorActive,
+  kDramActive,
+  kFp64Active,
+  kFp32Active,
+  kFp16Active,
 };
 constexpr auto names_of(Field) {
   return name_list("power_watts", "power_limit_watts", "enforced_power_limit_watts", "default_power_limit_watts",
                    "module_power_watts", "power_mode", "temperature_celsius", "memory_temperature_celsius",
-                   "temperature_margin_celsius", "fan_percent", "sm_clock_mhz", "max_sm_clock_mhz", "memory_clock_mhz",
-                   "max_memory_clock_mhz", "performance_state", "throttle_reasons", "utilization_percent",
-                   "memory_utilization_percent", "encoder_utilization_percent", "decoder_utilization_percent",
-                   "memory_used_mib", "memory_free_mib", "memory_reserved_mib", "memory_total_mib", "ecc_mode",
-                   "ecc_corrected_volatile", "ecc_uncorrected_volatile", "ecc_corrected_aggregate",
-                   "ecc_uncorrected_aggregate", "sram_threshold_exceeded", "remapped_rows_correctable",
-                   "remapped_rows_uncorrectable", "row_remap_pending", "row_remap_failed", "retired_pages_single_bit",
-                   "retired_pages_double_bit", "retired_pages_pending", "pcie_generation", "max_pcie_generation",
-                   "pcie_width", "max_pcie_width", "nvlinks_up", "nvlinks_inactive", "fabric_state", "fabric_status",
-                   "recovery_action", "reset_required", "drain_and_reset_recommended", "mig_mode", "persistence_mode",
-                   "process_count", "driver_version", "compute_capability");
+                   "temperature_margin_celsius", "fan_percent", "sm_clock_mhz", "max_sm_clock_mhz",
+                   "graphics_clock_mhz", "memory_clock_mhz", "max_memory_clock_mhz", "performance_state",
+                   "throttle_reasons", "utilization_percent", "memory_utilization_percent",
+                   "encoder_utilization_percent", "decoder_utilization_percent", "memory_used_mib", "memory_free_mib",
+                   "memory_reserved_mib", "memory_total_mib", "ecc_mode", "ecc_corrected_volatile",
+                   "ecc_uncorrected_volatile", "ecc_corrected_aggregate", "ecc_uncorrected_aggregate",
+                   "sram_threshold_exceeded", "remapped_rows_correctable", "remapped_rows_uncorrectable",
+                   "row_remap_pending", "row_remap_failed", "retired_pages_single_bit", "retired_pages_double_bit",
+                   "retired_pages_pending", "pcie_generation", "max_pcie_generation", "pcie_width", "max_pcie_width",
+                   "nvlinks_up", "nvlinks_inactive", "fabric_state", "fabric_status", "recovery_action",
+                   "reset_required", "drain_and_reset_recommended", "mig_mode", "persistence_mode", "process_count",
+                   "driver_version", "compute_capability", "pcie_replays", "pcie_received_mb_per_second",
+                   "pcie_sent_mb_per_second", "nvlink_replay_errors", "nvlink_recovery_errors", "nvlink_crc_errors",
+                   "engine_active_percent", "sm_occupancy_percent", "integer_active_percent", "tensor_active_percent",
+                   "dram_active_percent", "fp64_active_percent", "fp32_active_percent", "fp16_active_percent");
 }
 constexpr size_t kFieldCount = names_of(Field{}).size();
-static_assert(kFieldCount == static_cast<size_t>(Field::kComputeCapability) + 1);
+static_assert(kFieldCount == static_cast<size_t>(Field::kFp16Active) + 1);
 
 constexpr auto kAllFields = [] {
   std::array<Field, kFieldCount> fields{};
@@ -87,5 +107,6 @@ constexpr auto kAllFields = [] {
 }();
 
 constexpr bool in_group(Field field, Field first, Field last) { return field >= first && field <= last; }
+constexpr bool is_extra(Field field) { return field >= Field::kPcieReplays; }
 
 }  // namespace gpuwitness

@@ -36,6 +36,8 @@ struct Incident {
   std::vector<Process> processes;   // on the GPU when it opened
   std::vector<Workload> workloads;  // likewise
   bool withdraws = false;           // it keeps at least one GPU out of service
+  std::vector<Pci> cuts_off;        // the GPUs, if it is about the fabric
+  std::optional<Check> check;       // the one that found it
   bool replay = false;
   std::string closes_when;
   std::optional<Time> closed;

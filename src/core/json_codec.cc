@@ -66,7 +66,11 @@ Json encode(const Reading::Value& value) {
 
 Json encode(const Readings& value) {
   Json json = Json::object();
-  for (const Field field : kAllFields) json[std::string(name(field))] = encode_reading(value[field]);
+  for (const Field field : kAllFields) {
+    // One that was not asked for is not known to be unsupported.
+    if (!is_extra(field) || value[field].state != Reading::State::kUnsupported)
+      json[std::string(name(field))] = encode_reading(value[field]);
+  }
   return json;
 }
 

@@ -35,6 +35,12 @@ void fields(SourceReport& v, F& f) {
 }
 
 template <class F>
+void fields(CheckReport& v, F& f) {
+  f("name", v.check);
+  f("state", v.state);
+}
+
+template <class F>
 void fields(ChannelStatus& v, F& f) {
   f("name", v.name);
   f("waiting", v.waiting);
@@ -55,6 +61,7 @@ void fields(Report& v, F& f) {
   f("gpus", v.gpus);
   f("incidents", v.incidents);
   f("sources", v.sources);
+  f("checks", v.checks);
   f("channels", v.channels);
   f("records_lost", v.records_lost);
 }
@@ -160,6 +167,7 @@ template <class F>
 void fields(Diagnosis& v, F& f) {
   f("health", v.health);
   f("senses", v.senses);
+  f("checks", v.checks);
   f("gpus", v.gpus);
   f("incidents", v.incidents);
 }

@@ -12,6 +12,8 @@ Readings Readings::unavailable(const std::string& why) {
   Readings readings;
   readings.all.fill(Reading::unavailable(why));
   readings[Field::kPowerMode] = readings[Field::kModulePower] = {};  // only a Jetson has them
+  std::fill(readings.all.begin() + static_cast<int>(Field::kPcieReplays), readings.all.end(),
+            Reading());  // seldom asked
   return readings;
 }
 

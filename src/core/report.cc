@@ -39,7 +39,7 @@ std::string gpu_name(std::optional<int> index, const Pci& pci) {
 
 std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci) {
   if (!pci) return "node";
-  if (kind == Kind::kSxid) return "NVSwitch " + pci->text();
+  if (kind == Kind::kSxid || kind == Kind::kNvswitch) return "NVSwitch " + pci->text();
   if (kind == Kind::kInfiniband) return "network adapter " + pci->text();
   if (kind == Kind::kPcieError && !index) return "PCIe device " + pci->text();
   return gpu_name(index, *pci);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/event.h"
+#include "core/host.h"
 #include "core/incident.h"
 #include "core/reading.h"
 #include "core/result.h"
@@ -41,6 +42,14 @@ struct SourceReport {
   std::string problem;
 };
 
+struct CheckReport {
+  enum class State : uint8_t { kPassing, kFailing, kUnsupported, kOff };
+
+  Check check = Check::kCpu;
+  State state = State::kUnsupported;
+};
+constexpr auto names_of(CheckReport::State) { return name_list("passing", "failing", "unsupported", "off"); }
+
 // How one channel's cards are faring, since the program started.
 struct ChannelStatus {
   std::string name;
@@ -57,6 +66,7 @@ struct Report {
   Time at{};
   Health health = Health::kUnknown;
   Health node_health = Health::kUnknown;  // from the incidents that are no GPU's
+  bool log_read = false;                  // the kernel log has been read to its end, or is turned off
   Admission admission = Admission::kObserved;
   bool replay = false;
   std::optional<Time> paused_until;  // set once observation has in fact stopped
@@ -64,7 +74,9 @@ struct Report {
   std::vector<Pci> retired;  // addresses given up within the last day
   std::vector<Incident> incidents;
   std::vector<SourceReport> sources;
-  std::vector<ChannelStatus> channels;  // added by the route, as health knows nothing of them
+  std::vector<CheckReport> checks;
+  std::shared_ptr<const HostSnapshot> host;  // the latest, if any
+  std::vector<ChannelStatus> channels;       // added by the route, as health knows nothing of them
   uint64_t records_lost = 0;
   std::map<EventKey, uint64_t> event_counts;
 };
@@ -111,6 +123,7 @@ struct GpuDiagnosis : GpuReport {
 struct Diagnosis {
   Health health = Health::kUnknown;
   std::vector<Sense> senses;
+  std::vector<CheckReport> checks;
   std::vector<GpuDiagnosis> gpus;
   std::vector<Incident> incidents;
 };

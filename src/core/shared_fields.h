@@ -39,6 +39,7 @@ void fields(Layout& v, F& f) {
   f("mig_on", v.mig_on);
   f("mig_devices", v.mig_devices);
   f("paths", v.paths);
+  f("switch_links", v.switch_links);
 }
 
 template <class F>
@@ -77,6 +78,8 @@ void fields(Incident& v, F& f) {
   f("processes", v.processes);
   f("workloads", v.workloads);
   f("withdraws", v.withdraws);
+  f("cuts_off", v.cuts_off);
+  f("check", v.check);
   f("replay", v.replay);
   f("closes_when", v.closes_when);
   f("closed", v.closed);

@@ -3,11 +3,14 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/event.h"
+#include "core/host.h"
 #include "core/incident.h"
 #include "core/layout.h"
 #include "core/reading.h"
@@ -34,8 +37,9 @@ struct OpenIncident : Incident {
   bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
   // A condition ends only on an observation of the readings that showed it.
   std::vector<Field> rests_on;
-  bool only_alerts = false;          // a condition that is no ground for withdrawing the GPU
-  Duration takes_workloads_until{};  // not stored
+  bool only_alerts = false;                      // a condition that is no ground for withdrawing the GPU
+  std::optional<std::vector<int>> switch_links;  // the only ones that an SXid is about; absent: the whole switch
+  Duration takes_workloads_until{};              // not stored
 };
 
 // A place for a GPU, and the card last seen in it.
@@ -83,10 +87,9 @@ struct Slot {
     std::array<double, 3> vitals{};  // power, temperature and clock, as they have been since:
     std::optional<Duration> vitals_since;
     int vitals_repeats = 0;
-    bool vitals_moved = false;       // in the latest observation
-    std::vector<Workload> departed;  // the last ones, while it has none
-    Duration departed_at{};
-    int unheld_with_memory = 0;  // observations in a row
+    bool vitals_moved = false;                            // in the latest observation
+    std::vector<std::pair<Workload, Duration>> departed;  // lately, and when; until others have it to themselves
+    int unheld_with_memory = 0;                           // observations in a row
   } live;
 };
 
@@ -101,6 +104,22 @@ struct PastFault {
 // The times of the latest events of each code that the policy gives a repeat threshold.
 using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
 
+// Something of the host that has been seen at work.
+struct Expected {
+  Check check = Check::kCpu;
+  std::optional<Pci> pci;
+  std::string subject;
+  std::string label;  // for people
+  double best = 0;
+};
+
+// How long a condition that must last has shown.
+struct Streak {
+  int observations = 0;
+  Duration since{};
+  std::optional<Check> check;
+};
+
 struct State {
   std::string boot;
   bool installed = false;   // the lines from before the first start have been read
@@ -112,8 +131,14 @@ struct State {
   RepeatWindows repeats;
   std::map<EventKey, uint64_t> event_counts;
   uint64_t records_lost = 0;
+  int failures = 0;  // observations in a row in which no GPU answered
   std::optional<Duration> driver_silent_since;
   std::optional<Duration> paused_until;
+
+  struct Host {
+    std::map<std::string, Expected> expected;
+    std::map<std::string, Duration> risen_at;  // when a counter last rose too fast, in this boot
+  } host;
 
   struct Live {
     std::optional<Duration> log_through;  // the log has been read up to this uptime
@@ -123,16 +148,23 @@ struct State {
     size_t gpus_on_bus = 0;
     std::vector<Pci> switches;
     Duration fresh_until{};
-    // How many observations in a row have shown a condition that must last, by kind, address and subject.
-    std::map<std::pair<EventKey, std::string>, int> streaks;
-    bool paused = false;  // observation has in fact stopped
-    int failures = 0;     // observations in a row in which no GPU answered
+    std::map<std::pair<EventKey, std::string>, Streak> streaks;  // by kind, address and subject
+    bool paused = false;                                         // observation has in fact stopped
     bool driver_answers = false;
     std::string driver_problem;
     std::string ledger_problem;
     std::map<std::string, std::string> link_problems;  // by name
     std::optional<std::vector<Holding>> holdings;
     bool holdings_complete = false;
+    std::shared_ptr<const HostSnapshot> host;
+    std::set<Check> supported;
+    std::map<std::string, std::deque<std::pair<Duration, double>>> counts;  // the recent values of each counter
+    struct PortHistory {
+      bool was_up = false;
+      bool has_been_up = false;
+      double seen_downs = 0;
+    };
+    std::map<std::string, PortHistory> ports;
   } live;
 };
 

@@ -22,6 +22,7 @@ void fields(OpenIncident& v, F& f) {
   f("card_confirmed", v.card_confirmed);
   f("rests_on", v.rests_on);
   f("only_alerts", v.only_alerts);
+  f("switch_links", v.switch_links);
 }
 
 template <class F>
@@ -71,6 +72,21 @@ void fields(PastFault& v, F& f) {
 }
 
 template <class F>
+void fields(Expected& v, F& f) {
+  f("check", v.check);
+  f("pci", v.pci);
+  f("subject", v.subject);
+  f("label", v.label);
+  f("best", v.best);
+}
+
+template <class F>
+void fields(State::Host& v, F& f) {
+  f("expected", v.expected);
+  f("risen_at", v.risen_at);
+}
+
+template <class F>
 void fields(State& v, F& f) {
   f("boot", v.boot);
   f("installed", v.installed);
@@ -82,8 +98,10 @@ void fields(State& v, F& f) {
   f("repeats", v.repeats);
   f("event_counts", v.event_counts);
   f("records_lost", v.records_lost);
+  f("failures", v.failures);
   f("driver_silent_since", v.driver_silent_since);
   f("paused_until", v.paused_until);
+  f("host", v.host);
 }
 
 template <class F>

@@ -80,16 +80,45 @@ enum class Kind : uint8_t {
   kLink,
   kDrift,
   kBlind,
+  kNvswitch,
+  kFabricManager,
+  kCpu,
+  kOpenFiles,
+  kSoftware,
+  kRuntime,
 };
 constexpr auto names_of(Kind) {
   return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "pcie_error", "infiniband",
                    "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen", "partial",
-                   "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind");
+                   "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch", "fabric_manager",
+                   "cpu", "open_files", "software", "runtime");
 }
 
 // The kinds of kernel event whose address is always a GPU's.
 constexpr bool names_a_gpu(Kind kind) {
   return kind == Kind::kXid || kind == Kind::kFellOffBus || kind == Kind::kInitFailed;
+}
+
+// The checks of the fabric and the host. Each can be turned off.
+enum class Check : uint8_t {
+  kSwitches,
+  kFabricManager,
+  kPcie,
+  kInfiniband,
+  kPeermem,
+  kCpu,
+  kMemory,
+  kDisks,
+  kMounts,
+  kOpenFiles,
+  kStuckProcesses,
+  kModules,
+  kLibraries,
+  kSockets,
+};
+constexpr auto names_of(Check) {
+  return name_list("switches", "fabric_manager", "pcie", "infiniband", "peermem", "cpu", "memory", "disks", "mounts",
+                   "open_files", "stuck_processes", "modules", "libraries", "sockets");
 }
 
 enum class ClosedBy : uint8_t {

@@ -8,7 +8,6 @@
 #include "gateway/inbox.h"
 #include "gateway/watch.h"
 #include "os/clock.h"
-#include "os/crypto.h"
 #include "os/http_server.h"
 #include "os/log.h"
 #include "os/state_folder.h"
@@ -22,14 +21,6 @@ constexpr Duration kBurstGap = 1s;
 constexpr Duration kLongestBurst = 10s;
 constexpr Duration kLookEvery = 3s;
 constexpr Duration kLongestShutdown = 15s;
-
-// Alertmanager can send a header. A Nightingale rule's callback has only its URL.
-bool has_token(const os::HttpRequest& request, const std::string& token) {
-  std::string_view header = request.authorization;
-  if (consume(header, "Bearer ")) return os::same_secret(trim(header), token);
-  if (consume(header, "Basic ")) return os::same_secret(after(os::from_base64(header), ":"), token);
-  return os::same_secret(os::percent_decoded(before(after("&" + request.query, "&token="), "&")), token);
-}
 
 class Gateway {
  public:
@@ -75,7 +66,7 @@ class Gateway {
     const bool is_webhook = request.path == "/alertmanager" || request.path == "/nightingale";
     if (request.method != (is_webhook ? "POST" : "GET"))
       return respond(api::refusal(405, "webhooks take POST, and the rest GET"));
-    if (is_webhook && !token_.empty() && !has_token(request, token_)) {
+    if (is_webhook && !token_.empty() && !api::has_token(request, token_)) {
       ++inbox_->refused;
       return respond(api::refusal(401, "send the token as a bearer token, a Basic password or ?token="));
     }

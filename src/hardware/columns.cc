@@ -23,6 +23,7 @@ constexpr Column kColumns[] = {
     {"fan.speed", kFan, kNumber},
     {"clocks.sm", kSmClock, kNumber},
     {"clocks.max.sm", kMaxSmClock, kNumber},
+    {"clocks.gr", kGraphicsClock, kNumber},
     {"clocks.mem", kMemoryClock, kNumber},
     {"clocks.max.mem", kMaxMemoryClock, kNumber},
     {"pstate", kPerformanceState, kText},

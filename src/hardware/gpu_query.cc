@@ -10,11 +10,12 @@ namespace gpuwitness::hardware {
 namespace {
 
 constexpr int kMostGuessed = 16;
+constexpr int kCannotRun = 127;
 constexpr int kMostDoublings = 4;  // 16 intervals
 
 // A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
 bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
-  if (output.end == os::Output::End::kFailed) return true;
+  if (output.end == os::Output::End::kFailed || output.status == kCannotRun) return true;
   if (output.hung() || !parsed.unreachable.empty()) return false;
   return output.status == 0 || contains(parsed.message, "NVIDIA-SMI") || contains(parsed.message, "initialize NVML") ||
          contains(parsed.message, "No devices");

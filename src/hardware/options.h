@@ -1,10 +1,22 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
 #include "core/time.h"
+#include "core/words.h"
 
 namespace gpuwitness::hardware {
+
+struct HostOptions {
+  std::set<Check> skipped;
+  std::vector<std::string> modules;  // required, as are:
+  std::vector<std::string> libraries;
+  std::string kubelet_dir;
+
+  bool checks(Check check) const { return !skipped.contains(check); }
+};
 
 struct Options {
   std::string host_root = "/";
@@ -13,6 +25,8 @@ struct Options {
   bool probe = true;          // whether subprocesses may run
   bool reads_layout = false;  // what tells which GPU a scheduler means
   bool reads_paths = false;   // how the GPUs are wired to each other
+  bool reads_extras = false;  // the readings that only other tools' metrics need
+  HostOptions host;
   Duration interval = 15s;
   Duration timeout = 10s;
 };

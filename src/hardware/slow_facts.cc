@@ -22,7 +22,23 @@ constexpr Topic kTopics[] = {
     {Question::kProcesses, 4, kProcessCount, kProcessCount},
     {Question::kRemappedRows, 10, kRemappedCorrectable, kRemapFailed},
     {Question::kNvlinks, 10, kNvlinksUp, kNvlinksInactive},
+    {Question::kPcieTraffic, 2, kPcieReplays, kPcieSent},
+    {Question::kNvlinkErrors, 4, kNvlinkReplays, kNvlinkCrcErrors},
+    {Question::kActivity, 2, kEngineActive, kFp16Active},
 };
+
+// What dmon and nvlink -e call the extra readings.
+constexpr std::string_view kExtraNames[] = {"pci",        "rxpci", "txpci", "Replay Errors", "Recovery Errors",
+                                            "CRC Errors", "gract", "smocc", "intutil",       "mmaact",
+                                            "dram",       "fp64",  "fp32",  "fp16"};
+static_assert(std::size(kExtraNames) == kFieldCount - static_cast<size_t>(kPcieReplays));
+
+// The activity counters came with Hopper.
+bool applies(Question question, const GpuSnapshot& gpu) {
+  if (question == Question::kNvlinkErrors) return gpu.readings.number(kNvlinksUp) > 0;
+  const std::string capability = gpu.readings.text(kComputeCapability).value_or("");
+  return question != Question::kActivity || parse_integer<int>(before(capability, ".")) >= 9;
+}
 
 std::vector<Field> fields_of(Question question) {
   const Topic& topic = *std::ranges::find(kTopics, question, &Topic::question);
@@ -43,6 +59,15 @@ std::optional<GpuSnapshot> read_answer(Question question, const os::Output& outp
   if (output.end != os::Output::End::kExited) return std::nullopt;
   GpuSnapshot answer;
   if (output.status == 2 || output.status == 3) return answer;  // this driver or device lacks it
+  if (is_extra(fields_of(question)[0])) {
+    Counts all = question == Question::kNvlinkErrors ? parse_nvlink_errors(output.out) : parse_dmon(output.out);
+    const auto& counts = all[gpu.index.value_or(-1)];
+    for (const Field field : fields_of(question)) {
+      const auto count = counts.find(kExtraNames[static_cast<size_t>(field) - static_cast<size_t>(kPcieReplays)]);
+      if (count != counts.end()) answer.readings[field] = Reading::observed(count->second, at);
+    }
+    return output.status == 0 ? std::optional(answer) : std::nullopt;
+  }
   if (question == Question::kNvlinks) {
     const auto all = parse_nvlink_status(output.out + "\n");
     const auto links = all.find(gpu.index.value_or(-1));
@@ -115,12 +140,17 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
 
   for (const Topic& topic : kTopics) {
     if (topic.question == Question::kRemappedRows && query.offers(kRemapFailed)) continue;
-    if (round_ % topic.every == 0 || (topic.question == Question::kProcesses && memory_moved))
+    const bool extra = is_extra(topic.first);
+    const auto has_it = [&](const GpuSnapshot* gpu) { return applies(topic.question, *gpu); };
+    // They take seconds, and must not lean on a driver that is in trouble.
+    if (extra && (!extras_ || snapshot.one_by_one || std::ranges::none_of(gpus, has_it))) continue;
+    if ((extra ? extra_round_ : round_) % topic.every == 0 || (topic.question == Question::kProcesses && memory_moved))
       ask(smi, query.timeout(), snapshot.one_by_one, topic.question, gpus);
     for (GpuSnapshot* gpu : gpus) {
       for (const Field field : fields_of(topic.question)) gpu->readings[field] = known_[gpu->pci].readings[field];
     }
   }
+  extra_round_ = (extra_round_ + 1) % 20;
   for (GpuSnapshot* gpu : gpus) {
     if (gpu->readings[kProcessCount].is_observed()) gpu->processes = known_[gpu->pci].processes;
   }

@@ -10,7 +10,7 @@ namespace gpuwitness::hardware {
 // rows. They are asked every few observations, and keep their own time in between. Not thread-safe.
 class SlowFacts {
  public:
-  explicit SlowFacts(os::Subprocess& subprocess) : subprocess_(subprocess) {}
+  SlowFacts(os::Subprocess& subprocess, bool extras) : subprocess_(subprocess), extras_(extras) {}
 
   // Adds them to each GPU that has just answered `query`. `thorough` asks for all of them now.
   void add(const SmiCommand& smi, const GpuQuery& query, bool thorough, Snapshot& snapshot);
@@ -28,7 +28,9 @@ class SlowFacts {
            const std::vector<GpuSnapshot*>& gpus);
 
   os::Subprocess& subprocess_;
+  bool extras_;
   int round_ = 0;
+  int extra_round_ = 0;
   std::map<Pci, Known> known_;
 };
 

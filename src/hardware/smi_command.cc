@@ -1,11 +1,28 @@
 #include "hardware/smi_command.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "os/files.h"
-#include "os/root.h"
+#include "os/helpers.h"
 
 namespace gpuwitness::hardware {
 namespace {
+
+struct Fixed {
+  Question question;
+  std::string_view words;
+};
+constexpr Fixed kFixed[] = {
+    {Question::kFieldList, "--help-query-gpu"},
+    {Question::kNvlinks, "nvlink -s"},
+    {Question::kList, "-L"},
+    {Question::kTopology, "topo -m"},
+    {Question::kNvlinkPeers, "nvlink -R"},
+    {Question::kNvlinkErrors, "nvlink -e"},
+    {Question::kPcieTraffic, "dmon -c 1 -s et"},
+    {Question::kActivity, "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13"},  // the first sample is empty
+};
 
 // A driver that is installed under a root of its own keeps its library there too. A host's or a driver container's
 // root also has the C library that the program was made for, and links that are right only from inside.
@@ -17,7 +34,7 @@ std::optional<SmiCommand::Argv> under_root(const std::string& root) {
     for (const std::string_view libraries :
          {"usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib64", "lib64"}) {
       const std::string library = os::join_path(os::join_path(root, libraries), "libnvidia-ml.so.1");
-      if (os::exists(library)) return SmiCommand::Argv{"env", "LD_PRELOAD=" + library, program};
+      if (os::exists(library)) return os::with_library(library, program);
     }
     return SmiCommand::Argv{program};
   }
@@ -44,14 +61,8 @@ std::string SmiCommand::target(std::optional<int> index) { return index ? fmt::f
 
 os::Job SmiCommand::job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const {
   Argv argv = program_;
-  if (question == Question::kFieldList) {
-    argv.emplace_back("--help-query-gpu");
-  } else if (question == Question::kNvlinks) {
-    argv.insert(argv.end(), {"nvlink", "-s"});
-  } else if (question == Question::kList) {
-    argv.emplace_back("-L");
-  } else if (question == Question::kTopology) {
-    argv.insert(argv.end(), {"topo", "-m"});
+  if (const auto* fixed = std::ranges::find(kFixed, question, &Fixed::question); fixed != std::end(kFixed)) {
+    for (const std::string_view word : split(fixed->words, " ")) argv.emplace_back(word);
   } else {
     const std::string_view table = question == Question::kGpus        ? "gpu"
                                    : question == Question::kProcesses ? "compute-apps"

@@ -11,9 +11,22 @@
 
 namespace gpuwitness::hardware {
 
-enum class Question : uint8_t { kFieldList, kGpus, kProcesses, kRemappedRows, kNvlinks, kList, kTopology };
+enum class Question : uint8_t {
+  kFieldList,
+  kGpus,
+  kProcesses,
+  kRemappedRows,
+  kNvlinks,
+  kList,
+  kTopology,
+  kNvlinkPeers,
+  kNvlinkErrors,
+  kPcieTraffic,
+  kActivity
+};
 constexpr auto names_of(Question) {
-  return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology");
+  return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology",
+                   "NVLink peers", "NVLink errors", "PCIe traffic", "activity");
 }
 
 class SmiCommand {

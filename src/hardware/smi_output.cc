@@ -77,6 +77,23 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
   }
 }
 
+// The nvlink commands print each GPU's line from -L, and then its own lines.
+std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text) {
+  constexpr size_t kMostLines = 1024;
+  std::map<int, std::vector<std::string_view>> gpus;
+  std::vector<std::string_view>* lines = nullptr;
+  for (std::string_view line : whole_lines(text)) {
+    line = trim(line);
+    if (consume(line, "GPU ")) {
+      const auto index = consume_integer<uint8_t>(line);
+      lines = index && line.starts_with(": ") ? &gpus[*index] : nullptr;
+    } else if (lines != nullptr && lines->size() < kMostLines) {
+      lines->push_back(line);
+    }
+  }
+  return gpus;
+}
+
 }  // namespace
 
 std::vector<std::string_view> whole_lines(std::string_view text) {
@@ -107,17 +124,56 @@ QueryOutput parse_query(std::string_view text, const std::vector<std::string>& f
 
 std::map<int, Links> parse_nvlink_status(std::string_view text) {
   std::map<int, Links> gpus;
-  Links* links = nullptr;
+  for (const auto& [index, lines] : lines_by_gpu(text)) {
+    Links& links = gpus[index];
+    for (const std::string_view line : lines) {
+      if (line.starts_with("Link ")) ++(line.ends_with("B/s") ? links.up : links.inactive);
+      links.supported = links.supported || line.starts_with("Link ") || contains(lower(line), "all links are inactive");
+    }
+  }
+  return gpus;
+}
+
+std::map<int, std::map<Pci, std::vector<int>>> parse_nvlink_peers(std::string_view text) {
+  std::map<int, std::map<Pci, std::vector<int>>> gpus;
+  for (const auto& [index, lines] : lines_by_gpu(text)) {
+    auto& peers = gpus[index];
+    for (const std::string_view line : lines) {
+      std::string_view rest = after(line, "Remote Device ");
+      const auto device = consume_pci(rest);
+      const auto link = consume(rest, ": Link ") ? parse_integer<uint8_t>(rest) : std::nullopt;
+      if (device && link) peers[*device].push_back(*link);
+    }
+  }
+  return gpus;
+}
+
+Counts parse_nvlink_errors(std::string_view text) {
+  Counts gpus;
+  for (const auto& [index, lines] : lines_by_gpu(text)) {
+    for (const std::string_view line : lines) {
+      const auto cells = split(line, ": ");
+      const auto count = cells.size() == 3 ? parse_integer<uint64_t>(cells[2]) : std::nullopt;
+      if (count) gpus[index][std::string(cells[1])] += static_cast<double>(*count);
+    }
+  }
+  return gpus;
+}
+
+Counts parse_dmon(std::string_view text) {
+  Counts gpus;
+  std::vector<std::string_view> names;
   for (std::string_view line : whole_lines(text)) {
-    line = trim(line);
-    if (consume(line, "GPU ")) {
-      const auto index = consume_integer<uint8_t>(line);
-      links = index && line.starts_with(": ") ? &gpus[*index] : nullptr;
-    } else if (links != nullptr && line.starts_with("Link ")) {
-      links->supported = true;
-      ++(line.ends_with("B/s") ? links->up : links->inactive);
-    } else if (links != nullptr && contains(lower(line), "all links are inactive")) {
-      links->supported = true;
+    const bool is_header = consume(line, "#");
+    auto cells = split(line, " ");
+    std::erase(cells, "");
+    if (is_header && names.empty()) names = cells;
+    const auto index =
+        is_header || cells.empty() || cells.size() != names.size() ? std::nullopt : parse_integer<uint8_t>(cells[0]);
+    if (!index) continue;
+    gpus[*index].clear();
+    for (size_t i = 1; i < cells.size(); ++i) {
+      if (const auto value = consume_decimal(cells[i])) gpus[*index][std::string(names[i])] = *value;
     }
   }
   return gpus;

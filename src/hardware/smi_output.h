@@ -41,6 +41,16 @@ struct Links {
 // The output of nvlink -s, by index.
 std::map<int, Links> parse_nvlink_status(std::string_view text);
 
+// The output of nvlink -R: by index, the links of each device at the other end.
+std::map<int, std::map<Pci, std::vector<int>>> parse_nvlink_peers(std::string_view text);
+
+// By index, numbers by their name.
+using Counts = std::map<int, std::map<std::string, double, std::less<>>>;
+// The output of nvlink -e, summed over the links.
+Counts parse_nvlink_errors(std::string_view text);
+// The output of dmon: the last sample.
+Counts parse_dmon(std::string_view text);
+
 // The output of -L, by the UUID of each GPU that it lists.
 std::map<std::string, std::vector<MigDevice>> parse_mig_devices(std::string_view text);
 // The output of topo -m: the path from one index to another.

@@ -33,7 +33,7 @@ std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const
   return device_class->starts_with("0x0680") ? Type::kSwitch : Type::kOther;
 }
 
-std::optional<std::vector<BusDevice>> BusReader::read() {
+std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
   const auto names = os::list_folder(folder_);
   if (!names) return std::nullopt;
   std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(*names, entry.first); });
@@ -49,7 +49,7 @@ std::optional<std::vector<BusDevice>> BusReader::read() {
     devices.push_back({.pci = *pci,
                        .is_switch = type == Type::kSwitch,
                        .driver = printable(os::link_name(path + "/driver"), 64),
-                       .all_ones = reads_all_ones(path)});
+                       .all_ones = depth == Depth::kWithDevice && reads_all_ones(path)});
   }
   return devices;
 }

@@ -15,8 +15,11 @@ class BusReader {
  public:
   explicit BusReader(const std::string& host_root);
 
+  // Whether the devices themselves are asked if they are still there.
+  enum class Depth : bool { kWithoutDevice, kWithDevice };
+
   // Nothing where there is no sysfs.
-  std::optional<std::vector<BusDevice>> read();
+  std::optional<std::vector<BusDevice>> read(Depth depth = Depth::kWithDevice);
   // Adds what sysfs knows of the PCIe link of a GPU that is on the bus.
   void read_link(const Pci& pci, Time at, Readings& readings) const;
   std::optional<int> numa_node(const Pci& pci) const;

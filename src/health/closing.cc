@@ -108,6 +108,7 @@ void start_boot(Context& context, const Boot& boot) {
   }
   state.installed = true;
   state.repeats.clear();
+  state.host.risen_at.clear();
   state.driver_silent_since.reset();
   state.paused_until.reset();
   state.live = {.log_problem = state.live.log_problem,

@@ -1,6 +1,8 @@
 #include "health/commands.h"
 
+#include "catalog/components.h"
 #include "core/text.h"
+#include "health/host.h"
 #include "health/kernel_events.h"
 #include "health/readings.h"
 
@@ -28,11 +30,12 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
   const auto closed_before = std::ssize(closed);
   close_incidents(context, [&](OpenIncident& incident) -> std::optional<ClosedBy> {
     if ((pci && incident.pci != pci) || (!command.incident.empty() && incident.id != lower(command.incident)) ||
-        (!command.component.empty() && name(incident.kind) != command.component)) {
+        (!command.component.empty() && !catalog::is_selected(incident, command.component))) {
       return std::nullopt;
     }
     incident.note = printable(command.note);
     context.state.repeats.erase({incident.kind, incident.code, incident.pci});
+    accept_host(context.state, incident);
     if (Slot* slot = find_slot(context.state, incident.pci)) {
       accept_readings(*slot, incident);
       if (incident.kind == Kind::kMissing) slot->retired = context.now.wall;  // the smaller inventory is accepted

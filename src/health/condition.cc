@@ -18,9 +18,14 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
   const bool is_new = found == state.open.end();
   const bool clear = verdict.outcome == Verdict::Outcome::kClear;
   const std::pair streak(EventKey{kind, std::nullopt, pci}, std::string(subject));
-  if (is_new && !clear && verdict.found.must_last && ++state.live.streaks[streak] < kInARow) return;
+  if (is_new && verdict.outcome == Verdict::Outcome::kFault) {
+    const Fault& fault = verdict.found;
+    Streak& shown = state.live.streaks.try_emplace(streak, Streak{0, context.now.uptime, fault.check}).first->second;
+    shown.observations = std::min(shown.observations + 1, kInARow);
+    if ((fault.must_last && shown.observations < kInARow) || context.now.uptime - shown.since < fault.lasts) return;
+  }
   state.live.streaks.erase(streak);
-  if (is_new && clear) return;
+  if ((is_new && clear) || verdict.outcome == Verdict::Outcome::kUnsettled) return;
 
   const Slot* slot = find_slot(state, pci);
   const auto is_unread = [&](Field field) {
@@ -57,6 +62,8 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
   for (const Field field : unread) {
     if (std::ranges::count(incident.rests_on, field) == 0) incident.rests_on.push_back(field);
   }
+  incident.cuts_off = fault.cuts_off;
+  incident.check = fault.check;
   if (is_new) announce(context, incident);
 }
 

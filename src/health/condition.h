@@ -21,19 +21,26 @@ struct Fault {
   std::vector<Field> rests_on;
   bool must_last = false;    // it opens only after kInARow observations
   bool only_alerts = false;  // it is no ground for withdrawing the GPU; one that was, stays so
+  Duration lasts{};          // it opens only after it has shown for this long
+  std::vector<Pci> cuts_off;
+  std::optional<Check> check;
 };
 
 struct Verdict {
-  enum class Outcome : uint8_t { kNoEvidence, kClear, kFault };
+  enum class Outcome : uint8_t { kNoEvidence, kUnsettled, kClear, kFault };
   Outcome outcome = Outcome::kNoEvidence;
   Fault found;
   ClosedBy cleared_by = ClosedBy::kObserved;
 
   // Leaves an open incident open. This is the verdict on anything that could not be read.
   static Verdict no_evidence() { return {}; }
+  // Likewise, but a condition that must last starts its time anew.
+  static Verdict unsettled() { return {.outcome = Outcome::kUnsettled}; }
   static Verdict clear(ClosedBy by = ClosedBy::kObserved) { return {.outcome = Outcome::kClear, .cleared_by = by}; }
   static Verdict fault(Fault fault) { return {Outcome::kFault, std::move(fault)}; }
 };
+
+constexpr std::string_view kIfIntended = "If this is intended, run gpuwitness set-healthy.";
 
 // Opens, updates or closes the one incident of this kind, address and subject.
 void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, std::string_view subject,

@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "health/closing.h"
+#include "health/fabric.h"
 #include "health/workloads.h"
 
 namespace gpuwitness::health {
@@ -32,8 +33,8 @@ bool is_about(const Incident& incident, const Slot& slot) {
   return incident.pci == slot.pci && incident.kind != Kind::kSxid && incident.kind != Kind::kInfiniband;
 }
 
-bool concerns(const Incident& incident, const Slot& slot) {
-  return is_about(incident, slot) || incident.kind == Kind::kSxid || demands_node_reboot(incident);
+bool concerns(const State& state, const OpenIncident& incident, const Slot& slot) {
+  return is_about(incident, slot) || cuts_off(state, incident, slot);
 }
 
 const Slot* gpu_of(const State& state, const Incident& incident) {
@@ -73,17 +74,22 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
     keep_last(incident.processes, kProcessesKept);
     incident.card_confirmed = slot->this_boot.card_confirmed;
   }
-  note_workloads(context, incident);
   return incident;
 }
 
 Incident published(const OpenIncident& incident, const State& state, const Settings& settings) {
   Incident out = static_cast<const Incident&>(incident);
   if (incident.closing != Closing::kCondition) out.closes_when = closes_when(incident, state, settings);
+  if ((incident.kind == Kind::kSxid || incident.kind == Kind::kNvswitch) && incident.severity == Health::kUnhealthy) {
+    for (const Slot& slot : state.slots) {
+      if (!slot.retired && cuts_off(state, incident, slot)) out.cuts_off.push_back(slot.pci);
+    }
+  }
   return out;
 }
 
-void announce(Context& context, const OpenIncident& incident) {
+void announce(Context& context, OpenIncident& incident) {
+  note_workloads(context, incident);
   context.changes.opened.push_back(published(incident, context.state, context.settings));
 }
 

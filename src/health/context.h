@@ -22,8 +22,8 @@ Slot& slot_at(State& state, const Pci& pci);
 // The GPU that an incident is about; null if it is the node's.
 const Slot* gpu_of(const State& state, const Incident& incident);
 bool is_about(const Incident& incident, const Slot& slot);
-// Whether it is about this GPU, or about something that all GPUs need.
-bool concerns(const Incident& incident, const Slot& slot);
+// Whether it is about this GPU, or about something that the GPU needs.
+bool concerns(const State& state, const OpenIncident& incident, const Slot& slot);
 bool has_incident(const State& state, const Slot& slot);
 bool demands_node_reboot(const Incident& incident);
 // Whether the log has been read past the end of the latest observation, which may itself have caused an Xid.
@@ -31,7 +31,7 @@ bool log_is_current(const Context& context);
 
 // `seed` decides the id: the same seed gives the same id after a crash. Call announce() when it is filled in.
 OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed, Time opened);
-void announce(Context& context, const OpenIncident& incident);
+void announce(Context& context, OpenIncident& incident);
 // Closes each incident for which `why` gives a reason.
 void close_incidents(Context& context, const std::function<std::optional<ClosedBy>(OpenIncident&)>& why);
 // The incident as users see it.

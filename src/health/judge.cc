@@ -4,6 +4,7 @@
 
 #include "health/closing.h"
 #include "health/commands.h"
+#include "health/host.h"
 #include "health/inventory.h"
 #include "health/kernel_events.h"
 #include "health/observation.h"
@@ -53,6 +54,8 @@ void take(Context& context, const LinkStatus& status) {
   context.state.live.link_problems[status.name] = status.problem;
 }
 
+void take(Context& context, const HostSnapshot& host) { take_host(context, host); }
+
 void take(Context& context, const Holdings& holdings) { take_holdings(context, holdings); }
 
 void take(Context& context, const Snapshot& snapshot) { take_snapshot(context, snapshot); }
@@ -65,10 +68,11 @@ void take(Context& context, const Pause& pause) {
 }  // namespace
 
 bool has_suspicion(const State& state) {
-  return !state.live.streaks.empty() || std::ranges::any_of(state.slots, [](const Slot& slot) {
-    const int strikes = std::max(slot.live.left_out, slot.live.hangs);
-    return strikes > 0 && strikes < kInARow;
-  });
+  const auto is_young = [](const auto& entry) { return entry.second.observations < kInARow; };
+  return std::ranges::any_of(state.live.streaks, is_young) || std::ranges::any_of(state.slots, [](const Slot& slot) {
+           const int strikes = std::max(slot.live.left_out, slot.live.hangs);
+           return strikes > 0 && strikes < kInARow;
+         });
 }
 
 Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes) {

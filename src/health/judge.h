@@ -22,6 +22,8 @@ struct Settings {
   Duration frozen_after = 15min;
   std::optional<Profile> profile;
   bool replay = false;
+  std::set<Check> skipped;
+  Duration patience = 5min;  // for services to start after a boot or an upgrade
 };
 
 // What facts changed, gathered over any number of calls.

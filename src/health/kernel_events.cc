@@ -4,6 +4,7 @@
 
 #include "health/closing.h"
 #include "health/escalation.h"
+#include "health/fabric.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -154,7 +155,9 @@ OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog
     incident.process = event.process;
     incident.pid = event.pid;
     incident.before_install = true;
+    if (event.kind == Kind::kSxid) incident.switch_links.emplace();
   }
+  if (judgement.event_class == EventClass::kFatal) note_switch_link(incident, event);
   const bool was_repaired = incident.repair.has_value();
   join(context, incident, event, judgement);
   add_line(incident, event.line, cause != nullptr);

@@ -143,7 +143,7 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
   live.fresh_until = context.now.uptime + snapshot.valid_for;
   live.driver_answers = snapshot.driver_spoke();
   live.driver_problem = snapshot.problem;
-  live.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : std::min(live.failures + 1, kInARow);
+  state.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : std::min(state.failures + 1, kInARow);
   update_inventory(context, snapshot);
   for (Slot& slot : state.slots) hear_answer(context, slot, snapshot);
   place_workloads(context);

@@ -12,7 +12,9 @@ namespace {
 using enum Field;
 
 // These come from calls of their own, which can fail for reasons that say nothing of the GPU.
-bool is_asked_apart(Field field) { return field == kNvlinksUp || field == kNvlinksInactive || field == kProcessCount; }
+bool is_asked_apart(Field field) {
+  return field == kNvlinksUp || field == kNvlinksInactive || field == kProcessCount || is_extra(field);
+}
 
 // Another driver, MIG mode or ECC mode has other readings, and changing those is no fault.
 void note_modes(State& state, Slot& slot, const Readings& readings) {

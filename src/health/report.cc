@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "health/condition.h"
+#include "health/host.h"
 #include "health/readings.h"
 #include "health/workloads.h"
 
@@ -15,10 +16,10 @@ bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
   return incident.before_install && slot.this_boot.answered && slot.live.hangs < kInARow && !demanded;
 }
 
-bool withdraws(const OpenIncident& incident, const Slot& slot) {
+bool withdraws(const State& state, const OpenIncident& incident, const Slot& slot) {
   if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
     return false;
-  return concerns(incident, slot) && !may_be_stale(incident, slot);
+  return concerns(state, incident, slot) && !may_be_stale(incident, slot);
 }
 
 GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
@@ -41,7 +42,7 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   gpu.health = log_read && (slot.this_boot.answered || nobody_to_ask) ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
-    if (gpu.in_service && withdraws(incident, slot)) {
+    if (gpu.in_service && withdraws(state, incident, slot)) {
       gpu.in_service = false;
       gpu.withdrawn_by = incident.id;
     }
@@ -79,17 +80,21 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   Report report{.node = settings.node,
                 .at = now.wall,
                 .sources = report_sources(state.live, settings),
+                .checks = report_checks(state, settings),
+                .host = state.live.host,
                 .records_lost = state.records_lost,
                 .event_counts = state.event_counts};
   report.replay = settings.replay;
-  report.admission = state.live.failures >= kInARow ? Admission::kQualifiedProfileOnly : Admission::kObserved;
+  report.admission = state.failures >= kInARow ? Admission::kQualifiedProfileOnly : Admission::kObserved;
   if (state.live.paused && state.paused_until) report.paused_until = now.wall + (*state.paused_until - now.uptime);
-  const bool log_read = !settings.reads_log || state.live.log_through;
+  const bool log_read = report.log_read = !settings.reads_log || state.live.log_through;
   report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     report.incidents.push_back(published(incident, state, settings));
+    // Whether an old line still holds is known only after an observation.
     report.incidents.back().withdraws =
-        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(incident, slot); });
+        (!incident.before_install || state.live.observed_at) &&
+        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(state, incident, slot); });
     if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
   }
   report.health = report.node_health;

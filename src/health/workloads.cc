@@ -34,12 +34,22 @@ void merge(std::vector<Workload>& list, const Workload& news, bool may_add) {
 void add_workloads(const Context& context, OpenIncident& incident, bool at_opening) {
   const bool may_add = at_opening || context.now.uptime < incident.takes_workloads_until;
   for (const Slot& slot : context.state.slots) {
-    if (!concerns(incident, slot)) continue;
+    if (!concerns(context.state, incident, slot)) continue;
     for (const Workload& one : slot.this_boot.workloads) merge(incident.workloads, one, may_add);
-    if (!at_opening || !slot.this_boot.workloads.empty()) continue;
-    if (context.now.uptime - slot.live.departed_at > kDepartedFor) continue;
-    for (const Workload& one : slot.live.departed) merge(incident.workloads, one, true);
+    for (const auto& [one, at] : slot.live.departed) {
+      if (at_opening && context.now.uptime - at <= kDepartedFor) merge(incident.workloads, one, true);
+    }
   }
+}
+
+void note_departures(Slot& slot, const std::vector<Workload>& present, Duration now) {
+  bool any_stayed = false;
+  for (const Workload& one : slot.this_boot.workloads) {
+    const bool stayed = std::ranges::any_of(present, [&](const Workload& other) { return other.same_container(one); });
+    if (!stayed) slot.live.departed.emplace_back(one, now);
+    any_stayed = any_stayed || stayed;
+  }
+  keep_last(slot.live.departed, present.empty() || any_stayed ? kMostWorkloads : 0);
 }
 
 void assign(Context& context) {
@@ -50,10 +60,7 @@ void assign(Context& context) {
     for (const Holding& holding : *state.live.holdings) {
       if (!slot.retired && names(holding, slot)) merge(now, holding.workload, true);
     }
-    if (now.empty() && !slot.this_boot.workloads.empty()) {
-      slot.live.departed = std::move(slot.this_boot.workloads);
-      slot.live.departed_at = context.now.uptime;
-    }
+    note_departures(slot, now, context.now.uptime);
     if (!now.empty()) slot.live.unheld_with_memory = 0;
     slot.this_boot.workloads = std::move(now);
   }

@@ -36,10 +36,13 @@ std::string reason_of(const Incident& one) {
 }
 
 bool can_tell(const Report& report) {
-  const auto is_blindness = [](const Incident& one) { return one.kind == Kind::kBlind; };
-  return !report.gpus.empty() && report.node_health != Health::kUnknown &&
-         std::ranges::none_of(report.incidents, is_blindness) &&
-         std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
+  // Blindness, a frozen GPU, or all GPUs hanging: too little for a remedy, and too much for "no fault".
+  const auto is_doubt = [](const Incident& one) {
+    return one.severity == Health::kUnhealthy && !one.drill && !one.withdraws;
+  };
+  const auto was_read = [](const GpuReport& gpu) { return gpu.health != Health::kUnknown; };
+  return !report.gpus.empty() && report.log_read && report.admission == Admission::kObserved &&
+         std::ranges::none_of(report.incidents, is_doubt) && std::ranges::all_of(report.gpus, was_read);
 }
 
 class Events {
@@ -55,7 +58,9 @@ class Events {
 
   void add_incident(const Incident& one, bool to_pods) {
     const std::string key = fmt::format("{}/{}", one.id, name(one.action));
-    Event event{.reason = one.severity == Health::kUnhealthy ? "GpuUnhealthy" : "GpuDegraded",
+    const bool about_gpus =
+        one.pci ? std::ranges::count(report_.gpus, one.pci, &GpuReport::pci) > 0 : one.kind == Kind::kXid;
+    Event event{.reason = (about_gpus ? "Gpu" : "GpuNode") + capitalised(name(one.severity)),
                 .message = fmt::format("{}: {}. {} [{}]", headline(one), one.summary, one.remedy, name(one.action)),
                 .at = one.opened};
     if (!to_pods) return add(key, event);
@@ -102,7 +107,7 @@ std::vector<Condition> conditions_of(const Report& report) {
                    fmt::format("No GPU is out of service for want of {}.", remedy.words)};
     } else {
       condition = {condition.type, "Unknown", "CannotTell",
-                   "The kernel log or a GPU cannot be read; gpuwitness doctor says why."};
+                   "The kernel log or a GPU cannot be read, or a fault is not certain; gpuwitness status says which."};
     }
   }
   return conditions;

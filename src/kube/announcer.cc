@@ -103,13 +103,17 @@ Result<> Announcer::write_conditions(const Report& report, Duration now) {
   std::vector<Condition> wanted = conditions_of(report);
   std::erase_if(wanted, [&](const Condition& one) {
     const bool no_gpu_node = report.gpus.empty() && !written_->contains(one.type);
-    return one.status == "Unknown" && (now - started_ < kSettling || no_gpu_node);
+    // An earlier agent knew of a fault that this one has no record of, and no evidence against.
+    const bool inherited = written_->contains(one.type) && written_->at(one.type).condition.status == "True" &&
+                           !raised_.contains(one.type);
+    return one.status == "Unknown" && (now - started_ < kSettling || no_gpu_node || inherited);
   });
   if (wanted.empty()) told_.clear();
   if (wanted.empty() || (wanted == told_ && now < next_heartbeat_)) return {};
   const std::string time = whole_seconds(os::now().wall);
   Node patch;
   for (const Condition& one : wanted) {
+    if (one.status == "True") raised_.insert(one.type);
     const Written& before = (*written_)[one.type];
     const bool lasts = before.condition.status == one.status && !before.since.empty();
     patch.status.conditions.push_back({one, lasts ? before.since : time, time});

@@ -38,6 +38,7 @@ class Announcer {
   std::optional<std::map<std::string, Written>>
       written_;  // the node's conditions, by type, as the server last gave them
   std::vector<Condition> told_;
+  std::set<std::string> raised_;  // the types that this run has found True
   Duration next_heartbeat_{};
   std::set<std::string> sent_;
   Latest latest_;

@@ -74,7 +74,7 @@ void DevicePlugin::run() {
     const size_t resources = endpoints_.size();
     if (picture.report != shown_) update(*picture.report);
     shown_ = picture.report;
-    const bool log_read = picture.report->node_health != Health::kUnknown || now - started >= kLongestWaitForLog;
+    const bool log_read = picture.report->log_read || now - started >= kLongestWaitForLog;
     if (endpoints_.size() != resources) next_check = now;
     if (log_read && now >= next_check) {
       const std::string problem = keep_registered(now);

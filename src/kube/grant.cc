@@ -55,9 +55,9 @@ void add_names(const std::vector<std::string>& names, const PluginOptions& optio
 }
 
 // They keep a container's access when its cgroup is rewritten. A driver container has the nodes in its own /dev.
-void add_device_nodes(const std::set<int>& minors, const std::string& host_root, Grant& out) {
-  const std::string root =
-      os::exists(os::join_path(host_root, "run/nvidia/driver/dev/nvidiactl")) ? "/run/nvidia/driver" : "";
+void add_device_nodes(const std::set<int>& minors, const PluginOptions& options, Grant& out) {
+  const std::string& host_root = options.host_root;
+  const std::string root = os::exists(host_root + options.driver_root + "/dev/nvidiactl") ? options.driver_root : "";
   std::vector<std::string> nodes = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
                                     "/dev/nvidia-modeset"};
   for (const int minor : minors) nodes.push_back(fmt::format("/dev/nvidia{}", minor));
@@ -96,7 +96,7 @@ Result<Grant> grant(const Resource& resource, const std::vector<std::string>& id
   }
   add_names(names, options, out);
   const bool only_cdi = *options.strategies.begin() >= ListStrategy::kCdiAnnotations;
-  if (options.device_specs && !only_cdi) add_device_nodes(minors, options.host_root, out);
+  if (options.device_specs && !only_cdi) add_device_nodes(minors, options, out);
   return out;
 }
 

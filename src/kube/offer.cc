@@ -21,10 +21,12 @@ std::string mig_resource(std::string profile) {
   return "nvidia.com/mig-" + profile;
 }
 
-// Empty if no GPU has MIG devices.
+// Empty if no GPU has MIG devices. A dead card cannot be partitioned anew, so it has no say while another works.
 std::string commonest_profile(const Report& report) {
   std::map<std::string, int> counts;
+  const bool any_works = std::ranges::any_of(report.gpus, &GpuReport::in_service);
   for (const GpuReport& gpu : report.gpus) {
+    if (any_works && !gpu.in_service) continue;
     for (const MigDevice& device : mig_devices(gpu)) ++counts[device.profile];
   }
   const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
@@ -67,7 +69,8 @@ class Builder {
       resource.gpus.push_back(
           {.pci = gpu.pci,
            .name = gpu_name(gpu.index, gpu.pci),
-           .index = gpu.index,
+           // Indexes shift, so only one that the driver has just given will do.
+           .index = gpu.readings[Field::kDriverVersion].is_observed() ? gpu.index : std::nullopt,
            .minor = gpu.layout.minor,
            .numa_node = gpu.layout.numa_node,
            .paths = gpu.layout.paths,
@@ -111,14 +114,17 @@ Offer make_offer(const Report& report, const PluginOptions& options) {
         leave_out("sharing by memory needs MIG off, and a memory size from nvidia-smi.");
       }
     } else if (options.mig != MigStrategy::kNone && gpu.layout.mig_on == true) {
+      if (!gpu.layout.mig_devices && gpu.in_service) leave_out("nvidia-smi has not listed its MIG devices.");
       for (const MigDevice& device : mig_devices(gpu)) {
-        if (single.empty() || device.profile == single) {
-          builder.add_replicas(single.empty() ? mig_resource(device.profile) : std::string(kGpuResource), gpu, &device);
+        if (single.empty() || !gpu.in_service || device.profile == single) {
+          builder.add_replicas(
+              options.mig == MigStrategy::kMixed ? mig_resource(device.profile) : std::string(kGpuResource), gpu,
+              &device);
         } else {
           leave_out(unlike);
         }
       }
-    } else if (single.empty()) {
+    } else if (single.empty() || !gpu.in_service) {
       builder.add_replicas(std::string(kGpuResource), gpu, nullptr);
     } else {
       leave_out(unlike);

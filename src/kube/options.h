@@ -23,6 +23,7 @@ struct PluginOptions {
   bool by_index = false;  // containers are told indexes; the kubelet always gets UUIDs
   bool device_specs = false;
   std::string host_root = "/";
+  std::string driver_root = "/run/nvidia/driver";  // as the node sees it
   MigStrategy mig = MigStrategy::kNone;
   int replicas = 1;
   bool rename_shared = false;

@@ -18,7 +18,7 @@ std::vector<std::string> live_sockets(const std::string& folder, const std::func
   std::vector<std::string> sockets;
   for (const std::string& file : os::list_folder(folder).value_or(std::vector<std::string>())) {
     const std::string path = os::join_path(folder, file);
-    if (wanted(file) && os::is_listened_on(path)) sockets.push_back(printable(path));
+    if (wanted(file) && os::has_listener(path) == true) sockets.push_back(printable(path));
   }
   return sockets;
 }

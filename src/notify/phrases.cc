@@ -1,5 +1,7 @@
 #include "notify/phrases.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "catalog/catalog.h"
@@ -81,6 +83,12 @@ constexpr std::string_view kChineseKinds[] = {
     "PCIe 通道减少或 NVLink 中断",
     "硬件或驱动与已验证的配置不符",
     "无法读取内核日志或驱动无响应，故障将无法被发现",
+    "NVSwitch 已从总线消失",
+    "Fabric Manager 未运行或未完成 GPU 初始化",
+    "CPU 严重过载",
+    "文件描述符即将耗尽",
+    "缺少所需的内核模块或库",
+    "容器运行时或 kubelet 未在监听",
 };
 static_assert(std::size(kChineseKinds) == names_of(Kind{}).size());
 
@@ -105,7 +113,7 @@ static_assert(std::size(kEvidence) == names_of(ClosedBy{}).size());
 
 Phrase usual_clearing(const Incident& incident) {
   if (incident.drill) return {"the drill ends, or an operator runs set-healthy", "演练结束，或执行 set-healthy"};
-  if (incident.kind >= Kind::kMissing || incident.subject == "ledger")
+  if (incident.kind >= Kind::kMissing || incident.check || incident.subject == "ledger")
     return {"an observation shows it gone", "观测显示问题消失"};
   const bool fatal = incident.severity == Health::kUnhealthy;
   if (incident.action == Action::kInspectHardware && (fatal || names_a_gpu(incident.kind))) {
@@ -132,7 +140,9 @@ std::string meaning_of(const Incident& incident, Language language) {
   }
   std::string english = incident.summary.empty() ? catalog::summary(event) : incident.summary;
   if (language == Language::kEnglish) return english;
-  if (incident.kind != Kind::kXid) return std::string(kChineseKinds[static_cast<size_t>(incident.kind)]);
+  std::string chinese(kChineseKinds[static_cast<size_t>(incident.kind)]);
+  if (incident.check) return fmt::format("{}（{}）", chinese, english);  // which port, mount or module
+  if (incident.kind != Kind::kXid) return chinese;
   const auto* row = std::ranges::find(kChineseXids, incident.code, &ChineseXid::code);
   return row == std::end(kChineseXids) ? english : std::string(row->meaning);
 }
@@ -143,6 +153,8 @@ std::string remedy_of(const Incident& incident, Language language) {
   const std::string lead(incident.drill ? drill.in(language) : "");
   if (language == Language::kEnglish)
     return lead + catalog::remedy(incident.kind, incident.action, incident.pci.has_value());
+  if (incident.check && incident.action == Action::kNone) return incident.remedy;
+  if (incident.kind >= Kind::kFabricManager) return catalog::remedy(incident.kind, incident.action, false);
   if (incident.kind == Kind::kBlind) return "在该节点运行 gpuwitness doctor。";
   return lead + std::string(kChineseActions[static_cast<size_t>(incident.action)]);
 }

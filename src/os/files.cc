@@ -80,11 +80,18 @@ std::optional<std::string> read_value(const std::string& path) {
   return std::string(trim(*content));
 }
 
-std::string link_name(const std::string& path) {
+std::string link_target(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
-  return size <= 0 ? "" : base_name({target.data(), static_cast<size_t>(size)});
+  return size <= 0 ? "" : std::string(target.data(), static_cast<size_t>(size));
 }
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> real;
+  return ::realpath(path.c_str(), real.data()) == nullptr ? "" : real.data();
+}
+
+std::string link_name(const std::string& path) { return base_name(link_target(path)); }
 
 Result<std::vector<std::string>> list_folder(const std::string& path) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
@@ -109,12 +116,12 @@ Result<> make_folders(const std::string& path, mode_t mode) {
   return {};
 }
 
-Result<> replace_file(const std::string& path, std::string_view content) {
+Result<> replace_file(const std::string& path, std::string_view content, mode_t mode) {
   // A device or a link is written through, not replaced.
   struct stat status{};
   const bool in_place = ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   const std::string draft = in_place ? path : fmt::format("{}.{}.new", path, ::getpid());
-  const Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   if (file && write_all(file.get(), content) &&
       (in_place || (::fsync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0))) {
     return {};

@@ -30,13 +30,16 @@ Result<Fd> open_for_reading(const std::string& path, int more_flags = 0);
 Result<std::string> read_start(const std::string& path, size_t limit);
 // The trimmed content of a small file in sysfs or procfs; nothing if it is absent, unreadable or empty.
 std::optional<std::string> read_value(const std::string& path);
+// Both are empty if there is none.
+std::string link_target(const std::string& path);
+std::string real_path(const std::string& path);
 // The last part of a symbolic link's target; empty if there is none.
 std::string link_name(const std::string& path);
 // Sorted, without "." and "..".
 Result<std::vector<std::string>> list_folder(const std::string& path);
 Result<> make_folders(const std::string& path, mode_t mode);
 // Readers see the old content or the new, never a part.
-Result<> replace_file(const std::string& path, std::string_view content);
+Result<> replace_file(const std::string& path, std::string_view content, mode_t mode = 0666);
 // Leaves errno set when it returns false.
 bool write_all(int fd, std::string_view data);
 

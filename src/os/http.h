@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
 namespace gpuwitness::os {
@@ -11,7 +12,12 @@ struct HttpRequest {
   std::string body;
   bool local = false;  // it came over the Unix socket
   std::string query;
-  std::string authorization;
+  std::map<std::string, std::string, std::less<>> headers;  // by their names in lower case
+
+  std::string_view header(std::string_view name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
 };
 
 struct HttpResponse {
@@ -19,6 +25,7 @@ struct HttpResponse {
   std::string content_type;
   std::string body;
   std::string retry_after;  // only as a client sees it
+  std::string content_encoding;
 };
 
 // May be called from any thread, once, while the server exists.

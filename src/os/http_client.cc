@@ -1,4 +1,4 @@
-// The only file that may include Beast's client side and Asio's TLS: they are slow to compile.
+// The only file that may include Beast's client side: it is slow to compile.
 #include "os/http_client.h"
 
 #include <boost/asio/connect.hpp>

@@ -7,6 +7,7 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -29,12 +30,14 @@ using Protocol = asio::generic::stream_protocol;
 using ErrorCode = boost::system::error_code;
 
 constexpr size_t kMostConnections = 256;  // per listening socket
+constexpr char kTlsHandshake = 0x16;
 constexpr uint32_t kLargestHeader = 16384;
 constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
 
 struct Service {
   HttpServer::Handler handler;
   size_t largest_body;
+  mutable std::optional<TlsIdentity> identity;
 };
 
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -42,13 +45,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(Protocol::socket socket, const Service& service, bool local)
       : socket_(std::move(socket)), timer_(socket_.get_executor()), service_(service), local_(local) {}
 
+  // The first byte tells TLS from plain HTTP.
+  void start() {
+    if (local_ || !service_.identity) return read();
+    set_deadline();
+    socket_.async_receive(asio::buffer(&first_byte_, 1), Protocol::socket::message_peek,
+                          Step([self = shared_from_this()](ErrorCode error, size_t) {
+                            if (!error) self->first_byte_ == kTlsHandshake ? self->shake_hands() : self->read();
+                          }));
+  }
+
   void read() {
     parser_.emplace();
     parser_->header_limit(kLargestHeader);
     parser_->body_limit(service_.largest_body);
     set_deadline();
-    http::async_read(socket_, buffer_, *parser_,
-                     Step([self = shared_from_this()](ErrorCode error, size_t) { self->on_request(error); }));
+    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->on_request(error); };
+    tls_ ? http::async_read(*tls_, buffer_, *parser_, next) : http::async_read(socket_, buffer_, *parser_, next);
   }
 
   void close() {
@@ -60,6 +73,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   using Step = std::function<void(ErrorCode, size_t)>;
+
+  void shake_hands() {
+    SSL_CTX* native = service_.identity->context();
+    if (native == nullptr || SSL_CTX_up_ref(native) != 1) return;
+    asio::ssl::context context(native);  // the stream keeps its own hold on it
+    tls_.emplace(socket_, context);
+    tls_->async_handshake(asio::ssl::stream_base::server, std::function([self = shared_from_this()](ErrorCode error) {
+                            if (!error) self->read();
+                          }));
+  }
 
   void set_deadline() {
     timer_.expires_after(kDeadline);
@@ -75,16 +98,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
         error == http::error::buffer_overflow) {
       return write({413, "text/plain", "The request is too large.\n"});
     }
-    if (error == http::error::end_of_stream || !socket_.is_open()) return;
+    if (error == http::error::end_of_stream || error == asio::ssl::error::stream_truncated || !socket_.is_open())
+      return;
     if (error) return write({400, "text/plain", "This is not an HTTP request.\n"});
     auto& message = parser_->get();
     const std::string target(message.target());
-    const HttpRequest request{.method = head_only_ ? "GET" : std::string(message.method_string()),
-                              .path = std::string(before(target, "?")),
-                              .body = std::move(message.body()),
-                              .local = local_,
-                              .query = std::string(after(target, "?")),
-                              .authorization = std::string(message[http::field::authorization])};
+    HttpRequest request{.method = head_only_ ? "GET" : std::string(message.method_string()),
+                        .path = std::string(before(target, "?")),
+                        .body = std::move(message.body()),
+                        .local = local_,
+                        .query = std::string(after(target, "?"))};
+    for (const auto& field : message)
+      request.headers.emplace(lower(std::string(field.name_string())), std::string(field.value()));
     service_.handler(request, [self = shared_from_this()](HttpResponse response) {
       asio::post(self->timer_.get_executor(),
                  [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
@@ -95,19 +120,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_ = {};
     response_.result(static_cast<unsigned>(response.status));
     response_.set(http::field::content_type, response.content_type);
+    if (!response.content_encoding.empty()) response_.set(http::field::content_encoding, response.content_encoding);
     response_.set(http::field::cache_control, "no-store");
     response_.set("X-Content-Type-Options", "nosniff");
     response_.keep_alive(keep_alive_);
     response_.content_length(response.body.size());
     if (!head_only_) response_.body() = std::move(response.body);
     set_deadline();
-    http::async_write(socket_, response_, Step([self = shared_from_this()](ErrorCode error, size_t) {
-                        self->response_ = {};
-                        if (!error && self->keep_alive_) self->read();
-                      }));
+    const Step next = [self = shared_from_this()](ErrorCode error, size_t) {
+      self->response_ = {};
+      if (!error && self->keep_alive_) return self->read();
+      // Some clients take an end without TLS's own farewell for an error.
+      if (!error && self->tls_) self->tls_->async_shutdown(std::function([self](ErrorCode) {}));
+    };
+    tls_ ? http::async_write(*tls_, response_, next) : http::async_write(socket_, response_, next);
   }
 
   Protocol::socket socket_;
+  std::optional<asio::ssl::stream<Protocol::socket&>> tls_;
+  char first_byte_ = 0;
   asio::steady_timer timer_;
   const Service& service_;
   bool local_;
@@ -139,7 +170,7 @@ class Listener {
       }
       const auto connection = std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX);
       connections_.push_back(connection);
-      connection->read();
+      connection->start();
       accept();
     });
   }
@@ -179,9 +210,10 @@ class HttpServer::Impl {
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body)
+HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body,
+                       std::optional<TlsIdentity> identity)
     : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket),
-                                   Service{std::move(handler), largest_body})) {}
+                                   Service{std::move(handler), largest_body, std::move(identity)})) {}
 
 HttpServer::~HttpServer() = default;
 

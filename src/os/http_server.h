@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/result.h"
 #include "os/fd.h"
 #include "os/http.h"
+#include "os/tls_identity.h"
 
 namespace gpuwitness::os {
 
@@ -15,8 +17,9 @@ class HttpServer {
   // Runs on the server's thread, so it must not block; it may keep `Respond` for later.
   using Handler = std::function<void(const HttpRequest&, Respond)>;
 
-  // Takes over listening sockets; `unix_socket` may be absent.
-  HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body = 65536);
+  // Takes over listening sockets; `unix_socket` may be absent. With an identity, the TCP socket also speaks TLS.
+  HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body = 65536,
+             std::optional<TlsIdentity> identity = {});
   ~HttpServer();
 
  private:

@@ -97,9 +97,11 @@ Result<Fd> listen_unix(const std::string& path) {
   return socket;
 }
 
-bool is_listened_on(const std::string& path) {
+std::optional<bool> has_listener(const std::string& path) {
   const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  return ::connect(socket.get(), UnixAddress(path).get(), sizeof(sockaddr_un)) == 0 || errno == EAGAIN;
+  const UnixAddress address(path);
+  if (::connect(socket.get(), address.get(), sizeof(sockaddr_un)) == 0 || errno == EAGAIN) return true;
+  return errno == ECONNREFUSED || errno == ENOENT || errno == ENOTSOCK ? std::optional(false) : std::nullopt;
 }
 
 Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {

@@ -26,8 +26,9 @@ Result<Fd> listen_tcp(Address& address);
 // Replaces the socket file at `path` with one that only this user can open. Call it before starting a thread.
 Result<Fd> listen_unix(const std::string& path);
 
-// Whether a process listens there, or might: the file alone outlives a killed one. It never blocks.
-bool is_listened_on(const std::string& path);
+// Whether a process listens there: the file alone outlives a killed one. Nothing if this user may not find out.
+// It never blocks.
+std::optional<bool> has_listener(const std::string& path);
 
 // One HTTP request to a server of ours on a Unix socket. It blocks for up to `timeout` at each step.
 Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);

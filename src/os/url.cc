@@ -78,6 +78,13 @@ std::string percent_decoded(std::string_view text) {
   return out;
 }
 
+std::string query_value(std::string_view query, std::string_view key) {
+  for (const std::string_view pair : split(query, "&")) {
+    if (before(pair, "=") == key) return percent_decoded(after(pair, "="));
+  }
+  return "";
+}
+
 Result<std::optional<Url>> proxy_for(const Url& url) {
   const auto named = in_either_case("HTTPS_PROXY");
   const std::string exempt = lower(in_either_case("NO_PROXY").value_or(""));

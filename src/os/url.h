@@ -21,6 +21,8 @@ Result<Url> parse_url(std::string_view text);
 
 std::string percent_encoded(std::string_view text);
 std::string percent_decoded(std::string_view text);
+// Decoded; empty if the query has no such key.
+std::string query_value(std::string_view query, std::string_view key);
 
 // The proxy for `url` by HTTPS_PROXY and NO_PROXY, in either case. Plain HTTP uses none.
 Result<std::optional<Url>> proxy_for(const Url& url);

@@ -133,7 +133,7 @@ def test_idle_and_rude_clients_block_no_scrape(node):
     agent = node.start()
     address = ("127.0.0.1", int(agent.url.rsplit(":", 1)[1]))
     idle = [socket.create_connection(address) for _ in range(400)]
-    for request, status in ((b"\x16\x03\x01 nonsense\r\n\r\n", b"400"),
+    for request, status in ((b"\x15\x03\x01 nonsense\r\n\r\n", b"400"),
                             (b"POST / HTTP/1.1\r\nContent-Length: 9999999\r\n\r\n", b"413")):
         with socket.create_connection(address) as rude:
             rude.sendall(request)

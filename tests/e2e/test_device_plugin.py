@@ -42,9 +42,11 @@ def test_a_failed_gpu_goes_out_and_comes_back_through_restarts(node, kubelet):
     assert kubelet.plugin().lists[0] == plugin.lists[1]
 
     # While the agent is away another GPU fails, and the driver hangs: the first list must already be right.
+    node.print("nfs: server files not responding, still trying")
+    agent.sync()
     agent.stop()
     kubelet.plugins.clear()
-    node.print(xid(6, 119))
+    node.print(*[xid(0, 13)] * 3000, xid(6, 119))
     node.driver(hang=True)
     start(node, kubelet, settled=False)
     assert kubelet.plugin().lists[0] == {**plugin.lists[1], uuid(6): "Unhealthy"}
@@ -192,6 +194,28 @@ def test_single_mig_offers_one_profile_and_says_what_it_leaves_out(node, kubelet
     assert "GPU 7 (0000:e1:00.0) is not offered in full" in wait_for(lambda: problem(agent))
 
 
+def test_a_dead_gpu_neither_hides_nor_dictates_the_others_partitions(node, kubelet):
+    node.driver(mig={str(i): ["3g.40gb"] for i in range(8)})
+    start(node, kubelet, "--mig-strategy", "single", "--probe-timeout", "2s")
+    plugin = kubelet.plugin()
+    node.driver(mig={str(i): ["3g.40gb"] * 2 for i in range(7)}, hang=[7])
+    node.print(xid(7, 119))
+    wait_for(lambda: len(plugin.having("Healthy")) == 14, 60)
+    node.driver(lost=[7])
+    wait_for(lambda: plugin.having("Healthy") == [uuid(i) for i in range(7)], 60)
+    assert plugin.having("Unhealthy") == [mig(7, 0)]
+
+
+def test_no_index_from_an_earlier_boot_is_handed_out(node, kubelet):
+    start(node, kubelet)
+    kubelet.plugin()
+    node.reboot()
+    kubelet.plugins.clear()
+    node.driver(hang=True)
+    start(node, kubelet, "--device-id-strategy", "index", settled=False)
+    assert kubelet.plugin().allocate(uuid(4))["envs"] == {"NVIDIA_VISIBLE_DEVICES": uuid(4)}
+
+
 @pytest.mark.parametrize("machine", shared_files("nvidia-smi/h?00-mig-590.json"))
 def test_captured_mig_machines(node, kubelet, machine):
     node.smi = SHARED / "tools" / "fake-nvidia-smi"
@@ -224,13 +248,19 @@ def test_memory_stays_on_one_gpu_or_is_refused(node, kubelet):
                                             ({"device_name": "Tesla T4"}, 0)])
 def test_while_observation_fails_nothing_beyond_the_profile_is_offered(node, kubelet, profile, units):
     replace(node.folder / "profile.json", json.dumps(profile))
-    agent = start(node, kubelet, "--share-memory", *(["--profile", node.folder / "profile.json"] if profile else []))
+    flags = ["--share-memory", *(["--profile", node.folder / "profile.json"] if profile else [])]
+    agent = start(node, kubelet, *flags)
     plugin = kubelet.plugin(MEMORY)
     node.driver(fail="version_mismatch")
     wait_for(lambda: agent.report()["admission"] == "qualified_profile_only")
     agent.observe(1)
     wait_for(lambda: len(plugin.having("Healthy")) == units)
     assert len(plugin.lists[-1]) == 8 * 79
+    agent.stop()
+    kubelet.plugins.clear()
+    start(node, kubelet, *flags)
+    before, plugin = plugin.lists[-1], kubelet.plugin(MEMORY)
+    assert plugin.lists[0] == before
     node.driver()
     wait_for(lambda: not plugin.having("Unhealthy"))
 

@@ -117,12 +117,14 @@ def test_one_condition_per_remedy_whose_time_moves_only_with_its_status(node, ap
     assert len(api.events) == 3
 
 
-def test_a_new_ledger_clears_no_condition_before_the_gpus_have_answered(node, api):
-    api.conditions = {"GpuInspectionRequired": {"type": "GpuInspectionRequired", "status": "True"}}
-    node.driver(fail="driver_not_loaded")
+@pytest.mark.parametrize("driver, line", [({"fail": "driver_not_loaded"}, ""), ({"lost": True}, ""), ({}, xid(7, 119))])
+def test_a_new_ledger_clears_no_condition_without_evidence(node, api, driver, line):
+    api.conditions = {"GpuRebootRequired": {"type": "GpuRebootRequired", "status": "True"}}
+    node.driver(**driver)
+    node.print(line)
     agent = node.start(*api.flags)
-    wait_for(lambda: agent.metric("gpuwitness_source_up", source="kube_api") and len(node.calls()) > 8)
-    assert api.statuses() == {"GpuInspectionRequired": "True"}
+    wait_for(lambda: agent.metric("gpuwitness_source_up", source="kube_api") and len(node.calls()) > 12)
+    assert api.statuses() == {"GpuRebootRequired": "True"} and "PATCH" not in [method for _, method, _ in api.calls]
 
 
 def test_rotated_tokens_throttling_and_a_silent_server_delay_nothing_else(node, kubelet, api):

@@ -11,7 +11,7 @@ from harness import SHARED, pci, replace, wait_for, xid
 from unkillable import held
 
 OLD_AND_NEW = pytest.mark.parametrize("driver", ["535.161.08", "590.48.01"])
-READ_ONLY = re.compile(r"(--help-query-gpu|nvlink -s|-L|topo -m"
+READ_ONLY = re.compile(r"(--help-query-gpu|nvlink -[sR]|-L|topo -m"
                        r"|--query-(gpu|compute-apps|remapped-rows)=[\w.,]+ --format=[a-z,]+)"
                        r"( -i \d+)?")
 

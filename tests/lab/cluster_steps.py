@@ -37,6 +37,7 @@ def until(probe):
 def install(node, **values):
     # No DNS and no service network here, and the lab's own /dev/kmsg is a plain file.
     settings = {} if IN_GUEST else {"kernel-log": f"/host{node.log}", "interval": "1s"}
+    settings["skip-checks"] = ["cpu", "memory", "disks"]  # they are the test machine's
     environment = [{"name": "FAKE_SMI_SCENARIO", "value": str(node.folder / "scenario.json")}]
     values["agent"] = {"hostNetwork": True, "settings": settings, "env": environment, **values.get("agent", {})}
     run("helm", "upgrade", "--install", "gpuwitness", ROOT / "deploy/helm", "-n", "gpuwitness", "--create-namespace",

@@ -8,9 +8,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import steps
+from fuse import Fuse
 from harness import PROGRAM, Node, gpuwitness, pci, wait_for, xid
 
 PATIENCE = 120
@@ -116,11 +118,53 @@ def the_journal_takes_over_from_the_device(node):
     assert [(one["code"], one["count"], one["drill"]) for one in start(node, "journal").incidents()] == want
 
 
+def watch_this_host():
+    node = Node(tempfile.mkdtemp(), gpus=1)
+    return node.start("--host-root", "/", "--kernel-log", "/dev/kmsg", "--interval", "500ms", "--probe-timeout", "8s",
+                      "--skip-checks", "cpu", settled=False)
+
+
+def a_mount_that_hangs_is_an_incident_and_delays_nothing(_node):
+    mount = Fuse("/tmp/files")
+    agent = watch_this_host()
+    wait_for(lambda: agent.metric("gpuwitness_check_passing", check="mounts") == 1, PATIENCE)
+    mount.hangs = True
+    wait_for(lambda: mount.held, PATIENCE)
+    # Nothing here lets the mount answer, so whatever waited for it would wait for good.
+    kernel_prints(xid(0, 110))
+    wait_for(lambda: agent.metric("gpuwitness_incident", code="110"), PATIENCE)
+    incident, = wait_for(lambda: agent.incidents(check="mounts"), PATIENCE)
+    assert incident["summary"] == "The mount /tmp/files hangs" and len(mount.held) == 2
+    agent.stop()
+
+    agent = agent.node.start("--host-root", "/", "--interval", "500ms", "--probe-timeout", "8s", settled=False)
+    wait_for(lambda: agent.report()["checks"], PATIENCE)
+    assert agent.incidents(id=incident["id"])
+    mount.recover()
+    wait_for(lambda: agent.closed(id=incident["id"], closed_by="observed"), PATIENCE)
+    agent.stop()
+
+
+def a_disk_that_fills_up_and_turns_read_only(node):
+    node.stop()
+    agent = watch_this_host()
+    wait_for(lambda: agent.metric("gpuwitness_check_passing", check="disks") == 1, PATIENCE)
+    subprocess.run(["fallocate", "-l", str(shutil.disk_usage("/data").free - (5 << 20)), "/data/ballast"], check=True)
+    wait_for(lambda: agent.incidents(subject="full /data"), PATIENCE)
+    os.unlink("/data/ballast")
+    subprocess.run(["mount", "-o", "remount,ro", "/data"], check=True)
+    wait_for(lambda: [one["subject"] for one in agent.incidents(check="disks")] == ["read-only /data"], PATIENCE)
+    subprocess.run(["mount", "-o", "remount,rw", "/data"], check=True)
+    wait_for(lambda: not agent.incidents(check="disks"), PATIENCE)
+    agent.stop()
+
+
 BOOTS = [
     [a_kernel_xid_opens_an_incident, a_user_space_xid_is_a_drill, a_record_of_several_lines_is_read,
      a_restart_resumes_by_sequence, an_overrun_loses_nothing_that_is_still_in_the_ring, scan_reads_the_device,
      without_the_capability_it_says_what_to_grant],
-    [a_real_reboot_closes_the_incident, the_journal_takes_over_from_the_device],
+    [a_real_reboot_closes_the_incident, the_journal_takes_over_from_the_device,
+     a_disk_that_fills_up_and_turns_read_only, a_mount_that_hangs_is_an_incident_and_delays_nothing],
 ]
 
 

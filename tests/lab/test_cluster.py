@@ -75,7 +75,8 @@ def test_monitoring_needs_no_crd_and_takes_labels(render):
 @pytest.mark.parametrize("values, words", [
     ({"deviceplugin": {"enabled": True}}, "deviceplugin"), ({"devicePlugin": {"migStrategy": "all"}}, "migStrategy"),
     ({"devicePlugin": {"enabled": True}, "agent": {"mode": "tenant"}}, "agent.mode=host"),
-    ({"gateway": {"enabled": True}}, "gateway.notifySecret")])
+    ({"gateway": {"enabled": True}}, "gateway.notifySecret"),
+    ({"agent": {"settings": {"listen": ":1"}}}, "agent.port")])
 def test_wrong_values_are_refused(render, values, words):
     assert words in render(**values)
 

@@ -9,6 +9,7 @@
   set        {"3": {"field": "value"}}        apps      {"3": [{"pid", "process_name", "used_gpu_memory"}]}
   links_down {"3": [link, ...]}               delay     seconds that every call takes, per GPU that it opens
   mig        {"3": ["1g.10gb", ...]}          nvlinked  [[0, 2], ...]: the groups that topo -m shows as NV12
+  wiring     {"3": [["0000:80:00.0", link], ...]}: the far ends that nvlink -R shows
   fail       driver_not_loaded | version_mismatch
 
 Every call appends its process id and arguments to $FAKE_SMI_LOG. An argument that it does not know is exit 4.
@@ -23,7 +24,8 @@ FIELDS = {
     "name": "NVIDIA H100 80GB HBM3", "compute_cap": "9.0", "persistence_mode": "Enabled", "pstate": "P0",
     "gpu_recovery_action": "None", "temperature.gpu": "34", "temperature.memory": "39", "temperature.gpu.tlimit": "53",
     "fan.speed": "[N/A]", "power.draw": "71.50", "power.limit": "700.00", "enforced.power.limit": "700.00",
-    "power.default_limit": "700.00", "clocks.sm": "1980", "clocks.mem": "2619", "clocks.max.sm": "1980",
+    "power.default_limit": "700.00", "clocks.sm": "1980",
+    "clocks.gr": "1980", "clocks.mem": "2619", "clocks.max.sm": "1980",
     "clocks.max.mem": "2619", "utilization.gpu": "0", "utilization.memory": "0", "utilization.encoder": "0",
     "utilization.decoder": "0", "memory.total": "81559", "memory.used": "0", "memory.free": "81080",
     "memory.reserved": "479", "clocks_throttle_reasons.active": "0x0000000000000001", "ecc.mode.current": "Enabled",
@@ -37,6 +39,14 @@ FIELDS = {
     "mig.mode.current": "Disabled",
 }
 NEWER_FIELDS = ("gpu_recovery_action", "remapped_rows.", "ecc.errors.uncorrected.aggregate.sram.")
+SAMPLES = {
+    "dmon -c 1 -s et": ["# gpu  sbecc  dbecc    pci  rxpci  txpci \n# Idx   errs   errs   errs   MB/s   MB/s \n",
+                        "     0      0      3      5      7 "],
+    "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13": [
+        "# gpu     sm     gract     smocc    mmaact      dram \n"
+        "# Idx      %     GPM:%     GPM:%     GPM:%     GPM:% \n",
+        "     0         -         -         -         - ", "     0        50        10        25         - "],
+}
 FAILURES = {
     "driver_not_loaded": (9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n\n"),
     "version_mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\n"),
@@ -104,6 +114,15 @@ def listing(gpu, now):
         for i, profile in enumerate(now.get("mig", {}).get(str(gpu["position"]), [])))
 
 
+def links(option, position, now):
+    if option == "-R":
+        ends = now.get("wiring", {}).get(position, [])
+        return enumerate(f"Remote Device 0000{far.upper()}: Link {n}" for far, n in ends)
+    if option == "-e":
+        return [(n, text) for n in range(18) for text in ("Replay Errors: 2", "Recovery Errors: 0", "CRC Errors: N/A")]
+    return [(n, "<inactive>" if n in now.get("links_down", {}).get(position, []) else "26.562 GB/s") for n in range(18)]
+
+
 def topology(gpus, now):
     def path(a, b):
         linked = any(a["position"] in group and b["position"] in group for group in now.get("nvlinked", []))
@@ -132,9 +151,13 @@ def main(argv):
         end(0, "".join(listing(gpu, now) for gpu in reachable(gpus, old_driver)))
     if argv == ["topo", "-m"]:
         end(0, topology(reachable(gpus, old_driver), now))
+    if argv[0] == "dmon" and " ".join(argv) in SAMPLES:
+        head, *rows = SAMPLES[" ".join(argv)]
+        end(0, head + "".join(f"{gpu['index']:5} {row}\n" for row in rows for gpu in reachable(gpus, old_driver)))
     query, _, fields = argv[0].partition("=")
     is_query = query in ("--query-gpu", "--query-compute-apps", "--query-remapped-rows")
-    if argv != ["nvlink", "-s"] and not (is_query and argv[1:] == ["--format=csv,noheader,nounits"]):
+    is_query = is_query and argv[1:] == ["--format=csv,noheader,nounits"]
+    if " ".join(argv) not in ("nvlink -s", "nvlink -R", "nvlink -e") and not is_query:
         end(4, f"not a read-only call that this stand-in knows: {argv}\n")
     for field in fields.split(",") if query == "--query-gpu" else []:
         if field not in known:
@@ -143,9 +166,7 @@ def main(argv):
         position = gpu["position"]
         wait_while_hung(position)
         if query == "nvlink":
-            down = now.get("links_down", {}).get(str(position), [])
-            say(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})\n" + "".join(
-                f"\t Link {link}: {'<inactive>' if link in down else '26.562 GB/s'}\n" for link in range(18)))
+            say(listing(gpu, {}) + "".join(f"\t Link {n}: {text}\n" for n, text in links(argv[1], str(position), now)))
             continue
         for app in now.get("apps", {}).get(str(position), []) if query == "--query-compute-apps" else [{}]:
             row = [str({**gpu, **app}[field]) for field in fields.split(",")]

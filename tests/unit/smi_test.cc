@@ -20,6 +20,16 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
                                                 "--format",
                                                 "nvlink",
                                                 "-s",
+                                                "-R",
+                                                "-e",
+                                                "dmon",
+                                                "-c",
+                                                "1",
+                                                "2",
+                                                "et",
+                                                "u",
+                                                "--gpm-metrics",
+                                                "1,3,4,5,10,11,12,13",
                                                 "-L",
                                                 "topo",
                                                 "-m",
@@ -33,6 +43,9 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
       const auto argv = smi.job(static_cast<Question>(question), fields, index).argv;
       ASSERT_GT(argv.size(), 1);
       for (size_t i = 1; i < argv.size(); ++i) EXPECT_TRUE(read_only.contains(before(argv[i], "="))) << argv[i];
+      // Without a subcommand before them, these would set the ECC and the compute mode.
+      EXPECT_TRUE(std::ranges::count(argv, "-e") == 0 || argv[1] == "nvlink");
+      EXPECT_TRUE(std::ranges::count(argv, "-c") == 0 || argv[1] == "dmon");
     }
   }
 }

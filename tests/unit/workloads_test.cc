@@ -26,6 +26,15 @@ TEST(Workloads, AnIncidentNamesAPodThatLeftOnlyAMomentAgo) {
   }
 }
 
+TEST(Workloads, OnASharedGpuThePodThatDiedIsNamedBesideTheSurvivor) {
+  FakeNode node = FakeNode::running();
+  hold(node, {{"a", "GPU-1"}});
+  hold(node, {{"b", "GPU-1"}, {"c", "GPU-1"}});
+  hold(node, {{"b", "GPU-1"}});
+  node.log(xid(1, 119));
+  EXPECT_EQ(hit(node), "bc");
+}
+
 TEST(Workloads, APodTooNewToBeKnownIsAddedAndALaterOneIsNot) {
   FakeNode node = FakeNode::running();
   node.log(xid(1, 119));

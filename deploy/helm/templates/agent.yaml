@@ -7,6 +7,11 @@
 {{- fail "devicePlugin.shareMemory cannot go with replicas or a migStrategy; choose one" }}
 {{- end }}
 {{- end }}
+{{- range $key, $value := dict "listen" "agent.port" "state-dir" "agent.stateDir" "kubelet-dir" "agent.kubeletDir" "device-plugin" "devicePlugin.enabled" }}
+{{- if hasKey ($.Values.agent.settings | default dict) $key }}
+{{- fail (printf "agent.settings cannot hold %s, as the pod must match it; set %s" $key $value) }}
+{{- end }}
+{{- end }}
 {{- if .Values.agent.enabled }}
 {{- $agent := .Values.agent }}
 {{- $it := list . "agent" }}

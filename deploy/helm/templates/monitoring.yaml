@@ -12,7 +12,7 @@ spec:
   endpoints:
     - {port: http, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: {{ .Values.serviceMonitor.honorLabels }}}
 {{- end }}
-{{- if .Values.prometheusRule.enabled }}
+{{- if or .Values.prometheusRule.enabled .Values.prometheusRule.dcgm }}
 {{- $groups := (.Files.Get "files/rules.yml" | fromYaml).groups }}
 {{- if .Values.prometheusRule.dcgm }}
 {{- $groups = concat $groups (.Files.Get "files/dcgm-rules.yml" | fromYaml).groups }}

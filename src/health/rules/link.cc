@@ -5,11 +5,6 @@
 #include "health/rules/rules.h"
 
 namespace gpuwitness::health {
-namespace {
-
-constexpr std::string_view kIfIntended = "If this is intended, run gpuwitness set-healthy.";
-
-}  // namespace
 
 Verdict judge_pcie_link(const GpuView& gpu) {
   const auto width = gpu.readings.number(Field::kPcieWidth);

@@ -1,0 +1,35 @@
+#include "api/samples.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuwitness::api {
+
+Numbers::Numbers(const GpuReport& gpu) : pci(gpu.pci), uuid(gpu.uuid) {
+  for (const Field field : kAllFields) {
+    const auto flag = gpu.readings.flag(field);
+    values_[static_cast<size_t>(field)] = flag ? *flag : gpu.readings.number(field).value_or(NAN);
+  }
+  const auto reasons = gpu.readings[Field::kThrottleReasons].get<std::vector<std::string>>();
+  if (!reasons) return;
+  const auto bit = [&](std::string_view word, Slowdown reason) {
+    return std::ranges::count(*reasons, word) > 0 ? static_cast<int>(reason) : 0;
+  };
+  values_[static_cast<size_t>(Field::kThrottleReasons)] =
+      (bit("hw_slowdown", Slowdown::kHardware) | bit("hw_thermal_slowdown", Slowdown::kThermal) |
+       bit("hw_power_brake_slowdown", Slowdown::kPowerBrake));
+}
+
+std::optional<double> Numbers::operator[](Field field) const {
+  const double value = values_[static_cast<size_t>(field)];
+  return std::isnan(value) ? std::nullopt : std::optional(value);
+}
+
+std::optional<double> Numbers::slowed_by(Slowdown reason) const {
+  const auto mask = (*this)[Field::kThrottleReasons];
+  return mask ? std::optional((static_cast<int>(*mask) & static_cast<int>(reason)) != 0 ? 1.0 : 0.0) : std::nullopt;
+}
+
+Sample sample_of(const Report& report) { return {report.at, {report.gpus.begin(), report.gpus.end()}}; }
+
+}  // namespace gpuwitness::api

@@ -1,0 +1,116 @@
+#include "cli/gpud_flags.h"
+
+#include <algorithm>
+#include <set>
+
+#include "catalog/components.h"
+#include "core/text.h"
+#include "os/log.h"
+#include "os/url.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+struct Flag {
+  std::string_view name;
+  std::string_view commands = "run";
+  std::string_view ours = {};
+  bool takes_value = true;
+};
+
+constexpr std::string_view kAll = "run scan status set-healthy";
+constexpr Flag kFlags[] = {
+    {"--listen-address", "run", "--listen"},
+    {"--data-dir", "run status set-healthy", "--state-dir"},
+    {"--components", "run", "--skip-checks"},
+    {"--server", "set-healthy"},
+    {"--log-level", kAll},
+    {"-l", kAll},
+    {"--log-file"},
+    {"--db-in-memory", "run", {}, false},
+    {"--pprof", "run", {}, false},
+    {"--enable-auto-update", "run", {}, false},
+    {"--auto-update-exit-code"},
+    {"--version-file"},
+    {"--endpoint"},
+    {"--token"},
+    {"--machine-id"},
+    {"--plugin-specs-file"},
+    {"--gpu-count", "scan"},
+    {"--xid-reboot-threshold", "run scan"},
+    {"--xid-thresholds", "run scan"},
+    {"--sxid-thresholds", "run scan"},
+    {"--xid-lookback-period", "run scan"},
+    {"--sxid-lookback-period", "run scan"},
+    {"--events-retention-period"},
+    {"--metrics-retention-period"},
+    {"--retention-period"},
+    {"--threshold-celsius-slowdown-margin", "run scan"},
+    {"--nvlink-expected-link-states", "run scan"},
+    {"--infiniband-expected-port-states", "run scan"},
+};
+
+// The checks of the components that the list does not enable. The kernel log and the GPUs are always watched.
+Result<std::string> skipped_by(std::string_view list) {
+  std::set<const catalog::Component*> on;
+  std::set<const catalog::Component*> off;
+  bool all = false;
+  for (std::string_view word : split(list, ",")) {
+    word = trim(word);
+    const bool disables = consume(word, "-");
+    if (word.empty() || word == "*" || word == "all") {
+      all = true;
+      continue;
+    }
+    const catalog::Component* one = catalog::find_component(word);
+    if (one == nullptr) return fail("--components: gpud has no component '{}'", printable(word, 100));
+    (disables ? off : on).insert(one);
+  }
+  auto skipped = all_names<Check>();
+  std::erase(skipped, name(Check::kSwitches));
+  for (const catalog::Component& one : catalog::components()) {
+    if (off.contains(&one) || (!all && !on.empty() && !on.contains(&one))) continue;
+    for (const Check check : one.checks) std::erase(skipped, name(check));
+  }
+  return skipped.empty() ? "none" : join(skipped, ",");
+}
+
+// Dropping another node's address would close this node's incidents.
+Result<> check_server(const std::string& server) {
+  const auto url = os::parse_url(server);
+  const std::string host = url ? url->address.host : "";
+  if (host == "localhost" || host == "127.0.0.1" || host == "::1") return {};
+  return fail("set-healthy talks only to this node's agent; run it on that node, or use its route with the token");
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const std::vector<std::string>& words) {
+  std::vector<std::string> kept;
+  std::vector<std::string> dropped;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const auto* flag = std::ranges::find(kFlags, before(*word, "="), &Flag::name);
+    const bool is_literal = std::ranges::count(kept, "--") > 0 || (!kept.empty() && kept.back() == "--note");
+    if (is_literal || flag == std::end(kFlags) || std::ranges::count(split(flag->commands, " "), command) == 0) {
+      kept.push_back(*word);
+      continue;
+    }
+    Result<std::string> value = std::string(after(*word, "="));
+    if (flag->takes_value && !contains(*word, "=")) {
+      if (++word == words.end() || word->starts_with("--")) return fail("{} needs a value", flag->name);
+      value = *word;
+    }
+    if (flag->name == "--components") value = skipped_by(*value);
+    if (flag->name == "--server") value = check_server(*value).map([] { return std::string(); });
+    if (!value) return pass_on(value);
+    if (flag->ours.empty()) {
+      dropped.emplace_back(flag->name);
+    } else {
+      kept.insert(kept.end(), {std::string(flag->ours), *value});
+    }
+  }
+  if (!dropped.empty()) os::log("ignoring gpud's {}; see docs/migrating.md", join(dropped, ", "));
+  return kept;
+}
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/result.h"
+
+namespace gpuwitness::cli {
+
+// Puts our flags in the place of gpud's, so that its users' scripts go on working. Those without a counterpart are
+// dropped, with one warning.
+Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const std::vector<std::string>& words);
+
+}  // namespace gpuwitness::cli

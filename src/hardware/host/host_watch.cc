@@ -1,0 +1,50 @@
+#include "hardware/host/host_watch.h"
+
+#include "hardware/host/readers.h"
+#include "os/clock.h"
+
+namespace gpuwitness::hardware {
+namespace {
+
+constexpr int kIntervals = 4;
+// However often it is asked: three looks in a row are evidence only if time lies between them.
+constexpr Duration kShortestGap = 5s;
+
+}  // namespace
+
+HostObserver::HostObserver(Options options, int cancel_fd)
+    : options_(std::move(options)),
+      bus_(options_.host_root),
+      mounts_(options_, cancel_fd),
+      processes_(options_.host_root) {}
+
+HostSnapshot HostObserver::observe(bool thorough) {
+  const std::string& root = options_.host_root;
+  const auto checks = [&](Check check) { return options_.host.checks(check); };
+  if (!machine_) machine_ = read_machine(root);
+  HostSnapshot host{.started = os::now().uptime, .machine = *machine_};
+  read_pressure(root, host);
+  const auto bus = bus_.read(BusReader::Depth::kWithoutDevice).value_or(std::vector<BusDevice>());
+  if (checks(Check::kPcie)) host.pcie = read_pcie_errors(root, bus);
+  if (checks(Check::kInfiniband) || checks(Check::kPeermem)) host.ports = read_ports(root);
+  host.parts = read_parts(options_, !host.ports.empty());
+  const auto is_driven_switch = [](const BusDevice& one) { return one.is_switch && one.driver.starts_with("nvidia"); };
+  if (checks(Check::kFabricManager) && std::ranges::any_of(bus, is_driven_switch))
+    host.fabric_manager_runs = processes_.fabric_manager_runs();
+  if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough);
+  if (checks(Check::kDisks) || checks(Check::kMounts)) host.mounts = mounts_.read();
+  return host;
+}
+
+HostWatch::HostWatch(const Options& options, std::function<void(HostSnapshot)> sink)
+    : observer_(options, stop_.fd()), thread_([this, sink = std::move(sink), interval = options.interval] {
+        while (!stop_.raised()) {
+          HostSnapshot host = observer_.observe(asked_.take());
+          if (stop_.raised()) return;  // it was cut short, which says nothing about the mounts
+          sink(std::move(host));
+          os::wait_for_input({stop_.fd()}, std::min(interval, kShortestGap));
+          os::wait_for_input({stop_.fd(), asked_.fd()}, kIntervals * interval - std::min(interval, kShortestGap));
+        }
+      }) {}
+
+}  // namespace gpuwitness::hardware

@@ -1,0 +1,21 @@
+// The readers of the host that keep nothing between calls. `root` is the host root.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/host.h"
+#include "core/snapshot.h"
+#include "hardware/options.h"
+
+namespace gpuwitness::hardware {
+
+Machine read_machine(const std::string& root);
+// Load, memory and open files.
+void read_pressure(const std::string& root, HostSnapshot& host);
+// Of each device in `bus`, and of the bridges above it.
+std::vector<PcieErrors> read_pcie_errors(const std::string& root, const std::vector<BusDevice>& bus);
+std::vector<Port> read_ports(const std::string& root);
+std::vector<Part> read_parts(const Options& options, bool has_ports);
+
+}  // namespace gpuwitness::hardware

@@ -16,7 +16,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuw
 TIDY_FLAGS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 
 # What each room may include besides itself. See docs/architecture.md.
-SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api", "kube"}
+SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api", "outlet", "kube", "slurm", "notice"}
 ROOMS: dict[str, set[str]] = {
     "core": set(),
     "catalog": {"core"},
@@ -24,10 +24,12 @@ ROOMS: dict[str, set[str]] = {
     "os": {"core"},
     **{room: {"core", "os"} for room in SOURCES_AND_VIEWS},
     "api": {"core", "catalog", "os"},
+    **{room: {"core", "os", "outlet"} for room in ("kube", "slurm", "notice")},
+    "remediate": {"core", "os", "kube", "api"},
     "notify": {"core", "catalog", "os"},
     "agent": {"core", "catalog", "health", "os", "notify"} | SOURCES_AND_VIEWS,
     "gateway": {"core", "catalog", "os", "notify", "api"},
-    "cli": {"core", "catalog", "health", "os", "notify", "agent", "gateway"} | SOURCES_AND_VIEWS,
+    "cli": {"core", "catalog", "health", "os", "notify", "agent", "gateway", "remediate"} | SOURCES_AND_VIEWS,
 }
 PURE_ROOMS = {"core", "catalog", "health"}
 IMPURE = re.compile(r"#include <(unistd\.h|fcntl\.h|fstream|iostream|cstdio|filesystem|thread|sys/)|_clock::now\(")
@@ -100,7 +102,7 @@ def main() -> int:
     results = {
         "clang-format": run("clang-format-19", "--dry-run", "--Werror", *files("*.cc", "*.h")),
         "rooms": check_rooms(),
-        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh")),
+        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir()),
         "flake8": run(sys.executable, "-m", "flake8"),
         "mypy": run(sys.executable, "-m", "mypy", "--no-error-summary", "--cache-dir=build/mypy", "scripts", "bench"),
         "clang-tidy": check_tidy(),

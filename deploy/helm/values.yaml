@@ -68,6 +68,28 @@ gateway:
   podLabels: {}
   podAnnotations: {}
 
+# Cordons, drains, reboots and returns failed nodes; see docs/remediation.md.
+remediate:
+  enabled: false
+  act: false # until then it only logs what it would do
+  kuredSentinel: /var/run/reboot-required # on the node
+  rebootCommand: "" # in place of kured: a program that you mount below; it is given the node's name
+  testJob: "" # a suspended CronJob in this namespace
+  settings: {} # such as {budget: 2, breaker-percent: 5, drain-deadline: 1h}
+  volumes: []
+  volumeMounts: []
+  hostNetwork: false
+  env: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {} # best a node without GPUs
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+
 # Both are rendered when enabled, whether or not Helm can see their CRDs.
 serviceMonitor:
   enabled: false

@@ -77,3 +77,19 @@ groups:
         annotations:
           summary: The device plugin on {{ $labels.node }} is refused, has a rival, or leaves a GPU out
           runbook_url: docs/runbook.md#gpuplugindown
+
+      - alert: GpuRemediationStopped
+        expr: max(gpuwitness_remediation_breaker_open) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: So many GPU nodes have failed at once that none is remediated
+          runbook_url: docs/runbook.md#gpuremediationstopped
+
+      - alert: GpuRemediationStuck
+        expr: max by (node) (gpuwitness_remediation_step{step=~"stuck|inspection"})
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.node }} stays cordoned and waits for a person'
+          runbook_url: docs/runbook.md#gpuremediationstuck

@@ -20,6 +20,8 @@
 #include "os/clock.h"
 #include "os/http_server.h"
 #include "os/log.h"
+#include "slurm/drainer.h"
+#include "slurm/jobs.h"
 
 namespace gpuwitness::agent {
 namespace {
@@ -67,17 +69,9 @@ class Agent {
       replayer_ = std::make_unique<Replayer>(
           options_.replay, options_.hardware.interval, !live_log,
           [this](std::vector<Fact> facts, Moment at) { inbox_.push({.facts = std::move(facts), .replayed_at = at}); });
-      return;
+    } else {
+      start_on_this_node();
     }
-    const auto tell = [this](Fact fact) {
-      Message message;
-      message.facts.push_back(std::move(fact));
-      inbox_.push(std::move(message));
-    };
-    sampler_ = std::make_unique<hardware::Sampler>(options_.hardware, tell, state_.paused_until.value_or(0ms));
-    host_ = std::make_unique<hardware::HostWatch>(options_.hardware, tell);
-    const api::View view = board_.view();
-    kubernetes_ = std::make_unique<kube::Kubernetes>(options_.kube, tell, kube::Picture{view.report, view.closed});
   }
 
   // The ledger first: a source may be stuck for good.
@@ -97,6 +91,34 @@ class Agent {
   }
 
  private:
+  void start_on_this_node() {
+    const auto tell = [this](Fact fact) {
+      Message message;
+      message.facts.push_back(std::move(fact));
+      inbox_.push(std::move(message));
+    };
+    const auto tell_with_jobs = [this, tell](Snapshot snapshot) {
+      slurm::name_jobs(snapshot, options_.hardware.host_root);
+      tell(std::move(snapshot));
+    };
+    const auto on_gpus = [this] {
+      std::vector<int> pids;
+      const api::View view = board_.view();
+      for (const GpuReport& gpu : view.report->gpus)
+        std::ranges::transform(gpu.processes, std::back_inserter(pids), &Process::pid);
+      return pids;
+    };
+    const Duration interval = options_.hardware.interval;
+    const api::View view = board_.view();
+    const outlet::Picture first{view.report, view.closed};
+    sampler_ =
+        std::make_unique<hardware::Sampler>(options_.hardware, tell_with_jobs, state_.paused_until.value_or(0ms));
+    host_ = std::make_unique<hardware::HostWatch>(options_.hardware, on_gpus, tell);
+    kubernetes_ = std::make_unique<kube::Kubernetes>(options_.kube, tell, first);
+    if (options_.slurm) drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, tell, first);
+    if (options_.notices) poller_ = std::make_unique<notice::Poller>(*options_.notices, 4 * interval, tell);
+  }
+
   // Drills and expiry end by the clock alone.
   Duration tick() const {
     const bool timed = std::ranges::any_of(
@@ -163,6 +185,7 @@ class Agent {
     board_.post(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
     const api::View view = board_.view();
     if (kubernetes_) kubernetes_->show({view.report, view.closed}, !changes.opened.empty());
+    if (drainer_) drainer_->show({view.report, view.closed});
     if (notifier_) notifier_->wake();
     triggers_.answer_due(os::now().uptime);
     if (options_.watcher) {
@@ -193,6 +216,8 @@ class Agent {
   std::unique_ptr<hardware::HostWatch> host_;
   std::unique_ptr<Replayer> replayer_;
   std::unique_ptr<kube::Kubernetes> kubernetes_;
+  std::unique_ptr<slurm::Drainer> drainer_;
+  std::unique_ptr<notice::Poller> poller_;
 };
 
 }  // namespace

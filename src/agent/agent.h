@@ -7,9 +7,11 @@
 #include "hardware/options.h"
 #include "health/judge.h"
 #include "kube/options.h"
+#include "notice/poller.h"
 #include "notify/outbox.h"
 #include "os/sockets.h"
 #include "os/tls_identity.h"
+#include "slurm/drain.h"
 
 namespace gpuwitness::agent {
 
@@ -21,6 +23,8 @@ struct Options {
   health::Settings health;
   notify::Options notify;
   kube::Options kube;
+  std::optional<slurm::Options> slurm;
+  std::optional<notice::PollOptions> notices;
   api::Compat compat;
   std::string token;                   // empty: nothing can be changed over TCP
   std::optional<os::TlsIdentity> tls;  // otherwise a self-signed one

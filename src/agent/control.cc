@@ -6,8 +6,10 @@
 #include "api/routes.h"
 #include "core/json.h"
 #include "kernel/parser.h"
+#include "notice/vendors.h"
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/url.h"
 
 namespace gpuwitness::agent {
 namespace {
@@ -31,21 +33,34 @@ Read read_fault(const os::HttpRequest& request, const Report& report) {
   if (!line) return tl::unexpected(line.error());
   std::optional<KernelEvent> found;
   kernel::Parser().parse(*line, [&](KernelEvent& event, const kernel::Place&) { found = found.value_or(event); });
-  if (!found) return tl::unexpected(api::refusal(400, "gpuwitness judges no such kernel message; try an Xid line"));
+  if (!found)
+    return tl::unexpected(api::gpud_refusal(400, "gpuwitness judges no such kernel message; try an Xid line"));
   found->injected = true;
   found->at = os::now();
   found->origin = stable_hash(format_time(found->at.wall) + *line);
   return Command{std::move(*found), api::fault_injected()};
 }
 
+// One notice, or with ?from=VENDOR that vendor's own payload.
+Read read_notice(const os::HttpRequest& request, const Report& /*report*/) {
+  const std::string from = os::query_value(request.query, "from");
+  const auto vendor = from_name<notice::Vendor>(lower(from));
+  if (!from.empty() && !vendor)
+    return tl::unexpected(api::refusal(400, "from takes " + join(all_names<notice::Vendor>(), ", ")));
+  auto notices = vendor
+                     ? notice::read_notices(*vendor, request.body, os::query_value(request.query, "instance"))
+                     : from_json_text<Notice>(request.body).map([](Notice one) { return Notices{{std::move(one)}}; });
+  if (!notices) return tl::unexpected(api::refusal(400, notices.error().message));
+  return Command{std::move(*notices)};
+}
+
 struct Route {
   std::string_view path;
   Read (*read)(const os::HttpRequest&, const Report&);
 };
-constexpr Route kRoutes[] = {{kSetHealthyRoute, read_json<SetHealthy>},
-                             {kDrillRoute, read_json<StartDrill>},
-                             {kPauseRoute, read_json<Pause>},
-                             {api::kGpudSetHealthyRoute, read_set_healthy},
+constexpr Route kRoutes[] = {{kSetHealthyRoute, read_json<SetHealthy>}, {kDrillRoute, read_json<StartDrill>},
+                             {kPauseRoute, read_json<Pause>},           {kNoticesRoute, read_json<Notices>},
+                             {"/api/v1/notice", read_notice},           {api::kGpudSetHealthyRoute, read_set_healthy},
                              {api::kGpudInjectRoute, read_fault}};
 
 }  // namespace
@@ -55,8 +70,9 @@ std::string control_socket_path(const std::string& state_dir) { return os::join_
 std::optional<Read> read_command(const os::HttpRequest& request, const std::string& token, const Report& report) {
   const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
   if (route == std::end(kRoutes)) return std::nullopt;
-  const auto refuse = [](int status, std::string why) {
-    return Read(tl::unexpect, api::refusal(status, std::move(why)));
+  const auto refuse = [&](int status, const std::string& why) {
+    return Read(tl::unexpect,
+                request.path.starts_with("/api/") ? api::refusal(status, why) : api::gpud_refusal(status, why));
   };
   if (!request.local && token.empty())
     return refuse(

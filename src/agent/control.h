@@ -12,6 +12,7 @@ namespace gpuwitness::agent {
 
 constexpr std::string_view kSetHealthyRoute = "/api/v1/set-healthy";
 constexpr std::string_view kDrillRoute = "/api/v1/drill";
+constexpr std::string_view kNoticesRoute = "/api/v1/notices";
 constexpr std::string_view kPauseRoute = "/api/v1/pause";
 
 std::string control_socket_path(const std::string& state_dir);

@@ -16,17 +16,20 @@ namespace {
 constexpr Duration kLongestRead = 1min;
 constexpr Duration kSecondLook = 500ms;
 
-}  // namespace
+using Take = std::function<void(const Fact&)>;
 
-Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
-               const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
-  Look look;
-  State state;
-  const auto take = [&](const Fact& fact) {
+Take taker(State& state, const health::Settings& settings) {
+  return [&](const Fact& fact) {
     health::Changes changes;
     std::ignore = health::apply(state, settings, fact, os::now(), changes);
   };
-  const std::string boot = os::boot_id(hardware.host_root);
+}
+
+// Gives the number of its lines.
+uint64_t read_log(const std::string& kernel_log, const std::string& host_root, const Take& take,
+                  const std::function<void(const KernelEvent&)>& on_event) {
+  uint64_t lines = 0;
+  const std::string boot = os::boot_id(host_root);
   take(Boot{boot});
   const auto source = kernel::make_source(kernel_log, {});
   const Duration deadline = os::now().uptime + kLongestRead;
@@ -39,7 +42,7 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
       }
       return true;
     });
-    look.lines = source->lines_read();
+    lines = source->lines_read();
     if (at_end && !*at_end && os::wait_for_input({source->fd()}, deadline - os::now().uptime)) continue;
     if (at_end && *at_end) {
       take(LogEnd{os::now().uptime});
@@ -48,6 +51,25 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
     }
     break;
   }
+  return lines;
+}
+
+}  // namespace
+
+Report judge_once(const std::string& kernel_log, const std::string& host_root, const health::Settings& settings,
+                  const Snapshot& snapshot) {
+  State state;
+  const Take take = taker(state, settings);
+  read_log(kernel_log, host_root, take, {});
+  take(snapshot);
+  return health::make_report(state, settings, os::now());
+}
+
+Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
+               const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
+  State state;
+  const Take take = taker(state, settings);
+  Look look{.lines = read_log(kernel_log, hardware.host_root, take, on_event)};
   hardware::Options without_backoff = hardware;
   without_backoff.interval = 0ms;
   hardware::Observer observer(without_backoff);

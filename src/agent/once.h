@@ -19,4 +19,8 @@ struct Look {
 Look look_once(const std::string& kernel_log, const hardware::Options& hardware, const health::Settings& settings,
                const std::function<void(const KernelEvent&)>& on_event, bool with_host = false);
 
+// The same with an observation that has been made already.
+Report judge_once(const std::string& kernel_log, const std::string& host_root, const health::Settings& settings,
+                  const Snapshot& snapshot);
+
 }  // namespace gpuwitness::agent

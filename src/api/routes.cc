@@ -20,8 +20,11 @@ Report report_of(const View& view) {
 }
 
 History history_of(const View& view) {
-  History history{
-      .incidents = *view.closed, .events = *view.events, .changes = *view.changes, .replay = view.report->replay};
+  History history{.incidents = *view.closed,
+                  .events = *view.events,
+                  .changes = *view.changes,
+                  .replay = view.report->replay,
+                  .cards = view.report->cards};
   history.incidents.insert(history.incidents.end(), view.report->incidents.begin(), view.report->incidents.end());
   std::ranges::stable_sort(history.incidents, {}, &Incident::opened);
   return history;

@@ -69,6 +69,9 @@ constexpr KindEntry kKinds[] = {
      "Load or install it."},
     {Kind::kRuntime, kWarning, kNone, "The container runtime or the kubelet does not listen",
      "Start it, and read its log."},
+    {Kind::kWear, kWarning, kInspectHardware, "The card still works, but its errors or failures are rising"},
+    {Kind::kNotice, kWarning, kNone, "A warning from outside, such as a cloud vendor's",
+     "Move work off the node before the time that it names, and follow the sender's advice."},
 };
 
 struct Note {

@@ -86,6 +86,8 @@ const Component* find_component(std::string_view name) {
 
 bool is_selected(const Incident& incident, std::string_view list) {
   return std::ranges::any_of(split(list, ","), [&](std::string_view word) {
+    // In gpud it only deletes events, so it must not accept a missing switch.
+    if (word == kSxidComponent) return incident.kind == kSxid;
     const Component* component = find_component(word);
     return word == name(incident.kind) ||
            (component != nullptr && component->shows != nullptr && component->shows(incident));

@@ -51,6 +51,36 @@ Result<Override> read_override(const Document& code) {
   return out;
 }
 
+Result<> read_wear(const Document& sign, Policy& policy) {
+  std::optional<Wear> which;
+  if (const auto read = read_word({.line = sign.line, .key = "a sign of wear", .text = sign.key}, which); !read)
+    return read;
+  WearLimit& limit = policy.wear[static_cast<size_t>(*which)];
+  if (sign.shape == Document::Shape::kText && (lower(sign.text) == "off" || lower(sign.text) == "false")) {
+    limit.count = 0;
+    return {};
+  }
+  if (sign.shape != Document::Shape::kMap)
+    return fail("line {}: {} takes off, or settings such as {{count: 5, within: 24h}}", sign.line, name(*which));
+  for (const Document& item : sign.items) {
+    Override window;
+    if (lower(item.key) == "count") {
+      limit.count = parse_integer<uint32_t>(item.text).value_or(0);
+      if (limit.count == 0)
+        return fail("line {}: count cannot be '{}'; it takes a whole number above zero", item.line,
+                    printable(item.text));
+    } else if (lower(item.key) != "within") {
+      return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, printable(item.key),
+                  nearest(item.key, {"count", "within"}));
+    } else if (const auto read = read_setting(item, window); !read) {
+      return read;
+    } else {
+      limit.within = window.within;
+    }
+  }
+  return {};
+}
+
 const Override* find_override(const KernelEvent& event, const Policy& policy) {
   // No policy turns the driver's good news into a fault.
   if (!event.code || event.recovery_to == kRecoveryNone) return nullptr;
@@ -87,9 +117,16 @@ Result<Policy> read_policy(const Document& document) {
   Policy policy;
   for (const Document& section : document.items) {
     const auto kind = from_name<Kind>(lower(section.key));
+    if (kind == Kind::kWear) {
+      if (!section.is_map_or_empty()) return fail("line {}: signs go under 'wear', as in failures: off", section.line);
+      for (const Document& sign : section.items) {
+        if (const auto read = read_wear(sign, policy); !read) return pass_on(read);
+      }
+      continue;
+    }
     if (!kind || (kind != Kind::kXid && kind != Kind::kSxid)) {
       return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
-                  printable(section.key), nearest(section.key, {"xid", "sxid"}), kExample);
+                  printable(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
     }
     if (!section.is_map_or_empty())
       return fail("line {}: codes go under '{}', {}", section.line, name(*kind), kExample);

@@ -18,8 +18,16 @@ struct Override {
   Duration within{};   // ... in this time
 };
 
+// A sign of wear counts from this many in this time. Zero turns it off.
+struct WearLimit {
+  double count = 0;
+  Duration within{};
+};
+
 struct Policy {
   std::map<std::pair<Kind, int>, Override> overrides;
+  std::array<WearLimit, names_of(Wear{}).size()> wear = {
+      {{4, 7 * 24h}, {10000, 24h}, {10000, 24h}, {5, 30 * 24h}, {5, 24h}}};
 };
 
 // An error names the line, the wrong key or value, and the nearest right one.

@@ -148,6 +148,13 @@ Result<std::vector<std::string>> Arguments::choices(std::string_view option,
   return words;
 }
 
+Result<std::string> Arguments::choice(std::string_view option, const std::vector<std::string>& known) const {
+  const auto words = choices(option, known);
+  if (!words) return pass_on(words);
+  if (words->size() != 1) return fail("{} takes one of {}", option, join(known, ", "));
+  return words->front();
+}
+
 std::string Arguments::text(std::string_view option) const {
   const auto found = values_.find(option);
   return found != values_.end() ? found->second : std::string(find_option(option)->fallback);

@@ -29,6 +29,7 @@ class Arguments {
   std::vector<std::string> list(std::string_view option) const;
   // The same, where each must be one of `known`.
   Result<std::vector<std::string>> choices(std::string_view option, const std::vector<std::string>& known) const;
+  Result<std::string> choice(std::string_view option, const std::vector<std::string>& known) const;
   bool is_on(std::string_view option) const { return text(option) == "true"; }
   std::optional<Duration> duration(std::string_view option) const { return parse_duration(text(option)); }
   const std::vector<std::string>& operands() const { return operands_; }

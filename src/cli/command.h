@@ -13,6 +13,7 @@ constexpr int kExitFailed = 1;
 constexpr int kExitCannotTell = 3;
 constexpr int kExitWrongCall = 64;
 
+std::string_view version();
 // 0 healthy, 1 degraded, 2 unhealthy, 3 unknown.
 int exit_status(Health health);
 // Prints the error and gives `status`.
@@ -45,6 +46,10 @@ Command profile_command();
 Command calibrate_command();
 Command demo_command();
 Command gateway_command();
+Command slurm_command();
+Command remediate_command();
+Command notice_command();
+Command bundle_command();
 
 // Parses the command line, runs the command, and gives the exit status.
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);

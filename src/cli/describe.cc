@@ -146,7 +146,8 @@ std::string process_list(const std::vector<Process>& processes) {
 std::string workload_list(const std::vector<Workload>& workloads) {
   std::vector<std::string> names;
   for (const Workload& one : workloads) {
-    std::string text = one.pod_name() + (one.owner.empty() ? "" : fmt::format(" ({} {})", one.owner_kind, one.owner));
+    std::string text =
+        one.name() + (one.owner.empty() || one.pod.empty() ? "" : fmt::format(" ({} {})", one.owner_kind, one.owner));
     if (std::ranges::count(names, text) == 0) names.push_back(std::move(text));
   }
   return first_few(std::move(names));
@@ -169,8 +170,8 @@ std::string incident_table(const std::vector<Incident>& incidents) {
   for (const Incident& one : incidents) {
     std::string state = styled("open", one.severity);
     if (one.closed && one.closed_by) {
-      state = fmt::format("closed by {} after {}{}", name(*one.closed_by), format_duration(*one.closed - one.opened),
-                          one.note.empty() ? "" : ": " + one.note);
+      state = fmt::format("closed by {}{} after {}{}", name(*one.closed_by), one.by.empty() ? "" : " " + one.by,
+                          format_duration(*one.closed - one.opened), one.note.empty() ? "" : ": " + one.note);
     }
     table.add({plain_time(one.opened), one.id, subject_name(one.kind, one.index, one.pci),
                marked_title(one.kind, one.code, one.drill), std::string(name(one.severity)),

@@ -77,7 +77,7 @@ int run(const Command& command, std::vector<std::string> words) {
       return complain({fmt::format("--{} is given twice; call {} once for each", option, command.name)},
                       kExitWrongCall);
     }
-    if (given.back().starts_with("--") && option != "note") {
+    if (given.back().starts_with("--") && option != "note" && option != "text") {
       return complain({fmt::format("--{} needs a value before {}", option, printable(before(given.back(), "=")))},
                       kExitWrongCall);
     }
@@ -93,6 +93,8 @@ int run(const Command& command, std::vector<std::string> words) {
 }
 
 }  // namespace
+
+std::string_view version() { return GPUWITNESS_VERSION; }
 
 int exit_status(Health health) {
   constexpr int kStatus[] = {0, kExitCannotTell, 1, 2};
@@ -110,10 +112,10 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
     return kExitWrongCall;
   }
   if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
-  const std::string first = words[0];
+  const std::string first = from_gpud_command(words[0]);
   words.erase(words.begin());
   if (first == "--help" || first == "-h" || first == "help" || first == "--version" || first == "version") {
-    print(contains(first, "version") ? "gpuwitness " GPUWITNESS_VERSION "\n" : overview(commands));
+    print(contains(first, "version") ? fmt::format("gpuwitness {}\n", version()) : overview(commands));
     return 0;
   }
   std::vector<std::string> names;
@@ -126,9 +128,9 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   }
   if (first.starts_with('-'))
     return complain({"the command comes before its flags; see gpuwitness --help"}, kExitWrongCall);
-  return complain(
-      {fmt::format("there is no command '{}'; did you mean '{}'?", printable(first), nearest(first, names))},
-      kExitWrongCall);
+  return complain({fmt::format("there is no command '{}'; did you mean '{}'?", printable(first),
+                               nearest(counterpart_of(first), names))},
+                  kExitWrongCall);
 }
 
 }  // namespace gpuwitness::cli

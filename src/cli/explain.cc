@@ -31,6 +31,7 @@ Result<KernelEvent> parse_subject(const std::string& operand) {
 }
 
 std::string_view consequence(const Explanation& entry) {
+  if (entry.kind == Kind::kNotice) return "told from outside, and open until it is withdrawn";
   if (entry.kind >= Kind::kMissing) return "found by observation, and open until an observation shows it gone";
   switch (entry.event_class) {
     case EventClass::kFatal:

@@ -51,7 +51,7 @@ constexpr Flag kFlags[] = {
 };
 
 // The checks of the components that the list does not enable. The kernel log and the GPUs are always watched.
-Result<std::string> skipped_by(std::string_view list) {
+std::string skipped_by(std::string_view list) {
   std::set<const catalog::Component*> on;
   std::set<const catalog::Component*> off;
   bool all = false;
@@ -63,8 +63,9 @@ Result<std::string> skipped_by(std::string_view list) {
       continue;
     }
     const catalog::Component* one = catalog::find_component(word);
-    if (one == nullptr) return fail("--components: gpud has no component '{}'", printable(word, 100));
-    (disables ? off : on).insert(one);
+    if (one == nullptr)
+      os::log("--components: ignoring '{}', which is no component of gpud's own", printable(word, 100));
+    if (one != nullptr) (disables ? off : on).insert(one);
   }
   auto skipped = all_names<Check>();
   std::erase(skipped, name(Check::kSwitches));
@@ -84,6 +85,17 @@ Result<> check_server(const std::string& server) {
 }
 
 }  // namespace
+
+std::string from_gpud_command(const std::string& command) {
+  constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+      {"set-health", "set-healthy"}, {"check", "scan"}, {"s", "scan"}, {"st", "status"}};
+  const auto* alias = std::ranges::find(kAliases, command, &std::pair<std::string_view, std::string_view>::first);
+  return alias == std::end(kAliases) ? command : std::string(alias->second);
+}
+
+std::string counterpart_of(const std::string& command) {
+  return command == "inject-fault" ? "drill" : command == "machine-info" ? "snapshot" : command;
+}
 
 Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const std::vector<std::string>& words) {
   std::vector<std::string> kept;

@@ -8,13 +8,6 @@ namespace {
 
 constexpr int kMostReplicas = 256;
 
-Result<std::string> one_of(const Arguments& arguments, std::string_view option, const std::vector<std::string>& known) {
-  const auto words = arguments.choices(option, known);
-  if (!words) return pass_on(words);
-  if (words->size() != 1) return fail("{} takes one of {}", option, join(known, ", "));
-  return words->front();
-}
-
 Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
   kube::PluginOptions options{.strategies = {},
                               .cdi_kind = std::string(trim(arguments.text("cdi-kind"))),
@@ -31,10 +24,10 @@ Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
   if (!strategies) return pass_on(strategies);
   if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
   for (const std::string& word : *strategies) options.strategies.insert(*from_name<kube::ListStrategy>(word));
-  const auto ids = one_of(arguments, "device-id-strategy", {"uuid", "index"});
+  const auto ids = arguments.choice("device-id-strategy", {"uuid", "index"});
   if (!ids) return pass_on(ids);
   options.by_index = *ids == "index";
-  const auto mig = one_of(arguments, "mig-strategy", all_names<kube::MigStrategy>());
+  const auto mig = arguments.choice("mig-strategy", all_names<kube::MigStrategy>());
   if (!mig) return pass_on(mig);
   options.mig = *from_name<kube::MigStrategy>(*mig);
   if (options.replicas < 1 || options.replicas > kMostReplicas) return fail("replicas takes 1 to {}", kMostReplicas);
@@ -51,13 +44,14 @@ Result<kube::PluginOptions> plugin_options(const Arguments& arguments) {
   return options;
 }
 
+}  // namespace
+
 Result<kube::ApiOptions> api_options(const Arguments& arguments) {
   std::string server = arguments.text("kube-api");
   if (server.empty()) {
     const auto host = os::environment("KUBERNETES_SERVICE_HOST");
     if (!host)
-      return fail(
-          "kubernetes: this is no pod, as KUBERNETES_SERVICE_HOST is not set; name the API server with --kube-api");
+      return fail("this is no pod, as KUBERNETES_SERVICE_HOST is not set; name the API server with --kube-api");
     const auto port = parse_integer<uint16_t>(os::environment("KUBERNETES_SERVICE_PORT").value_or(""));
     server = "https://" + os::Address{*host, port.value_or(443)}.text();
   }
@@ -67,18 +61,18 @@ Result<kube::ApiOptions> api_options(const Arguments& arguments) {
   return kube::ApiOptions{std::move(*url), arguments.text("kube-credentials")};
 }
 
-}  // namespace
-
 std::vector<std::string_view> kube_option_names() {
   return {"kubelet-dir",       "kubernetes",           "kube-api",           "kube-credentials",
           "device-plugin",     "device-list-strategy", "device-id-strategy", "cdi-kind",
           "pass-device-specs", "mig-strategy",         "replicas",           "rename-shared",
-          "share-memory"};
+          "share-memory",      "reboot-file"};
 }
 
 Result<kube::Options> kube_options(const Arguments& arguments) {
   kube::Options options{.kubelet_dir = arguments.text("kubelet-dir"),
-                        .interval = arguments.duration("interval").value_or(0ms)};
+                        .interval = arguments.duration("interval").value_or(0ms),
+                        .reboot_file = arguments.text("reboot-file"),
+                        .boot = os::boot_id(arguments.text("host-root"))};
   auto plugin = plugin_options(arguments);
   if (!plugin) return pass_on(plugin);
   if (arguments.is_on("device-plugin")) options.plugin = std::move(*plugin);

@@ -23,6 +23,16 @@ Result<> add_serving(const Arguments& arguments, agent::Options& options) {
       .map([&](os::TlsIdentity own) { options.tls = std::move(own); });
 }
 
+Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
+  if (arguments.is_set("notice-poll")) {
+    auto poll = notice::parse_poll(arguments.text("notice-poll"), arguments.text("instance"));
+    if (!poll) return pass_on(poll);
+    options.notices = std::move(*poll);
+  }
+  if (!arguments.is_on("slurm")) return {};
+  return slurm_options(arguments).map([&](slurm::Options slurm) { options.slurm = std::move(slurm); });
+}
+
 int run(const Arguments& arguments) {
   auto hardware = hardware_options(arguments);
   if (!hardware) return complain(hardware.error(), kExitWrongCall);
@@ -32,6 +42,7 @@ int run(const Arguments& arguments) {
   if (!notify) return complain(notify.error(), kExitWrongCall);
   auto kube = kube_options(arguments);
   if (!kube) return complain(kube.error(), kExitWrongCall);
+  hardware->reads_replays = health->policy.wear[static_cast<size_t>(Wear::kPcieReplays)].count > 0;
   hardware->reads_paths = kube->plugin.has_value();
   hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
   agent::Options options{.listen = os::parse_address(arguments.text("listen")).value_or(os::Address()),
@@ -41,11 +52,13 @@ int run(const Arguments& arguments) {
                          .health = std::move(*health),
                          .notify = std::move(*notify),
                          .kube = std::move(*kube)};
-  if (const auto added = add_serving(arguments, options); !added) return complain(added.error(), kExitWrongCall);
+  if (const auto added = add_serving(arguments, options).and_then([&] { return add_neighbours(arguments, options); });
+      !added)
+    return complain(added.error(), kExitWrongCall);
   if (const std::string path = arguments.text("replay"); !path.empty()) {
     if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
-    if (options.kube.plugin || options.kube.api)
-      os::log("a replay never reaches a scheduler, so Kubernetes is told nothing");
+    if (options.kube.plugin || options.kube.api || options.slurm)
+      os::log("a replay never reaches a scheduler, so none is told anything");
     options.replay = [path](const hardware::FrameSink& sink) {
       const auto read = hardware::read_recording(path, sink);
       os::log("{}", read ? "the replay has ended; still serving its last state" : read.error().message);
@@ -61,10 +74,31 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  auto names =
-      observing_options({"listen", "state-dir", "node-name", "policy", "expire-after", "frozen-after", "profile",
-                         "replay", "notify", "repeat", "language", "token-file", "tls-cert", "tls-key", "compat",
-                         "skip-checks", "require-modules", "require-libraries", "gpu-count"});
+  auto names = observing_options({"listen",
+                                  "state-dir",
+                                  "node-name",
+                                  "policy",
+                                  "expire-after",
+                                  "frozen-after",
+                                  "profile",
+                                  "replay",
+                                  "notify",
+                                  "repeat",
+                                  "language",
+                                  "token-file",
+                                  "tls-cert",
+                                  "tls-key",
+                                  "compat",
+                                  "skip-checks",
+                                  "require-modules",
+                                  "require-libraries",
+                                  "gpu-count",
+                                  "slurm",
+                                  "slurm-node",
+                                  "scontrol",
+                                  "act",
+                                  "notice-poll",
+                                  "instance"});
   std::ranges::copy(kube_option_names(), std::back_inserter(names));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",

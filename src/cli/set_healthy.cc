@@ -5,16 +5,25 @@
 #include "cli/describe.h"
 #include "cli/terminal.h"
 #include "core/text.h"
+#include "os/files.h"
 
 namespace gpuwitness::cli {
 namespace {
+
+std::string user_name() {
+  for (const char* variable : {"SUDO_USER", "LOGNAME", "USER"}) {
+    if (const auto user = os::environment(variable)) return *user;
+  }
+  return fmt::format("uid {}", ::getuid());
+}
 
 int set_healthy(const Arguments& arguments) {
   const SetHealthy command{.gpu = arguments.text("gpu"),
                            .incident = arguments.text("incident"),
                            .component = lower(join(arguments.operands(), "")),
                            .all = arguments.is_on("all"),
-                           .note = arguments.text("note")};
+                           .note = arguments.text("note"),
+                           .by = arguments.is_set("by") ? arguments.text("by") : user_name()};
   if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
     return complain({"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
                     kExitWrongCall);
@@ -46,7 +55,7 @@ int set_healthy(const Arguments& arguments) {
 Command set_healthy_command() {
   return {.name = "set-healthy",
           .summary = "Close incidents on your word",
-          .options = {"gpu", "incident", "all", "note", "json", "state-dir", "config"},
+          .options = {"gpu", "incident", "all", "note", "by", "json", "state-dir", "config"},
           .operands = "[COMPONENT]",
           .most_operands = 1,
           .run = set_healthy,

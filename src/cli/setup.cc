@@ -18,6 +18,11 @@ Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
   return value;
 }
 
+std::string node_name(const Arguments& arguments) {
+  const std::string given = arguments.text("node-name");
+  return printable(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, 253);
+}
+
 Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
   auto known = all_names<Check>();
   known.insert(known.end(), {"all", "none"});
@@ -58,6 +63,13 @@ Result<notify::Options> notify_options(const Arguments& arguments) {
   return notify::Options{std::move(*channels),
                          from_name<notify::Language>(arguments.text("language")).value_or(notify::Language::kEnglish),
                          arguments.duration("repeat").value_or(0ms)};
+}
+
+Result<slurm::Options> slurm_options(const Arguments& arguments) {
+  std::string node = arguments.text("slurm-node");
+  if (node.empty()) node = os::environment("SLURMD_NODENAME").value_or(std::string(before(node_name(arguments), ".")));
+  return slurm::check_node_name(node).map(
+      [&] { return slurm::Options{arguments.text("scontrol"), node, arguments.is_on("act")}; });
 }
 
 Result<std::string> load_token(const Arguments& arguments) {
@@ -118,9 +130,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
   }
   auto skipped = skipped_checks(arguments);
   if (!skipped) return pass_on(skipped);
-  std::string node = arguments.text("node-name");
-  if (node.empty()) node = os::environment("NODE_NAME").value_or(os::host_name());
-  return health::Settings{.node = printable(node, 253),
+  return health::Settings{.node = node_name(arguments),
                           .policy = std::move(*policy),
                           .reads_log = arguments.text("kernel-log") != "none",
                           .probes_hardware = !arguments.is_on("no-hardware-probe"),

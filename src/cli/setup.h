@@ -6,6 +6,7 @@
 #include "hardware/recording.h"
 #include "health/judge.h"
 #include "notify/outbox.h"
+#include "slurm/drain.h"
 
 namespace gpuwitness::cli {
 
@@ -18,6 +19,7 @@ Result<hardware::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);
 
 Result<notify::Options> notify_options(const Arguments& arguments);
+Result<slurm::Options> slurm_options(const Arguments& arguments);
 // Empty without --token-file.
 Result<std::string> load_token(const Arguments& arguments);
 

@@ -15,6 +15,11 @@ bool write_failed = false;
 
 bool is_terminal(int fd) { return ::isatty(fd) == 1 && os::environment("TERM") != "dumb"; }
 
+bool& colour() {
+  static bool on = is_terminal(STDOUT_FILENO) && !os::environment("NO_COLOR");
+  return on;
+}
+
 // In characters, without colour escapes.
 size_t width_of(std::string_view text) {
   size_t width = 0;
@@ -40,10 +45,11 @@ void print(std::string_view text) {
 bool output_failed() { return write_failed; }
 
 std::string styled(std::string_view text, Style style) {
-  static const bool kColour = is_terminal(STDOUT_FILENO) && !os::environment("NO_COLOR");
   constexpr std::string_view kCodes[] = {"1", "2", "32", "33", "1;31"};
-  return kColour ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text) : std::string(text);
+  return colour() ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text) : std::string(text);
 }
+
+void turn_colour_off() { colour() = false; }
 
 std::string styled(std::string_view text, Health health) {
   constexpr Style kStyles[] = {Style::kGreen, Style::kBold, Style::kYellow, Style::kRed};

@@ -26,6 +26,8 @@ enum class Style : uint8_t { kBold, kDim, kGreen, kYellow, kRed };
 // In colour if standard output is a terminal and NO_COLOR is not set.
 std::string styled(std::string_view text, Style style);
 std::string styled(std::string_view text, Health health);
+// For text that goes into a file.
+void turn_colour_off();
 inline std::string styled(Health health) { return styled(name(health), health); }
 
 // Aligns columns. The cells may be styled.

@@ -57,6 +57,8 @@ struct SetHealthy {
   std::string component;  // kinds, or gpud's components, with commas between them
   bool all = false;
   std::string note;
+  std::string by;            // who says so, by their own word
+  bool only_logged = false;  // leave what observation has found
 };
 
 struct StartDrill {
@@ -70,10 +72,25 @@ struct Pause {
   Duration length{};
 };
 
+// A warning from outside, or its withdrawal.
+struct Notice {
+  std::string id;
+  std::string text;
+  bool close = false;
+  Health severity = Health::kDegraded;
+  bool from_vendor = false;
+  std::string list;  // the vendor's list that holds it, if that comes whole
+};
+
+struct Notices {
+  std::vector<Notice> all;
+  std::string whole_list;  // if set, a notice of that list that is not among these is withdrawn
+};
+
 // Nothing happened, but time has passed.
 struct Tick {};
 
 using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause>;
+                          HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause, Notices>;
 
 }  // namespace gpuwitness

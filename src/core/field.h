@@ -62,7 +62,7 @@ enum class Field : uint8_t {
   kProcessCount,
   kDriverVersion,
   kComputeCapability,
-  // From here on: only for other tools' metrics, and never judged.
+  // From here on: asked for seldom, or only for other tools' metrics; their absence means nothing.
   kPcieReplays,
   kPcieReceived,
   kPcieSent,

@@ -30,6 +30,7 @@ struct Port {
   std::optional<double> rate_gbps;
   std::optional<double> times_downed;
   std::optional<double> errors;  // of the link itself, and not of congestion
+  bool errors_stopped = false;   // a counter is at its highest value
 
   bool up() const { return state == "ACTIVE"; }
 };
@@ -37,7 +38,8 @@ struct Port {
 struct Mount {
   enum class Answer : uint8_t { kUnknown, kAnswered, kHung, kFailed };
 
-  std::string path;
+  std::string path;  // the shortest at which it is mounted
+  std::string key;   // the same while it comes and goes with pods
   std::string source;
   std::string type;
   bool remote = false;     // a network or FUSE file system

@@ -43,6 +43,7 @@ struct Incident {
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;
   std::string note;  // the operator's, from set-healthy
+  std::string by;    // and who that was, by their own word
 };
 
 }  // namespace gpuwitness

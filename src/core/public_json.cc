@@ -55,6 +55,7 @@ void fields(Report& v, F& f) {
   f("node", v.node);
   f("at", v.at);
   f("health", v.health);
+  f("certain", v.certain);
   f("admission", v.admission);
   f("replay", v.replay);
   f("paused_until", v.paused_until);
@@ -72,6 +73,7 @@ void fields(History& v, F& f) {
   f("events", v.events);
   f("changes", v.changes);
   f("replay", v.replay);
+  f("cards", v.cards);
 }
 
 template <class F>
@@ -133,6 +135,7 @@ void fields(SetHealthy& v, F& f) {
   f("component", v.component);
   f("all", v.all);
   f("note", v.note);
+  f("by", v.by);
 }
 
 template <class F>
@@ -145,6 +148,37 @@ void fields(StartDrill& v, F& f) {
 template <class F>
 void fields(Pause& v, F& f) {
   f("length_ms", v.length);
+}
+
+template <class F>
+void fields(Notice& v, F& f) {
+  f("id", v.id);
+  f("text", v.text);
+  f("close", v.close);
+  f("severity", v.severity);
+  f("from_vendor", v.from_vendor);
+  f("list", v.list);
+}
+
+template <class F>
+void fields(Notices& v, F& f) {
+  f("notices", v.all);
+  f("whole_list", v.whole_list);
+}
+
+template <class F>
+void fields(SlurmOutcome& v, F& f) {
+  f("node", v.node);
+  f("step", v.step);
+  f("acted", v.acted);
+  f("reason", v.reason);
+}
+
+template <class F>
+void fields(Bundle& v, F& f) {
+  f("output", v.output);
+  f("files", v.files);
+  f("left_out", v.left_out);
 }
 
 template <class F>
@@ -190,6 +224,10 @@ GPUWITNESS_JSON(GpuStory);
 GPUWITNESS_JSON(SetHealthy);
 GPUWITNESS_JSON(StartDrill);
 GPUWITNESS_JSON(Pause);
+GPUWITNESS_JSON(Notice);
+GPUWITNESS_JSON(Notices);
+GPUWITNESS_JSON(SlurmOutcome);
+GPUWITNESS_JSON(Bundle);
 GPUWITNESS_JSON(Diagnosis);
 GPUWITNESS_JSON(CommandReply);
 GPUWITNESS_JSON(ErrorReply);

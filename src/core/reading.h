@@ -65,6 +65,7 @@ struct Process {
   int pid = 0;
   std::string name;
   std::optional<double> memory_mib;
+  std::string job;  // in Slurm
 };
 
 }  // namespace gpuwitness

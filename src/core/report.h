@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/card.h"
 #include "core/event.h"
 #include "core/host.h"
 #include "core/incident.h"
@@ -43,12 +44,12 @@ struct SourceReport {
 };
 
 struct CheckReport {
-  enum class State : uint8_t { kPassing, kFailing, kUnsupported, kOff };
+  enum class State : uint8_t { kPassing, kFailing, kWaiting, kUnsupported, kOff };
 
   Check check = Check::kCpu;
   State state = State::kUnsupported;
 };
-constexpr auto names_of(CheckReport::State) { return name_list("passing", "failing", "unsupported", "off"); }
+constexpr auto names_of(CheckReport::State) { return name_list("passing", "failing", "waiting", "unsupported", "off"); }
 
 // How one channel's cards are faring, since the program started.
 struct ChannelStatus {
@@ -67,11 +68,15 @@ struct Report {
   Health health = Health::kUnknown;
   Health node_health = Health::kUnknown;  // from the incidents that are no GPU's
   bool log_read = false;                  // the kernel log has been read to its end, or is turned off
+  // The log and every GPU have been read, and no unhealthy incident leaves a doubt: a remedy that no incident
+  // asks for is not needed.
+  bool certain = false;
   Admission admission = Admission::kObserved;
   bool replay = false;
   std::optional<Time> paused_until;  // set once observation has in fact stopped
   std::vector<GpuReport> gpus;
-  std::vector<Pci> retired;  // addresses given up within the last day
+  std::vector<GpuCard> cards;  // every one that has answered here; shown with the history
+  std::vector<Pci> retired;    // addresses given up within the last day
   std::vector<Incident> incidents;
   std::vector<SourceReport> sources;
   std::vector<CheckReport> checks;
@@ -87,6 +92,7 @@ struct History {
   std::vector<EventRecord> events;
   std::vector<Change> changes;
   bool replay = false;
+  std::vector<GpuCard> cards;
 };
 
 template <class T>
@@ -132,6 +138,27 @@ struct Diagnosis {
 struct CommandReply {
   std::vector<Incident> incidents;
 };
+
+// What was done about the node in Slurm, or without `acted` what would have been.
+struct SlurmOutcome {
+  enum class Step : uint8_t { kNothing, kDrain, kResume, kWait, kLeave };
+
+  std::string node;
+  Step step = Step::kNothing;
+  bool acted = false;
+  std::string reason;
+};
+constexpr auto names_of(SlurmOutcome::Step) { return name_list("nothing", "drain", "resume", "wait", "leave"); }
+std::string in_words(const SlurmOutcome& outcome);
+
+struct Bundle {
+  std::string output;
+  std::vector<std::string> files;
+  std::vector<std::string> left_out;
+};
+
+// Of the incidents that keep a GPU out of service, the first with the heaviest remedy. Null if there is none.
+const Incident* worst_withdrawing(const Report& report);
 
 // The GPU that `selector` names by index, UUID or address. The error lists the GPUs that there are.
 Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector);

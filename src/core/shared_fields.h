@@ -1,6 +1,7 @@
 // The fields of the values that are both published and stored.
 #pragma once
 
+#include "core/card.h"
 #include "core/event.h"
 #include "core/incident.h"
 #include "core/snapshot.h"
@@ -12,6 +13,7 @@ void fields(Process& v, F& f) {
   f("pid", v.pid);
   f("name", v.name);
   f("memory_mib", v.memory_mib);
+  f("job", v.job);
 }
 
 template <class F>
@@ -40,6 +42,20 @@ void fields(Layout& v, F& f) {
   f("mig_devices", v.mig_devices);
   f("paths", v.paths);
   f("switch_links", v.switch_links);
+}
+
+template <class F>
+void fields(GpuCard::Place& v, F& f) {
+  f("pci", v.pci);
+  f("since", v.since);
+}
+
+template <class F>
+void fields(GpuCard& v, F& f) {
+  f("uuid", v.uuid);
+  f("serial", v.serial);
+  f("model", v.model);
+  f("places", v.places);
 }
 
 template <class F>
@@ -85,6 +101,7 @@ void fields(Incident& v, F& f) {
   f("closed", v.closed);
   f("closed_by", v.closed_by);
   f("note", v.note);
+  f("by", v.by);
 }
 
 template <class F>

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/card.h"
 #include "core/event.h"
 #include "core/host.h"
 #include "core/incident.h"
@@ -39,7 +40,8 @@ struct OpenIncident : Incident {
   std::vector<Field> rests_on;
   bool only_alerts = false;                      // a condition that is no ground for withdrawing the GPU
   std::optional<std::vector<int>> switch_links;  // the only ones that an SXid is about; absent: the whole switch
-  Duration takes_workloads_until{};              // not stored
+  std::string notice_list;           // the vendor's list whose whole content decides whether a notice stands
+  Duration takes_workloads_until{};  // not stored
 };
 
 // A place for a GPU, and the card last seen in it.
@@ -104,6 +106,22 @@ struct PastFault {
 // The times of the latest events of each code that the policy gives a repeat threshold.
 using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
 
+// How one sign of wear has grown lately.
+struct Tally {
+  struct Step {
+    Time at{};
+    double count = 0;
+    std::string by;  // a job or an incident, which counts once
+  };
+
+  std::optional<double> last;  // the counter's value
+  std::vector<Step> steps;
+};
+
+struct CardRecord : GpuCard {
+  std::map<Wear, Tally> tallies;
+};
+
 // Something of the host that has been seen at work.
 struct Expected {
   Check check = Check::kCpu;
@@ -128,6 +146,8 @@ struct State {
   std::vector<OpenIncident> open;
   uint64_t incidents_opened = 0;
   std::vector<PastFault> past_faults;
+  std::vector<CardRecord> cards;
+  std::vector<std::string> accepted_notices;  // closed by set-healthy
   RepeatWindows repeats;
   std::map<EventKey, uint64_t> event_counts;
   uint64_t records_lost = 0;

@@ -23,6 +23,7 @@ void fields(OpenIncident& v, F& f) {
   f("rests_on", v.rests_on);
   f("only_alerts", v.only_alerts);
   f("switch_links", v.switch_links);
+  f("notice_list", v.notice_list);
 }
 
 template <class F>
@@ -72,6 +73,25 @@ void fields(PastFault& v, F& f) {
 }
 
 template <class F>
+void fields(Tally::Step& v, F& f) {
+  f("at", v.at);
+  f("count", v.count);
+  f("by", v.by);
+}
+
+template <class F>
+void fields(Tally& v, F& f) {
+  f("last", v.last);
+  f("steps", v.steps);
+}
+
+template <class F>
+void fields(CardRecord& v, F& f) {
+  fields(static_cast<GpuCard&>(v), f);
+  f("tallies", v.tallies);
+}
+
+template <class F>
 void fields(Expected& v, F& f) {
   f("check", v.check);
   f("pci", v.pci);
@@ -95,6 +115,8 @@ void fields(State& v, F& f) {
   f("open", v.open);
   f("incidents_opened", v.incidents_opened);
   f("past_faults", v.past_faults);
+  f("cards", v.cards);
+  f("accepted_notices", v.accepted_notices);
   f("repeats", v.repeats);
   f("event_counts", v.event_counts);
   f("records_lost", v.records_lost);

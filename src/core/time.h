@@ -23,6 +23,7 @@ struct Moment {
 
 // RFC 3339 in UTC, with milliseconds.
 std::string format_time(Time time);
+inline std::string whole_seconds(Time time) { return format_time(time).substr(0, 19) + "Z"; }
 // For people: "2026-06-10 03:12:09 UTC".
 std::string plain_time(Time time);
 // Removes a leading RFC 3339 time from `text`. Also takes a comma before the fraction and a zone

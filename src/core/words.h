@@ -86,12 +86,15 @@ enum class Kind : uint8_t {
   kOpenFiles,
   kSoftware,
   kRuntime,
+  kWear,
+  // From outside.
+  kNotice,
 };
 constexpr auto names_of(Kind) {
   return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "pcie_error", "infiniband",
                    "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen", "partial",
                    "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch", "fabric_manager",
-                   "cpu", "open_files", "software", "runtime");
+                   "cpu", "open_files", "software", "runtime", "wear", "notice");
 }
 
 // The kinds of kernel event whose address is always a GPU's.
@@ -131,10 +134,18 @@ enum class ClosedBy : uint8_t {
   kObserved,
   kDrillEnded,
   kExpired,
+  kWithdrawn,
 };
 constexpr auto names_of(ClosedBy) {
   return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",
-                   "expired");
+                   "expired", "withdrawn");
+}
+// On someone's word or by time, and so never to be called a repair.
+constexpr bool is_on_trust(std::optional<ClosedBy> by) { return by == ClosedBy::kOperator || by >= ClosedBy::kExpired; }
+
+enum class Wear : uint8_t { kRemappedRows, kCorrectedEcc, kPcieReplays, kFailures, kApplicationJobs };
+constexpr auto names_of(Wear) {
+  return name_list("remapped_rows", "corrected_ecc", "pcie_replays", "failures", "application_jobs");
 }
 
 enum class Admission : uint8_t { kObserved, kQualifiedProfileOnly };

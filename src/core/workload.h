@@ -7,7 +7,7 @@
 
 namespace gpuwitness {
 
-// One container of a pod. All text is printable.
+// One container of a pod, or a Slurm job, which has only an owner. All text is printable.
 struct Workload {
   std::string space;  // its namespace
   std::string pod;
@@ -18,13 +18,18 @@ struct Workload {
   std::string owner;
 
   bool operator==(const Workload&) const = default;
-  bool same_container(const Workload& other) const {
-    return space == other.space && pod == other.pod && container == other.container;
+  static Workload of_job(std::string id) { return {.owner_kind = "SlurmJob", .owner = std::move(id)}; }
+
+  bool is_same(const Workload& other) const {
+    return space == other.space && pod == other.pod && container == other.container &&
+           (!pod.empty() || owner == other.owner);
   }
-  // "ml/train-0"
-  std::string pod_name() const { return space + "/" + pod; }
+  // "ml/train-0", or "SlurmJob 4242".
+  std::string name() const { return pod.empty() ? owner_name() : space + "/" + pod; }
   // "StatefulSet ml/train"; empty without an owner.
-  std::string owner_name() const { return owner.empty() ? "" : owner_kind + " " + space + "/" + owner; }
+  std::string owner_name() const {
+    return owner.empty() ? "" : owner_kind + " " + space + (space.empty() ? "" : "/") + owner;
+  }
 };
 
 // A workload and one of its GPUs, named in one of the ways that schedulers use.

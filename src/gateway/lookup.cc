@@ -131,9 +131,8 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   const auto is_earlier = [&](const Incident& one) { return one.closed < since; };
   if (!std::ranges::all_of(incidents, is_earlier)) std::erase_if(incidents, is_earlier);
   // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
-  std::erase_if(incidents, [&](const Incident& one) {
-    return is_earlier(one) && !one.drill && one.closed_by != ClosedBy::kOperator && one.closed_by != ClosedBy::kExpired;
-  });
+  std::erase_if(incidents,
+                [&](const Incident& one) { return is_earlier(one) && !one.drill && !is_on_trust(one.closed_by); });
   return incidents;
 }
 

@@ -16,7 +16,7 @@ Observer::Observer(Options options, int cancel_fd)
       bus_(options_.host_root),
       driver_files_(options_.host_root),
       query_(options_, subprocess_),
-      slow_facts_(subprocess_, options_.reads_extras),
+      slow_facts_(options_, subprocess_),
       layout_(options_, subprocess_) {}
 
 Snapshot Observer::observe(bool thorough) {

@@ -20,12 +20,13 @@ struct HostOptions {
 
 struct Options {
   std::string host_root = "/";
-  std::string nvidia_smi;     // empty: look for it
-  std::string driver_root;    // empty: PATH, then the GPU Operator's
-  bool probe = true;          // whether subprocesses may run
-  bool reads_layout = false;  // what tells which GPU a scheduler means
-  bool reads_paths = false;   // how the GPUs are wired to each other
-  bool reads_extras = false;  // the readings that only other tools' metrics need
+  std::string nvidia_smi;      // empty: look for it
+  std::string driver_root;     // empty: PATH, then the GPU Operator's
+  bool probe = true;           // whether subprocesses may run
+  bool reads_layout = false;   // what tells which GPU a scheduler means
+  bool reads_paths = false;    // how the GPUs are wired to each other
+  bool reads_extras = false;   // the readings that only other tools' metrics need
+  bool reads_replays = false;  // of PCIe packets, now and then, even without those
   HostOptions host;
   Duration interval = 15s;
   Duration timeout = 10s;

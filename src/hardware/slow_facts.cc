@@ -11,6 +11,7 @@ namespace {
 using enum Field;
 
 constexpr int kFailuresBorne = 2;
+constexpr int kRarely = 40;  // observations
 
 struct Topic {
   Question question;
@@ -143,14 +144,18 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
     const bool extra = is_extra(topic.first);
     const auto has_it = [&](const GpuSnapshot* gpu) { return applies(topic.question, *gpu); };
     // They take seconds, and must not lean on a driver that is in trouble.
-    if (extra && (!extras_ || snapshot.one_by_one || std::ranges::none_of(gpus, has_it))) continue;
-    if ((extra ? extra_round_ : round_) % topic.every == 0 || (topic.question == Question::kProcesses && memory_moved))
+    const bool rarely = !options_.reads_extras && options_.reads_replays && topic.question == Question::kPcieTraffic;
+    if (extra && (!(options_.reads_extras || rarely) || snapshot.one_by_one || std::ranges::none_of(gpus, has_it)))
+      continue;
+    if (rarely && extra_round_ != kRarely - 1) continue;
+    if (rarely || (extra ? extra_round_ : round_) % topic.every == 0 ||
+        (topic.question == Question::kProcesses && memory_moved))
       ask(smi, query.timeout(), snapshot.one_by_one, topic.question, gpus);
     for (GpuSnapshot* gpu : gpus) {
       for (const Field field : fields_of(topic.question)) gpu->readings[field] = known_[gpu->pci].readings[field];
     }
   }
-  extra_round_ = (extra_round_ + 1) % 20;
+  extra_round_ = (extra_round_ + 1) % kRarely;
   for (GpuSnapshot* gpu : gpus) {
     if (gpu->readings[kProcessCount].is_observed()) gpu->processes = known_[gpu->pci].processes;
   }

@@ -10,7 +10,7 @@ namespace gpuwitness::hardware {
 // rows. They are asked every few observations, and keep their own time in between. Not thread-safe.
 class SlowFacts {
  public:
-  SlowFacts(os::Subprocess& subprocess, bool extras) : subprocess_(subprocess), extras_(extras) {}
+  SlowFacts(const Options& options, os::Subprocess& subprocess) : options_(options), subprocess_(subprocess) {}
 
   // Adds them to each GPU that has just answered `query`. `thorough` asks for all of them now.
   void add(const SmiCommand& smi, const GpuQuery& query, bool thorough, Snapshot& snapshot);
@@ -27,8 +27,8 @@ class SlowFacts {
   void ask(const SmiCommand& smi, Duration timeout, bool one_by_one, Question question,
            const std::vector<GpuSnapshot*>& gpus);
 
+  const Options& options_;
   os::Subprocess& subprocess_;
-  bool extras_;
   int round_ = 0;
   int extra_round_ = 0;
   std::map<Pci, Known> known_;

@@ -16,6 +16,7 @@ struct Fixed {
 constexpr Fixed kFixed[] = {
     {Question::kFieldList, "--help-query-gpu"},
     {Question::kNvlinks, "nvlink -s"},
+    {Question::kEverything, "-q"},
     {Question::kList, "-L"},
     {Question::kTopology, "topo -m"},
     {Question::kNvlinkPeers, "nvlink -R"},

@@ -22,11 +22,12 @@ enum class Question : uint8_t {
   kNvlinkPeers,
   kNvlinkErrors,
   kPcieTraffic,
-  kActivity
+  kActivity,
+  kEverything
 };
 constexpr auto names_of(Question) {
   return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology",
-                   "NVLink peers", "NVLink errors", "PCIe traffic", "activity");
+                   "NVLink peers", "NVLink errors", "PCIe traffic", "activity", "full report");
 }
 
 class SmiCommand {

@@ -93,7 +93,8 @@ void start_boot(Context& context, const Boot& boot) {
     return;
   }
   close_incidents(context, [](OpenIncident& incident) -> std::optional<ClosedBy> {
-    if (incident.closing == Closing::kWarning || incident.closing == Closing::kDrill) return ClosedBy::kReboot;
+    if (incident.closing == Closing::kWarning || incident.closing == Closing::kDrill || incident.check == Check::kPcie)
+      return ClosedBy::kReboot;
     note_repair(incident, ClosedBy::kReboot, 0ms);
     incident.demand_logged = incident.demand_observed = false;
     return std::nullopt;

@@ -4,7 +4,9 @@
 #include "core/text.h"
 #include "health/host.h"
 #include "health/kernel_events.h"
+#include "health/notices.h"
 #include "health/readings.h"
+#include "health/wear.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -33,7 +35,11 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
         (!command.component.empty() && !catalog::is_selected(incident, command.component))) {
       return std::nullopt;
     }
+    if (command.only_logged && incident.closing == Closing::kCondition) return std::nullopt;
     incident.note = printable(command.note);
+    incident.by = printable(command.by, 100);
+    if (incident.kind == Kind::kNotice) accept_notice(context.state, incident);
+    accept_wear(context.state, incident);
     context.state.repeats.erase({incident.kind, incident.code, incident.pci});
     accept_host(context.state, incident);
     if (Slot* slot = find_slot(context.state, incident.pci)) {
@@ -41,6 +47,13 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
       if (incident.kind == Kind::kMissing) slot->retired = context.now.wall;  // the smaller inventory is accepted
     }
     return ClosedBy::kOperator;
+  });
+  // The GPUs below one bridge share its errors.
+  const std::vector<Incident> chosen(closed.begin() + closed_before, closed.end());
+  close_incidents(context, [&](const OpenIncident& incident) {
+    const bool shares =
+        incident.check == Check::kPcie && std::ranges::count(chosen, incident.subject, &Incident::subject) > 0;
+    return shares ? std::optional(ClosedBy::kOperator) : std::nullopt;
   });
   if (std::ssize(closed) == closed_before) return fail("no open incident matches; see gpuwitness status");
   return CommandReply{{closed.begin() + closed_before, closed.end()}};

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "health/closing.h"
 #include "health/fabric.h"
+#include "health/wear.h"
 #include "health/workloads.h"
 
 namespace gpuwitness::health {
@@ -90,6 +91,7 @@ Incident published(const OpenIncident& incident, const State& state, const Setti
 
 void announce(Context& context, OpenIncident& incident) {
   note_workloads(context, incident);
+  note_failure(context, incident);
   context.changes.opened.push_back(published(incident, context.state, context.settings));
 }
 

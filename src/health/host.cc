@@ -55,9 +55,12 @@ void take_host(Context& context, const HostSnapshot& host) {
     }
     HostView view{state, context.settings, host, rule.check, context.now};
     Rulings rulings = rule.judge(view);
-    if (!rulings) continue;
-    if (!rulings->empty()) state.live.supported.insert(rule.check);
+    if (!rulings) {
+      std::erase_if(state.live.streaks, [&](const auto& entry) { return entry.second.check == rule.check; });
+      continue;
+    }
     for (Ruling& ruling : *rulings) {
+      if (ruling.verdict.outcome != Verdict::Outcome::kNoEvidence) state.live.supported.insert(rule.check);
       ruling.verdict.found.check = rule.check;
       apply_verdict(context, ruling.kind, ruling.pci, ruling.subject, ruling.verdict);
     }
@@ -81,8 +84,11 @@ std::vector<CheckReport> report_checks(const State& state, const Settings& setti
   for (const Rule& rule : kRules) {
     using enum CheckReport::State;
     const bool failing = std::ranges::count(state.open, rule.check, &Incident::check) > 0;
+    const bool waiting =
+        std::ranges::any_of(state.live.streaks, [&](const auto& entry) { return entry.second.check == rule.check; });
     checks.push_back({rule.check, settings.skipped.contains(rule.check)       ? kOff
                                   : failing                                   ? kFailing
+                                  : waiting                                   ? kWaiting
                                   : state.live.supported.contains(rule.check) ? kPassing
                                                                               : kUnsupported});
   }

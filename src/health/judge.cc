@@ -7,6 +7,7 @@
 #include "health/host.h"
 #include "health/inventory.h"
 #include "health/kernel_events.h"
+#include "health/notices.h"
 #include "health/observation.h"
 #include "health/rules/rules.h"
 #include "health/workloads.h"
@@ -86,6 +87,8 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
           reply = set_healthy(context, one);
         } else if constexpr (std::is_same_v<T, StartDrill>) {
           reply = start_drill(context, one);
+        } else if constexpr (std::is_same_v<T, Notices>) {
+          reply = take_notices(context, one);
         } else {
           take(context, one);
         }

@@ -5,6 +5,7 @@
 #include "health/closing.h"
 #include "health/escalation.h"
 #include "health/fabric.h"
+#include "health/wear.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -192,6 +193,8 @@ void take_event(Context& context, const KernelEvent& event) {
     if (judgement.event_class == EventClass::kFatal) remember_fault(context, event, card_of(context.state, event));
   } else if (event.recovery_to == kRecoveryNone) {
     take_good_news(context, event);
+  } else if (judgement.event_class == EventClass::kApplication) {
+    note_application_error(context, event);
   } else if (judgement.event_class >= EventClass::kWarning) {
     raise_incident(context, event, judgement, event.injected ? event.at.uptime + kInjectedDrillLength : 0ms);
   }

@@ -6,6 +6,7 @@
 #include "health/inventory.h"
 #include "health/readings.h"
 #include "health/rules/rules.h"
+#include "health/wear.h"
 #include "health/workloads.h"
 
 namespace gpuwitness::health {
@@ -148,6 +149,7 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
   for (Slot& slot : state.slots) hear_answer(context, slot, snapshot);
   place_workloads(context);
   ask_rules(context, snapshot);
+  judge_wear(context);
 }
 
 }  // namespace gpuwitness::health

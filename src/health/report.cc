@@ -34,7 +34,7 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
                 .layout = slot.layout,
                 .readings = published_readings(slot.live, now.uptime > state.live.fresh_until)};
   if (slot.live.failures < kInARow) gpu.processes = slot.live.processes;
-  if (state.live.holdings) gpu.workloads = slot.this_boot.workloads;
+  if (state.live.holdings || state.live.observed_at) gpu.workloads = slot.this_boot.workloads;
   gpu.leftover_memory_mib = leftover_memory(state, slot, gpu.readings);
   const auto took_index = [&](const Slot& other) { return other.index == slot.index && other.live.answered_at; };
   if (!slot.live.answered_at && std::ranges::any_of(state.slots, took_index)) gpu.index.reset();
@@ -74,6 +74,15 @@ std::vector<SourceReport> report_sources(const State::Live& live, const Settings
   return sources;
 }
 
+bool is_certain(const Report& report) {
+  // Blindness, a frozen GPU, or all GPUs hanging: too little for a remedy, and too much for "no fault".
+  const auto is_doubt = [](const Incident& one) {
+    return one.severity == Health::kUnhealthy && !one.drill && !one.withdraws && one.kind != Kind::kNotice;
+  };
+  return !report.gpus.empty() && report.log_read && !report.replay && report.admission == Admission::kObserved &&
+         std::ranges::none_of(report.incidents, is_doubt);
+}
+
 }  // namespace
 
 Report make_report(const State& state, const Settings& settings, Moment now) {
@@ -108,6 +117,11 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   }
   if (report.admission == Admission::kQualifiedProfileOnly && settings.profile)
     admit_only(*settings.profile, report.gpus);
+  // A drill or a warning would hide that a GPU's health is not known.
+  const auto has_answered = [](const Slot& slot) { return slot.this_boot.answered; };
+  report.certain = is_certain(report) && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0 &&
+                   (std::ranges::any_of(state.slots, has_answered) || !settings.probes_hardware);
+  report.cards = {state.cards.begin(), state.cards.end()};
   // A GPU node on which no GPU has answered is not known to be well.
   if (report.gpus.empty() && (settings.probes_hardware || !state.live.observed_at)) {
     report.health = std::max(report.health, Health::kUnknown);

@@ -23,7 +23,7 @@ bool names(const Holding& holding, const Slot& slot) {
 
 // Adds `news`, or completes the entry that it is about.
 void merge(std::vector<Workload>& list, const Workload& news, bool may_add) {
-  const auto known = std::ranges::find_if(list, [&](const Workload& one) { return one.same_container(news); });
+  const auto known = std::ranges::find_if(list, [&](const Workload& one) { return one.is_same(news); });
   if (known == list.end()) {
     if (may_add && list.size() < kMostWorkloads) list.push_back(news);
   } else if (!news.uid.empty() && (may_add || known->uid.empty() || known->uid == news.uid)) {
@@ -45,7 +45,7 @@ void add_workloads(const Context& context, OpenIncident& incident, bool at_openi
 void note_departures(Slot& slot, const std::vector<Workload>& present, Duration now) {
   bool any_stayed = false;
   for (const Workload& one : slot.this_boot.workloads) {
-    const bool stayed = std::ranges::any_of(present, [&](const Workload& other) { return other.same_container(one); });
+    const bool stayed = std::ranges::any_of(present, [&](const Workload& other) { return other.is_same(one); });
     if (!stayed) slot.live.departed.emplace_back(one, now);
     any_stayed = any_stayed || stayed;
   }
@@ -54,10 +54,13 @@ void note_departures(Slot& slot, const std::vector<Workload>& present, Duration 
 
 void assign(Context& context) {
   State& state = context.state;
-  if (!state.live.holdings) return;
+  const std::vector<Holding> holdings = state.live.holdings.value_or(std::vector<Holding>());
   for (Slot& slot : state.slots) {
     std::vector<Workload> now;
-    for (const Holding& holding : *state.live.holdings) {
+    for (const Process& process : slot.live.processes) {
+      if (!process.job.empty() && slot.live.failures < kInARow) merge(now, Workload::of_job(process.job), true);
+    }
+    for (const Holding& holding : holdings) {
       if (!slot.retired && names(holding, slot)) merge(now, holding.workload, true);
     }
     note_departures(slot, now, context.now.uptime);

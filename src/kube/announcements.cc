@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/text.h"
-#include "kube/link.h"
 
 namespace gpuwitness::kube {
 namespace {
@@ -12,17 +11,6 @@ namespace {
 constexpr size_t kLongestMessage = 1000;
 constexpr Duration kEventsLive = 1h;
 constexpr size_t kMostClosings = 64;
-
-struct Remedy {
-  Action action;
-  std::string_view type;
-  std::string_view words;
-};
-constexpr Remedy kRemedies[] = {
-    {Action::kResetGpu, "GpuResetRequired", "a reset"},
-    {Action::kReboot, "GpuRebootRequired", "a reboot"},
-    {Action::kInspectHardware, "GpuInspectionRequired", "a hardware inspection"},
-};
 
 std::string headline(const Incident& one) {
   return fmt::format("{} on {}", title(one.kind, one.code), subject_name(one.kind, one.index, one.pci));
@@ -35,23 +23,13 @@ std::string reason_of(const Incident& one) {
   return one.code ? reason + std::to_string(*one.code) : reason;
 }
 
-bool can_tell(const Report& report) {
-  // Blindness, a frozen GPU, or all GPUs hanging: too little for a remedy, and too much for "no fault".
-  const auto is_doubt = [](const Incident& one) {
-    return one.severity == Health::kUnhealthy && !one.drill && !one.withdraws;
-  };
-  const auto was_read = [](const GpuReport& gpu) { return gpu.health != Health::kUnknown; };
-  return !report.gpus.empty() && report.log_read && report.admission == Admission::kObserved &&
-         std::ranges::none_of(report.incidents, is_doubt) && std::ranges::all_of(report.gpus, was_read);
-}
-
 class Events {
  public:
   explicit Events(const Report& report) : report_(report) {}
 
   void add(std::string_view key, Event event) {
     const std::string about = event.pod ? event.pod->uid : report_.node;
-    event.name = fmt::format("gpuwitness.{:016x}", stable_hash(fmt::format("{}/{}/{}", about, event.reason, key)));
+    event.name = event_name(fmt::format("{}/{}/{}", about, event.reason, key));
     event.message = printable(event.message, kLongestMessage);
     if (std::ranges::count(all, event.name, &Event::name) == 0) all.push_back(std::move(event));
   }
@@ -73,11 +51,10 @@ class Events {
   // It says what ended the incident, and never that the GPU is well: another incident may be open.
   void add_closing(const Incident& one) {
     const ClosedBy by = one.closed_by.value_or(ClosedBy::kOperator);
-    const bool on_trust = by == ClosedBy::kOperator || by == ClosedBy::kExpired;
     add(one.id, {.warning = false,
                  .reason = "GpuIncidentClosed",
                  .message = fmt::format("{}: closed by {}{}.", headline(one), name(by),
-                                        on_trust ? ", without evidence of a repair" : ""),
+                                        is_on_trust(by) ? ", without evidence of a repair" : ""),
                  .at = one.closed.value_or(report_.at)});
   }
 
@@ -102,7 +79,7 @@ std::vector<Condition> conditions_of(const Report& report) {
     if (!lines.empty()) {
       condition.status = "True";
       condition.message = printable(join(lines, " "), kLongestMessage);
-    } else if (can_tell(report)) {
+    } else if (report.certain) {
       condition = {condition.type, "False", "NoSuchFault",
                    fmt::format("No GPU is out of service for want of {}.", remedy.words)};
     } else {

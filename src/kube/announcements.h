@@ -5,8 +5,20 @@
 #include <vector>
 
 #include "core/report.h"
+#include "kube/events.h"
 
 namespace gpuwitness::kube {
+
+struct Remedy {
+  Action action;
+  std::string_view type;
+  std::string_view words;
+};
+constexpr Remedy kRemedies[] = {
+    {Action::kResetGpu, "GpuResetRequired", "a reset"},
+    {Action::kReboot, "GpuRebootRequired", "a reboot"},
+    {Action::kInspectHardware, "GpuInspectionRequired", "a hardware inspection"},
+};
 
 struct Condition {
   std::string type;
@@ -20,15 +32,6 @@ struct Condition {
 // One per remedy, since NodeHealthCheck reads only type and status. Only what keeps a GPU out of service makes one
 // True.
 std::vector<Condition> conditions_of(const Report& report);
-
-struct Event {
-  std::string name;             // the same news always has the same name, so sending it twice does no harm
-  std::optional<Workload> pod;  // otherwise it is the node's
-  bool warning = true;
-  std::string reason;
-  std::string message;
-  Time at{};
-};
 
 // Everything that is worth an Event now, the most urgent first. Drills have none.
 std::vector<Event> events_of(const Report& report, const std::vector<Incident>& closed);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/json_codec.h"
+#include "kube/reboot_file.h"
 #include "os/clock.h"
 
 namespace gpuwitness::kube {
@@ -43,43 +44,20 @@ void fields(Node& v, F& f) {
   f("status", v.status);
 }
 
-std::string whole_seconds(Time time) { return format_time(time).substr(0, 19) + "Z"; }
-
 std::string status_path(const Report& report) {
   return fmt::format("/api/v1/nodes/{}/status", os::percent_encoded(report.node));
 }
 
-ApiClient::Request request_for(const Event& event, const std::string& node) {
-  // The node's name serves as its UID, as in the kubelet's own Events.
-  Json about = {{"kind", "Node"}, {"name", node}, {"uid", node}};
-  if (event.pod) {
-    about = {{"apiVersion", "v1"},
-             {"kind", "Pod"},
-             {"namespace", event.pod->space},
-             {"name", event.pod->pod},
-             {"uid", event.pod->uid}};
-  }
-  const Json body = {{"metadata", {{"name", event.name}}},
-                     {"involvedObject", about},
-                     {"reason", event.reason},
-                     {"message", event.message},
-                     {"type", event.warning ? "Warning" : "Normal"},
-                     {"source", {{"component", "gpuwitness"}, {"host", node}}},
-                     {"count", 1},
-                     {"firstTimestamp", whole_seconds(event.at)},
-                     {"lastTimestamp", whole_seconds(event.at)}};
-  // A pod's namespace may be gone, or going. One that cannot be written must not hold up the others.
-  return {.method = "POST",
-          .path = fmt::format("/api/v1/namespaces/{}/events",
-                              event.pod ? os::percent_encoded(event.pod->space) : "default"),
-          .body = dump_json(body),
-          .expected = event.pod ? std::vector{409, 400, 403, 404, 422} : std::vector{409}};
-}
-
 }  // namespace
 
-Announcer::Announcer(const ApiOptions& options, const Tell& tell, Picture first)
-    : api_(options), event_api_(options), link_("kube_api", tell), started_(os::now().uptime) {
+Announcer::Announcer(const Options& options, const outlet::Tell& tell, outlet::Picture first)
+    : api_(*options.api),
+      event_api_(*options.api),
+      link_("kube_api", tell),
+      started_(os::now().uptime),
+      interval_(options.interval),
+      reboot_file_(options.reboot_file),
+      boot_(options.boot) {
   show(std::move(first));
   thread_ = std::jthread([this] { run(); });
 }
@@ -88,6 +66,17 @@ Result<> Announcer::take_node(const Result<os::HttpResponse>& response) {
   if (!response) return pass_on(response);
   const auto node = from_json_text<Node>(response->body);
   if (!node) return api_.failure("the API server's answer cannot be read: " + node.error().message);
+  if (!reboot_file_.empty()) {
+    std::string asked;
+    const auto read = api_.read(*response, [&](const Json& json) {
+      asked =
+          json.value("/metadata/annotations"_json_pointer, Json::object()).value(std::string(kRebootAnnotation), "");
+    });
+    if (!read) return read;
+    reboot_asked_ = !asked.empty() && asked == boot_;
+    if (const auto kept = keep_reboot_file(reboot_file_, reboot_asked_); !kept)
+      return api_.failure(kept.error().message);
+  }
   written_.emplace();
   for (const WireCondition& one : node->status.conditions)
     (*written_)[one.type] = {static_cast<const Condition&>(one), one.since};
@@ -124,19 +113,21 @@ Result<> Announcer::write_conditions(const Report& report, Duration now) {
                                    .body = to_json_text(patch),
                                    .content_type = "application/strategic-merge-patch+json"}));
   told_ = done ? std::move(wanted) : std::vector<Condition>();
-  if (done) next_heartbeat_ = now + kHeartbeat;
+  // The answer is also how a request for a reboot arrives.
+  const bool expects_request = !reboot_file_.empty() && (reboot_asked_ || worst_withdrawing(report) != nullptr);
+  if (done) next_heartbeat_ = now + (expects_request ? std::min(interval_, kHeartbeat) : kHeartbeat);
   if (!done) written_.reset();  // it may have been written all the same
   return done;
 }
 
-Result<bool> Announcer::write_events(const Picture& picture) {
+Result<bool> Announcer::write_events(const outlet::Picture& picture) {
   const std::vector<Event> events = events_of(*picture.report, *picture.closed);
   std::erase_if(sent_, [&](const std::string& one) { return std::ranges::count(events, one, &Event::name) == 0; });
   int left = kEventsAtOnce;
   for (const Event& event : events) {
     if (sent_.contains(event.name)) continue;
     if (left-- == 0 || stop_.raised()) return true;
-    const auto response = event_api_.call(request_for(event, picture.report->node));
+    const auto response = post_event(event_api_, event, picture.report->node);
     if (!response) return pass_on(response);
     sent_.insert(event.name);
   }
@@ -145,7 +136,7 @@ Result<bool> Announcer::write_events(const Picture& picture) {
 
 void Announcer::run() {
   while (!stop_.raised()) {
-    const Picture picture = latest_.take();
+    const outlet::Picture picture = latest_.take();
     const auto conditions = write_conditions(*picture.report, os::now().uptime);
     const auto more = write_events(picture);
     link_.set(!conditions ? conditions.error().message : !more ? more.error().message : "");

@@ -6,7 +6,7 @@
 
 #include "kube/announcements.h"
 #include "kube/api_client.h"
-#include "kube/link.h"
+#include "outlet/link.h"
 
 namespace gpuwitness::kube {
 
@@ -14,10 +14,10 @@ namespace gpuwitness::kube {
 // nothing piles up while the server is away.
 class Announcer {
  public:
-  Announcer(const ApiOptions& options, const Tell& tell, Picture first);
+  Announcer(const Options& options, const outlet::Tell& tell, outlet::Picture first);
   ~Announcer() { stop_.raise(); }
 
-  void show(Picture picture) { latest_.put(std::move(picture)); }
+  void show(outlet::Picture picture) { latest_.put(std::move(picture)); }
 
  private:
   struct Written {
@@ -29,19 +29,23 @@ class Announcer {
   Result<> take_node(const Result<os::HttpResponse>& response);
   Result<> write_conditions(const Report& report, Duration now);
   // Whether more are waiting.
-  Result<bool> write_events(const Picture& picture);
+  Result<bool> write_events(const outlet::Picture& picture);
 
   ApiClient api_;
   ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
-  Link link_;
+  outlet::Link link_;
   Duration started_;
+  Duration interval_;
+  std::string reboot_file_;
+  std::string boot_;
+  bool reboot_asked_ = false;
   std::optional<std::map<std::string, Written>>
       written_;  // the node's conditions, by type, as the server last gave them
   std::vector<Condition> told_;
   std::set<std::string> raised_;  // the types that this run has found True
   Duration next_heartbeat_{};
   std::set<std::string> sent_;
-  Latest latest_;
+  outlet::Latest latest_;
   os::Signal stop_;
   std::jthread thread_;
 };

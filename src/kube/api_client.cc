@@ -17,36 +17,25 @@ constexpr Duration kFirstWait = 1s;
 constexpr Duration kLongestWait = 1min;
 constexpr int kMostPages = 1000;
 
-// The parts of a list, and of a refusal, that all kinds share.
-struct Envelope {
-  struct Metadata {
-    std::string next;
-  } metadata;
+struct Refusal {
   std::string message;
 };
 
 template <class F>
-void fields(Envelope::Metadata& v, F& f) {
-  f("continue", v.next);
-}
-
-template <class F>
-void fields(Envelope& v, F& f) {
-  f("metadata", v.metadata);
+void fields(Refusal& v, F& f) {
   f("message", v.message);
 }
 
-// The server's own words for a refusal.
+}  // namespace
+
 std::string refusal_in(const os::HttpResponse& response) {
-  const std::string words = from_json_text<Envelope>(response.body).value_or(Envelope()).message;
+  const std::string words = from_json_text<Refusal>(response.body).value_or(Refusal()).message;
   const std::string_view next = response.status == 403   ? "; grant it that right"
                                 : response.status == 401 ? "; check the service account's token"
                                                          : "";
   return fmt::format("the API server answered {}{}{}{}", response.status, words.empty() ? "" : ": ",
                      printable(words, 300), next);
 }
-
-}  // namespace
 
 tl::unexpected<Error> ApiClient::failure(std::string message, Duration at_least) {
   wait_ = std::clamp(2 * wait_, kFirstWait, kLongestWait);
@@ -84,7 +73,17 @@ Result<os::HttpResponse> ApiClient::call(const Request& request) {
   return response;
 }
 
-Result<> ApiClient::list(const std::string& path, const std::function<Result<>(const std::string& body)>& take) {
+Result<> ApiClient::read(const os::HttpResponse& response, const Take& take) {
+  const auto json = parse_json(response.body);
+  try {
+    if (json) take(*json);
+  } catch (const Json::exception& error) {
+    return failure("the API server's answer cannot be read: " + printable(error.what(), 200));
+  }
+  return json ? Result<>() : failure("the API server's answer cannot be read: " + json.error().message);
+}
+
+Result<> ApiClient::list(const std::string& path, const Take& take) {
   std::string next;
   for (int page = 0; page < kMostPages; ++page) {
     const auto response =
@@ -92,10 +91,11 @@ Result<> ApiClient::list(const std::string& path, const std::function<Result<>(c
               .expected = {404}});
     if (!response) return pass_on(response);
     if (response->status == 404) return {};
-    const auto envelope = from_json_text<Envelope>(response->body);
-    const auto taken = envelope ? take(response->body) : pass_on(envelope);
-    if (!taken) return failure("the API server's list cannot be read: " + taken.error().message);
-    next = envelope->metadata.next;
+    auto taken = read(*response, [&](const Json& json) {
+      for (const Json& item : json.at("items")) take(item);
+      next = json.value("/metadata/continue"_json_pointer, std::string());
+    });
+    if (!taken) return taken;
     if (next.empty()) return {};
   }
   return failure("the API server's list has no end");

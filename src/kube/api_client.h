@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "kube/options.h"
@@ -25,8 +26,11 @@ class ApiClient {
   };
 
   Result<os::HttpResponse> call(const Request& request);
-  // Gives `take` each page of a list. `path` ends in a query. A server without that API has no pages.
-  Result<> list(const std::string& path, const std::function<Result<>(const std::string& body)>& take);
+  // Both hand JSON to `take`, which may throw where that has another shape.
+  using Take = std::function<void(const nlohmann::ordered_json&)>;
+  Result<> read(const os::HttpResponse& response, const Take& take);
+  // Each item of a list, page by page. `path` ends in a query. A server without that API has none.
+  Result<> list(const std::string& path, const Take& take);
 
   // The uptime from which calls go out again.
   Duration retry_at() const { return retry_at_; }
@@ -39,5 +43,8 @@ class ApiClient {
   Duration retry_at_{};
   std::string problem_;
 };
+
+// The server's own words for a refusal.
+std::string refusal_in(const os::HttpResponse& response);
 
 }  // namespace gpuwitness::kube

@@ -17,7 +17,7 @@ constexpr Duration kLongestWaitForLog = 1s;
 
 }  // namespace
 
-DevicePlugin::DevicePlugin(const Options& options, const Tell& tell, Picture first)
+DevicePlugin::DevicePlugin(const Options& options, const outlet::Tell& tell, outlet::Picture first)
     : options_(options), link_(std::string(kPluginLink), tell) {
   show(std::move(first));
   thread_ = std::jthread([this] { run(); });
@@ -70,7 +70,7 @@ void DevicePlugin::run() {
   Duration next_check = started;
   for (bool news = true; !stop_.raised();) {
     const Duration now = os::now().uptime;
-    const Picture picture = latest_.take();
+    const outlet::Picture picture = latest_.take();
     const size_t resources = endpoints_.size();
     if (picture.report != shown_) update(*picture.report);
     shown_ = picture.report;

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "kube/endpoint.h"
-#include "kube/link.h"
+#include "outlet/link.h"
 
 namespace gpuwitness::kube {
 
@@ -12,10 +12,10 @@ namespace gpuwitness::kube {
 // Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
 class DevicePlugin {
  public:
-  DevicePlugin(const Options& options, const Tell& tell, Picture first);
+  DevicePlugin(const Options& options, const outlet::Tell& tell, outlet::Picture first);
   ~DevicePlugin() { stop_.raise(); }
 
-  void show(Picture picture) { latest_.put(std::move(picture)); }
+  void show(outlet::Picture picture) { latest_.put(std::move(picture)); }
 
  private:
   void run();
@@ -25,14 +25,14 @@ class DevicePlugin {
   std::string keep_registered(Duration now);
 
   const Options& options_;
-  Link link_;
+  outlet::Link link_;
   std::shared_ptr<const Report> shown_;
   Offer offer_;
   std::map<std::string, Endpoint> endpoints_;
   std::string rival_;
   Duration rival_seen_{};
   Duration all_well_at_{};
-  Latest latest_;
+  outlet::Latest latest_;
   os::Signal stop_;
   std::jthread thread_;
 };

@@ -71,21 +71,11 @@ Result<Metadata> metadata_of(ApiClient& api, std::string_view group, const std::
 }
 
 // A MIG device may come and go with its claim, and its parent stays.
-Result<> read_slice_page(const std::string& body, std::map<std::string, std::string>& uuids) {
-  const auto page = parse_json(body);
-  if (!page) return pass_on(page);
-  try {
-    for (const Json& slice : page->value("items", Json::array())) {
-      for (const Json& device : slice.value("/spec/devices"_json_pointer, Json::array())) {
-        const std::string own = device.value("/attributes/uuid/string"_json_pointer, std::string());
-        uuids[device.value("name", "")] =
-            printable(device.value("/attributes/parentUUID/string"_json_pointer, own), 100);
-      }
-    }
-  } catch (const Json::exception& error) {
-    return fail("{}", printable(error.what(), 200));
+void read_slice(const Json& slice, std::map<std::string, std::string>& uuids) {
+  for (const Json& device : slice.value("/spec/devices"_json_pointer, Json::array())) {
+    const std::string own = device.value("/attributes/uuid/string"_json_pointer, std::string());
+    uuids[device.value("name", "")] = printable(device.value("/attributes/parentUUID/string"_json_pointer, own), 100);
   }
-  return {};
 }
 
 }  // namespace
@@ -111,14 +101,14 @@ Result<Directory::Pod> Directory::ask_about(const Workload& workload) {
 Result<> Directory::read_slices() {
   const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
   return api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + os::percent_encoded(selector),
-                   [&](const std::string& body) { return read_slice_page(body, dynamic_); });
+                   [&](const Json& slice) { read_slice(slice, dynamic_); });
 }
 
 Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {
   std::set<std::string> pods;
   std::set<std::string> dynamic;
   for (const HandedDevice& one : devices) {
-    pods.insert(one.workload.pod_name());
+    pods.insert(one.workload.name());
     if (one.dynamic) dynamic.insert(one.id);
   }
   std::erase_if(pods_, [&](const auto& entry) { return !pods.contains(entry.first); });
@@ -132,7 +122,7 @@ Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::f
     if (interrupted()) break;
     auto told = ask_about(one.workload);
     if (!told) return pass_on(told);
-    Pod& entry = pods_[one.workload.pod_name()];
+    Pod& entry = pods_[one.workload.name()];
     if (!told->uid.empty()) entry = std::move(*told);
     entry.current = true;
   }
@@ -144,7 +134,7 @@ void Directory::doubt() {
 }
 
 const Directory::Pod* Directory::pod(const Workload& workload) const {
-  const auto found = pods_.find(workload.pod_name());
+  const auto found = pods_.find(workload.name());
   return found == pods_.end() ? nullptr : &found->second;
 }
 

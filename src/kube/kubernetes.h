@@ -10,14 +10,14 @@ namespace gpuwitness::kube {
 // delays health or the other.
 class Kubernetes {
  public:
-  Kubernetes(Options options, const Tell& tell, const Picture& first)
+  Kubernetes(Options options, const outlet::Tell& tell, const outlet::Picture& first)
       : options_(std::move(options)), pods_(options_, first.report->node, tell) {
     if (options_.plugin) plugin_.emplace(options_, tell, first);
-    if (options_.api) announcer_.emplace(*options_.api, tell, first);
+    if (options_.api) announcer_.emplace(options_, tell, first);
   }
 
   // It never blocks.
-  void show(const Picture& picture, bool incident_opened) {
+  void show(const outlet::Picture& picture, bool incident_opened) {
     if (plugin_) plugin_->show(picture);
     if (announcer_) announcer_->show(picture);
     if (incident_opened) pods_.look_now();

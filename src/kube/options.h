@@ -10,6 +10,8 @@
 
 namespace gpuwitness::kube {
 
+constexpr std::string_view kPluginLink = "device_plugin";
+
 // The words are those of NVIDIA's plugin.
 enum class ListStrategy : uint8_t { kEnvvar, kVolumeMounts, kCdiAnnotations, kCdiCri };
 constexpr auto names_of(ListStrategy) { return name_list("envvar", "volume-mounts", "cdi-annotations", "cdi-cri"); }
@@ -40,6 +42,8 @@ struct Options {
   Duration interval = 15s;
   std::optional<PluginOptions> plugin;
   std::optional<ApiOptions> api;
+  std::string reboot_file;  // kured's sentinel; empty: none is written
+  std::string boot;
 };
 
 }  // namespace gpuwitness::kube

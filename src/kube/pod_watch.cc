@@ -47,7 +47,7 @@ Holding holding_of(const HandedDevice& device, const Directory* directory) {
 
 }  // namespace
 
-PodWatch::PodWatch(const Options& options, const std::string& node, Tell tell)
+PodWatch::PodWatch(const Options& options, const std::string& node, outlet::Tell tell)
     : every_(std::clamp(options.interval, kShortestGap, kLongestGap)),
       expected_(options.plugin || options.api),
       tell_(std::move(tell)),

@@ -3,14 +3,14 @@
 #include <thread>
 
 #include "kube/directory.h"
-#include "kube/link.h"
+#include "outlet/link.h"
 
 namespace gpuwitness::kube {
 
 // Tells health which pod holds which GPU, from a thread of its own. On a machine without a kubelet it says nothing.
 class PodWatch {
  public:
-  PodWatch(const Options& options, const std::string& node, Tell tell);
+  PodWatch(const Options& options, const std::string& node, outlet::Tell tell);
   ~PodWatch() { stop_.raise(); }
 
   // An incident has opened. Thread-safe.
@@ -23,9 +23,9 @@ class PodWatch {
 
   Duration every_;
   bool expected_;
-  Tell tell_;
-  Link kubelet_link_;
-  Link owners_link_;
+  outlet::Tell tell_;
+  outlet::Link kubelet_link_;
+  outlet::Link owners_link_;
   PodResources kubelet_;
   std::optional<Directory> directory_;
   std::vector<HandedDevice> devices_;

@@ -8,9 +8,8 @@ namespace gpuwitness::notify {
 
 News closing_news(const std::vector<Incident>& closed, bool drill) {
   if (drill) return News::kDrillEnded;
-  const bool on_trust = std::ranges::any_of(closed, [](const Incident& one) {
-    return !one.drill && (one.closed_by == ClosedBy::kOperator || one.closed_by == ClosedBy::kExpired);
-  });
+  const bool on_trust =
+      std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
   return on_trust ? News::kClosed : News::kRecovered;
 }
 

@@ -62,10 +62,10 @@ void add_impact(const Report& report, Card& card) {
     const auto own = std::ranges::find(card.incidents, gpu.pci, &Incident::pci);
     const bool remembered = own != card.incidents.end();
     for (const Workload& one : gpu.workloads.empty() && remembered ? own->workloads : gpu.workloads) {
-      if (std::ranges::count(line.work, one.pod_name()) == 0) line.work.push_back(one.pod_name());
+      if (std::ranges::count(line.work, one.name()) == 0) line.work.push_back(one.name());
     }
     for (const Workload& one : gpu.workloads) {
-      if (!one.owner.empty()) pods_by_owner[one.owner_name()].insert(one.pod);
+      if (!one.owner.empty() && !one.pod.empty()) pods_by_owner[one.owner_name()].insert(one.pod);
     }
     if (line.work.empty()) {
       for (const Process& process : gpu.processes.empty() && remembered ? own->processes : gpu.processes)

@@ -48,6 +48,7 @@ Phrase headline_of(const Card& card) {
       break;
   }
   if (closed_by(card, ClosedBy::kOperator)) return {"Closed by operator", "已由运维人员关闭"};
+  if (closed_by(card, ClosedBy::kWithdrawn)) return {"Notice withdrawn", "通知已撤回"};
   return closed_by(card, ClosedBy::kExpired) ? Phrase{"Expired", "已过期"}
                                              : Phrase{"Closed without evidence", "已关闭，无证据"};
 }

@@ -89,6 +89,8 @@ constexpr std::string_view kChineseKinds[] = {
     "文件描述符即将耗尽",
     "缺少所需的内核模块或库",
     "容器运行时或 kubelet 未在监听",
+    "显卡出现老化迹象",
+    "外部通知",
 };
 static_assert(std::size(kChineseKinds) == names_of(Kind{}).size());
 
@@ -108,11 +110,13 @@ constexpr Phrase kEvidence[] = {
     {"it was observed to be gone", "观测显示问题已消失（observed）"},
     {"the drill's time is up", "演练时间已到（drill_ended）"},
     {"it expired by --expire-after", "已按 --expire-after 过期（expired）"},
+    {"the notice was withdrawn", "通知已撤回（withdrawn）"},
 };
 static_assert(std::size(kEvidence) == names_of(ClosedBy{}).size());
 
 Phrase usual_clearing(const Incident& incident) {
   if (incident.drill) return {"the drill ends, or an operator runs set-healthy", "演练结束，或执行 set-healthy"};
+  if (incident.kind == Kind::kNotice) return {"it is withdrawn", "通知被撤回"};
   if (incident.kind >= Kind::kMissing || incident.check || incident.subject == "ledger")
     return {"an observation shows it gone", "观测显示问题消失"};
   const bool fatal = incident.severity == Health::kUnhealthy;
@@ -141,7 +145,8 @@ std::string meaning_of(const Incident& incident, Language language) {
   std::string english = incident.summary.empty() ? catalog::summary(event) : incident.summary;
   if (language == Language::kEnglish) return english;
   std::string chinese(kChineseKinds[static_cast<size_t>(incident.kind)]);
-  if (incident.check) return fmt::format("{}（{}）", chinese, english);  // which port, mount or module
+  if (incident.check || incident.kind == Kind::kNotice)
+    return fmt::format("{}（{}）", chinese, english);  // which port, mount or module
   if (incident.kind != Kind::kXid) return chinese;
   const auto* row = std::ranges::find(kChineseXids, incident.code, &ChineseXid::code);
   return row == std::end(kChineseXids) ? english : std::string(row->meaning);
@@ -154,7 +159,8 @@ std::string remedy_of(const Incident& incident, Language language) {
   if (language == Language::kEnglish)
     return lead + catalog::remedy(incident.kind, incident.action, incident.pci.has_value());
   if (incident.check && incident.action == Action::kNone) return incident.remedy;
-  if (incident.kind >= Kind::kFabricManager) return catalog::remedy(incident.kind, incident.action, false);
+  if (incident.kind >= Kind::kFabricManager && incident.kind != Kind::kWear)
+    return catalog::remedy(incident.kind, incident.action, false);
   if (incident.kind == Kind::kBlind) return "在该节点运行 gpuwitness doctor。";
   return lead + std::string(kChineseActions[static_cast<size_t>(incident.action)]);
 }

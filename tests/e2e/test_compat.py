@@ -124,8 +124,7 @@ def test_what_cannot_be_read_is_never_healthy(node):
     node.log.unlink()
     agent = node.start()
     wait_for(lambda: states(agent)[0]["health"] == "Unhealthy")
-    assert "Healthy" not in [state["health"] for one in get(agent, "/v1/states") for state in one["states"]
-                             if one["component"] != "accelerator-nvidia-fabric-manager"]
+    assert "Healthy" not in [state["health"] for one in get(agent, "/v1/states") for state in one["states"]]
     assert states(agent, "accelerator-nvidia-power")[0]["health"] == "Initializing"
 
 
@@ -164,6 +163,12 @@ def test_changes_over_tcp_need_the_token(node):
             "code": 200, "message": "set healthy states completed", "successful": [XID]}
     assert [one["closed_by"] for one in agent.closed()] == ["operator"]
     assert [call(agent, heal.replace(XID, name), token, b"")[0] for name in ("docker", "foo")] == [400, 404]
+
+    node.unplug(pci(6))
+    wait_for(lambda: agent.incidents(kind="missing"))
+    assert call(agent, heal.partition("?")[0], token, b"")[0] == 200 and agent.incidents(kind="missing")
+    node.plug(pci(6))
+    wait_for(lambda: not agent.incidents())
 
     log = node.log.read_text()
     for fault in ({"xid": {"id": 79}}, {"kernel_message": {"priority": "KERN_ERR", "message": xid(4, 119)}}):

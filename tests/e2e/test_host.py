@@ -135,6 +135,36 @@ def test_every_check_is_unsupported_where_it_does_not_apply_and_can_be_turned_of
     assert "did you mean 'disks'" in node.run("doctor", "--skip-checks", "disk").stderr
 
 
+def test_a_read_only_disk_does_not_recover_when_a_pod_leaves(node):
+    def table(mode, *points):
+        return {"proc/1/mountinfo": "\n".join(f"1 1 8:1 / {point} rw - ext4 /dev/sda1 {mode}" for point in points)}
+    write(node, table("rw", "/k/pods/a", "/data"))
+    agent = start(node)
+    write(node, table("ro", "/k/pods/a", "/data"))
+    wait_for(agent.incidents)
+    write(node, table("ro", "/data"))
+    look(agent, 2)
+    assert agent.closed() == []
+
+
+def test_a_stuck_thread_of_a_process_on_a_gpu(node):
+    node.driver(apps={"0": [{"pid": 70, "process_name": "python", "used_gpu_memory": 1}]})
+    write(node, {**KERNEL, **process(70, "python"), "proc/70/task/71/stat": "71 (python) D 1",
+                 "proc/70/task/71/stack": "[<0>] os_acquire_mutex+0x30/0x40 [nvidia]"})
+    agent = start(node)
+    assert wait_for(agent.incidents)[0]["evidence"] == "python (pid 70) waits in os_acquire_mutex"
+
+
+def test_an_adapter_at_a_new_address_is_no_fault(node):
+    write(node, port())
+    for address in ("0000:18:00.0", "0000:19:00.0"):
+        link = node.root / PORT / "../../device"
+        link.unlink(missing_ok=True)
+        link.symlink_to(f"../{address}")
+        stays_quiet(start(node))
+        node.reboot()
+
+
 def test_set_healthy_accepts_a_port_that_was_unplugged(node):
     write(node, port())
     agent = start(node)
@@ -209,6 +239,10 @@ def test_a_bridges_errors_are_those_of_the_gpus_below_it(node):
     incidents = wait_for(agent.incidents)
     assert [(one["kind"], one["index"]) for one in incidents] == [("pcie_error", 2), ("pcie_error", 3)]
     assert "the bridge 0000:00:01.0" in incidents[0]["summary"] and agent.out_of_service() == []
+    agent.ask("set-healthy", "--gpu", "2")
+    assert [one["closed_by"] for one in agent.closed()] == ["operator"] * 2
+    write(node, counts(50020, 2))
+    wait_for(agent.incidents)
     node.reboot()
     write(node, counts(0, 0))
     assert start(node).incidents() == []
@@ -254,13 +288,20 @@ def test_a_switch_that_is_gone(node):
 
     node.reboot()  # with the bus numbered anew
     node.unplug(SWITCHES[0])
+    node.unplug(SWITCHES[1])
     node.plug("0000:90:00.0", "0x068000", "nvidia-nvswitch")
-    stays_quiet(start(node))
+    agent = start(node)
+    assert [one["evidence"] for one in wait_for(agent.incidents)] == ["1 of 2 switches are present"]
+    node.plug("0000:92:00.0", "0x068000", "nvidia-nvswitch")
+    wait_for(lambda: not agent.incidents())
+    stays_quiet(agent)
 
 
 def test_a_fabric_that_is_not_set_up(node):
     waiting = {"2": {"fabric.state": "In Progress"}}
+    node.driver(set={"2": {"fabric.state": "Not Supported"}})
     agent = start(node)
+    stays_quiet(agent)
     node.driver(fail="version_mismatch")
     stays_quiet(agent)
     node.driver(set=waiting)

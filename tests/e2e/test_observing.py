@@ -11,7 +11,7 @@ from harness import SHARED, pci, replace, wait_for, xid
 from unkillable import held
 
 OLD_AND_NEW = pytest.mark.parametrize("driver", ["535.161.08", "590.48.01"])
-READ_ONLY = re.compile(r"(--help-query-gpu|nvlink -[sR]|-L|topo -m"
+READ_ONLY = re.compile(r"(--help-query-gpu|nvlink -[sR]|-L|topo -m|dmon -c 1 -s et"
                        r"|--query-(gpu|compute-apps|remapped-rows)=[\w.,]+ --format=[a-z,]+)"
                        r"( -i \d+)?")
 
@@ -41,7 +41,7 @@ def test_inventory_and_readings_reach_the_report_and_the_metrics(node):
     assert gpu["readings"]["power_limit_watts"] == gpu["readings"]["power_mode"] == {"state": "unsupported"}
     assert gpu["readings"]["memory_temperature_celsius"] == {"state": "unavailable", "reason": "Unknown Error"}
     assert gpu["readings"]["throttle_reasons"]["value"] == ["gpu_idle"] and gpu["readings"]["nvlinks_up"]["value"] == 18
-    assert gpu["processes"] == [{"pid": 9, "name": r"train, \x1b[2J", "memory_mib": 10}]
+    assert gpu["processes"] == [{"pid": 9, "name": r"train, \x1b[2J", "memory_mib": 10, "job": None}]
     assert agent.metric("gpuwitness_gpu_info", gpu="7", driver="590.48.01") == 1
     assert agent.metric("gpuwitness_gpu_sm_clock_hertz", pci=pci(7)) == 1.98e9
     assert agent.metric("gpuwitness_gpu_memory_total_bytes", pci=pci(7)) == 81559 * 2**20

@@ -227,7 +227,7 @@ ON_NODE = [by_default_it_only_observes_through_the_hosts_driver, the_plugin_wait
 ON_GUEST = [the_pod_reads_the_real_kmsg_with_the_charts_privileges]
 
 
-def main(image):
+def prepare(image):
     if not Path("/run/lab/ready").exists():
         sys.exit("this runs only on the lab's node: use ./dev lab")
     os.umask(0o002)
@@ -239,7 +239,11 @@ def main(image):
         if Path("/sys/bus/pci/devices").exists():
             run("mount", "--bind", node.devices, "/sys/bus/pci/devices")
     run("lab-import", image)
-    steps.take(ON_GUEST if IN_GUEST else ON_NODE, node)
+    return node
+
+
+def main(image):
+    steps.take(ON_GUEST if IN_GUEST else ON_NODE, prepare(image))
     print(run("kubectl", "-n", "gpuwitness", "describe", "pods", check=False))
     print(run("kubectl", "-n", "gpuwitness", "logs", "ds/gpuwitness", check=False))
 

@@ -9,6 +9,7 @@ import yaml
 
 from cluster_steps import ON_GUEST, ON_NODE
 from harness import PROGRAM, ROOT
+from remediate_steps import STEPS
 from steps import PYTHON, results_of
 
 HERE = Path(__file__).parent
@@ -44,6 +45,11 @@ def on_node(image):
 @pytest.fixture(scope="module")
 def on_guest(image):
     return results_of(HERE / "cluster.sh", "--guest", *PYTHON, HERE / "cluster_steps.py", image)
+
+
+@pytest.fixture(scope="module")
+def remediated(image):
+    return results_of(HERE / "cluster.sh", *PYTHON, HERE / "remediate_steps.py", image)
 
 
 def test_the_image_is_small(image):
@@ -84,6 +90,11 @@ def test_wrong_values_are_refused(render, values, words):
 @pytest.mark.parametrize("step", [step.__name__ for step in ON_NODE])
 def test_on_a_real_kubelet(on_node, step):
     assert on_node.get(step, "it did not run") == "passed"
+
+
+@pytest.mark.parametrize("step", [step.__name__ for step in STEPS])
+def test_remediation(remediated, step):
+    assert remediated.get(step, "it did not run") == "passed"
 
 
 @pytest.mark.parametrize("step", [step.__name__ for step in ON_GUEST])

@@ -111,3 +111,16 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="GpuPluginDown", node="a"}', value: 1}
+
+  - name: remediation alerts when it needs a person
+    interval: 1m
+    input_series:
+      - {series: gpuwitness_remediation_breaker_open, values: 1x2}
+      - {series: 'gpuwitness_remediation_step{node="a", step="stuck"}', values: 1x2}
+      - {series: 'gpuwitness_remediation_step{node="b", step="draining"}', values: 1x2}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="GpuRemediationStopped"}', value: 1}
+          - {labels: '{alertname="GpuRemediationStuck", node="a"}', value: 1}

@@ -147,6 +147,10 @@ def main(argv):
     time.sleep(now.get("delay", 0) * len(gpus))
     if argv == ["--help-query-gpu"]:
         end(0, "".join(f'"{field}"\nWhat "{field}" means.\n\n' for field in known))
+    if argv == ["-q"]:
+        end(0, "".join(f"GPU {gpu['pci.bus_id']}\n    Processes\n" + "".join(
+            f"        Name : {app['process_name']}\n" for app in now.get("apps", {}).get(str(gpu["position"]), []))
+            + "    VBIOS Version : 96.00\n" for gpu in reachable(gpus, old_driver)))
     if argv == ["-L"]:
         end(0, "".join(listing(gpu, now) for gpu in reachable(gpus, old_driver)))
     if argv == ["topo", "-m"]:

@@ -23,6 +23,7 @@ HostSnapshot with_port(bool up, double downed = 0, double errors = 0) {
 
 HostSnapshot with_disk(double total_gib, double free_gib, double free_inodes = 1000) {
   return {.mounts = {{{.path = "/",
+                       .key = "/",
                        .answer = Mount::Answer::kAnswered,
                        .total_bytes = total_gib * kGib,
                        .available_bytes = free_gib * kGib,
@@ -94,7 +95,7 @@ TEST(Disks, FullMeansLittleByShareAndBySize) {
     look(node, host, 5min);
     EXPECT_EQ(node.open(), full ? "storage@node" : "");
     EXPECT_EQ(node.in_service(), "yyy");
-    look(node, {.mounts = {{{.path = "/"}}}}, 5min);
+    look(node, {.mounts = {{{.path = "/", .key = "/"}}}}, 5min);
     EXPECT_EQ(node.closed(), "") << "a disk that was not asked is no good news";
     look(node, with_disk(100, 6), 1min);
     EXPECT_EQ(node.open(), "");

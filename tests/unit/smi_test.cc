@@ -20,6 +20,7 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
                                                 "--format",
                                                 "nvlink",
                                                 "-s",
+                                                "-q",
                                                 "-R",
                                                 "-e",
                                                 "dmon",

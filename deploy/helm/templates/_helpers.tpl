@@ -2,7 +2,7 @@
 {{- ternary .Release.Name (printf "%s-gpuwitness" .Release.Name) (contains "gpuwitness" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end -}}
 
-{{/* The next three take (list $ "agent") or (list $ "gateway"). */}}
+{{/* The next three take a list of $ and "agent", "gateway" or "remediate". */}}
 {{- define "gpuwitness.selector" -}}
 app.kubernetes.io/name: gpuwitness
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
@@ -58,6 +58,10 @@ capabilities: {drop: [ALL]}
 seccompProfile: {type: RuntimeDefault}
 {{- end -}}
 
+{{- define "gpuwitness.asksKured" -}}
+{{- with .Values.remediate }}{{ if and .enabled .act (not .rebootCommand) (eq $.Values.agent.mode "host") }}yes{{ end }}{{ end -}}
+{{- end -}}
+
 {{- define "gpuwitness.agentFiles" -}}
 {{- $agent := .Values.agent -}}
 {{- $config := dict "listen" (printf ":%d" (int $agent.port)) "state-dir" "/var/lib/gpuwitness" -}}
@@ -72,6 +76,7 @@ seccompProfile: {type: RuntimeDefault}
       "device-id-strategy" .idStrategy "pass-device-specs" .passDeviceSpecs "mig-strategy" .migStrategy
       "replicas" .replicas "rename-shared" .renameShared "share-memory" .shareMemory) -}}
 {{- end }}{{ end -}}
+{{- if include "gpuwitness.asksKured" . }}{{ $_ := set $config "reboot-file" (printf "/kured/%s" (base .Values.remediate.kuredSentinel)) }}{{ end -}}
 {{- range $key := list "policy" "profile" }}
 {{- with get $agent $key }}
 {{- $_ := set $config $key (printf "/etc/gpuwitness/%s.json" $key) }}
@@ -88,6 +93,15 @@ config.yaml: |
 {{- with .Values.gateway.prometheus }}{{ $_ := set $config "prometheus" . }}{{ end -}}
 {{- if .Values.gateway.tokenSecret }}{{ $_ := set $config "token-file" "/etc/gpuwitness-token/token" }}{{ end -}}
 {{- range $key, $value := .Values.gateway.settings }}{{ $_ := set $config $key $value }}{{ end -}}
+config.yaml: |
+  {{- toYaml $config | nindent 2 }}
+{{- end -}}
+
+{{- define "gpuwitness.remediateFiles" -}}
+{{- $config := dict "listen" ":15135" "act" .Values.remediate.act -}}
+{{- with .Values.remediate.rebootCommand }}{{ $_ := set $config "reboot-command" . }}{{ end -}}
+{{- with .Values.remediate.testJob }}{{ $_ := set $config "test-job" . }}{{ end -}}
+{{- range $key, $value := .Values.remediate.settings }}{{ $_ := set $config $key $value }}{{ end -}}
 config.yaml: |
   {{- toYaml $config | nindent 2 }}
 {{- end -}}

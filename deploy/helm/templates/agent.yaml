@@ -84,7 +84,13 @@ spec:
             - {name: device-plugins, mountPath: /kubelet/device-plugins}
             - {name: plugins-registry, mountPath: /kubelet/plugins_registry, readOnly: true}
             {{- end }}
+            {{- if include "gpuwitness.asksKured" . }}
+            - {name: kured, mountPath: /kured}
+            {{- end }}
       volumes:
+        {{- if include "gpuwitness.asksKured" . }}
+        - {name: kured, hostPath: {path: {{ dir .Values.remediate.kuredSentinel | quote }}}}
+        {{- end }}
         - {name: config, configMap: {name: {{ $name }}}}
         {{- if $host }}
         - {name: state, hostPath: {path: {{ quote $agent.stateDir }}, type: DirectoryOrCreate}}

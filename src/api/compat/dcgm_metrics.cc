@@ -108,7 +108,7 @@ std::string dcgm_metrics(const Report& report) {
           labels[i],
           {{"err_code", std::to_string(*xid->code)}, {"err_msg", xid->summary}, {xid->drill ? "drill" : "", "true"}},
           *xid->code);
-    } else if (reads_log) {
+    } else if (reads_log && report.gpus[i].health != Health::kUnhealthy) {  // a GPU that is gone logs none
       out.sample(labels[i], {{"err_code", "0"}, {"err_msg", "No Error"}}, 0);
     }
   }

@@ -8,6 +8,8 @@ namespace gpuwitness::api {
 namespace {
 
 constexpr size_t kLongestMessage = 976;
+constexpr std::string_view kSettable[] = {"-error-xid",  "-error-sxid", "-hw-slowdown", "-gpu-counts", "-remapped-rows",
+                                          "-infiniband", "disk",        "memory",       "nfs",         "os"};
 
 struct Fault {
   struct Xid {
@@ -53,7 +55,8 @@ tl::expected<std::pair<SetHealthy, os::HttpResponse>, os::HttpResponse> read_gpu
   std::vector<std::string> names;
   Json outcome = Json::object();
   for (const catalog::Component* one : *components) {
-    if (one->shows != nullptr) {
+    if (std::ranges::any_of(
+            kSettable, [&](auto end) { return one->name == end || (end[0] == '-' && one->name.ends_with(end)); })) {
       outcome["successful"].push_back(names.emplace_back(one->name));
     } else if (!list.empty()) {
       outcome["failed"][std::string(one->name)] = "component does not support setting healthy state";
@@ -62,7 +65,10 @@ tl::expected<std::pair<SetHealthy, os::HttpResponse>, os::HttpResponse> read_gpu
   if (names.empty()) return tl::unexpected(coded(400, "failed to set any component to healthy", outcome));
   os::HttpResponse done = coded(200, "set healthy states completed", outcome);
   if (contains(request.header("accept-encoding"), "gzip")) done = gpud_answer(request, *parse_json(done.body));
-  return std::pair(SetHealthy{.component = join(names, ","), .note = "through gpud's set-healthy route"},
+  return std::pair(SetHealthy{.component = join(names, ","),
+                              .note = "through gpud's set-healthy route",
+                              .by = "a holder of the token",
+                              .only_logged = list.empty()},
                    std::move(done));
 }
 

@@ -41,7 +41,7 @@ Json states_json(const Component& component, const Report& report) {
   Json list = Json::array();
   for (const GpudState& state : states_of(component, report)) {
     const bool from_log = state.name != component.name;
-    Json& one = list.emplace_back(Json{{"time", from_log ? Json() : Json(gpud_time(report.at))}});
+    Json& one = list.emplace_back(Json{{"time", from_log ? Json() : Json(whole_seconds(report.at))}});
     if (!from_log) one["component"] = component.name;
     one.update({{"name", state.name}, {"health", state.health}, {"reason", state.reason}});
     if (!state.error.empty()) one["error"] = state.error;
@@ -60,7 +60,7 @@ Json events_json(const Component& component, const View& view, Time after) {
     const auto gpu = std::ranges::find(view.report->gpus, one.pci, &GpuReport::pci);
     const std::string uuid = gpu == view.report->gpus.end() ? "" : gpu->uuid;
     const std::string_view kind = one.kind == Kind::kSlowdown ? "hw_slowdown" : name(one.kind);
-    events.emplace(one.opened, Json{{"time", gpud_time(one.opened)},
+    events.emplace(one.opened, Json{{"time", whole_seconds(one.opened)},
                                     {"name", fmt::format("{}{}", one.code ? "error_" : "", kind)},
                                     {"type", kTypes[static_cast<size_t>(event_class)]},
                                     {"message", (one.code ? code_reason(one.kind, *one.code, one.pci, uuid) : text) +
@@ -124,7 +124,7 @@ os::HttpResponse serve_components(const os::HttpRequest& request, const View& vi
       entry["metrics"] = metrics_json(*one, view, view.report->at - window->since);
       if (entry["metrics"].empty()) continue;
     } else {
-      entry.update({{"startTime", gpud_time(window->start)}, {"endTime", gpud_time(window->end)}});
+      entry.update({{"startTime", whole_seconds(window->start)}, {"endTime", whole_seconds(window->end)}});
       if (request.path == "/v1/events") entry["events"] = events_json(*one, view, window->start);
     }
     if (request.path == "/v1/info") {

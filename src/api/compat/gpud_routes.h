@@ -22,5 +22,6 @@ tl::expected<std::pair<SetHealthy, os::HttpResponse>, os::HttpResponse> read_gpu
 // The kernel line that a request wants to have rehearsed.
 tl::expected<std::string, os::HttpResponse> read_gpud_fault(const os::HttpRequest& request, const Report& report);
 os::HttpResponse fault_injected();
+os::HttpResponse gpud_refusal(int status, const std::string& message);
 
 }  // namespace gpuwitness::api

@@ -95,7 +95,27 @@ std::optional<GpudState> reading_state(const catalog::Component& component, cons
                      "no data on GPU PCI:" + gpu.pci.text() + uuid_suffix(gpu.uuid), "", reading.reason};
   }
   if (read == 0) return std::nullopt;
-  return GpudState{state_name(component), "Healthy", fmt::format("all {} GPU(s) were checked, no issue found", read)};
+  return GpudState{state_name(component), "Healthy", fmt::format("all {} GPU(s) were read", read)};
+}
+
+std::optional<GpudState> check_state(const catalog::Component& component, const Report& report) {
+  const auto any_is = [&](CheckReport::State state) {
+    return std::ranges::any_of(report.checks, [&](const CheckReport& one) {
+      return one.state == state && std::ranges::count(component.checks, one.check) > 0;
+    });
+  };
+  // Two components share the sockets.
+  const auto listens = [&](const Part& one) {
+    return one.check == Check::kSockets && one.present == true &&
+           (one.name == "kubelet") == (component.name == "kubelet");
+  };
+  if (component.checks == std::vector{Check::kSockets} && report.host &&
+      std::ranges::none_of(report.host->parts, listens))
+    return std::nullopt;
+  if (any_is(CheckReport::State::kWaiting))
+    return GpudState{state_name(component), "Initializing", "something looks wrong, and is being watched"};
+  if (!any_is(CheckReport::State::kPassing) && !any_is(CheckReport::State::kFailing)) return std::nullopt;
+  return GpudState{state_name(component), "Healthy", "no issue found"};
 }
 
 }  // namespace
@@ -128,10 +148,8 @@ std::vector<GpudState> states_of(const catalog::Component& component, const Repo
     const bool known = std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
     states.push_back({state_name(component), known ? "Healthy" : "Initializing",
                       fmt::format("found {} GPU(s)", report.gpus.size())});
-  } else if (std::ranges::any_of(report.checks, [&](const CheckReport& one) {
-               return one.state <= CheckReport::State::kFailing && std::ranges::count(component.checks, one.check) > 0;
-             })) {
-    states.push_back({state_name(component), "Healthy", "no issue found"});
+  } else if (const auto checked = check_state(component, report)) {
+    states.push_back(*checked);
   }
   return states;
 }

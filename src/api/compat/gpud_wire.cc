@@ -46,8 +46,6 @@ os::HttpResponse gpud_answer(const os::HttpRequest& request, const Json& body) {
   return response;
 }
 
-std::string gpud_time(Time time) { return format_time(time).substr(0, 19) + "Z"; }
-
 tl::expected<std::vector<const catalog::Component*>, os::HttpResponse> named_components(std::string_view list) {
   std::vector<const catalog::Component*> named;
   for (const catalog::Component& one : list.empty() ? catalog::components() : std::span<const catalog::Component>())

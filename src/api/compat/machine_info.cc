@@ -61,7 +61,7 @@ os::HttpResponse machine_info(const os::HttpRequest& request, const Report& repo
                                      {"machineID", encode(machine.machine_id)},
                                      {"bootID", encode(machine.boot_id)},
                                      {"hostname", report.node},
-                                     {"uptime", machine.booted ? Json(gpud_time(*machine.booted)) : Json()},
+                                     {"uptime", machine.booted ? Json(whole_seconds(*machine.booted)) : Json()},
                                      {"cpuInfo", known({{"type", encode(machine.cpu_model)},
                                                         {"manufacturer", encode(machine.cpu_vendor)},
                                                         {"architecture", encode(machine.architecture)},

@@ -18,7 +18,7 @@ HostObserver::HostObserver(Options options, int cancel_fd)
       mounts_(options_, cancel_fd),
       processes_(options_.host_root) {}
 
-HostSnapshot HostObserver::observe(bool thorough) {
+HostSnapshot HostObserver::observe(bool thorough, const std::vector<int>& on_gpus) {
   const std::string& root = options_.host_root;
   const auto checks = [&](Check check) { return options_.host.checks(check); };
   if (!machine_) machine_ = read_machine(root);
@@ -31,15 +31,17 @@ HostSnapshot HostObserver::observe(bool thorough) {
   const auto is_driven_switch = [](const BusDevice& one) { return one.is_switch && one.driver.starts_with("nvidia"); };
   if (checks(Check::kFabricManager) && std::ranges::any_of(bus, is_driven_switch))
     host.fabric_manager_runs = processes_.fabric_manager_runs();
-  if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough);
+  if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough, on_gpus);
   if (checks(Check::kDisks) || checks(Check::kMounts)) host.mounts = mounts_.read();
   return host;
 }
 
-HostWatch::HostWatch(const Options& options, std::function<void(HostSnapshot)> sink)
-    : observer_(options, stop_.fd()), thread_([this, sink = std::move(sink), interval = options.interval] {
+HostWatch::HostWatch(const Options& options, std::function<std::vector<int>()> on_gpus,
+                     std::function<void(HostSnapshot)> sink)
+    : observer_(options, stop_.fd()),
+      thread_([this, on_gpus = std::move(on_gpus), sink = std::move(sink), interval = options.interval] {
         while (!stop_.raised()) {
-          HostSnapshot host = observer_.observe(asked_.take());
+          HostSnapshot host = observer_.observe(asked_.take(), on_gpus());
           if (stop_.raised()) return;  // it was cut short, which says nothing about the mounts
           sink(std::move(host));
           os::wait_for_input({stop_.fd()}, std::min(interval, kShortestGap));

@@ -16,7 +16,7 @@ class HostObserver {
   explicit HostObserver(Options options, int cancel_fd = -1);
 
   // Blocks for up to two timeouts.
-  HostSnapshot observe(bool thorough);
+  HostSnapshot observe(bool thorough, const std::vector<int>& on_gpus = {});
 
  private:
   Options options_;
@@ -29,7 +29,8 @@ class HostObserver {
 // Observes the host every four intervals on a thread of its own. Thread-safe.
 class HostWatch {
  public:
-  HostWatch(const Options& options, std::function<void(HostSnapshot)> sink);
+  // `on_gpus` gives the ids of the processes that use a GPU.
+  HostWatch(const Options& options, std::function<std::vector<int>()> on_gpus, std::function<void(HostSnapshot)> sink);
   ~HostWatch() { stop_.raise(); }
 
   void observe_soon() { asked_.raise(); }

@@ -27,6 +27,10 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
+bool is_a_pods(std::string_view point) {
+  return contains(point, "/pods/") || contains(point, "/plugins/kubernetes.io/");
+}
+
 void take(const os::MountAnswer& answer, Mount& mount) {
   // A mount that this user may not see, or that is not under the host root, says nothing.
   if (answer.error == EACCES || answer.error == EPERM || answer.error == ENOENT || answer.error == ENOSYS) return;
@@ -42,26 +46,38 @@ void take(const os::MountAnswer& answer, Mount& mount) {
 
 // "36 35 98:0 /root /point rw,noatime shared:1 - ext4 /dev/sda1 rw,errors=remount-ro"
 std::vector<MountReader::Entry> MountReader::list(std::string_view table) const {
-  std::vector<Entry> entries;
+  std::map<std::string, Entry> by_point;
   for (const std::string_view line : split(table, "\n")) {
     const auto own = split(before(line, " - "), " ");
     const auto system = split(after(line, " - "), " ");
     if (own.size() < 5 || system.size() < 3) continue;
     const std::string point = unescaped(own[4]);
     // Only the topmost of several mounts on one folder can be asked.
-    std::erase_if(entries, [&](const Entry& one) { return one.mount.path == printable(point, 300); });
+    by_point.erase(point);
     const bool remote = std::ranges::count(kRemote, before(system[0], ".")) > 0;
     if (!remote && std::ranges::count(kDisks, system[0]) == 0) continue;
-    if (std::ranges::count(entries, own[2], &Entry::device) > 0 || entries.size() == kMostMounts) continue;
     const auto flags = split(system[2], ",");
-    entries.push_back({{.path = printable(point, 300),
+    by_point[point] = {{.path = printable(point, 300),
+                        .key = printable(is_a_pods(point) ? unescaped(system[1]) : point, 300),
                         .source = printable(unescaped(system[1]), 200),
                         .type = printable(system[0], 40),
                         .remote = remote,
                         .read_only = flags[0] == "ro" || std::ranges::count(flags, "emergency_ro") > 0},
                        options_.host_root == "/" ? point : options_.host_root + point,
-                       std::string(own[2])});
+                       std::string(own[2])};
   }
+  std::vector<Entry> entries;
+  entries.reserve(by_point.size());
+  for (auto& [point, entry] : by_point) entries.push_back(std::move(entry));
+  std::ranges::stable_sort(entries, {}, [](const Entry& one) { return one.path.size(); });
+  std::set<std::string> devices;
+  std::set<std::string> keys;
+  // How full a pod's own volume is, is that pod's business.
+  std::erase_if(entries, [&](const Entry& one) {
+    return !devices.insert(one.device).second || !keys.insert(one.mount.key).second ||
+           (!one.mount.remote && is_a_pods(one.path));
+  });
+  entries.resize(std::min(entries.size(), kMostMounts));
   return entries;
 }
 

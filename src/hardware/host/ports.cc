@@ -5,8 +5,11 @@ namespace gpuwitness::hardware {
 namespace {
 
 constexpr size_t kMostPorts = 128;
-constexpr std::string_view kLinkErrors[] = {"symbol_error", "port_rcv_errors", "link_error_recovery",
-                                            "local_link_integrity_errors"};
+// With the value at which each stops.
+constexpr std::pair<std::string_view, double> kLinkErrors[] = {{"symbol_error", 65535},
+                                                               {"port_rcv_errors", 65535},
+                                                               {"link_error_recovery", 255},
+                                                               {"local_link_integrity_errors", 15}};
 
 std::optional<double> number_in(const std::string& file) {
   const std::string text = os::read_value(file).value_or("");
@@ -24,13 +27,14 @@ Port read_port(const std::string& folder) {
             .times_downed = number_in(folder + "/counters/link_downed")};
   if (!port.up()) return port;  // it then shows a rate that means nothing
   port.rate_gbps = number_in(folder + "/rate");
-  for (const std::string_view counter : kLinkErrors) {
+  for (const auto& [counter, most] : kLinkErrors) {
     const auto count = number_in(fmt::format("{}/counters/{}", folder, counter));
     if (!count) {  // a sum with a part missing would later seem to rise
       port.errors.reset();
       break;
     }
     port.errors = port.errors.value_or(0) + *count;
+    port.errors_stopped = port.errors_stopped || *count == most;
   }
   return port;
 }

@@ -34,13 +34,14 @@ std::vector<std::string> pids(const std::string& folder) {
   return names;
 }
 
-// The driver's function in which it waits; empty if it waits elsewhere. Only root may read the stack.
-std::string place_in_driver(const std::string& folder) {
+// The driver's function in which it waits; empty if it waits elsewhere. Only root can tell.
+std::optional<std::string> place_in_driver(const std::string& folder) {
   const std::string stack = os::read_value(folder + "/stack").value_or("");
   for (const std::string_view line : split(stack, "\n")) {
     if (contains(line, "[nvidia")) return printable(before(after(line, "] "), "+"), 64);
   }
   const std::string function = os::read_value(folder + "/wchan").value_or("");
+  if (stack.empty() && function == "0") return std::nullopt;
   const bool ours = std::ranges::any_of(kDriverFunctions, [&](auto prefix) { return function.starts_with(prefix); });
   return ours ? printable(function, 64) : "";
 }
@@ -64,20 +65,27 @@ std::optional<bool> ProcessReader::fabric_manager_runs() {
   return found != all.end();
 }
 
-std::optional<std::vector<StuckProcess>> ProcessReader::stuck(bool thorough) {
+std::optional<std::vector<StuckProcess>> ProcessReader::stuck(bool thorough, const std::vector<int>& on_gpus) {
   if (!sees_all()) return std::nullopt;
   std::vector<StuckProcess> found;
-  if (round_++ % kScanEvery != 0 && !thorough && waiting_.empty()) return found;
+  if (round_++ % kScanEvery != 0 && !thorough && waiting_.empty())
+    return undecided_ ? std::nullopt : std::optional(found);
   std::map<std::string, std::string> waiting;
   bool undecided = false;
   for (const std::string& pid : pids(folder_)) {
     const std::string process = folder_ + "/" + pid;
     const Task leader = task_in(process);
     // A killed job's first thread ends, and another stays behind in the driver.
-    if (leader.state != 'D' && leader.state != 'Z') continue;
+    const bool was_waiting =
+        std::ranges::any_of(waiting_, [&](const auto& entry) { return entry.first.starts_with(process + "/"); });
+    if (leader.state != 'D' && leader.state != 'Z' && !was_waiting &&
+        std::ranges::count(on_gpus, parse_integer<int>(pid)) == 0)
+      continue;
     for (const std::string& thread : pids(process + "/task")) {
       const std::string folder = fmt::format("{}/task/{}", process, thread);
-      const std::string where = task_in(folder).state == 'D' ? place_in_driver(folder) : "";
+      const auto place = task_in(folder).state == 'D' ? place_in_driver(folder) : "";
+      undecided = undecided || !place;
+      const std::string where = place.value_or("");
       if (where.empty() || waiting.size() == kMostStuck) continue;
       const std::string status = os::read_value(folder + "/status").value_or("");
       const std::string& switches = waiting[folder] = after(status, "voluntary_ctxt_switches");
@@ -90,6 +98,7 @@ std::optional<std::vector<StuckProcess>> ProcessReader::stuck(bool thorough) {
   }
   waiting_ = std::move(waiting);
   // After a restart, a first sight of one must not pass for "none is stuck".
+  undecided_ = undecided;
   return found.empty() && undecided ? std::nullopt : std::optional(std::move(found));
 }
 

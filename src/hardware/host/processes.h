@@ -14,8 +14,9 @@ class ProcessReader {
 
   // Both give nothing where the node's processes cannot be seen, as from a container with its own /proc.
   std::optional<bool> fabric_manager_runs();
-  // Those that have stood at one place in the driver since the call before.
-  std::optional<std::vector<StuckProcess>> stuck(bool thorough);
+  // Those that have stood at one place in the driver since the call before. Of the processes `on_gpus` it looks at
+  // every thread.
+  std::optional<std::vector<StuckProcess>> stuck(bool thorough, const std::vector<int>& on_gpus);
 
  private:
   bool sees_all() const;
@@ -23,6 +24,7 @@ class ProcessReader {
   std::string folder_;
   std::string fabric_manager_;  // its process id
   int round_ = 0;
+  bool undecided_ = false;
   std::map<std::string, std::string> waiting_;  // by thread: how often it has been scheduled
 };
 

@@ -11,7 +11,7 @@ Rulings judge_fabric_manager(HostView& view) {
   const auto ruling = [](Verdict verdict) {
     return Rulings({{Kind::kFabricManager, std::nullopt, "", std::move(verdict)}});
   };
-  if (!view.driver_is_up()) return ruling(Verdict::unsettled());
+  if (!view.driver_is_up()) return std::nullopt;
   Fault fault{
       .severity = Health::kUnhealthy,
       .summary = "The fabric manager has not set the GPUs up, so CUDA cannot start",
@@ -21,11 +21,16 @@ Rulings judge_fabric_manager(HostView& view) {
   const auto open = std::ranges::find(view.state.open, Kind::kFabricManager, &Incident::kind);
   bool told = false;
   for (const Slot& slot : view.state.slots) {
-    const auto state = slot.live.readings.text(Field::kFabricState);
+    const Reading& reading = slot.live.readings[Field::kFabricState];
+    const auto state = reading.get<std::string>();
     const std::string status = slot.live.readings.text(Field::kFabricStatus).value_or("Success");
     const bool was_cut_off = open != view.state.open.end() && std::ranges::count(open->cuts_off, slot.pci) > 0;
-    told = told || state;
-    if (slot.retired || (state ? state == "Completed" && status == "Success" : !was_cut_off)) continue;
+    // Any other word, such as Not Supported, says that there is no fabric.
+    const bool failed = state == "Not Started" || state == "In Progress" ||
+                        (state == "Completed" && status != "Success" && status != "Not Supported");
+    const bool unread = !state && reading.state != Reading::State::kUnsupported;
+    told = told || state == "Completed" || was_cut_off;
+    if (slot.retired || !(failed || (unread && was_cut_off))) continue;
     fault.cuts_off.push_back(slot.pci);
     if (!fault.evidence.empty()) continue;
     fault.evidence = fmt::format("{} has the fabric state {}", gpu_name(slot.index, slot.pci),

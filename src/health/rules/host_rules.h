@@ -33,8 +33,9 @@ struct HostView {
   Check check;
   Moment now;
 
-  // Takes a counter's value, and tells whether it has passed the limit within the last `held_for`.
-  bool has_risen(const std::string& key, std::optional<double> value, const RiseLimit& limit);
+  // Takes a counter's value, and tells whether it has passed the limit within the last `held_for`. One that cannot be
+  // read, or has `stopped` at its highest value, is not quiet.
+  bool has_risen(const std::string& key, std::optional<double> value, const RiseLimit& limit, bool stopped = false);
   // What this check has seen at work, and so expects.
   std::vector<Expected> expected() const;
   Expected& expect(const std::optional<Pci>& pci, const std::string& subject);

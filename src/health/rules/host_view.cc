@@ -2,7 +2,7 @@
 
 namespace gpuwitness::health {
 
-bool HostView::has_risen(const std::string& key, std::optional<double> value, const RiseLimit& limit) {
+bool HostView::has_risen(const std::string& key, std::optional<double> value, const RiseLimit& limit, bool stopped) {
   auto& risen_at = state.host.risen_at;
   if (value) {
     std::deque<std::pair<Duration, double>>& earlier = state.live.counts[key];
@@ -19,7 +19,7 @@ bool HostView::has_risen(const std::string& key, std::optional<double> value, co
   }
   const auto found = risen_at.find(key);
   if (found == risen_at.end()) return false;
-  if (!value || now.uptime - found->second < limit.held_for) return true;
+  if (!value || stopped || now.uptime - found->second < limit.held_for) return true;
   risen_at.erase(found);
   return false;
 }

@@ -10,7 +10,7 @@ constexpr double kGib = 1 << 30;
 constexpr double kAlwaysEnough = 50 * kGib;  // 3% of a scratch disk can be a terabyte
 
 Ruling judge_answer(const Mount& mount) {
-  Ruling ruling{mount.type.starts_with("nfs") ? Kind::kNfs : Kind::kStorage, std::nullopt, "silent " + mount.path};
+  Ruling ruling{mount.type.starts_with("nfs") ? Kind::kNfs : Kind::kStorage, std::nullopt, "silent " + mount.key};
   if (mount.answer == Mount::Answer::kAnswered) ruling.verdict = Verdict::clear();
   if (mount.answer != Mount::Answer::kHung && mount.answer != Mount::Answer::kFailed) return ruling;
   ruling.verdict = Verdict::fault({
@@ -50,9 +50,9 @@ Rulings judge_disks(HostView& view) {
   for (const Mount& mount : *view.host.mounts) {
     if (mount.remote) continue;
     rulings.push_back(judge_answer(mount));
-    rulings.push_back({Kind::kStorage, std::nullopt, "full " + mount.path, judge_space(mount)});
+    rulings.push_back({Kind::kStorage, std::nullopt, "full " + mount.key, judge_space(mount)});
     Ruling& ruling =
-        rulings.emplace_back(Ruling{Kind::kStorage, std::nullopt, "read-only " + mount.path, Verdict::clear()});
+        rulings.emplace_back(Ruling{Kind::kStorage, std::nullopt, "read-only " + mount.key, Verdict::clear()});
     if (!mount.read_only) view.expect(std::nullopt, ruling.subject);
     if (!mount.read_only || view.expects(std::nullopt, ruling.subject) == nullptr) continue;
     ruling.verdict = Verdict::fault({

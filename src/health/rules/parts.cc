@@ -5,8 +5,7 @@ namespace gpuwitness::health {
 namespace {
 
 bool comes_with_driver(const Part& part) {
-  return part.check == Check::kPeermem || part.name.starts_with("nvidia") || part.name.starts_with("libnvidia") ||
-         part.name.starts_with("libcuda.");
+  return part.name.starts_with("nvidia") || part.name.starts_with("libnvidia") || part.name.starts_with("libcuda.");
 }
 
 Fault absence(const Part& part) {
@@ -26,6 +25,7 @@ Fault absence(const Part& part) {
 }  // namespace
 
 Rulings judge_parts(HostView& view) {
+  if (view.check == Check::kPeermem && !view.driver_is_up()) return std::nullopt;
   std::vector<Ruling> rulings;
   for (const Part& part : view.host.parts) {
     if (part.check != view.check) continue;

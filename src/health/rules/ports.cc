@@ -31,9 +31,11 @@ Verdict judge_port(HostView& view, const Expected& known, const Port* port) {
   // A RoCE port's own counter stays at zero.
   if (std::exchange(history.was_up, up) && !up) ++history.seen_downs;
   history.has_been_up = history.has_been_up || up;
-  const bool counted = view.has_risen(key + "/downed", port != nullptr ? port->times_downed : std::nullopt, kFlapping);
+  const bool counted = view.has_risen(key + "/downed", port != nullptr ? port->times_downed : std::nullopt, kFlapping,
+                                      port != nullptr && port->times_downed == 255);
   const bool flaps = view.has_risen(key + "/seen", history.seen_downs, kFlapping) || counted;
-  const bool errs = view.has_risen(key + "/errors", port != nullptr ? port->errors : std::nullopt, kErrors);
+  const bool errs = view.has_risen(key + "/errors", port != nullptr ? port->errors : std::nullopt, kErrors,
+                                   port != nullptr && port->errors_stopped);
   if (flaps) {
     return Verdict::fault(port_fault(what + " flaps", "it went down at least three times within an hour",
                                      "it is up, and has hardly gone down for an hour"));
@@ -62,13 +64,21 @@ Verdict judge_port(HostView& view, const Expected& known, const Port* port) {
 
 Rulings judge_ports(HostView& view) {
   const auto& ports = view.host.ports;
+  std::vector<Ruling> rulings;
   for (const Port& port : ports) {
     if (!port.up()) continue;
+    const std::string label = fmt::format("{}/{}", port.device, port.number);
+    // The bus was numbered anew: it is back under its name, at an address that is new.
+    for (const Expected& old :
+         view.expects(port.pci, subject_of(port)) == nullptr ? view.expected() : std::vector<Expected>()) {
+      if (old.label != label || std::ranges::count(ports, old.pci, &Port::pci) > 0) continue;
+      view.state.host.expected.erase(memory_key(view.check, old.pci, old.subject));
+      rulings.push_back({Kind::kInfiniband, old.pci, old.subject, Verdict::clear()});
+    }
     Expected& known = view.expect(port.pci, subject_of(port));
-    known.label = fmt::format("{}/{}", port.device, port.number);
+    known.label = label;
     known.best = std::max(known.best, port.rate_gbps.value_or(0));
   }
-  std::vector<Ruling> rulings;
   for (const Expected& known : view.expected()) {
     const auto found = std::ranges::find_if(
         ports, [&](const Port& port) { return port.pci == known.pci && subject_of(port) == known.subject; });

@@ -11,12 +11,13 @@ Rulings judge_switches(HostView& view) {
   if (!live.has_bus || live.gpus_on_bus == 0) return std::nullopt;
   const std::vector<Expected> known = view.expected();
   for (const Pci& pci : live.switches) view.expect(pci, "");
-  const bool renumbered = live.switches.size() >= known.size();
+  // Any more than these have only moved to a new address.
+  auto missing = std::ssize(known) - std::ssize(live.switches);
   std::vector<Ruling> rulings;
   for (const Expected& one : view.expected()) {
     Ruling& ruling = rulings.emplace_back(Ruling{Kind::kNvswitch, one.pci, "", Verdict::clear()});
     if (std::ranges::count(live.switches, one.pci) > 0) continue;
-    if (renumbered) {
+    if (missing-- <= 0) {
       view.state.host.expected.erase(memory_key(view.check, one.pci, ""));
       ruling.verdict = Verdict::clear(ClosedBy::kReplaced);
       continue;

@@ -1,4 +1,4 @@
-// How this room's threads talk with the health thread.
+// How a thread that talks to a scheduler or a cloud hears from the health thread, and tells it.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 #include "core/report.h"
 #include "os/signal.h"
 
-namespace gpuwitness::kube {
+namespace gpuwitness::outlet {
 
 // Hands a fact to health. It may wait for room.
 using Tell = std::function<void(Fact)>;
@@ -29,8 +29,6 @@ class Link {
   Tell tell_;
   std::optional<std::string> problem_;
 };
-
-constexpr std::string_view kPluginLink = "device_plugin";
 
 struct Picture {
   std::shared_ptr<const Report> report;
@@ -58,4 +56,4 @@ class Latest {
   os::Signal news_;
 };
 
-}  // namespace gpuwitness::kube
+}  // namespace gpuwitness::outlet

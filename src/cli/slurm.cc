@@ -1,0 +1,41 @@
+#include <algorithm>
+
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/setup.h"
+#include "cli/terminal.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+int reconcile(const Arguments& arguments) {
+  const auto options = slurm_options(arguments);
+  if (!options) return complain(options.error(), kExitWrongCall);
+  const auto report = ask_report(arguments);
+  if (!report) return report.error();
+  if (report->replay) return complain({"the agent shows a replay, which never reaches a scheduler"}, kExitCannotTell);
+  const auto outcome = slurm::Drain(*options).reconcile(*report, [&](const std::string& id) {
+    const auto past = ask_history(arguments);
+    return past &&
+           std::ranges::any_of(past->incidents, [&](const Incident& one) { return one.id == id && one.closed; });
+  });
+  if (!outcome) return complain(outcome.error(), kExitFailed);
+  if (arguments.is_on("json")) {
+    print_json(*outcome);
+  } else {
+    print(in_words(*outcome) + "\n");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command slurm_command() {
+  return {.name = "slurm",
+          .summary = "Drain or resume this node in Slurm, once, by the agent's report",
+          .options = {"act", "slurm-node", "scontrol", "node-name", "json", "state-dir", "config"},
+          .run = reconcile,
+          .footer = "Without --act it only says what it would do."};
+}
+
+}  // namespace gpuwitness::cli

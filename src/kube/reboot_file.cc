@@ -1,0 +1,18 @@
+#include "kube/reboot_file.h"
+
+#include "os/files.h"
+
+namespace gpuwitness::kube {
+namespace {
+
+constexpr std::string_view kContent = "gpuwitness remediate asks for a reboot";
+
+}  // namespace
+
+Result<> keep_reboot_file(const std::string& path, bool wanted) {
+  if (wanted) return os::exists(path) ? Result<>() : os::replace_file(path, std::string(kContent) + "\n");
+  if (os::read_value(path) == kContent && ::unlink(path.c_str()) != 0) return os::system_failure("remove", path);
+  return {};
+}
+
+}  // namespace gpuwitness::kube

@@ -1,0 +1,25 @@
+// The two jobs that take more than one call: emptying a node, and testing it. Both can be repeated at any time.
+#pragma once
+
+#include "remediate/node.h"
+#include "remediate/options.h"
+
+namespace gpuwitness::remediate {
+
+struct Pod {
+  std::string space;
+  std::string name;
+  std::string uid;
+  bool leaving = false;
+};
+
+// Those that must go before a reboot: not a DaemonSet's, the kubelet's own, finished ones, or this controller's.
+Result<std::vector<Pod>> pods_to_evict(kube::ApiClient& api, const Options& options, const Node& node, Time now);
+// Gives the server's reason if it refuses, as for a disruption budget. It never deletes a pod.
+Result<std::string> evict(kube::ApiClient& api, const Pod& pod);
+
+enum class TestResult : uint8_t { kRunning, kPassed, kFailed };
+// Starts the site's Job on the node if this remediation has none yet.
+Result<TestResult> run_test(kube::ApiClient& api, const Options& options, const Node& node);
+
+}  // namespace gpuwitness::remediate

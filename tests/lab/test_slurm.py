@@ -1,0 +1,127 @@
+"""Debian's slurmctld and slurmd, on loopback and in a folder of their own."""
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAM, ROOT, Node, wait_for, xid
+
+DRIVER_LOADS = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01"
+
+
+class Slurm:
+    def __init__(self, folder, node, more):
+        with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+            ports = a.getsockname()[1], b.getsockname()[1]
+        (folder / "key").write_bytes(os.urandom(64))
+        (folder / "key").chmod(0o600)
+        (folder / "slurm.conf").write_text("\n".join([
+            "ClusterName=lab", f"SlurmctldHost={socket.gethostname().split('.')[0]}(127.0.0.1)", "SlurmUser=root",
+            f"SlurmctldPort={ports[0]}", f"SlurmdPort={ports[1]}", f"AuthInfo=socket={folder}/munge",
+            "CommunicationParameters=NoInAddrAny,NoCtldInAddrAny", f"StateSaveLocation={folder}/saved",
+            f"SlurmdSpoolDir={folder}/spool", f"SlurmctldPidFile={folder}/ctld.pid", f"SlurmdPidFile={folder}/d.pid",
+            "ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MpiDefault=none", "MailProg=/bin/true",
+            "NodeName=gpu-17 NodeAddr=127.0.0.1 NodeHostname=localhost", "PartitionName=all Nodes=ALL Default=YES",
+            *more, ""]))
+        node.env["SLURM_CONF"] = str(folder / "slurm.conf")
+        self.env, self.servers = node.env, []
+        self.start("munged", "-F", "-f", "--key-file", folder / "key", "--socket", folder / "munge", "--pid-file",
+                   folder / "munge.pid", "--seed-file", folder / "seed")
+        wait_for((folder / "munge").exists)
+        self.start("slurmctld", "-D")
+        self.start("slurmd", "-D", "-N", "gpu-17")
+
+    def start(self, program, *arguments):
+        self.servers.append(subprocess.Popen([f"/usr/sbin/{program}", *map(str, arguments)], env=self.env))
+
+    def run(self, *argv):
+        return subprocess.run(argv, env=self.env, capture_output=True, text=True, timeout=120).stdout.strip()
+
+    def state(self):
+        return self.run("sinfo", "-h", "-o", "%t %E").replace("* ", " ")
+
+    def close(self):
+        for server in reversed(self.servers):
+            server.kill()
+            server.wait()
+
+
+@pytest.fixture
+def site():
+    folder = Path(tempfile.mkdtemp())
+    node, started = Node(folder / "node"), []
+
+    def start(*more):
+        started.append(Slurm(folder, node, more))
+        wait_for(lambda: started[0].state() == "idle none", 120, pause=0.2)
+        return started[0]
+    yield node, start
+    node.stop()
+    for slurm in started:
+        slurm.close()
+    shutil.rmtree(folder)
+
+
+def installed(node, wrapper):
+    """The shipped wrapper, finding this program and this agent."""
+    path = node.folder / wrapper
+    path.write_text((ROOT / "deploy/slurm" / wrapper).read_text().replace(
+        "PATH=/usr", f"export GPUWITNESS_STATE_DIR={node.state} SLURM_CONF={node.folder.parent}/slurm.conf\n"
+        f"PATH={PROGRAM.parent}:/usr"))
+    path.chmod(0o755)
+    return path
+
+
+def test_the_agent_drains_and_resumes_and_leaves_an_administrators_drain_alone(site):
+    node, start = site
+    slurm = start()
+    agent = node.start("--slurm")
+    agent.ask("drill", "--gpu", "1")
+    node.print(xid(7, 119))
+    wait_for(lambda: "would drain gpu-17" in agent.output.read_text())
+    assert slurm.state() == "idle none"
+    agent.stop()
+
+    agent = node.start("--slurm", "--act")
+    reason = f"gpuwitness: Xid 119 on GPU 7 (0000:e1:00.0): reboot (incident {agent.incidents(drill=False)[0]['id']})"
+    wait_for(lambda: slurm.state() == "drain " + reason)
+    slurm.run("scontrol", "update", "NodeName=gpu-17", "State=RESUME")
+    wait_for(lambda: slurm.state() == "drain " + reason)
+    node.reboot()
+    agent = node.start("--slurm", "--act")
+    wait_for(lambda: slurm.state() == "idle none")
+
+    node.print(xid(3, 79))
+    wait_for(lambda: "Xid 79" in slurm.state())
+    slurm.run("scontrol", "update", "NodeName=gpu-17", "State=DRAIN", "Reason=new cables")
+    node.print(xid(4, 119))
+    wait_for(lambda: "left alone" in agent.output.read_text())
+    node.print(DRIVER_LOADS)
+    wait_for(lambda: not agent.out_of_service())
+    assert "left alone" in agent.ask("slurm", "--act", "--slurm-node", "gpu-17", env=node.env).stdout
+    assert slurm.state() == "drain new cables"
+
+
+def test_the_health_check_wrapper(site):
+    node, start = site
+    slurm = start(f"HealthCheckProgram={installed(node, 'health-check')}", "HealthCheckInterval=1")
+    node.start()
+    node.print(xid(7, 119))
+    wait_for(lambda: slurm.state().startswith("drain gpuwitness: Xid 119 on GPU 7"), 120, pause=0.2)
+    node.print(DRIVER_LOADS)
+    wait_for(lambda: slurm.state() == "idle none", 120, pause=0.2)
+
+
+def test_the_prolog_stops_a_job_only_on_a_failed_gpu(site):
+    node, start = site
+    slurm = start(f"Prolog={installed(node, 'prolog')}")
+    assert slurm.run("srun", "echo", "ran") == "ran", "a missing agent must drain nothing"
+    agent = node.start()
+    node.print(xid(7, 119))
+    wait_for(agent.out_of_service)
+    assert slurm.run("srun", "echo", "ran") == ""
+    wait_for(lambda: "Prolog error" in slurm.state())

@@ -1,7 +1,8 @@
 // The JSON inside the ledger. Every later release must read it: add keys, and never rename or reuse one.
+#include "core/stored_json.h"
+
 #include "core/json_codec.h"
 #include "core/shared_fields.h"
-#include "core/state.h"
 
 namespace gpuwitness {
 
@@ -137,6 +138,43 @@ void fields(LogPosition& v, F& f) {
   f("offset", v.offset);
   f("tail_hash", v.tail_hash);
   f("kernel_time_us", v.kernel_time_us);
+}
+
+struct ImageWriter {
+  std::string bytes;
+
+  template <class T>
+  void operator()(const char* key, const T& value) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Time> ||
+                  std::is_same_v<T, Duration>) {
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (std::is_same_v<T, Pci>) {
+      bytes += value.text();
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      (*this)(key, value.size());
+      bytes += value;
+    } else if constexpr (Optional<T>) {
+      (*this)(key, value.has_value());
+      if (value) (*this)(key, *value);
+    } else if constexpr (Map<T>) {
+      (*this)(key, value.size());
+      for (const auto& [first, second] : value) {
+        (*this)(key, first);
+        (*this)(key, second);
+      }
+    } else if constexpr (List<T>) {
+      (*this)(key, value.size());
+      for (const auto& item : value) (*this)(key, item);
+    } else {
+      fields(const_cast<T&>(value), *this);
+    }
+  }
+};
+
+std::string stored_image(const State& state) {
+  ImageWriter writer;
+  writer("", state);
+  return std::move(writer.bytes);
 }
 
 GPUWITNESS_JSON(State);

@@ -22,6 +22,8 @@ constexpr Duration kRotationGap = 2s;
 // A line is judged without its newline only when the writer has evidently stopped.
 constexpr Duration kAbandoned = 5s;
 constexpr Duration kRefill = 300ms;
+// inotify says nothing of what another machine writes to a network file system.
+constexpr Duration kUnnoticed = 10s;
 
 // The boots in the unread part of a file.
 struct Boots {
@@ -51,7 +53,11 @@ class FileSource : public Source {
   }
 
   int fd() const override { return watch_.get(); }
-  Duration patience() const override { return refilling_since_ ? kRefill : 1s; }
+  Duration patience() const override {
+    if (refilling_since_) return kRefill;
+    const bool settled = watched_ && read_up_to_ != LogFile::Status() && !absent_since_ && !open_line_since_;
+    return settled ? kUnnoticed : 1s;
+  }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
   std::string remedy() const override {
@@ -144,7 +150,7 @@ class FileSource : public Source {
   void watch() {
     if (watch_) {
       ::inotify_add_watch(watch_.get(), os::parent_of(path_).c_str(), IN_CREATE | IN_MOVED_TO);
-      ::inotify_add_watch(watch_.get(), path_.c_str(), IN_MODIFY | IN_MOVE_SELF);
+      watched_ = ::inotify_add_watch(watch_.get(), path_.c_str(), IN_MODIFY | IN_MOVE_SELF) >= 0;
     }
   }
 
@@ -250,6 +256,7 @@ class FileSource : public Source {
   std::optional<Duration> refilling_since_;
   std::optional<Duration> open_line_since_;  // a fault without its newline has stood at the end since then
   uint64_t open_line_size_ = 0;
+  bool watched_ = false;
   bool backlog_ = true;
   bool stopped_ = false;
 };

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "core/json.h"
+#include "core/stored_json.h"
 #include "core/text.h"
 #include "os/files.h"
 #include "os/state_folder.h"
@@ -128,21 +129,21 @@ Result<Ledger::Opened> Ledger::open_in_memory(const std::string& folder) {
 }
 
 Result<> Ledger::store(const Commit& commit) {
-  std::string state = to_json_text(commit.state);
-  const bool same_state = state == stored_state_;
+  std::string image = stored_image(commit.state);
+  const bool same_state = image == stored_state_;
   if (same_state && commit.position == stored_position_ && commit.past.incidents.empty() &&
       commit.past.events.empty() && commit.past.changes.empty()) {
     return {};
   }
   const auto stored = database_.transaction([&] {
     return put(database_, "position", to_json_text(commit.position))
-        .and_then([&] { return same_state ? Result<>() : put(database_, "state", state); })
+        .and_then([&] { return same_state ? Result<>() : put(database_, "state", to_json_text(commit.state)); })
         .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
         .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); })
         .and_then([&] { return append(database_, "changes", commit.past.changes, kChangesKept); });
   });
   if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
-  stored_state_ = std::move(state);
+  stored_state_ = std::move(image);
   stored_position_ = commit.position;
   return {};
 }

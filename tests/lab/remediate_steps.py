@@ -27,7 +27,8 @@ def controller(*flags):
 
 
 def create(*objects):
-    run("kubectl", "create", "-f", "-", text=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+    run("kubectl", "create", "--validate=false", "-f", "-",
+        text=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
 
 def step_of(name="lab"):
@@ -79,7 +80,7 @@ def a_drill_starts_nothing_and_the_dry_run_changes_no_object(node):
     before = get("node", "lab")
     node.print(xid(7, 119))
     logs = ["kubectl", "-n", "gpuwitness", "logs", "deploy/gpuwitness-remediate"]
-    said = until(lambda: "would" in (log := run(*logs)) and log)
+    said = until(lambda: "would" in (log := run(*logs, check=False)) and log)
     assert "lab: would cordon it, evict default/train, and ask for a reboot. Xid 119 on GPU 7" in said
     after = get("node", "lab")
     assert all(before["metadata"][key] == after["metadata"][key] for key in ("labels", "annotations"))

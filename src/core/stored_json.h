@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "core/state.h"
+
+namespace gpuwitness {
+
+// Bytes that are the same for two states only if their stored JSON is, at a small part of its cost. For comparing
+// within one process, never for storing.
+std::string stored_image(const State& state);
+
+}  // namespace gpuwitness

@@ -19,10 +19,11 @@ def worst_ms(*argv: object, env: dict[str, str], status: int = 0) -> float:
 
 def measure(program: Path, folder: Path) -> list[Figure]:
     scontrol = folder / "scontrol"
-    scontrol.write_text("#!/bin/sh\necho 'NodeName=gpu-17 State=IDLE Weight=1'\n")
+    scontrol.write_text("#!/bin/sh\necho 'NodeName=gpu-17\n   State=IDLE Weight=1'\n")
     scontrol.chmod(0o755)
     agent = start(program, folder)
-    env = {"GPUWITNESS_STATE_DIR": str(agent.node.state), "GPUWITNESS_SLURM_NODE": "gpu-17"}
+    env = {"GPUWITNESS_STATE_DIR": str(agent.node.state), "GPUWITNESS_SLURM_NODE": "gpu-17",
+           "GPUWITNESS_SCONTROL": str(scontrol)}
     try:
         agent.node.print(tests.xid(7, 119))
         tests.wait_for(agent.out_of_service)

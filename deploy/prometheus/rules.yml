@@ -93,3 +93,12 @@ groups:
         annotations:
           summary: '{{ $labels.node }} stays cordoned and waits for a person'
           runbook_url: docs/runbook.md#gpuremediationstuck
+
+      - alert: GpuRemediationFailing
+        expr: min(gpuwitness_remediation_up) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The remediation controller cannot do its work
+          runbook_url: docs/runbook.md#gpuremediationfailing

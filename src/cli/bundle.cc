@@ -28,7 +28,8 @@ void hide_titles(std::vector<Process>& processes) {
 void hide_secrets(std::vector<Incident>& incidents) {
   for (Incident& one : incidents) {
     hide_titles(one.processes);
-    for (std::string* text : {&one.note, &one.summary, &one.evidence}) *text = kernel::without_secrets(*text);
+    for (std::string* text : {&one.subject, &one.note, &one.summary, &one.evidence})
+      *text = kernel::without_secrets(*text);
     for (std::string& line : one.lines) line = kernel::without_secrets(line);
   }
 }

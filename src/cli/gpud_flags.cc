@@ -109,7 +109,8 @@ Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const
     }
     Result<std::string> value = std::string(after(*word, "="));
     if (flag->takes_value && !contains(*word, "=")) {
-      if (++word == words.end() || word->starts_with("--")) return fail("{} needs a value", flag->name);
+      ++word;
+      if (word == words.end() || word->starts_with("--")) return fail("{} needs a value", flag->name);
       value = *word;
     }
     if (flag->name == "--components") value = skipped_by(*value);

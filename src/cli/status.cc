@@ -15,8 +15,20 @@ constexpr auto names_of(Caller) { return name_list("nagios", "npd", "prolog", "k
 
 constexpr size_t kProblemDetectorRoom = 76;
 
+// A fault that has outlived a reboot does not get another, or they would never end.
+bool has_new_fault(const Arguments& arguments, const Report& report) {
+  const auto past = ask_history(arguments);
+  if (!past) return false;
+  Time booted{};
+  for (const Change& one : past->changes) {
+    if (one.reading == "boot") booted = one.to_at;
+  }
+  return std::ranges::any_of(report.incidents,
+                             [&](const Incident& one) { return one.withdraws && one.opened >= booted; });
+}
+
 // `report` is null where no agent answers.
-int status_for(Caller caller, const Report* report) {
+int status_for(const Arguments& arguments, Caller caller, const Report* report) {
   const Incident* fault = report != nullptr ? worst_withdrawing(*report) : nullptr;
   switch (caller) {
     case Caller::kNagios:
@@ -28,7 +40,9 @@ int status_for(Caller caller, const Report* report) {
     case Caller::kKured:
       break;
   }
-  return fault != nullptr && fault->action != Action::kInspectHardware ? 0 : 1;  // 0 reboots it
+  return fault != nullptr && fault->action != Action::kInspectHardware && has_new_fault(arguments, *report)
+             ? 0
+             : 1;  // 0 reboots it
 }
 
 std::string one_line(const Report& report) {
@@ -61,7 +75,7 @@ int answer_caller(const Arguments& arguments, Caller caller) {
   } else {
     print(caller == Caller::kNagios ? nagios_text(*report) : printable(one_line(*report), kProblemDetectorRoom) + "\n");
   }
-  return status_for(caller, report ? &*report : nullptr);
+  return status_for(arguments, caller, report ? &*report : nullptr);
 }
 
 int status(const Arguments& arguments) {

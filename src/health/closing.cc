@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace gpuwitness::health {
 namespace {
 
@@ -86,6 +88,15 @@ void start_boot(Context& context, const Boot& boot) {
   State& state = context.state;
   if (boot.id == state.boot) return;
   const bool first = state.boot.empty();
+  for (const Slot& slot : state.slots) {
+    if (!first && !slot.retired)
+      context.changes.readings.push_back({.pci = slot.pci,
+                                          .reading = "boot",
+                                          .from = printable(state.boot),
+                                          .to = printable(boot.id),
+                                          .from_at = context.now.wall,
+                                          .to_at = context.now.wall});
+  }
   state.boot = boot.id;
   context.changes.wants_observation = true;
   if (first) {

@@ -26,7 +26,9 @@ constexpr size_t kLongestLine = 4096;
 bool is_private(std::string_view line) {
   const Prefix prefix = parse_prefix(line);
   const bool from_kernel = prefix.uptime_us || contains(line.substr(0, prefix.size), "kernel") || prefix.size == 0;
-  return prefix.injected || !from_kernel || contains(line, "ommand line:") || contains(line, "audit");
+  static const RE2 kProgram(R"re(^\s*[\w./()@-]+\[\d+\]: )re", RE2::Latin1);
+  return prefix.injected || !from_kernel || RE2::PartialMatch(std::string(line.substr(prefix.size)), kProgram) ||
+         contains(line, "ommand line") || contains(line, "audit");
 }
 
 class Excerpt {
@@ -99,7 +101,7 @@ void read_device(const os::Fd& device, Excerpt& excerpt) {
 
 std::string without_secrets(std::string text) {
   static const RE2 kAssignment(
-      R"re((?i)((?:passw(?:or)?d|secret|token|credential|[a-z_-]key)[\w-]*["']?(?:\s*[=:]\s*|\s+)|bearer\s+)["']?[^\s,"']+)re",
+      R"re((?i)((?:passw(?:or)?d|secret|token|credential|authorization|[a-z_-]key)[\w-]*["']?[\s=:]+|(?:pwd?|key|auth)["']?\s*[=:]\s*|bearer\s+).+)re",
       RE2::Latin1);
   static const RE2 kUrl(R"re((\w+://)(?:[^\s/@"]+@)?([^\s/?"]+)[^\s"]*)re", RE2::Latin1);
   RE2::GlobalReplace(&text, kUrl, R"(\1\2)");

@@ -68,7 +68,7 @@ Result<> Announcer::take_node(const Result<os::HttpResponse>& response) {
   if (!node) return api_.failure("the API server's answer cannot be read: " + node.error().message);
   if (!reboot_file_.empty()) {
     std::string asked;
-    const auto read = api_.read(*response, [&](const Json& json) {
+    auto read = api_.read(*response, [&](const Json& json) {
       asked =
           json.value("/metadata/annotations"_json_pointer, Json::object()).value(std::string(kRebootAnnotation), "");
     });

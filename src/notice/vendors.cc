@@ -24,9 +24,10 @@ std::string text_at(const Json& json, const char* key) {
   return value.is_null() ? "" : value.is_string() ? value.get<std::string>() : dump_json(value);
 }
 
-const Json& list_at(const Json& json, const char* key) {
+const Json& list_at(const Json& json, const char* key, bool null_is_empty = true) {
   const Json& list = json.at(key);
-  if (!list.is_array() && !list.is_null()) throw std::invalid_argument(fmt::format("{} is no list", key));
+  if (!list.is_array() && !(list.is_null() && null_is_empty))
+    throw std::invalid_argument(fmt::format("{} is no list", key));
   return list;
 }
 
@@ -62,22 +63,21 @@ Parsed read_aws(const Json& json) {
                  text_at(detail, "statusCode") == "closed", json.value("resources", std::vector<std::string>()))}};
 }
 
-// It has at most one, without an id.
+// It has at most one, without an id. Another type or cause is another warning.
 Parsed read_gcp(const Json& json) {
   if (!json.is_object() || (!json.empty() && !json.contains("maintenance_status") && !json.contains("type")))
     throw std::invalid_argument("maintenance_status is missing");
   if (json.empty()) return {.list = "gcp"};
   const std::string what =
       fmt::format("{} maintenance, {}", text_at(json, "type"), text_at(json, "maintenance_status"));
-  return {{entry({{"id", "maintenance"}}, "id",
-                 {what, join(json.value("maintenance_reasons", std::vector<std::string>()), ", ")},
-                 text_at(json, "window_start_time"), false)},
-          "gcp"};
+  const std::string reasons = join(json.value("maintenance_reasons", std::vector<std::string>()), ", ");
+  const std::string id = fmt::format("maintenance-{:08x}", stable_hash(text_at(json, "type") + reasons) >> 32);
+  return {{entry({{"id", id}}, "id", {what, reasons}, text_at(json, "window_start_time"), false)}, "gcp"};
 }
 
 Parsed read_azure(const Json& json) {
   Parsed parsed{.list = "azure"};
-  for (const Json& one : list_at(json, "Events")) {
+  for (const Json& one : list_at(json, "Events", false)) {
     parsed.entries.push_back(entry(one, "EventId", {text_at(one, "EventType"), text_at(one, "Description")},
                                    text_at(one, "NotBefore"), false,
                                    one.value("Resources", std::vector<std::string>())));
@@ -146,7 +146,9 @@ Result<Notices> read_notices(Vendor vendor, std::string_view payload, const std:
   std::set<std::string> named;
   for (Entry& one : parsed->entries) {
     named.insert(one.instances.begin(), one.instances.end());
-    if (!instance.empty() && !one.instances.empty() && std::ranges::count(one.instances, instance) == 0) continue;
+    const bool ours =
+        std::ranges::count(one.instances, lower(instance), [](const std::string& name) { return lower(name); }) > 0;
+    if (!instance.empty() && !one.instances.empty() && !ours) continue;
     one.notice.id = fmt::format("{}/{}", name(vendor), one.notice.id);
     one.notice.list = parsed->list;
     one.notice.from_vendor = true;

@@ -201,6 +201,10 @@ Result<> Controller::test(Node& node) {
   if (result == TestResult::kFailed)
     return enter(node, Step::kInspection,
                  fmt::format("The test Job failed. Remove the label {} to try again.", kInspectionLabel));
+  if (!result && now_ - node.record->since > options_.test_deadline)
+    return enter(node, Step::kInspection,
+                 fmt::format("The test Job could not be run: {}. Remove the label {} to try again.",
+                             result.error().message, kInspectionLabel));
   return result.map([](TestResult) {});
 }
 
@@ -215,6 +219,9 @@ Result<> Controller::advance(Node& node) {
   }
   if (record.step == Step::kInspection && node.labelled)
     return record.drained || breaker_open_ ? Result<>() : drain(node);
+  if (node.labelled)
+    return enter(node, Step::kInspection,
+                 fmt::format("It is not rebooted, and stays cordoned, while it has the label {}.", kInspectionLabel));
   if (repaired) return test(node);
   const bool keeps_failing =
       node.returns.size() == kMostReturnsADay && now_ - node.returns.front() < 24h && record.step == Step::kDraining;
@@ -227,8 +234,12 @@ Result<> Controller::advance(Node& node) {
                     kInspectionLabel, node.fault));
   }
   if (record.step == Step::kRebooting) return reboot(node);
-  // Unknown is no ground for an eviction.
-  return record.step == Step::kDraining && node.need != Action::kNone && !breaker_open_ ? drain(node) : Result<>();
+  if (record.step != Step::kDraining && record.step != Step::kTesting) return {};
+  // Unknown is no ground for an eviction, and neither is the old word of a silent agent.
+  if (node.need != Action::kNone && is_heard(node)) return breaker_open_ ? Result<>() : drain(node);
+  const Duration deadline = record.step == Step::kDraining ? options_.drain_deadline : options_.test_deadline;
+  if (now_ - record.since <= deadline) return {};
+  return enter(node, Step::kStuck, "Nothing says how its GPUs are. It stays cordoned; check the node and its agent.");
 }
 
 Overview Controller::round() {
@@ -253,6 +264,9 @@ Overview Controller::round() {
       note(begin(node));
     } else if (node.record && options_.act && !node.excluded) {
       note(advance(node));
+    } else if (node.record && options_.act && node.record->step == Step::kRebooting) {
+      note(enter(node, Step::kReleased,
+                 "It was excluded, so no reboot is asked for any more, and its cordon is yours."));
     }
     if (node.record_unreadable)
       note(fail("{}: its annotation gpuwitness/remediation cannot be read; remove it, and uncordon the node by hand",

@@ -56,7 +56,7 @@ Result<std::string> Drain::scontrol(const std::vector<std::string>& words) {
 }
 
 Result<SlurmOutcome> Drain::update(Step step, const std::string& reason) {
-  const SlurmOutcome outcome{options_.node, step, options_.act, reason};
+  SlurmOutcome outcome{options_.node, step, options_.act, reason};
   if (!options_.act) return outcome;
   std::vector<std::string> words = {"update", "NodeName=" + options_.node,
                                     step == Step::kDrain ? "State=DRAIN" : "State=RESUME"};
@@ -78,6 +78,13 @@ Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has
   if (!reason.starts_with(kOurs)) return leave(Step::kLeave);
   // Slurm appends to the reason when it reboots the node.
   if (has_any(state, {"REBOOT", "POWER"})) return leave(Step::kWait);
+  // A reboot lowers such an incident to degraded, and another fault must not make the node forget it.
+  const bool awaits_inspection =
+      contains(reason, name(Action::kInspectHardware)) &&
+      std::ranges::any_of(report.incidents, [](const Incident& one) {
+        return one.action == Action::kInspectHardware && one.kind != Kind::kWear && !one.drill;
+      });
+  if (awaits_inspection) return leave(Step::kWait);
   if (!wanted.empty()) return reason.starts_with(wanted) ? leave(Step::kWait) : update(Step::kDrain, wanted);
   // A ledger that does not know the incident has no evidence of its repair.
   const bool repaired = report.certain && has_closed(std::string(before(after(reason, "(incident "), ")")));

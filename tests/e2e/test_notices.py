@@ -156,3 +156,14 @@ def test_polling(node, keep, vendor, header, opens, closes):
 def test_there_is_no_default_address(tmp_path):
     done = gpuwitness("run", "--state-dir", tmp_path, "--notice-poll", "aws")
     assert done.returncode == 64 and "aws=URL" in done.stderr
+
+
+def test_a_notice_is_not_lost_to_letter_case_a_null_or_an_older_acknowledgement(node):
+    agent = node.start()
+    for instance in ("me", "ME"):
+        give(agent, "azure", azure("me", "other"), "--instance", instance)
+    assert give(agent, "azure", {"Events": None}).returncode == 64 and len(agent.incidents()) == 1
+    give(agent, "gcp", {**GCP, "type": "SCHEDULED"})
+    agent.ask("set-healthy", "--all")
+    give(agent, "gcp", GCP)
+    assert "UNSCHEDULED" in agent.incidents()[0]["summary"]

@@ -64,9 +64,13 @@ def test_a_bundle_holds_the_evidence_and_no_secret(node):
     node.driver(apps={"7": [{"pid": 6, "process_name": "/bin/serve --pass s3cret", "used_gpu_memory": 1}]})
     agent = node.start()
     node.print("far away", *(f"eth0: line {i}" for i in range(30)), "Kernel command line: ro luks=s3cret",
+               'Unknown kernel command line parameters "rootpw=s3cret"', "systemd[1]: Started --auth s3cret",
                "CIFS: mounting with password=s3cret", xid(7, 119), "NVRM: the stack follows", xid(3, 63))
     wait_for(lambda: len(agent.incidents()) == 2)
     agent.ask("set-healthy", "--gpu", "3", "--note", "see https://me:s3cret@tickets.example/1?key=s3cret")
+    for number, text in enumerate(["Authorization: Basic s3cret", "token: Bearer s3cret", 'password="a s3cret"',
+                                   "pwd=s3cret", "key=s3cret"]):
+        agent.ask("notice", "--id", f"https://u:s3cret@h/{number}", "--text", text)
     assert node.run("bundle", "--state-dir", node.state, "--output", node.folder / "b.tar.gz").returncode == 0
     files = members(node.folder / "b.tar.gz")
     assert set(files) == {"summary.txt", "report.json", "history.json", "snapshot.json", "kernel-lines.txt",
@@ -76,7 +80,7 @@ def test_a_bundle_holds_the_evidence_and_no_secret(node):
         assert words in files["summary.txt"]
     assert all(words in files["kernel-lines.txt"] for words in ("eth0: line 29", "the stack follows", "119, pid"))
     assert "far away" not in files["kernel-lines.txt"] and "VBIOS" in files["nvidia-smi-q.txt"]
-    assert len(json.loads(files["history.json"])["incidents"]) == 2
+    assert len(json.loads(files["history.json"])["incidents"]) == 7
     assert gpuwitness("scan", node.folder / "b.tar.gz").returncode == 2
 
 

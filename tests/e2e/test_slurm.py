@@ -78,3 +78,30 @@ def test_wrong_slurm_settings(node):
     agent = node.start("--slurm", "--scontrol", node.folder / "absent")
     assert "give its place with --scontrol" in wait_for(
         lambda: [one["problem"] for one in agent.report()["sources"] if one["name"] == "slurm"])[0]
+
+
+def test_kured_is_not_asked_twice_for_one_fault(node):
+    agent = node.start()
+    node.print(xid(7, 119))
+    wait_for(agent.out_of_service)
+    assert agent.ask("status", "--caller", "kured").returncode == 0
+    node.reboot()
+    node.driver(fail="driver_not_loaded")
+    agent = node.start()
+    assert agent.out_of_service() == [pci(7)] and agent.ask("status", "--caller", "kured").returncode == 1
+
+
+def test_another_fault_does_not_make_slurm_forget_an_inspection(node):
+    replace(node.folder / "policy", "xid: {79: {class: fatal, action: inspect_hardware}}")
+    agent = node.start("--policy", node.folder / "policy")
+    node.print(xid(2, 79))
+    reason = f"gpuwitness: Xid 79 on GPU 2: inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
+    node.reboot()
+    agent = node.start()
+    wait_for(lambda: not agent.out_of_service())
+    node.print(xid(5, 119))
+    wait_for(agent.out_of_service)
+    scontrol = node.folder / "scontrol"
+    replace(scontrol, f"#!/bin/sh\necho 'State=IDLE+DRAIN\nReason={reason} [root@2026]'\n")
+    scontrol.chmod(0o755)
+    assert json.loads(agent.ask("slurm", "--scontrol", scontrol, "--json").stdout)["step"] == "wait"

@@ -179,10 +179,34 @@ def a_node_that_needs_inspection_is_parked_and_a_deadline_forces_nothing(_node):
     service.stop()
 
 
+def labels_and_a_silent_agent_stop_a_reboot(_node):
+    run("kubectl", "delete", "nodes", "-l", "made-up")
+    add_nodes("GpuRebootRequired", "e", "f")
+    run("kubectl", "label", "node", "e", "gpuwitness/needs-inspection=true")
+    service = controller("--drain-deadline", "2s", "--test-job", "absent", "--test-deadline", "2s")
+    until(lambda: (step_of("e"), step_of("f")) == ("inspection", "rebooting"))
+    run("kubectl", "label", "node", "f", "gpuwitness/exclude=true")
+    until(lambda: "gpuwitness/reboot" not in get("node", "f")["metadata"]["annotations"])
+    add_nodes("GpuRebootRequired", "g")
+    until(lambda: step_of("g") == "rebooting")
+    report_on("g", None, boot="second")
+    until(lambda: step_of("g") == "inspection")
+    service.stop()
+
+    silent = status("GpuRebootRequired")
+    for condition in silent["conditions"]:
+        condition["lastHeartbeatTime"] = "2020-01-01T00:00:00Z"
+    create({"apiVersion": "v1", "kind": "Node", "spec": {"unschedulable": True}, "status": silent,
+            "metadata": {"name": "h", "annotations": {"gpuwitness/remediation": '{"step": "draining"}'}}})
+    service = controller()
+    until(lambda: step_of("h") == "stuck")
+    service.stop()
+
+
 STEPS = [a_drill_starts_nothing_and_the_dry_run_changes_no_object, a_disruption_budget_holds_the_drain_up,
          the_whole_loop_runs_although_the_controller_is_killed_in_every_step, twenty_nodes_at_once_trip_the_breaker,
          one_node_at_a_time_and_only_its_own_cordon_is_undone,
-         a_node_that_needs_inspection_is_parked_and_a_deadline_forces_nothing]
+         a_node_that_needs_inspection_is_parked_and_a_deadline_forces_nothing, labels_and_a_silent_agent_stop_a_reboot]
 
 
 def main(image):

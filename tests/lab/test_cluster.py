@@ -82,6 +82,7 @@ def test_monitoring_needs_no_crd_and_takes_labels(render):
     ({"deviceplugin": {"enabled": True}}, "deviceplugin"), ({"devicePlugin": {"migStrategy": "all"}}, "migStrategy"),
     ({"devicePlugin": {"enabled": True}, "agent": {"mode": "tenant"}}, "agent.mode=host"),
     ({"gateway": {"enabled": True}}, "gateway.notifySecret"),
+    ({"remediate": {"enabled": True, "act": True}, "agent": {"mode": "tenant"}}, "remediate.rebootCommand"),
     ({"agent": {"settings": {"listen": ":1"}}}, "agent.port")])
 def test_wrong_values_are_refused(render, values, words):
     assert words in render(**values)

@@ -116,6 +116,7 @@ tests:
     interval: 1m
     input_series:
       - {series: gpuwitness_remediation_breaker_open, values: 1x2}
+      - {series: gpuwitness_remediation_up, values: 0x12}
       - {series: 'gpuwitness_remediation_step{node="a", step="stuck"}', values: 1x2}
       - {series: 'gpuwitness_remediation_step{node="b", step="draining"}', values: 1x2}
     promql_expr_test:
@@ -124,3 +125,6 @@ tests:
         exp_samples:
           - {labels: '{alertname="GpuRemediationStopped"}', value: 1}
           - {labels: '{alertname="GpuRemediationStuck", node="a"}', value: 1}
+      - expr: count(ALERTS{alertname="GpuRemediationFailing", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{labels: '{}', value: 1}]

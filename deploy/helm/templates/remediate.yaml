@@ -1,4 +1,7 @@
 {{- if .Values.remediate.enabled }}
+{{- if and .Values.remediate.act (not .Values.remediate.rebootCommand) (not (include "gpuwitness.asksKured" .)) }}
+{{- fail "remediate.act needs someone to ask for the reboot: the agent with agent.mode=host, or remediate.rebootCommand" }}
+{{- end }}
 {{- $values := .Values.remediate }}
 {{- $it := list . "remediate" }}
 {{- $name := printf "%s-remediate" (include "gpuwitness.name" .) }}

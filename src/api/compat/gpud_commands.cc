@@ -11,18 +11,18 @@ constexpr size_t kLongestMessage = 976;
 constexpr std::string_view kSettable[] = {"-error-xid",  "-error-sxid", "-hw-slowdown", "-gpu-counts", "-remapped-rows",
                                           "-infiniband", "disk",        "memory",       "nfs",         "os"};
 
+struct FaultXid {
+  int id = 0;
+};
 struct Fault {
-  struct Xid {
-    int id = 0;
-  };
   struct Message {
     std::string text;
   };
-  std::optional<Xid> xid;
+  std::optional<FaultXid> xid;
   std::optional<Message> message;
 };
 template <class F>
-void fields(Fault::Xid& v, F& f) {
+void fields(FaultXid& v, F& f) {
   f("id", v.id);
 }
 template <class F>

@@ -57,7 +57,9 @@ target_compile_options(kubelet_api PRIVATE -w)
 target_include_directories(kubelet_api SYSTEM INTERFACE ${generated})
 target_link_libraries(kubelet_api PUBLIC "$<IF:$<BOOL:${GPUWITNESS_STATIC}>,${GRPC_STATIC_LIBRARIES},${GRPC_LIBRARIES}>")
 
-room(core fmt yaml-cpp)
+include(cmake/built_in.cmake)
+
+room(core fmt yaml-cpp built_in)
 room(catalog core)
 room(os core archive zstd lzma bz2 z sqlite3 ssl crypto Threads::Threads)
 room(kernel os re2)
@@ -78,7 +80,7 @@ set_source_files_properties(src/cli/dispatch.cc PROPERTIES COMPILE_DEFINITIONS G
 
 add_executable(gpuwitness src/cli/main.cc)
 target_link_libraries(gpuwitness PRIVATE cli)
-install(TARGETS gpuwitness)
+include(cmake/install.cmake)
 
 if(GPUWITNESS_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cc)

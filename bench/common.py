@@ -11,6 +11,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests" / "e2e"))
+import browser  # noqa: E402
 import chat  # noqa: E402
 import fleet  # noqa: E402
 import harness  # noqa: E402
@@ -18,6 +19,7 @@ import kube  # noqa: E402
 
 # The tests' harness has no type annotations.
 tests: Any = harness
+browsers: Any = browser
 chats: Any = chat
 servers: Any = fleet
 cluster: Any = kube

@@ -13,6 +13,7 @@ rootfs=$work/context/rootfs
 
 install -D -s "$program" "$rootfs/usr/local/bin/gpuwitness"
 install -D -m 644 "$root/LICENSE" "$rootfs/usr/share/doc/gpuwitness/LICENSE"
+"$root/scripts/licences.sh" "$(dirname "$program")" "$rootfs/usr/share/doc/gpuwitness/third-party"
 install -d "$rootfs/usr/bin" "$rootfs/var/lib/gpuwitness"
 install -d -m 1777 "$rootfs/tmp"
 # NVIDIA's runtime chooses the folder for its libraries by debian_version.

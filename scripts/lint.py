@@ -102,7 +102,10 @@ def main() -> int:
     results = {
         "clang-format": run("clang-format-19", "--dry-run", "--Werror", *files("*.cc", "*.h")),
         "rooms": check_rooms(),
-        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir()),
+        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir(),
+                          *(ROOT / "deploy/packages").glob("*.sh")),
+        "eslint": run("node_modules/.bin/eslint", "src/api/page"),
+        "tsc": run("node_modules/.bin/tsc"),
         "flake8": run(sys.executable, "-m", "flake8"),
         "mypy": run(sys.executable, "-m", "mypy", "--no-error-summary", "--cache-dir=build/mypy", "scripts", "bench"),
         "clang-tidy": check_tidy(),

@@ -9,6 +9,7 @@
 #include "agent/notifier.h"
 #include "agent/replay_clock.h"
 #include "agent/triggers.h"
+#include "agent/wording.h"
 #include "api/compat/gpud_routes.h"
 #include "api/routes.h"
 #include "core/text.h"
@@ -20,6 +21,7 @@
 #include "os/clock.h"
 #include "os/http_server.h"
 #include "os/log.h"
+#include "os/service_manager.h"
 #include "slurm/drainer.h"
 #include "slurm/jobs.h"
 
@@ -85,6 +87,7 @@ class Agent {
   void run_until(const os::Fd& terminated) {
     const Duration end = options_.run_for ? os::now().uptime + *options_.run_for : Duration::max();
     while (!os::wait_for_input({terminated.get()}, 0ms) && os::now().uptime < end) {
+      os::tell_service_manager(os::kAlive);
       const bool news = os::wait_for_input({inbox_.fd(), terminated.get()}, std::min(tick(), end - os::now().uptime));
       step(news ? inbox_.take_all() : std::vector<Message>{{.facts = {Tick{}}}});
     }
@@ -128,6 +131,7 @@ class Agent {
 
   os::HttpResponse serve(const os::HttpRequest& request) const {
     api::View view = board_.view();
+    if (request.method == "GET" && request.path == "/api/v1/wording") return serve_wording(request, view);
     if (notifier_) view.channels = notifier_->status();
     return api::serve(request, view, board_.stalled(os::now().uptime));
   }
@@ -241,7 +245,7 @@ Result<> run(Options options) {
   auto control_socket = os::listen_unix(control_path);
   if (!control_socket) return pass_on(control_socket);
   os::log(
-      "node {}: serving http://{}/metrics; {}", options.health.node, options.listen.text(),
+      "node {}: serving http://{}/metrics and the page at /; {}", options.health.node, options.listen.text(),
       options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
 
   Agent agent(std::move(options), std::move(*opened), std::move(*outbox), std::move(*tcp_socket),

@@ -34,8 +34,10 @@ void Board::post(Report report, const health::Changes& changes, Duration uptime)
   extend(next.changes, changes.readings, ledger::kChangesShown);
   const auto is_driver = [](const SourceReport& one) { return one.name == "nvidia_smi"; };
   // A little early, as it rides on the observations.
-  if (sampled_ ? uptime - *sampled_ >= sample_every_ * 15 / 16 : std::ranges::any_of(next.report->sources, is_driver)) {
-    sampled_ = uptime;
+  const Duration now = next.report->replay ? next.report->at.time_since_epoch() : uptime;
+  const Duration gap = next.report->replay ? 1min : sample_every_;
+  if (sampled_ ? now - *sampled_ >= gap * 15 / 16 : std::ranges::any_of(next.report->sources, is_driver)) {
+    sampled_ = now;
     extend(next.samples, {std::make_shared<const api::Sample>(api::sample_of(*next.report))}, api::kSamplesKept);
   }
   const std::lock_guard lock(mutex_);

@@ -25,11 +25,12 @@ void append_labels(std::string& out, std::initializer_list<Exposition::Label> la
 
 }  // namespace
 
-Exposition::Exposition(std::string_view node) {
+Exposition::Exposition(std::string_view node, Families* seen) : seen_(seen) {
   if (!node.empty()) append_quoted(node_.append("node="), node);
 }
 
 void Exposition::family(std::string_view name, std::string_view type, std::string_view help) {
+  if (seen_ != nullptr) seen_->push_back({name, type, help});
   name_ = name;
   type_ = type;
   help_ = help;

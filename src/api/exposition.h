@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpuwitness::api {
 
@@ -14,7 +16,10 @@ class Exposition {
     std::string_view value;
   };
 
-  explicit Exposition(std::string_view node);
+  using Families = std::vector<std::array<std::string_view, 3>>;  // name, type and help
+
+  // `seen` collects the families, with samples or without.
+  explicit Exposition(std::string_view node, Families* seen = nullptr);
 
   // Starts a metric; one without samples leaves no trace. The three texts must outlive its samples.
   void family(std::string_view name, std::string_view type, std::string_view help);
@@ -25,6 +30,7 @@ class Exposition {
   std::string take() { return std::move(text_); }
 
  private:
+  Families* seen_;
   std::string text_;
   std::string node_;
   std::string_view name_;

@@ -1,5 +1,6 @@
 #include "api/metrics.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
@@ -18,6 +19,31 @@ std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""
 
 double level(Health health) { return health == Health::kUnhealthy ? 2 : health == Health::kDegraded ? 1 : 0; }
 
+// Also when it is stale: a GPU that has failed no longer says.
+std::string_view driver_of(const GpuReport& gpu) {
+  const Reading& driver = gpu.readings[Field::kDriverVersion];
+  const auto* version = driver.is_observed() ? std::get_if<std::string>(&driver.value) : nullptr;
+  return version != nullptr ? std::string_view(*version) : "";
+}
+
+void write_withdrawn(Exposition& out, const Report& report) {
+  out.family("gpuwitness_gpu_withdrawn", "gauge",
+             "Only while a GPU is out of service: when the incident behind that opened, in Unix seconds.");
+  std::string_view driver;
+  for (const GpuReport& gpu : report.gpus) driver = std::max(driver, driver_of(gpu));
+  for (const GpuReport& gpu : report.gpus) {
+    const auto cause = std::ranges::find(report.incidents, gpu.withdrawn_by, &Incident::id);
+    if (gpu.in_service || cause == report.incidents.end()) continue;
+    out.sample({{"pci", gpu.pci.text()},
+                {"uuid", gpu.uuid},
+                {"kind", name(cause->kind)},
+                {"code", label(cause->code)},
+                {"model", gpu.model},
+                {"driver", driver}},
+               seconds(cause->opened.time_since_epoch()));
+  }
+}
+
 void write_health(Exposition& out, const Report& report) {
   out.family("gpuwitness_gpu_health", "gauge", "0 healthy, 1 degraded, 2 unhealthy; absent while unknown.");
   for (const GpuReport& gpu : report.gpus) {
@@ -33,13 +59,11 @@ void write_health(Exposition& out, const Report& report) {
 
   out.family("gpuwitness_gpu_info", "gauge", "The card at each address.");
   for (const GpuReport& gpu : report.gpus) {
-    const Reading& driver = gpu.readings[Field::kDriverVersion];
-    const auto* version = driver.is_observed() ? std::get_if<std::string>(&driver.value) : nullptr;
     out.sample({{"pci", gpu.pci.text()},
                 {"gpu", label(gpu.index)},
                 {"uuid", gpu.uuid},
                 {"model", gpu.model},
-                {"driver", version != nullptr ? *version : ""}},
+                {"driver", driver_of(gpu)}},
                1);
   }
 }
@@ -158,7 +182,26 @@ void write_host(Exposition& out, const Report& report) {
         [](const Port& port) { return port.errors; });
 }
 
+void write_all(Exposition& out, const View& view) {
+  write_health(out, *view.report);
+  write_withdrawn(out, *view.report);
+  write_workloads(out, *view.report);
+  write_incidents(out, view);
+  write_sources(out, *view.report);
+  write_readings(out, *view.report);
+  write_channels(out, view.channels);
+  write_host(out, *view.report);
+}
+
 }  // namespace
+
+Exposition::Families metric_families() {
+  Exposition::Families families;
+  Exposition out("", &families);
+  write_all(out, {.report = std::make_shared<const Report>(Report{.host = std::make_shared<const HostSnapshot>()}),
+                  .closed = std::make_shared<const std::vector<Incident>>()});
+  return families;
+}
 
 void write_channels(Exposition& out, const std::vector<ChannelStatus>& channels) {
   const auto write = [&](std::string_view metric, std::string_view help, uint64_t ChannelStatus::* number) {
@@ -174,13 +217,7 @@ void write_channels(Exposition& out, const std::vector<ChannelStatus>& channels)
 
 std::string render_metrics(const View& view) {
   Exposition out(view.report->node);
-  write_health(out, *view.report);
-  write_workloads(out, *view.report);
-  write_incidents(out, view);
-  write_sources(out, *view.report);
-  write_readings(out, *view.report);
-  write_channels(out, view.channels);
-  write_host(out, *view.report);
+  write_all(out, view);
   std::string text = out.take();
   if (view.compat.gpud) text += gpud_metrics(*view.report);
   if (view.compat.dcgm) text += dcgm_metrics(*view.report);

@@ -4,6 +4,7 @@
 
 #include "api/compat/gpud_routes.h"
 #include "api/metrics.h"
+#include "api/pages.h"
 #include "core/json.h"
 #include "os/crypto.h"
 #include "os/url.h"
@@ -11,7 +12,7 @@
 namespace gpuwitness::api {
 namespace {
 
-constexpr std::string_view kRoutes = "/metrics, /healthz, /api/v1/report and /api/v1/incidents";
+constexpr std::string_view kRoutes = "/, /metrics, /healthz, /api/v1/report and /api/v1/incidents";
 
 Report report_of(const View& view) {
   Report report = *view.report;
@@ -52,6 +53,7 @@ os::HttpResponse refusal(int status, std::string message) {
 os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool stalled) {
   const std::string& path = request.path;
   if (request.method != "GET") return refusal(405, "only GET is served here");
+  if (auto file = serve_page(path, "node.html")) return std::move(*file);
   // An old "healthy" is worse than no answer.
   if (stalled) return refusal(503, "the agent has stopped judging; restart it");
   if (path == "/metrics") return metrics_response(render_metrics(view));
@@ -59,10 +61,8 @@ os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool st
     return {200, "application/json", R"({"status":"ok","version":"v1"})"};  // gpud's client compares bytes
   if (path == "/api/v1/report") return json_response(to_json_text(report_of(view)));
   if (path == "/api/v1/incidents") return json_response(to_json_text(history_of(view)));
+  if (path == "/api/v1/samples") return json_response(samples_json(*view.samples));
   if (auto answer = serve_gpud(request, view)) return std::move(*answer);
-  if (path == "/")
-    return {200, "text/plain; charset=utf-8",
-            fmt::format("gpuwitness serves {}{}.\n", view.report->replay ? "a replay on " : "", kRoutes)};
   return refusal(404, fmt::format("there is no such route; try {}", kRoutes));
 }
 

@@ -50,6 +50,10 @@ Command slurm_command();
 Command remediate_command();
 Command notice_command();
 Command bundle_command();
+Command fleet_command();
+Command reference_command();
+
+std::vector<Command> all_commands();
 
 // Parses the command line, runs the command, and gives the exit status.
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);

@@ -5,6 +5,7 @@
 #include "cli/gpud_flags.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "core/built_in.h"
 #include "core/text.h"
 #include "os/log.h"
 
@@ -115,7 +116,8 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   const std::string first = from_gpud_command(words[0]);
   words.erase(words.begin());
   if (first == "--help" || first == "-h" || first == "help" || first == "--version" || first == "version") {
-    print(contains(first, "version") ? fmt::format("gpuwitness {}\n", version()) : overview(commands));
+    print(contains(first, "version") ? fmt::format("gpuwitness {} ({})\n", version(), built_from_commit())
+                                     : overview(commands));
     return 0;
   }
   std::vector<std::string> names;

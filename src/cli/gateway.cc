@@ -8,9 +8,11 @@ namespace gpuwitness::cli {
 namespace {
 
 Result<gateway::Options> gateway_options(const Arguments& arguments) {
-  auto notify = notify_options(arguments);
+  auto notify = notify_options(arguments, "http://{node}:15133/");
   if (!notify) return pass_on(notify);
-  if (notify->channels.empty()) return fail("the gateway needs somewhere to send cards; add --notify CHANNEL=URL");
+  if (notify->channels.empty() && !arguments.is_set("prometheus"))
+    return fail(
+        "the gateway needs somewhere to send cards; add --notify CHANNEL=URL, or for its page alone --prometheus URL");
   // Its defaults differ from the agent's, so that both can run on one machine.
   const std::string listen = arguments.is_set("listen") ? arguments.text("listen") : "127.0.0.1:15134";
   gateway::Options options{.listen = os::parse_address(listen).value_or(os::Address()),
@@ -39,8 +41,9 @@ int serve(const Arguments& arguments) {
 Command gateway_command() {
   return {
       .name = "gateway",
-      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards",
-      .options = {"listen", "state-dir", "prometheus", "notify", "language", "repeat", "token-file", "config"},
+      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards, and serve its page",
+      .options = {"listen", "state-dir", "prometheus", "notify", "language", "repeat", "node-url", "fleet-url",
+                  "token-file", "config"},
       .run = serve,
       .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
 }

@@ -16,11 +16,6 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   // An inherited "ignore" would make the exit status of children vanish.
   std::signal(SIGCHLD, SIG_DFL);
-  const int status =
-      dispatch({run_command(),         scan_command(),   status_command(),  history_command(),   explain_command(),
-                set_healthy_command(), drill_command(),  pause_command(),   doctor_command(),    snapshot_command(),
-                diff_command(),        record_command(), profile_command(), calibrate_command(), notice_command(),
-                bundle_command(),      demo_command(),   gateway_command(), slurm_command(),     remediate_command()},
-               {argv + 1, argv + argc});
+  const int status = dispatch(all_commands(), {argv + 1, argv + argc});
   return output_failed() && status == 0 ? kExitCannotTell : status;
 }

@@ -27,11 +27,14 @@ constexpr Option kOptions[] = {
     {"probe-timeout", kDuration, "DURATION", "10s", "How long to wait for nvidia-smi"},
     {"frozen-after", kDuration, "DURATION", "15m", "How long power, temperature and clock may all stand still"},
     {"profile", kText, "FILE", "", "The qualified profile; a difference from it is an incident"},
+    {"gpu-count", kNumber, "N", "", "How many GPUs there should be; a profile's gpu_count"},
     {"replay", kText, "FILE", "", "Play this recording in place of the hardware"},
     {"policy", kText, "FILE", "", "The site's class, action and repeat threshold per code"},
     {"notify", kSecretList, "CHANNEL=URL", "", "Send cards to feishu, dingtalk, wecom, slack or webhook; repeatable. @FILE stands for a URL in a file"},
     {"repeat", kDuration, "DURATION", "30m", "The time between reminders"},
     {"language", kLanguage, "en|zh", "en", "The language of cards"},
+    {"node-url", kText, "URL", "", "A node's page, for links; {node} stands for its name, and 'none' for no link [http://{node}:15133/]"},
+    {"fleet-url", kText, "URL", "", "The gateway's page, for a link on each card"},
     {"prometheus", kText, "URL", "", "Where the fleet's metrics are"},
     {"token-file", kText, "FILE", "", "Holds the token that webhooks, and changes over TCP, must bring"},
     {"expire-after", kDuration, "DURATION", "", "Close kernel incidents this long after their last line, repaired or not"},
@@ -78,6 +81,8 @@ constexpr Option kOptions[] = {
     {"severity", kText, "SEVERITY", "degraded", "Or unhealthy", kFlagOnly},
     {"from", kText, "VENDOR", "", "FILE is from aws, gcp, azure, alibaba, tencent or volcengine", kFlagOnly},
     {"json", kSwitch, "", "false", "Print JSON", kFlagOnly},
+    {"csv", kSwitch, "", "false", "Print CSV", kFlagOnly},
+    {"losses", kSwitch, "", "false", "Show the GPU-hours lost in 28 days, and repeat offenders", kFlagOnly},
     {"gpu", kText, "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly},
     {"incident", kText, "ID", "", "One incident", kFlagOnly},
     {"all", kSwitch, "", "false", "Every open incident", kFlagOnly},
@@ -90,7 +95,6 @@ constexpr Option kOptions[] = {
     {"driver-version", kText, "VERSION", "", "The profile's driver_version", kFlagOnly},
     {"compute-capability", kText, "X.Y", "", "The profile's compute_capability", kFlagOnly},
     {"memory-mib", kNumber, "MIB", "", "The profile's memory_mib", kFlagOnly},
-    {"gpu-count", kNumber, "N", "", "The profile's gpu_count", kFlagOnly},
 };
 // clang-format on
 

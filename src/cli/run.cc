@@ -33,19 +33,26 @@ Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
   return slurm_options(arguments).map([&](slurm::Options slurm) { options.slurm = std::move(slurm); });
 }
 
+// Nothing where the reader of a card could not reach it.
+std::string own_page(const os::Address& listen) {
+  const bool loopback = listen.host == "localhost" || listen.host == "::1" || listen.host.starts_with("127.");
+  return loopback || listen.port == 0 ? "" : fmt::format("http://{{node}}:{}/", listen.port);
+}
+
 int run(const Arguments& arguments) {
   auto hardware = hardware_options(arguments);
   if (!hardware) return complain(hardware.error(), kExitWrongCall);
   auto health = health_settings(arguments);
   if (!health) return complain(health.error(), kExitWrongCall);
-  auto notify = notify_options(arguments);
+  const os::Address listen = os::parse_address(arguments.text("listen")).value_or(os::Address());
+  auto notify = notify_options(arguments, own_page(listen));
   if (!notify) return complain(notify.error(), kExitWrongCall);
   auto kube = kube_options(arguments);
   if (!kube) return complain(kube.error(), kExitWrongCall);
   hardware->reads_replays = health->policy.wear[static_cast<size_t>(Wear::kPcieReplays)].count > 0;
   hardware->reads_paths = kube->plugin.has_value();
   hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
-  agent::Options options{.listen = os::parse_address(arguments.text("listen")).value_or(os::Address()),
+  agent::Options options{.listen = listen,
                          .state_dir = state_dir(arguments),
                          .kernel_log = arguments.text("kernel-log"),
                          .hardware = std::move(*hardware),
@@ -74,31 +81,11 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  auto names = observing_options({"listen",
-                                  "state-dir",
-                                  "node-name",
-                                  "policy",
-                                  "expire-after",
-                                  "frozen-after",
-                                  "profile",
-                                  "replay",
-                                  "notify",
-                                  "repeat",
-                                  "language",
-                                  "token-file",
-                                  "tls-cert",
-                                  "tls-key",
-                                  "compat",
-                                  "skip-checks",
-                                  "require-modules",
-                                  "require-libraries",
-                                  "gpu-count",
-                                  "slurm",
-                                  "slurm-node",
-                                  "scontrol",
-                                  "act",
-                                  "notice-poll",
-                                  "instance"});
+  auto names = observing_options(
+      {"listen",   "state-dir",  "node-name", "policy",      "expire-after",    "frozen-after",      "profile",
+       "replay",   "notify",     "repeat",    "language",    "node-url",        "fleet-url",         "token-file",
+       "tls-cert", "tls-key",    "compat",    "skip-checks", "require-modules", "require-libraries", "gpu-count",
+       "slurm",    "slurm-node", "scontrol",  "act",         "notice-poll",     "instance"});
   std::ranges::copy(kube_option_names(), std::back_inserter(names));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",

@@ -57,12 +57,16 @@ Result<catalog::Policy> load_policy(const Arguments& arguments) {
   return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
 }
 
-Result<notify::Options> notify_options(const Arguments& arguments) {
+Result<notify::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
   auto channels = notify::parse_channels(arguments.list("notify"));
   if (!channels) return pass_on(channels);
+  auto pages = notify::Pages::make(arguments.is_set("node-url") ? arguments.text("node-url") : usual_node_url,
+                                   arguments.text("fleet-url"));
+  if (!pages) return pass_on(pages);
+  for (notify::Channel& channel : *channels) channel.pages = *pages;
   return notify::Options{std::move(*channels),
                          from_name<notify::Language>(arguments.text("language")).value_or(notify::Language::kEnglish),
-                         arguments.duration("repeat").value_or(0ms)};
+                         arguments.duration("repeat").value_or(0ms), std::move(*pages)};
 }
 
 Result<slurm::Options> slurm_options(const Arguments& arguments) {

@@ -18,7 +18,7 @@ Result<catalog::Policy> load_policy(const Arguments& arguments);
 Result<hardware::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);
 
-Result<notify::Options> notify_options(const Arguments& arguments);
+Result<notify::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url);
 Result<slurm::Options> slurm_options(const Arguments& arguments);
 // Empty without --token-file.
 Result<std::string> load_token(const Arguments& arguments);

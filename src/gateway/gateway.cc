@@ -3,13 +3,16 @@
 
 #include "api/exposition.h"
 #include "api/metrics.h"
+#include "api/pages.h"
 #include "api/routes.h"
 #include "core/text.h"
+#include "gateway/fleet_routes.h"
 #include "gateway/inbox.h"
 #include "gateway/watch.h"
 #include "os/clock.h"
 #include "os/http_server.h"
 #include "os/log.h"
+#include "os/service_manager.h"
 #include "os/state_folder.h"
 
 namespace gpuwitness::gateway {
@@ -26,19 +29,22 @@ class Gateway {
  public:
   Gateway(const Options& options, notify::Store& store, os::Fd socket)
       : token_(options.token),
+        has_channel_(!options.notify.channels.empty()),
         prometheus_(options.prometheus),
         watch_(store.load(std::string(Watch::kPrefix)), prometheus_, options.notify.repeat),
         outbox_(options.notify, store),
         inbox_(std::make_unique<Inbox>(store)),
+        fleet_(std::make_unique<FleetRoutes>(options.prometheus, options.notify.pages)),
         server_(
             std::move(socket), {},
             [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); },
             kLargestWebhook) {}
 
-  // The inbox answers through the server, so it goes first; the server must then leave it alone.
+  // These answer through the server, so they go first; the server must then leave them alone.
   ~Gateway() {
     const std::lock_guard lock(closing_);
     inbox_.reset();
+    fleet_.reset();
   }
 
   void run_until(const os::Fd& terminated) {
@@ -54,6 +60,7 @@ class Gateway {
       const auto cards = watch_.look(os::now().wall, edits);
       outbox_.post(cards, std::move(edits));
       open_cases_ = watch_.open_cases();
+      os::tell_service_manager(os::kAlive);
       os::wait_for_input({terminated.get(), inbox_->arrival().fd()}, kLookEvery);
     }
   }
@@ -70,10 +77,17 @@ class Gateway {
       ++inbox_->refused;
       return respond(api::refusal(401, "send the token as a bearer token, a Basic password or ?token="));
     }
+    if (is_webhook && !has_channel_) {
+      ++inbox_->refused;
+      return respond(api::refusal(503, "this gateway has nowhere to send cards; start it with --notify CHANNEL=URL"));
+    }
+    if (auto file = api::serve_page(request.path, "fleet.html")) return respond(std::move(*file));
+    if (fleet_->take(request, respond)) return;
     if (is_webhook) return inbox_->receive(request, respond);
     if (request.path == "/metrics") return respond(api::metrics_response(metrics()));
     if (request.path == "/healthz") return respond(api::json_response(R"({"status":"ok"})"));
-    respond(api::refusal(404, "there is no such route; try /alertmanager, /nightingale, /metrics or /healthz"));
+    respond(api::refusal(
+        404, "there is no such route; try /, /api/v1/fleet, /alertmanager, /nightingale, /metrics or /healthz"));
   }
 
   std::string metrics() const {
@@ -90,12 +104,14 @@ class Gateway {
   }
 
   const std::string token_;
+  const bool has_channel_;
   Prometheus prometheus_;
   Watch watch_;
   notify::Outbox outbox_;
   std::atomic<size_t> open_cases_ = 0;
   std::mutex closing_;
   std::unique_ptr<Inbox> inbox_;
+  std::unique_ptr<FleetRoutes> fleet_;
   os::HttpServer server_;
 };
 
@@ -109,7 +125,7 @@ Result<> run(Options options) {
   if (!store) return pass_on(store);
   auto socket = os::listen_tcp(options.listen);
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
-  os::log("gateway: serving http://{}/metrics, /alertmanager and /nightingale; the state is in {}",
+  os::log("gateway: serving http://{}/metrics, /alertmanager, /nightingale and the page at /; the state is in {}",
           options.listen.text(), printable(options.state_dir));
   if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
 

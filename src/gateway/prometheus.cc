@@ -38,6 +38,15 @@ std::string Sample::label(std::initializer_list<const char*> names) const {
   return "";
 }
 
+Result<std::vector<Sample>> ask(const os::Url& prometheus, const std::string& promql, Duration timeout) {
+  os::Url url = prometheus;
+  const std::string_view path = before(prometheus.target, "?");
+  url.target =
+      fmt::format("{}{}api/v1/query{}", path, path.ends_with('/') ? "" : "/", prometheus.target.substr(path.size()));
+  return os::post(url, "application/x-www-form-urlencoded", "query=" + os::percent_encoded(promql), timeout)
+      .and_then(read_vector);
+}
+
 void Prometheus::start_round() {
   failed_ = out_of_time_ = false;
   round_ends_ = os::now().uptime + kLongestRound;
@@ -47,12 +56,7 @@ std::vector<Sample> Prometheus::query(const std::string& promql) {
   if (!failed_ && os::now().uptime > round_ends_) out_of_time_ = true;
   if (!url_ || out_of_time_) failed_ = true;
   if (failed_) return {};
-  os::Url url = *url_;
-  const std::string_view path = before(url_->target, "?");
-  url.target =
-      fmt::format("{}{}api/v1/query{}", path, path.ends_with('/') ? "" : "/", url_->target.substr(path.size()));
-  auto samples = os::post(url, "application/x-www-form-urlencoded", "query=" + os::percent_encoded(promql), kTimeout)
-                     .and_then(read_vector);
+  auto samples = ask(*url_, promql, kTimeout);
   failed_ = !samples;
   const int was = state_.exchange(samples ? 1 : 0);
   if (!samples && was != 0)

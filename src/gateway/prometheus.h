@@ -18,7 +18,10 @@ struct Sample {
   std::string label(std::initializer_list<const char*> names) const;
 };
 
-// Instant queries to the one address that the operator gave. Not thread-safe, but for up().
+// One instant query. It blocks, and is thread-safe.
+Result<std::vector<Sample>> ask(const os::Url& prometheus, const std::string& promql, Duration timeout);
+
+// Instant queries for cards, to the one address that the operator gave. Not thread-safe, but for up().
 class Prometheus {
  public:
   explicit Prometheus(std::optional<os::Url> url) : url_(std::move(url)) {}

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "notify/links.h"
 #include "notify/message.h"
 #include "os/http.h"
 #include "os/url.h"
@@ -19,6 +20,7 @@ struct Channel {
   std::string name;  // the service's, numbered from the second on; the only part that may be shown
   os::Url url;
   std::string secret;
+  Pages pages;
 };
 
 // Each is SERVICE=URL or SERVICE=@FILE. An error repeats neither URL nor secret.

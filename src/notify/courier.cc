@@ -116,7 +116,9 @@ std::vector<Card> Courier::next_cards(Time now, std::vector<uint64_t>& numbers) 
 
 void Courier::attempt(Time now) {
   std::vector<uint64_t> numbers;
-  const Request request = make_request(channel_, next_cards(now, numbers), language_, now);
+  Channel channel = channel_;
+  if (refusals_ > 0) channel.pages = {};  // a service may take a link for unsafe
+  const Request request = make_request(channel, next_cards(now, numbers), language_, now);
   const auto reply = os::post(request.url, "application/json; charset=utf-8", request.body, kTimeout);
   now = os::now().wall;
   if (reply) attempts_.push_back(now);

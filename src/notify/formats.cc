@@ -42,6 +42,14 @@ std::string text_of(const Message& message, std::string_view dangerous, std::str
   return join(lines, "\n");
 }
 
+// `pattern` takes the label and the address.
+std::string links_of(const Message& message, std::string_view lead, std::string_view pattern = "[{0}]({1})") {
+  std::vector<std::string> links;
+  links.reserve(message.links.size());
+  for (const Link& link : message.links) links.push_back(fmt::format(fmt::runtime(pattern), link.label, link.url));
+  return links.empty() ? "" : std::string(lead) + join(links, " · ");
+}
+
 std::optional<Json> feishu(const Message& message, const std::string& secret, Time now) {
   constexpr std::string_view kColours[] = {"green", "blue", "orange", "red"};
   const auto plain = [](const std::string& text) { return Json{{"tag", "plain_text"}, {"content", text}}; };
@@ -51,6 +59,9 @@ std::optional<Json> feishu(const Message& message, const std::string& secret, Ti
                    {{"template", kColours[static_cast<size_t>(message.tone)]},
                     {"title", plain(defused(message.title, kInPlainText))}}},
                   {"elements", Json::array({{{"tag", "div"}, {"text", plain(text_of(message, kInPlainText, ""))}}})}};
+  if (!message.links.empty())
+    body["card"]["elements"].push_back(
+        {{"tag", "div"}, {"text", {{"tag", "lark_md"}, {"content", links_of(message, "")}}}});
   if (!secret.empty()) {
     const std::string stamp = std::to_string(now.time_since_epoch() / 1s);
     body["timestamp"] = stamp;
@@ -62,7 +73,9 @@ std::optional<Json> feishu(const Message& message, const std::string& secret, Ti
 Json dingtalk(const Message& message) {
   const std::string title = defused(message.title, kInMarkdown);
   return {{"msgtype", "markdown"},
-          {"markdown", {{"title", title}, {"text", "### " + title + "\n\n" + text_of(message, kInMarkdown, "- ")}}},
+          {"markdown",
+           {{"title", title},
+            {"text", "### " + title + "\n\n" + text_of(message, kInMarkdown, "- ") + links_of(message, "\n\n")}}},
           {"at", {{"isAtAll", false}}}};
 }
 
@@ -70,7 +83,7 @@ std::optional<Json> wecom(const Message& message) {
   constexpr std::string_view kColours[] = {"info", "comment", "warning", "warning"};
   const std::string text =
       fmt::format("### <font color=\"{}\">{}</font>\n{}", kColours[static_cast<size_t>(message.tone)],
-                  defused(message.title, kInMarkdown), text_of(message, kInMarkdown, "> "));
+                  defused(message.title, kInMarkdown), text_of(message, kInMarkdown, "> ") + links_of(message, "\n\n"));
   if (text.size() > kLargestWecomText) return std::nullopt;
   return Json{{"msgtype", "markdown"}, {"markdown", {{"content", text}}}};
 }
@@ -89,6 +102,9 @@ Json slack(const Message& message) {
     section += (section.empty() ? "" : "\n") + line;
   }
   if (!section.empty()) blocks.push_back(block("section", section));
+  if (!message.links.empty())
+    blocks.push_back(
+        {{"type", "section"}, {"text", {{"type", "mrkdwn"}, {"text", links_of(message, "", "<{1}|{0}>")}}}});
   return {{"text", defused(message.title, "<>@&*`~")}, {"blocks", blocks}};
 }
 
@@ -99,7 +115,10 @@ Json webhook(const Message& message, std::span<const Card> cards) {
     json["id"] = fmt::format("{:016x}", stable_hash(dump_json(json)));
     list.push_back(std::move(json));
   }
-  return {{"version", 1}, {"title", message.title}, {"text", join(message.lines, "\n")}, {"cards", list}};
+  Json links = Json::array();
+  for (const Link& link : message.links) links.push_back({{"label", link.label}, {"url", link.url}});
+  return {
+      {"version", 1}, {"title", message.title}, {"text", join(message.lines, "\n")}, {"links", links}, {"cards", list}};
 }
 
 // Nothing if it is too large.
@@ -167,12 +186,17 @@ Request make_request(const Channel& channel, std::span<const Card> cards, Langua
         fmt::format("{}timestamp={}&sign={}", contains(request.url.target, "?") ? "&" : "?", stamp,
                     os::percent_encoded(os::base64(os::hmac_sha256(channel.secret, stamp + "\n" + channel.secret))));
   }
+  const auto linked = [&] {
+    Message message = compose(cards, language);
+    message.links = channel.pages.links(cards, language);
+    return message;
+  };
   // What does not fit a digest waits for the next. Only a single card is ever cut.
   std::optional<std::string> body;
-  while (!(body = body_of(channel, compose(cards, language), cards, now)) && cards.size() > 1) {
+  while (!(body = body_of(channel, linked(), cards, now)) && cards.size() > 1) {
     cards = cards.first(cards.size() * 4 / 5);
   }
-  const Message whole = compose(cards, language);
+  const Message whole = linked();
   for (size_t lines = whole.lines.size(); !body && lines > 0;) {
     lines -= 1 + lines / 20;
     body = body_of(channel, shortened(whole, lines, language), cards, now);

@@ -12,10 +12,16 @@ namespace gpuwitness::notify {
 
 enum class Tone : uint8_t { kGood, kNeutral, kWarning, kBad };
 
+struct Link {
+  std::string label;
+  std::string url;
+};
+
 struct Message {
   std::string title;
   Tone tone = Tone::kNeutral;
   std::vector<std::string> lines;  // the most important first; each starts with words of ours
+  std::vector<Link> links;
 };
 
 // One card in full, or a digest with a line for each of several.

@@ -10,6 +10,7 @@ struct Options {
   std::vector<Channel> channels;
   Language language = Language::kEnglish;
   Duration repeat = 30min;
+  Pages pages;
 };
 
 // Every card goes to every channel, each at its own pace, and survives a restart until it has. Thread-safe.

@@ -123,6 +123,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!response.content_encoding.empty()) response_.set(http::field::content_encoding, response.content_encoding);
     response_.set(http::field::cache_control, "no-store");
     response_.set("X-Content-Type-Options", "nosniff");
+    if (response.content_type.starts_with("text/html")) {
+      response_.set("Content-Security-Policy",
+                    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+                    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'");
+      response_.set("Referrer-Policy", "no-referrer");
+    }
     response_.keep_alive(keep_alive_);
     response_.content_length(response.body.size());
     if (!head_only_) response_.body() = std::move(response.body);

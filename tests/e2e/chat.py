@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import http.server
 import json
+import re
 import threading
 import time
 import urllib.parse
@@ -13,6 +14,7 @@ TOKEN = "t0ken-of-the-bot"
 SECRET = "SECsigning-secret"
 SERVICES = ["feishu", "dingtalk", "wecom", "slack", "webhook"]
 Message = collections.namedtuple("Message", "title text body at")
+URL = r"https?://[\w.:/?=-]+"  # only links may be markup
 
 
 class Refusal(Exception):
@@ -101,6 +103,8 @@ class Chat:
         if len(raw) > 20000 or body["msg_type"] != "interactive":
             raise feishu_error(9499, "Bad Request")
         texts = [body["card"]["header"]["title"], *(element["text"] for element in body["card"]["elements"])]
+        if texts[-1]["tag"] == "lark_md":
+            assert re.fullmatch(rf"(\[[\w ]+\]\({URL}\)( · )?)+", texts.pop()["content"])
         assert {text["tag"] for text in texts} == {"plain_text"}
         return texts[0]["content"], "\n".join(text["content"] for text in texts[1:]), {"code": 0, "msg": "success"}
 
@@ -130,6 +134,8 @@ class Chat:
         if self.rate(1) > 1:
             raise Refusal(429, "rate_limited", {"Retry-After": "1"})
         texts = [block["text"] for block in body["blocks"]]
+        if texts[-1]["type"] == "mrkdwn":
+            assert re.fullmatch(rf"(<{URL}\|[\w ]+>( · )?)+", texts.pop()["text"])
         assert body["text"] and not set("<>&") & set(body["text"]) and len(texts) <= 50 and len(texts[0]["text"]) <= 150
         assert all(text["type"] == "plain_text" and not text["emoji"] and 1 <= len(text["text"]) <= 3000
                    for text in texts)

@@ -1,0 +1,163 @@
+// What both pages are made of. Text only ever enters the document as a text node.
+import {language, say} from "./words.js";
+
+/** @typedef {"healthy" | "unknown" | "degraded" | "unhealthy"} Health */
+/** @typedef {Node | string | false | null | undefined} Child */
+
+const MARKS = {healthy: "✓", unknown: "?", degraded: "!", unhealthy: "✕"};
+
+/** @param {string} id */
+export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {Child[]} children */
+const present = (children) => /** @type {(Node | string)[]} */ (children.filter(Boolean));
+
+/**
+ * @param {string} spec the tag and its classes, as in "p.dim"
+ * @param {...Child} children
+ */
+export function el(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  element.append(...present(children));
+  return element;
+}
+
+/** @param {HTMLElement} element @param {Record<string, string>} attributes */
+export function having(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+/** @param {string} spec @param {string} id @param {() => void} act @param {...Child} children */
+export function button(spec, id, act, ...children) {
+  const element = having(el(spec, ...children), {id, type: "button"});
+  element.addEventListener("click", act);
+  return element;
+}
+
+/** @type {Map<string, string>} */
+const drawn = new Map();
+
+/**
+ * Redraws a part only when `basis` has changed, so that a selection and the keyboard's place survive.
+ * @param {string} id @param {unknown} basis @param {() => Child[]} make
+ */
+export function draw(id, basis, make) {
+  const key = JSON.stringify(basis);
+  if (drawn.get(id) === key) return;
+  drawn.set(id, key);
+  const focused = document.activeElement?.id;
+  part(id).replaceChildren(...present(make()));
+  if (focused) document.getElementById(focused)?.focus({preventScroll: true});
+}
+
+/** @param {Health} health */
+export const badge = (health, word = String(health)) => el(`span.badge.${health}`, `${MARKS[health]} ${say(word)}`);
+/** @param {string} word */
+export const marking = (word) => el("span.badge.marked", say(word));
+/** @param {string} name */
+export const spaced = (name) => name.replaceAll("_", " ");
+
+/** @param {{kind: string, code: number | null}} incident */
+export const titleOf = ({kind, code}) =>
+  code === null ? spaced(kind) : `${kind === "xid" ? "Xid" : kind === "sxid" ? "SXid" : spaced(kind)} ${code}`;
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  const s = Math.max(0, Math.round(milliseconds / 1000));
+  if (s < 90) return say("{0} s", s);
+  if (s < 90 * 60) return say("{0} min", Math.round(s / 60));
+  return s < 48 * 3600 ? say("{0} h", Math.round(s / 3600)) : say("{0} d", Math.round(s / 86400));
+}
+
+/** @param {string} from @param {string} to */
+export const between = (from, to) => duration(Date.parse(to) - Date.parse(from));
+
+/** @param {string | number} time @param {Intl.DateTimeFormatOptions} more */
+export const clock = (time, more = {second: "2-digit", timeZoneName: "short"}) =>
+  new Date(time).toLocaleString(language, {hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...more});
+
+/** @param {string} route @returns {Promise<any>} */
+export async function get(route, patience = 5000) {
+  const response = await fetch(route, {signal: AbortSignal.timeout(patience)});
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}
+
+/**
+ * Loads again and again. `show` is told of a problem as soon as a load fails or the data is too old, as after sleep.
+ * @template T
+ * @param {() => Promise<T>} load
+ * @param {(data: T | undefined, problem: string | null) => void} show
+ * @param {number} every milliseconds
+ * @returns {() => Promise<void>} loads now
+ */
+export function keepFresh(load, show, every) {
+  /** @type {T | undefined} */
+  let data;
+  let loadedAt = Date.now(), timer = 0, turn = 0;
+  const refresh = async () => {
+    clearTimeout(timer);
+    const mine = ++turn;
+    try {
+      const loaded = await load();
+      if (mine !== turn) return;
+      [data, loadedAt] = [loaded, Date.now()];
+      show(data, null);
+    } catch (error) {
+      if (mine !== turn) return;
+      show(data, error instanceof Error && error.name === "Error" ? error.message : "");
+    }
+    timer = setTimeout(refresh, every);
+  };
+  setInterval(() => Date.now() - loadedAt > 4 * every + 5000 && show(data, ""), 1000);
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  refresh();
+  return refresh;
+}
+
+/**
+ * The header and the banners. Without an answer, nothing is called healthy.
+ * @param {{name: string, health: Health, at?: string, loss: string | null, summary?: string, banners?: string[][]}} it
+ */
+export function showFrame({name, health, at, loss, summary = "", banners = []}) {
+  const shown = loss === null ? health : "unknown";
+  const age = at ? say("What you see is from {0}, and may no longer be true.", clock(at)) : "";
+  const all = loss === null ? banners : [["degraded", `${loss} ${age}`], ...banners];
+  document.body.classList.toggle("lost", loss !== null);
+  document.title = `${MARKS[shown]} ${name}: ${say(shown)}`;
+  part("name").textContent = name;
+  part("updated").textContent = [loss === null && summary, at && say("Updated {0}", clock(at))].filter(Boolean).join(" · ");
+  draw("verdict", shown, () => [badge(shown)]);
+  draw("banners", all, () => all.map(([tone, text]) => el(`p.banner.${tone}`, text)));
+}
+
+/** @param {Health} health @param {boolean} lost @returns {Health} */
+export const believed = (health, lost) => lost && health === "healthy" ? "unknown" : health;
+
+/** @param {string} key @param {string} value */
+export function addressWith(key, value) {
+  const address = new URL(location.href);
+  address.searchParams.set(key, value);
+  if (!value) address.searchParams.delete(key);
+  return address.href;
+}
+
+export function setUp(onTheme = () => {}) {
+  const root = document.documentElement;
+  root.lang = language;
+  for (const one of document.querySelectorAll("[data-say]")) one.textContent = say(one.getAttribute("data-say") ?? "");
+  const other = language === "zh" ? "en" : "zh";
+  having(part("language"), {href: addressWith("lang", other), lang: other}).textContent = other === "zh" ? "中文" : "English";
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const setDark = (/** @type {boolean} */ dark) => {
+    root.classList.toggle("dark", dark);
+    onTheme();
+  };
+  setDark(system.matches);
+  system.addEventListener("change", () => setDark(system.matches));
+  part("theme").addEventListener("click", () => setDark(!root.classList.contains("dark")));
+}

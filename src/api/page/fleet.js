@@ -1,0 +1,147 @@
+// The fleet's page.
+import {
+  addressWith, badge, believed, between, button, draw, el, get, having, keepFresh, marking, part, setUp, showFrame, spaced,
+  titleOf,
+} from "./common.js";
+import {language, say} from "./words.js";
+
+/**
+ * @typedef {import("./common.js").Health} Health
+ * @typedef {import("./common.js").Child} Child
+ * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, last_seen: string | null,
+ *   url: string | null, gpus: {pci: string, index: number | null, health: Health}[],
+ *   incidents: {pci: string | null, kind: string, code: number | null, action: string | null, drill: boolean,
+ *   opened: string}[]}} FleetNode
+ * @typedef {{at: string, nodes: FleetNode[]}} Fleet
+ * @typedef {{name: string | null, gpu_hours: number}[]} Hours
+ * @typedef {{gpu_hours: number, by_code: Hours, by_model: Hours, by_driver: Hours,
+ *   repeat_offenders: {node: string, pci: string, uuid: string | null, times: number, gpu_hours: number}[]}} Losses
+ */
+
+const FIRST_ROWS = 8;
+const MOST_BARS = 10;
+const MOST_OFFENDERS = 25;
+/** @type {Health[]} */
+const WORST_FIRST = ["unhealthy", "degraded", "unknown", "healthy"];
+const filter = /** @type {HTMLInputElement} */ (part("filter"));
+let allRows = false;
+
+/** @param {number} value */
+const number = (value) => value.toLocaleString(language, {maximumFractionDigits: 1});
+const query = () => `?filter=${encodeURIComponent(filter.value.trim())}`;
+
+/** @param {string[]} header @param {Child[][]} rows */
+const table = (header, rows) => el("table", el("thead", el("tr", ...header.map((word) => el("th", say(word))))),
+  el("tbody", ...rows.map((row) => el("tr", ...row.map((cell) => el("td", cell))))));
+
+/** @param {FleetNode} node @param {string} place @param {...Child} children */
+const linked = (node, place, ...children) => node.url ?
+  having(el("a", ...children), {id: `${place}-${node.node}`, href: `${node.url}?lang=${language}`}) : el("span", ...children);
+
+/** @param {FleetNode} node @param {boolean} lost */
+const cells = ({gpus}, lost) => el("span.cells", ...(gpus.length ?
+  gpus.map((gpu) => el(`span.cell.${believed(gpu.health, lost)}`)) : [el("span.cell.unknown")]));
+
+/** @param {FleetNode} node @param {string} now */
+function reasons(node, now) {
+  const since = (/** @type {string | null} */ time) => time && el("span.dim", say("for {0}", between(time, now)));
+  return el("div", node.silent && el("div.row", el("b", say("silent")), since(node.last_seen)), ...node.incidents.map((one) => {
+    const index = node.gpus.find((gpu) => gpu.pci === one.pci)?.index ?? null;
+    return el("div.row", one.drill && marking("DRILL"),
+      say("{0} on {1}", titleOf(one), index === null ? one.pci ?? say("the node") : `GPU ${index}`),
+      one.action !== "none" && el("b", say(spaced(one.action ?? ""))), since(one.opened));
+  }));
+}
+
+/** @param {FleetNode[]} nodes @param {boolean} lost */
+function showStats(nodes, lost) {
+  const gpus = nodes.flatMap((node) => node.gpus);
+  const count = (/** @type {Health} */ health) => gpus.filter((gpu) => gpu.health === health).length;
+  /** @type {[string, number, Health | null, string][]} */
+  const stats = [
+    ["Unhealthy GPUs", count("unhealthy"), "unhealthy", "unhealthy"], ["Degraded GPUs", count("degraded"), "degraded", "degraded"],
+    ["Silent nodes", nodes.filter((node) => node.silent).length, "degraded", "silent"],
+    ["Healthy GPUs", count("healthy"), "healthy", "healthy"], [filter.value ? "Matching nodes" : "Nodes", nodes.length, null, ""],
+  ];
+  draw("stats", [stats, lost, filter.value], () => stats.map(([label, value, tone, word]) => having(
+    button(`button.panel.stat${tone && value && !lost ? `.${tone}` : ""}`, `stat-${word}`,
+      () => setFilter(filter.value === word ? "" : word), el("span.dim", say(label)), el("b", lost ? "?" : number(value))),
+    {"aria-pressed": String(word !== "" && filter.value === word)})));
+}
+
+/** @param {Fleet | undefined} fleet @param {string | null} problem */
+function show(fleet, problem) {
+  const lost = problem !== null, nodes = fleet?.nodes ?? [];
+  const health = WORST_FIRST.find((one) => nodes.some((node) => node.health === one)) ?? "unknown";
+  showFrame({name: say("Fleet") + (filter.value ? ` · ${filter.value}` : ""), health, at: fleet?.at,
+    loss: lost ? `${say("No answer about the fleet.")} ${problem}` : null});
+  if (!fleet) return;
+  showStats(nodes, lost);
+  const ill = nodes.filter((node) => node.health !== "healthy");
+  const showAll = () => {
+    allRows = true;
+    show(fleet, problem);
+  };
+  const calm = !nodes.length ? "No node matches, or Prometheus scrapes no agent." : lost ? "unknown" : "No node needs attention.";
+  draw("attention", [fleet.at, ill, allRows, calm, lost], () => !ill.length ? [el("p.dim", say(calm))] : [
+    table(["Node", "Health", "GPUs", "Why, and what to do"], ill.slice(0, allRows ? ill.length : FIRST_ROWS).map((node) => [
+      el("div.row", linked(node, "row", node.node), node.replay && marking("REPLAY")), badge(node.health), cells(node, lost),
+      reasons(node, fleet.at)])),
+    !allRows && ill.length > FIRST_ROWS && button("button", "all-rows", showAll, say("Show all {0}", ill.length))]);
+  draw("map", [nodes.map((node) => [node.node, node.health, node.replay, node.gpus.map((gpu) => gpu.health)]), lost], () =>
+    nodes.map((node) => {
+      const health = believed(node.health, lost);
+      const name = node.replay ? `${say("REPLAY")} ${node.node}` : node.node;
+      return having(linked(node, "map", el(health === "healthy" ? "span" : `span.toned.${health}`, name), cells(node, lost)),
+        {title: `${name}: ${say(health)}`});
+    }));
+}
+
+/** @param {string} caption @param {Hours} hours */
+const bars = (caption, hours) => el("figure.panel", el("figcaption", say(caption)),
+  el("div.bars", ...hours.slice(0, MOST_BARS).flatMap((one) => {
+    const bar = el("div.bar");
+    bar.style.width = `${100 * one.gpu_hours / hours[0].gpu_hours}%`;
+    return [el("span", one.name ?? say("unknown")), bar, el("span.number", number(one.gpu_hours))];
+  })));
+
+/** @param {Losses | undefined} losses @param {string | null} problem */
+function showLosses(losses, problem) {
+  part("total").textContent = losses && problem === null ? say("{0} in all", number(losses.gpu_hours)) :
+    `${say("No answer about the fleet.")} ${problem}`;
+  if (!losses) return;
+  draw("losses", losses, () => [bars("By code", losses.by_code), bars("By model", losses.by_model), bars("By driver", losses.by_driver)]);
+  const cards = losses.repeat_offenders.slice(0, MOST_OFFENDERS);
+  draw("offenders", cards, () => [!cards.length ? el("p.dim", say("No card has been out of service twice.")) :
+    table(["Node", "Card", "Times out", "GPU-hours lost"], cards.map((one) => [`${one.node} · ${one.pci}`,
+      el("code", one.uuid), say("{0} times", one.times), say("{0} h", number(one.gpu_hours))]))]);
+}
+
+/** @param {string} text */
+function setFilter(text) {
+  filter.value = text;
+  history.replaceState(null, "", addressWith("filter", text));
+  refresh();
+}
+
+setUp();
+filter.value = new URLSearchParams(location.search).get("filter") ?? "";
+filter.placeholder = say("node, state, code, model or driver");
+const refresh = keepFresh(() => {
+  having(part("fleet-csv"), {href: `api/v1/fleet.csv${query()}`});
+  having(part("language"), {href: addressWith("lang", part("language").lang)});
+  return get(`api/v1/fleet${query()}`, 25e3).finally(startLosses);
+}, show, 10e3);
+
+// Only after the first view, as four weeks are more work for Prometheus.
+let lossesStarted = false;
+function startLosses() {
+  if (!lossesStarted) keepFresh(() => get("api/v1/losses", 130e3), showLosses, 60e3);
+  lossesStarted = true;
+}
+
+let typing = 0;
+filter.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => setFilter(filter.value), 200);
+});

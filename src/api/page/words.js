@@ -1,0 +1,48 @@
+// The pages' own words. English is the key; {0} and {1} stand for values.
+const asked = new URLSearchParams(location.search).get("lang") ?? navigator.language;
+export const language = asked.toLowerCase().startsWith("zh") ? "zh" : "en";
+
+/** @type {Map<string, string>} */
+const chinese = new Map(Object.entries({
+  "healthy": "健康", "degraded": "降级", "unhealthy": "故障", "unknown": "未知", "silent": "失联",
+  "unsupported": "不支持", "unavailable": "读取失败", "stale, {0} old": "已过时 {0}",
+  "works": "正常", "fails": "异常", "passing": "通过", "failing": "未通过", "waiting": "等待中", "off": "已关闭",
+  "none": "无需处理", "check application": "检查应用", "reset gpu": "重置 GPU", "reboot": "重启节点",
+  "inspect hardware": "检查硬件", "DRILL": "演练", "REPLAY": "回放",
+  "{0} s": "{0} 秒", "{0} min": "{0} 分钟", "{0} h": "{0} 小时", "{0} d": "{0} 天", "for {0}": "已持续 {0}",
+  "Light / dark": "浅色 / 深色", "Updated {0}": "更新于 {0}", "Copy": "复制", "Copied": "已复制",
+  "No answer from the agent.": "无法连接 agent。", "No answer about the fleet.": "无法获取集群数据。",
+  "What you see is from {0}, and may no longer be true.": "以下是 {0} 的数据，可能已不再准确。",
+  "REPLAY: this is a recording, not a live node.": "回放：这是录制的数据，不是真实节点的现状。",
+  "DRILL: a test fault is open. It withdraws nothing.": "演练：存在测试故障，不会下线任何 GPU。",
+  "Observation is paused until {0}.": "观测已暂停，直至 {0}。",
+  "{0} of {1} GPUs in service": "{1} 块 GPU 中 {0} 块在役", "No NVIDIA GPU found.": "未发现 NVIDIA GPU。",
+  "GPUs": "GPU", "the node": "节点", "{0} on {1}": "{1}：{0}", "out of service": "已下线",
+  "passed through to a guest": "已直通给虚拟机", "No workload seen": "未发现任务",
+  "Do": "处理", "Clears when": "解除条件", "Hit": "受影响", "Seen": "原始记录", "Look closer": "查看详情",
+  "Close by hand": "手动关闭", "Readings unchanged for {0}": "读数已 {0} 没有变化",
+  "Power": "功耗", "Temperature": "温度", "Clock": "频率", "Load": "利用率", "Memory": "显存", "Fan": "风扇",
+  "Recent readings": "近期读数", "Power, W": "功耗（W）", "Temperature, °C": "温度（°C）", "SM clock, MHz": "SM 频率（MHz）",
+  "Thick line: {0}. A gap is missing data.": "粗线：{0}。断开处表示没有数据。",
+  "Choose a GPU to follow its line. A gap is missing data.": "选择一块 GPU 以突出其曲线。断开处表示没有数据。",
+  "Timeline": "时间线", "Opened": "发生", "Closed": "关闭", "Changed": "变化", "Reboot": "重启",
+  "The node has started again.": "节点已重新启动。", "Nothing has happened yet.": "暂无记录。",
+  "Senses": "数据来源", "Kernel log": "内核日志", "PCI bus": "PCI 总线", "Ledger": "本地记录",
+  "Records lost": "丢失的日志记录", "Checks that do not apply or are off: {0}": "不适用或已关闭的检查：{0}",
+  "Fleet": "集群", "Filter": "筛选", "Export CSV": "导出 CSV", "GPU-hours lost": "损失的 GPU 时",
+  "node, state, code, model or driver": "节点、状态、代码、型号或驱动",
+  "Unhealthy GPUs": "故障 GPU", "Degraded GPUs": "降级 GPU", "Silent nodes": "失联节点", "Healthy GPUs": "健康 GPU",
+  "Nodes": "节点", "Matching nodes": "匹配的节点", "Needs attention": "需要处理", "Show all {0}": "显示全部 {0} 个",
+  "Every node, the worst first": "全部节点（最严重的在前）", "No node needs attention.": "没有需要处理的节点。",
+  "No node matches, or Prometheus scrapes no agent.": "没有匹配的节点，或 Prometheus 未抓取任何 agent。",
+  "Node": "节点", "Health": "状态", "Why, and what to do": "原因与处理", "Card": "显卡", "Times out": "下线次数",
+  "GPU-hours lost in 28 days": "28 天内损失的 GPU 时", "By code": "按代码", "By model": "按型号", "By driver": "按驱动",
+  "Repeat offenders": "反复故障的显卡", "No card has been out of service twice.": "没有显卡下线超过一次。",
+  "{0} times": "{0} 次", "{0} in all": "共 {0}",
+}));
+
+/** @param {string} english @param {...(string | number)} values */
+export function say(english, ...values) {
+  const text = (language === "zh" && chinese.get(english)) || english;
+  return text.replace(/\{(\d)\}/g, (whole, place) => String(values[Number(place)] ?? whole));
+}

@@ -1,0 +1,158 @@
+#include "gateway/fleet.h"
+
+#include <algorithm>
+#include <future>
+
+#include "core/event.h"
+#include "core/text.h"
+#include "gateway/prometheus.h"
+#include "os/clock.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+constexpr Duration kTimeout = 20s;
+
+Time time_of(double unix_seconds) {
+  return Time(Duration(unix_seconds > 0 && unix_seconds < 1e11 ? static_cast<int64_t>(unix_seconds * 1000) : 0));
+}
+
+Health health_of(double level) {
+  return level == 0   ? Health::kHealthy
+         : level == 1 ? Health::kDegraded
+         : level == 2 ? Health::kUnhealthy
+                      : Health::kUnknown;
+}
+
+class Assembly {
+ public:
+  FleetNode& node(const Sample& sample) {
+    const std::string name = sample.label({"node"});
+    return nodes_.try_emplace(name, FleetNode{.node = name, .silent = true}).first->second;
+  }
+
+  FleetGpu& gpu(const Sample& sample) {
+    auto& gpus = node(sample).gpus;
+    const std::string pci = sample.label({"pci"});
+    const auto found = std::ranges::find(gpus, pci, &FleetGpu::pci);
+    return found != gpus.end() ? *found : gpus.emplace_back(FleetGpu{.pci = pci});
+  }
+
+  // A series that outlives its agent for a few minutes is no longer its word.
+  bool speaks(const Sample& sample) { return !node(sample).silent; }
+
+  std::vector<FleetNode> worst_first() {
+    std::vector<FleetNode> all;
+    for (auto& [name, one] : nodes_) {
+      std::ranges::sort(one.gpus, {}, &FleetGpu::pci);
+      for (const FleetGpu& gpu : one.gpus) one.health = std::max(one.health, gpu.health);
+      if (!name.empty()) all.push_back(std::move(one));
+    }
+    std::ranges::stable_sort(all, std::greater(), [](const FleetNode& one) {
+      return std::tuple(one.health == Health::kUnhealthy, one.silent, one.health,
+                        std::ranges::count(one.gpus, Health::kUnhealthy, &FleetGpu::health));
+    });
+    return all;
+  }
+
+ private:
+  std::map<std::string, FleetNode> nodes_;
+};
+
+void add_incident(Assembly& fleet, const Sample& sample) {
+  fleet.node(sample).incidents.push_back(
+      {.pci = sample.label({"pci"}),
+       .kind = sample.label({"kind"}),
+       .code = parse_integer<int>(sample.label({"code"})),
+       .action = sample.label({"action"}),
+       .severity = from_name<Health>(sample.label({"severity"})).value_or(Health::kUnknown),
+       .drill = sample.label({"drill"}) == "true",
+       .opened = time_of(sample.value)});
+}
+
+struct Part {
+  const char* query;
+  void (*take)(Assembly&, const Sample&);
+};
+
+// In the order in which they are taken. Those with a colon are recorded by deploy/prometheus/rules.yml.
+constexpr Part kParts[] = {
+    {"max by (node) (timestamp(gpuwitness_paused) > time() - 180)",
+     [](Assembly& fleet, const Sample& one) { fleet.node(one).silent = false; }},
+    {R"(max by (node) (timestamp(gpuwitness_paused) or gpuwitness:agent:last_seen
+                       or max_over_time(timestamp(gpuwitness_paused)[1h:1m])))",
+     [](Assembly& fleet, const Sample& one) { fleet.node(one).last_seen = time_of(one.value); }},
+    {"gpuwitness_replay == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).replay = true; }},
+    {"max by (node) (gpuwitness_node_health)",
+     [](Assembly& fleet, const Sample& one) {
+       if (fleet.speaks(one)) fleet.node(one).health = health_of(one.value);
+     }},
+    {"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info)",
+     [](Assembly& fleet, const Sample& one) {
+       FleetGpu& gpu = fleet.gpu(one);
+       gpu = {gpu.pci, parse_integer<int>(one.label({"gpu"})), one.label({"uuid"}), one.label({"model"}),
+              one.label({"driver"})};
+     }},
+    // An address that was given up has a health series and no card.
+    {"max by (node, pci) (gpuwitness_gpu_health > 0 or gpuwitness_gpu_health and gpuwitness_gpu_in_service)",
+     [](Assembly& fleet, const Sample& one) {
+       if (!fleet.speaks(one)) return;
+       fleet.gpu(one).health = health_of(one.value);
+       fleet.gpu(one).in_service = true;
+     }},
+    {"gpuwitness_gpu_in_service == 0", [](Assembly& fleet, const Sample& one) { fleet.gpu(one).in_service = false; }},
+    // What was broken when it fell silent is still broken.
+    {R"((gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0))",
+     [](Assembly& fleet, const Sample& one) {
+       const bool of_node = one.label({"pci"}).empty();
+       Health& health = of_node ? fleet.node(one).health : fleet.gpu(one).health;
+       if (health == Health::kUnknown) health = Health::kUnhealthy;
+     }},
+    {R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident)
+        * on (node, pci, kind, code) group_left min by (node, pci, kind, code) (gpuwitness_incident_opened))",
+     add_incident},
+};
+
+std::string searchable(const FleetNode& node) {
+  std::string text = fmt::format("{} ={}= {}", node.node, name(node.health), node.silent ? "=silent=" : "");
+  for (const FleetGpu& gpu : node.gpus) text += fmt::format(" {} {} {} {}", gpu.pci, gpu.uuid, gpu.model, gpu.driver);
+  for (const FleetIncident& one : node.incidents) text += fmt::format(" {} {}", one.title(), one.action);
+  return lower(text);
+}
+
+}  // namespace
+
+std::string FleetIncident::title() const {
+  const auto known = from_name<Kind>(kind);
+  return (drill ? "DRILL " : "") + (known ? gpuwitness::title(*known, code) : kind);
+}
+
+Result<Fleet> read_fleet(const os::Url& prometheus) {
+  const Time at = os::now().wall;
+  std::vector<std::future<Result<std::vector<Sample>>>> answers;
+  for (const Part& part : kParts) {
+    answers.push_back(
+        std::async(std::launch::async, [&prometheus, &part] { return ask(prometheus, part.query, kTimeout); }));
+  }
+  Assembly assembly;
+  for (size_t i = 0; i < answers.size(); ++i) {
+    const auto samples = answers[i].get();
+    if (!samples) return fail("Prometheus does not answer: {}", samples.error().message);
+    for (const Sample& sample : *samples) kParts[i].take(assembly, sample);
+  }
+  return Fleet{at, assembly.worst_first()};
+}
+
+void keep_matching(Fleet& fleet, std::string_view filter) {
+  std::vector<std::string> words;
+  for (const std::string_view part : split(filter, " ")) {
+    const std::string word = lower(part);
+    words.push_back(from_name<Health>(word) || word == "silent" ? "=" + word + "=" : word);
+  }
+  std::erase_if(fleet.nodes, [&](const FleetNode& node) {
+    const std::string text = searchable(node);
+    return !std::ranges::all_of(words, [&](const std::string& word) { return contains(text, word); });
+  });
+}
+
+}  // namespace gpuwitness::gateway

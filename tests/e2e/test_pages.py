@@ -1,0 +1,192 @@
+"""Both pages in a real browser, and the fleet in the terminal."""
+import csv
+import io
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from browser import Browser
+from chat import Chat
+from fleet import Exporter, Gateway, Prometheus
+from harness import HTTP, PROGRAM, ROOT, Service, clean_environment, gpuwitness, pci, replace, wait_for, xid
+
+MARKUP = "<img src=x onerror=alert(1)>"
+POWER = "return Chart.getChart('power_watts').data.datasets[7].data.map((point) => point.y)"
+
+
+@pytest.fixture
+def browser():
+    one = Browser()
+    yield one
+    complaints = one.complaints()
+    one.close()
+    assert complaints == []
+
+
+def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, browser):
+    node.driver(set={"1": {"power.draw": "[N/A]"}, "2": {"power.draw": "[Unknown Error]"}, "3": {"power.draw": "0"}})
+    agent = node.start()
+    browser.open(agent.url)
+    browser.see("#verdict", "✓ healthy")
+    assert browser.texts(".readings div:first-child dd")[1:4] == ["unsupported", "unavailable", "0 W"]
+    assert browser.see("#senses li", "Kernel log") == ["Kernel log✓ works"]
+
+    node.print(xid(7, 119, MARKUP))
+    browser.see(".incident h3", "Xid 119 on GPU 7")
+    incident, = agent.incidents()
+    panel, = browser.texts(".incident")
+    assert all(words in panel for words in (MARKUP, incident["remedy"], incident["closes_when"]))
+    assert browser.texts("main img") == [] and "out of service" in browser.see(".tile.unhealthy", "GPU 7")[0]
+    command = browser.texts(".command code")[0]
+    assert "Xid 119" in agent.ask(*command.split()[2:]).stdout
+    browser.tab_to(f"look-{incident['id']}")
+    browser.press("\n")
+    browser.see("button", "Copied")
+    browser.tab_to(f"gpu-{pci(0)}")
+    browser.press(" ")
+    browser.see("#plotted", "Thick line: GPU 0")
+    assert browser.run("return document.activeElement.id") == f"gpu-{pci(0)}"
+    agent.ask("drill", "--gpu", "4")
+    browser.see(".banner", "DRILL")
+    agent.ask("pause", "--for", "1h")
+    browser.see(".stale", "stale")
+    browser.look("node-failed")
+
+    node.reboot()
+    browser.see(".banner", "No answer from the agent")
+    assert browser.texts(".healthy") == [] and browser.texts("#verdict") == ["? unknown"]
+    assert "unknown" in browser.driver.title
+    browser.look("node-lost")
+    agent = node.start("--listen", agent.url.removeprefix("http://"))
+    browser.see("#verdict", "✓ healthy")
+    assert browser.texts(".banner") == [] and browser.see("#timeline li", "ClosedXid 119 on GPU 7")
+    assert len(browser.see("#timeline li", "Reboot")) == 1
+
+    node.print(xid(5, 79))
+    browser.open(agent.url + "/?lang=zh")
+    assert "重启" in browser.see(".incident .remedy")[0] and browser.texts("#verdict") == ["✕ 故障"]
+    browser.look("node-chinese")
+    assert all(name.startswith(agent.url) for name in browser.run(
+        "return performance.getEntriesByType('resource').map((one) => one.name)"))
+    assert "default-src 'none'" in HTTP.open(agent.url).headers["Content-Security-Policy"]
+
+
+def test_the_demo_is_marked_and_its_plots_show_the_freeze_and_the_gap(tmp_path, browser):
+    demo = Service([PROGRAM, "demo", "--listen", "127.0.0.1:0", "--interval", "50ms", "--for", "5m"], tmp_path,
+                   clean_environment())
+    try:
+        wait_for(lambda: "That was a replay" in demo.output.read_text())
+        browser.open(demo.url)
+        browser.see(".banner", "REPLAY")
+        power = wait_for(lambda: browser.texts("#plotted") != [""] and browser.run(POWER))
+        assert len(set(power[5:24])) == 1 and None in power[24:30] and power[-1] < 100
+        browser.look("demo")
+    finally:
+        demo.stop()
+
+
+def test_every_word_of_the_pages_has_its_chinese():
+    folder = ROOT / "src/api/page"
+    known = set(re.findall(r'"([^"]+)":', (folder / "words.js").read_text()))
+    used = {word for path in folder.iterdir() for word in re.findall(r'say[(=]"([^"]+)"', path.read_text())}
+    assert len(used) > 30 and used <= known
+
+
+def series(node, health, model="NVIDIA H100"):
+    lines = [f'gpuwitness_paused{{node="{node}"}} 0', f'gpuwitness_node_health{{node="{node}"}} 0']
+    for gpu, level in enumerate(health):
+        labels = f'node="{node}",pci="{pci(gpu)}"'
+        lines += [f"gpuwitness_gpu_health{{{labels}}} {level}", f"gpuwitness_gpu_in_service{{{labels}}} 1",
+                  f'gpuwitness_gpu_info{{{labels},gpu="{gpu}",model="{model}",driver="550"}} 1']
+    return "\n".join(lines) + "\n"
+
+
+def backfill(folder):
+    """Card a was out for 2 h and for 1 h, card b for 4 h, and card c before the 28 days."""
+    now = int(time.time()) // 7200 * 7200
+    lines = []
+    for card, code, model, spans in (("a", 119, "H100", [(50, 2), (30, 1)]), ("b", 79, "A100", [(10, 4)]),
+                                     ("c", 48, "A100", [(29 * 24, 1)])):
+        name = (f'gpuwitness_gpu_withdrawn{{node="old",pci="{card}",uuid="GPU-{card}",kind="xid",code="{code}",'
+                f'model="{model}",driver="550"}}')
+        for hours_ago, hours in spans:
+            began = now - 3600 * hours_ago
+            lines += [f"{name} {began} {at}" for at in range(began, began + 3600 * hours, 60)]
+    replace(folder / "past", "\n".join(sorted(lines, key=lambda line: int(line.split()[-1]))) + "\n# EOF\n")
+    subprocess.run(["promtool", "tsdb", "create-blocks-from", "openmetrics", folder / "past", folder / "tsdb"],
+                   check=True, capture_output=True)
+
+
+def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep, browser):
+    agent = node.start()
+    address = agent.url.removeprefix("http://")
+    others = keep(Exporter("".join(series(f"gpu-{i:02}", [0] * 8) for i in range(16))
+                           + series(MARKUP, [0, 1], "=1+1") + series("-a;@b", [0], " +1")))
+    backfill(tmp_path)
+    prometheus = keep(Prometheus(tmp_path, [address, others.address], rules=True))
+    gateway = keep(Gateway(tmp_path, "--prometheus", prometheus.url))
+
+    def fleet(*words):
+        return gpuwitness("fleet", "--prometheus", prometheus.url, *words)
+
+    wait_for(lambda: prometheus.query("count(gpuwitness_gpu_health) == 139"), 60)
+    browser.open(gateway.url)
+    assert browser.see("#attention td", MARKUP) and browser.texts("main img") == []
+    node.print(xid(7, 119))
+    browser.see("#attention tbody tr:first-child", "Xid 119 on GPU 7reboot")
+    assert browser.texts(".stat b") == ["1", "1", "0", "137", "19"]
+    assert browser.run("return document.getElementById('row-gpu-17').href") == "http://gpu-17:15133/?lang=en"
+    assert agent.series("gpuwitness_gpu_withdrawn", pci=pci(7), code="119", driver="590.48.01")
+    assert re.search(r"gpu-17 +unhealthy +\.{7}X +Xid 119 on GPU 7: reboot", fleet().stdout.split("\n")[3])
+
+    # A sample counts until the next is due to be missed, which adds five minutes to each backfilled span.
+    losses = json.loads(fleet("--losses", "--json").stdout)
+    assert [(one["name"], round(one["gpu_hours"])) for one in losses["by_code"]] == [("Xid 79", 4), ("Xid 119", 3)]
+    assert [(one["uuid"], one["times"]) for one in losses["repeat_offenders"]] == [("GPU-a", 2)]
+    assert browser.see("#offenders", "GPU-a") and browser.see("#losses", "A100")
+    browser.look("fleet-failed")
+
+    browser.tab_to("filter")
+    browser.press("xid 119")
+    wait_for(lambda: len(browser.texts("#map > *")) == 1)
+    assert gateway.request("/" + browser.run("return document.getElementById('fleet-csv').getAttribute('href')"))[
+        1].count("\n") == 9
+    assert len(json.loads(fleet("HEALTHY", "--json").stdout)["nodes"]) == 17
+    exported = fleet("--csv").stdout
+    for delimiter in ",;":
+        cells = [cell for row in csv.reader(io.StringIO(exported), delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
+    assert "'=1+1" in exported
+
+    wait_for(lambda: prometheus.query("gpuwitness:gpu_unhealthy:last_seen > 0"))
+    node.reboot()
+    browser.open(gateway.url + "/?filter=silent")
+    assert "✕ unhealthy" in browser.see("#attention tr", "silent")[0] and browser.texts("#map .healthy") == []
+    node.start("--listen", address)
+    browser.open(gateway.url + "/?filter=gpu-17")
+    browser.see("#attention", "No node needs attention")
+    prometheus.close()
+    browser.see(".banner", "Prometheus does not answer")
+    assert browser.texts(".healthy") == [] and fleet().returncode == 3
+
+
+def test_a_gateway_says_what_it_lacks(tmp_path, keep):
+    (tmp_path / "other").mkdir()
+    assert "--prometheus" in keep(Gateway(tmp_path, *keep(Chat("webhook")).flags)).request("/api/v1/fleet")[1]
+    page_only = keep(Gateway(tmp_path / "other", "--prometheus", "http://127.0.0.1:1"))
+    status, said = page_only.request("/alertmanager", b"{}")
+    assert status == 503 and "--notify" in said and gpuwitness("fleet").returncode == 64
+
+
+@pytest.mark.parametrize("service", ["feishu", "dingtalk", "wecom", "slack", "webhook"])
+def test_a_card_links_to_the_pages_unless_a_name_could_bend_the_link(tmp_path, keep, service):
+    chat = keep(Chat(service))
+    gateway = keep(Gateway(tmp_path, *chat.flags, "--fleet-url", "https://fleet.example/"))
+    gateway.alertmanager("firing", {"node": "gpu-17", "pci": pci(0)}, {"node": "evil.example/)", "pci": pci(0)})
+    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 2)
+    assert sorted(re.findall(r"https?://[^/]+/", json.dumps([one.body for one in chat.messages]))) == [
+        "http://gpu-17:15133/", "https://fleet.example/", "https://fleet.example/"]
+    assert gpuwitness("gateway", *chat.flags, "--node-url", "javascript:{node}").returncode == 64

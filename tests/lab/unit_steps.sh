@@ -16,7 +16,7 @@ if (($$ != 1)); then
   unshare -pf --mount-proc "$0" >/run/manager 2>&1 &
   trap 'cat /run/manager /run/said' EXIT
   until manager=$(cat /proc/$!/task/$!/children) && [[ $manager ]]; do sleep 1; done
-  inside() { nsenter -pmt "${manager% }" "$@"; }
+  inside() { nsenter -p -m -t "${manager% }" "$@"; }
   await() {
     for _ in {1..120}; do
       "$@" && return

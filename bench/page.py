@@ -39,7 +39,7 @@ def measure(program: Path, folder: Path) -> list[Figure]:
             tests.wait_for(lambda: browser.run("return document.getElementById('map').children.length") == NODES)
             browser.run("return new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))")
             times.append(time.monotonic() - began)
-            assert browser.texts(".stat b") == ["100", "100", "0", "9,800", "1,250"]
+            assert browser.texts(".stat b") == ["100", "100", "100", "0", "0", "9,800"]
             began = time.monotonic()
             prometheus.query("gpuwitness_gpu_info")
             plain.append(time.monotonic() - began)

@@ -131,7 +131,7 @@ class Agent {
 
   os::HttpResponse serve(const os::HttpRequest& request) const {
     api::View view = board_.view();
-    if (request.method == "GET" && request.path == "/api/v1/wording") return serve_wording(request, view);
+    if (request.method == "GET" && request.path == "/api/v1/wording") return serve_wording(request, view, state_dir_);
     if (notifier_) view.channels = notifier_->status();
     return api::serve(request, view, board_.stalled(os::now().uptime));
   }
@@ -205,6 +205,7 @@ class Agent {
   }
 
   const Options options_;
+  const std::string state_dir_ = os::real_path(options_.state_dir);
   State state_;
   LogPosition position_;
   ReplayClock clock_;

@@ -32,6 +32,8 @@ void Board::post(Report report, const health::Changes& changes, Duration uptime)
   extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
   extend(next.events, changes.events, ledger::kEventsShown);
   extend(next.changes, changes.readings, ledger::kChangesShown);
+  for (const GpuReport& gpu : next.report->gpus)
+    next.driver = gpu.readings.text(Field::kDriverVersion).value_or(next.driver);
   const auto is_driver = [](const SourceReport& one) { return one.name == "nvidia_smi"; };
   // A little early, as it rides on the observations.
   const Duration now = next.report->replay ? next.report->at.time_since_epoch() : uptime;

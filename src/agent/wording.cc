@@ -9,7 +9,7 @@
 
 namespace gpuwitness::agent {
 
-os::HttpResponse serve_wording(const os::HttpRequest& request, const api::View& view) {
+os::HttpResponse serve_wording(const os::HttpRequest& request, const api::View& view, const std::string& state_dir) {
   constexpr size_t kClosedShown = 100;
   const std::string asked = os::query_value(request.query, "language");
   const auto language = from_name<notify::Language>(asked.empty() ? "en" : asked);
@@ -18,7 +18,8 @@ os::HttpResponse serve_wording(const os::HttpRequest& request, const api::View& 
   for (const Incident& one : view.report->incidents) {
     all[one.id] = {{"summary", meaning_of(one, *language)},
                    {"remedy", remedy_of(one, *language)},
-                   {"closes_when", clearing_of(one, *language)}};
+                   {"closes_when", clearing_of(one, *language)},
+                   {"state_dir", state_dir}};
   }
   for (const Incident& one : std::span(*view.closed).last(std::min(kClosedShown, view.closed->size()))) {
     all[one.id] = {{"summary", meaning_of(one, *language)},

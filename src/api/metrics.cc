@@ -19,18 +19,10 @@ std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""
 
 double level(Health health) { return health == Health::kUnhealthy ? 2 : health == Health::kDegraded ? 1 : 0; }
 
-// Also when it is stale: a GPU that has failed no longer says.
-std::string_view driver_of(const GpuReport& gpu) {
-  const Reading& driver = gpu.readings[Field::kDriverVersion];
-  const auto* version = driver.is_observed() ? std::get_if<std::string>(&driver.value) : nullptr;
-  return version != nullptr ? std::string_view(*version) : "";
-}
-
-void write_withdrawn(Exposition& out, const Report& report) {
+void write_withdrawn(Exposition& out, const View& view) {
+  const Report& report = *view.report;
   out.family("gpuwitness_gpu_withdrawn", "gauge",
              "Only while a GPU is out of service: when the incident behind that opened, in Unix seconds.");
-  std::string_view driver;
-  for (const GpuReport& gpu : report.gpus) driver = std::max(driver, driver_of(gpu));
   for (const GpuReport& gpu : report.gpus) {
     const auto cause = std::ranges::find(report.incidents, gpu.withdrawn_by, &Incident::id);
     if (gpu.in_service || cause == report.incidents.end()) continue;
@@ -39,12 +31,14 @@ void write_withdrawn(Exposition& out, const Report& report) {
                 {"kind", name(cause->kind)},
                 {"code", label(cause->code)},
                 {"model", gpu.model},
-                {"driver", driver}},
+                {"driver", view.driver},
+                {"own", cause->pci == gpu.pci ? "true" : "false"}},
                seconds(cause->opened.time_since_epoch()));
   }
 }
 
-void write_health(Exposition& out, const Report& report) {
+void write_health(Exposition& out, const View& view) {
+  const Report& report = *view.report;
   out.family("gpuwitness_gpu_health", "gauge", "0 healthy, 1 degraded, 2 unhealthy; absent while unknown.");
   for (const GpuReport& gpu : report.gpus) {
     if (gpu.health != Health::kUnknown) out.sample({{"pci", gpu.pci.text()}}, level(gpu.health));
@@ -63,7 +57,7 @@ void write_health(Exposition& out, const Report& report) {
                 {"gpu", label(gpu.index)},
                 {"uuid", gpu.uuid},
                 {"model", gpu.model},
-                {"driver", driver_of(gpu)}},
+                {"driver", view.driver}},
                1);
   }
 }
@@ -183,8 +177,8 @@ void write_host(Exposition& out, const Report& report) {
 }
 
 void write_all(Exposition& out, const View& view) {
-  write_health(out, *view.report);
-  write_withdrawn(out, *view.report);
+  write_health(out, view);
+  write_withdrawn(out, view);
   write_workloads(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);

@@ -23,6 +23,7 @@ struct View {
   std::shared_ptr<const Samples> samples;
   std::vector<ChannelStatus> channels;
   Compat compat;
+  std::string driver;  // the version last seen, which a hung driver no longer tells
 };
 
 }  // namespace gpuwitness::api

@@ -13,15 +13,21 @@ using gateway::Fleet;
 using gateway::FleetNode;
 using gateway::Losses;
 
+// A healthy GPU that is out of service for its node's sake.
+bool is_held(const gateway::FleetGpu& gpu) { return gpu.health == Health::kHealthy && gpu.in_service == false; }
+
 std::string marks(const FleetNode& node) {
   std::string text;
-  for (const auto& gpu : node.gpus) text += styled(std::string(1, ".?!X"[static_cast<size_t>(gpu.health)]), gpu.health);
+  for (const auto& gpu : node.gpus)
+    text += is_held(gpu) ? styled("o", Style::kYellow)
+                         : styled(std::string(1, ".?!X"[static_cast<size_t>(gpu.health)]), gpu.health);
   return or_dash(text);
 }
 
 std::string remarks(const FleetNode& node, Time now) {
   std::vector<std::string> parts;
   if (node.replay) parts.emplace_back("REPLAY");
+  if (node.paused) parts.emplace_back("paused");
   if (node.silent) parts.push_back("silent" + (node.last_seen ? " for " + format_duration(now - *node.last_seen) : ""));
   for (const auto& one : node.incidents) {
     const auto gpu = std::ranges::find(node.gpus, one.pci, &gateway::FleetGpu::pci);
@@ -37,13 +43,16 @@ std::string in_words(const Fleet& fleet) {
   if (fleet.nodes.empty()) return "No node matches, or Prometheus scrapes no agent.\n";
   Table table({"NODE", "HEALTH", "GPUS", "WHY"});
   std::array<size_t, 4> gpus{};
+  size_t held = 0;
   for (const FleetNode& node : fleet.nodes) {
     table.add({node.node, styled(node.health), marks(node), remarks(node, fleet.at)});
-    for (const auto& gpu : node.gpus) ++gpus[static_cast<size_t>(gpu.health)];
+    for (const auto& gpu : node.gpus) ++(is_held(gpu) ? held : gpus[static_cast<size_t>(gpu.health)]);
   }
-  return fmt::format("{}, {} silent. GPUs: {} unhealthy (X), {} degraded (!), {} unknown (?), {} healthy (.)\n\n{}",
-                     counted(fleet.nodes.size(), "node"), std::ranges::count(fleet.nodes, true, &FleetNode::silent),
-                     gpus[3], gpus[2], gpus[1], gpus[0], table.text());
+  return fmt::format(
+      "{}, {} silent. GPUs: {} unhealthy (X), {} degraded (!), {} unknown (?), {} out with their node (o), {} healthy "
+      "(.)\n\n{}",
+      counted(fleet.nodes.size(), "node"), std::ranges::count(fleet.nodes, true, &FleetNode::silent), gpus[3], gpus[2],
+      gpus[1], held, gpus[0], table.text());
 }
 
 std::string in_words(const Losses& losses) {

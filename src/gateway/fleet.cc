@@ -12,6 +12,7 @@ namespace gpuwitness::gateway {
 namespace {
 
 constexpr Duration kTimeout = 20s;
+constexpr size_t kMostRecalled = 50;
 
 Time time_of(double unix_seconds) {
   return Time(Duration(unix_seconds > 0 && unix_seconds < 1e11 ? static_cast<int64_t>(unix_seconds * 1000) : 0));
@@ -46,7 +47,8 @@ class Assembly {
     for (auto& [name, one] : nodes_) {
       std::ranges::sort(one.gpus, {}, &FleetGpu::pci);
       for (const FleetGpu& gpu : one.gpus) one.health = std::max(one.health, gpu.health);
-      if (!name.empty()) all.push_back(std::move(one));
+      if (one.gpus.empty()) one.health = std::max(one.health, Health::kUnknown);
+      if (!name.empty()) all.push_back(one);
     }
     std::ranges::stable_sort(all, std::greater(), [](const FleetNode& one) {
       return std::tuple(one.health == Health::kUnhealthy, one.silent, one.health,
@@ -70,10 +72,25 @@ void add_incident(Assembly& fleet, const Sample& sample) {
        .opened = time_of(sample.value)});
 }
 
+void add_card(Assembly& fleet, const Sample& sample) {
+  FleetGpu& gpu = fleet.gpu(sample);
+  gpu.index = parse_integer<int>(sample.label({"gpu"}));
+  gpu.uuid = sample.label({"uuid"});
+  gpu.model = sample.label({"model"});
+  gpu.driver = sample.label({"driver"});
+}
+
 struct Part {
-  const char* query;
+  const char* query;  // {0} follows each series that can be asked of one node
   void (*take)(Assembly&, const Sample&);
+
+  std::string query_for(const std::string& selector) const { return fmt::format(fmt::runtime(query), selector); }
 };
+
+constexpr Part kCards{"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{0})", add_card};
+constexpr Part kIncidents{R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident{0})
+    * on (node, pci, kind, code) group_left min by (node, pci, kind, code) (gpuwitness_incident_opened{0}))",
+                          add_incident};
 
 // In the order in which they are taken. Those with a colon are recorded by deploy/prometheus/rules.yml.
 constexpr Part kParts[] = {
@@ -87,12 +104,8 @@ constexpr Part kParts[] = {
      [](Assembly& fleet, const Sample& one) {
        if (fleet.speaks(one)) fleet.node(one).health = health_of(one.value);
      }},
-    {"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info)",
-     [](Assembly& fleet, const Sample& one) {
-       FleetGpu& gpu = fleet.gpu(one);
-       gpu = {gpu.pci, parse_integer<int>(one.label({"gpu"})), one.label({"uuid"}), one.label({"model"}),
-              one.label({"driver"})};
-     }},
+    {"gpuwitness_paused == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).paused = true; }},
+    kCards,
     // An address that was given up has a health series and no card.
     {"max by (node, pci) (gpuwitness_gpu_health > 0 or gpuwitness_gpu_health and gpuwitness_gpu_in_service)",
      [](Assembly& fleet, const Sample& one) {
@@ -108,15 +121,37 @@ constexpr Part kParts[] = {
        Health& health = of_node ? fleet.node(one).health : fleet.gpu(one).health;
        if (health == Health::kUnknown) health = Health::kUnhealthy;
      }},
-    {R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident)
-        * on (node, pci, kind, code) group_left min by (node, pci, kind, code) (gpuwitness_incident_opened))",
-     add_incident},
+    kIncidents,
 };
 
+// What silent nodes last said. It only adds detail, so a failure is no error.
+void add_last_words(Assembly& fleet, const os::Url& prometheus) {
+  std::vector<std::string> selectors;
+  for (const FleetNode& node : fleet.worst_first()) {
+    if (node.silent && node.last_seen && node.incidents.empty() && selectors.size() < kMostRecalled)
+      selectors.push_back(fmt::format("{{node={}}} @ {:.3f}", string_literal(node.node),
+                                      seconds(node.last_seen->time_since_epoch() + 1ms)));
+  }
+  if (selectors.empty()) return;
+  for (const Part& part : {kCards, kIncidents}) {
+    std::vector<std::string> queries;
+    queries.reserve(selectors.size());
+    for (const std::string& selector : selectors) queries.push_back(part.query_for(selector));
+    for (const Sample& sample : ask(prometheus, join(queries, " or "), kTimeout).value_or(std::vector<Sample>()))
+      part.take(fleet, sample);
+  }
+}
+
 std::string searchable(const FleetNode& node) {
-  std::string text = fmt::format("{} ={}= {}", node.node, name(node.health), node.silent ? "=silent=" : "");
-  for (const FleetGpu& gpu : node.gpus) text += fmt::format(" {} {} {} {}", gpu.pci, gpu.uuid, gpu.model, gpu.driver);
-  for (const FleetIncident& one : node.incidents) text += fmt::format(" {} {}", one.title(), one.action);
+  std::string text = fmt::format("{} ={}= {} {}", node.node, name(node.health), node.silent ? "=silent=" : "",
+                                 node.paused ? "paused" : "");
+  for (const FleetGpu& gpu : node.gpus) {
+    text += fmt::format(" {} {} {} {}", gpu.pci, gpu.uuid, gpu.model, gpu.driver);
+    if (gpu.health != Health::kHealthy) text += fmt::format(" ={}=", name(gpu.health));
+    if (gpu.in_service == false) text += " withdrawn";
+  }
+  for (const FleetIncident& one : node.incidents)
+    text += fmt::format(" {} {} ={} {}=", one.title(), one.action, one.kind, one.code.value_or(-1));
   return lower(text);
 }
 
@@ -132,7 +167,7 @@ Result<Fleet> read_fleet(const os::Url& prometheus) {
   std::vector<std::future<Result<std::vector<Sample>>>> answers;
   for (const Part& part : kParts) {
     answers.push_back(
-        std::async(std::launch::async, [&prometheus, &part] { return ask(prometheus, part.query, kTimeout); }));
+        std::async(std::launch::async, [&prometheus, &part] { return ask(prometheus, part.query_for(""), kTimeout); }));
   }
   Assembly assembly;
   for (size_t i = 0; i < answers.size(); ++i) {
@@ -140,6 +175,7 @@ Result<Fleet> read_fleet(const os::Url& prometheus) {
     if (!samples) return fail("Prometheus does not answer: {}", samples.error().message);
     for (const Sample& sample : *samples) kParts[i].take(assembly, sample);
   }
+  add_last_words(assembly, prometheus);
   return Fleet{at, assembly.worst_first()};
 }
 
@@ -147,6 +183,10 @@ void keep_matching(Fleet& fleet, std::string_view filter) {
   std::vector<std::string> words;
   for (const std::string_view part : split(filter, " ")) {
     const std::string word = lower(part);
+    if (parse_integer<int>(word) && !words.empty() && words.back().ends_with("xid")) {
+      words.back() = fmt::format("={} {}=", words.back(), word);
+      continue;
+    }
     words.push_back(from_name<Health>(word) || word == "silent" ? "=" + word + "=" : word);
   }
   std::erase_if(fleet.nodes, [&](const FleetNode& node) {

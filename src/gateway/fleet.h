@@ -39,10 +39,11 @@ struct FleetNode {
   Health health = Health::kUnknown;  // the worst of the node and its GPUs; never healthy while silent
   bool silent = false;
   bool replay = false;
+  bool paused = false;
   std::optional<Time> last_seen;
   std::string url;  // of its page
   std::vector<FleetGpu> gpus;
-  std::vector<FleetIncident> incidents;
+  std::vector<FleetIncident> incidents;  // of a silent node, the last known
 };
 
 struct Fleet {

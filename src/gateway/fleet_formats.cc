@@ -31,7 +31,7 @@ void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
     if (one.pci == gpu.pci || one.pci.empty()) incidents.push_back(fmt::format("{} ({})", one.title(), one.action));
   }
   const auto word = [](bool flag) { return flag ? "true" : "false"; };
-  add_row(csv, {node.node, std::string(name(node.health)), word(node.silent), word(node.replay),
+  add_row(csv, {node.node, std::string(name(node.health)), word(node.silent), word(node.replay), word(node.paused),
                 node.last_seen ? format_time(*node.last_seen) : "", gpu.index ? std::to_string(*gpu.index) : "",
                 gpu.pci, gpu.uuid, gpu.model, gpu.driver, std::string(name(gpu.health)),
                 gpu.in_service ? word(*gpu.in_service) : "", join(incidents, " / ")});
@@ -41,8 +41,8 @@ void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
 
 std::string to_csv(const Fleet& fleet) {
   std::string csv;
-  add_row(csv, {"node", "node_health", "silent", "replay", "last_seen", "gpu", "pci", "uuid", "model", "driver",
-                "health", "in_service", "incidents"});
+  add_row(csv, {"node", "node_health", "silent", "replay", "paused", "last_seen", "gpu", "pci", "uuid", "model",
+                "driver", "health", "in_service", "incidents"});
   for (const FleetNode& node : fleet.nodes) {
     if (node.gpus.empty()) add_gpu(csv, node, {});
     for (const FleetGpu& gpu : node.gpus) add_gpu(csv, node, gpu);
@@ -91,6 +91,7 @@ void fields(FleetNode& v, F& f) {
   f("health", v.health);
   f("silent", v.silent);
   f("replay", v.replay);
+  f("paused", v.paused);
   f("last_seen", v.last_seen);
   f("url", v.url);
   f("gpus", v.gpus);

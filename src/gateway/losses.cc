@@ -14,8 +14,9 @@ constexpr Duration kTimeout = 1min;
 // "max by" lets a node that is scraped twice count once.
 constexpr const char* kMinutes =
     "count_over_time((max by (node, pci, uuid, kind, code, model, driver) (gpuwitness_gpu_withdrawn))[28d:1m])";
-// Its value names the time out of service, so each change is another one.
-constexpr const char* kTimes = "changes((min by (node, pci, uuid) (gpuwitness_gpu_withdrawn))[28d:1m]) + 1";
+// Its value names the time out of service, so each change is another one. A fault of the whole node is no card's.
+constexpr const char* kTimes =
+    R"(changes((min by (node, pci, uuid) (gpuwitness_gpu_withdrawn{own="true"}))[28d:1m]) + 1)";
 
 void add(std::vector<LostHours>& list, const std::string& name, double hours) {
   const auto found = std::ranges::find(list, name, &LostHours::name);

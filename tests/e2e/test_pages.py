@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import re
+import shlex
 import subprocess
 import time
 
@@ -14,7 +15,7 @@ from fleet import Exporter, Gateway, Prometheus
 from harness import HTTP, PROGRAM, ROOT, Service, clean_environment, gpuwitness, pci, replace, wait_for, xid
 
 MARKUP = "<img src=x onerror=alert(1)>"
-POWER = "return Chart.getChart('power_watts').data.datasets[7].data.map((point) => point.y)"
+POWER = "return Chart.getChart('power_watts')?.data.datasets[7].data.map((point) => point.y)"
 
 
 @pytest.fixture
@@ -40,8 +41,7 @@ def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, 
     panel, = browser.texts(".incident")
     assert all(words in panel for words in (MARKUP, incident["remedy"], incident["closes_when"]))
     assert browser.texts("main img") == [] and "out of service" in browser.see(".tile.unhealthy", "GPU 7")[0]
-    command = browser.texts(".command code")[0]
-    assert "Xid 119" in agent.ask(*command.split()[2:]).stdout
+    assert "Xid 119" in gpuwitness(*shlex.split(browser.see(".command code", "--state-dir")[0])[2:]).stdout
     browser.tab_to(f"look-{incident['id']}")
     browser.press("\n")
     browser.see("button", "Copied")
@@ -67,7 +67,7 @@ def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, 
 
     node.print(xid(5, 79))
     browser.open(agent.url + "/?lang=zh")
-    assert "重启" in browser.see(".incident .remedy")[0] and browser.texts("#verdict") == ["✕ 故障"]
+    assert browser.see(".incident .remedy", "重启") and browser.texts("#verdict") == ["✕ 故障"]
     browser.look("node-chinese")
     assert all(name.startswith(agent.url) for name in browser.run(
         "return performance.getEntriesByType('resource').map((one) => one.name)"))
@@ -81,7 +81,7 @@ def test_the_demo_is_marked_and_its_plots_show_the_freeze_and_the_gap(tmp_path, 
         wait_for(lambda: "That was a replay" in demo.output.read_text())
         browser.open(demo.url)
         browser.see(".banner", "REPLAY")
-        power = wait_for(lambda: browser.texts("#plotted") != [""] and browser.run(POWER))
+        power = wait_for(lambda: browser.run(POWER))
         assert len(set(power[5:24])) == 1 and None in power[24:30] and power[-1] < 100
         browser.look("demo")
     finally:
@@ -105,13 +105,13 @@ def series(node, health, model="NVIDIA H100"):
 
 
 def backfill(folder):
-    """Card a was out for 2 h and for 1 h, card b for 4 h, and card c before the 28 days."""
+    """Card a was out for 2 h and for 1 h, card b twice for its node's sake, and card c before the 28 days."""
     now = int(time.time()) // 7200 * 7200
     lines = []
-    for card, code, model, spans in (("a", 119, "H100", [(50, 2), (30, 1)]), ("b", 79, "A100", [(10, 4)]),
+    for card, code, model, spans in (("a", 119, "H100", [(50, 2), (30, 1)]), ("b", 79, "A100", [(10, 3), (5, 1)]),
                                      ("c", 48, "A100", [(29 * 24, 1)])):
         name = (f'gpuwitness_gpu_withdrawn{{node="old",pci="{card}",uuid="GPU-{card}",kind="xid",code="{code}",'
-                f'model="{model}",driver="550"}}')
+                f'model="{model}",driver="550",own="{str(card != "b").lower()}"}}')
         for hours_ago, hours in spans:
             began = now - 3600 * hours_ago
             lines += [f"{name} {began} {at}" for at in range(began, began + 3600 * hours, 60)]
@@ -137,7 +137,7 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     assert browser.see("#attention td", MARKUP) and browser.texts("main img") == []
     node.print(xid(7, 119))
     browser.see("#attention tbody tr:first-child", "Xid 119 on GPU 7reboot")
-    assert browser.texts(".stat b") == ["1", "1", "0", "137", "19"]
+    assert browser.texts(".stat b") == ["1", "1", "1", "0", "0", "137"]
     assert browser.run("return document.getElementById('row-gpu-17').href") == "http://gpu-17:15133/?lang=en"
     assert agent.series("gpuwitness_gpu_withdrawn", pci=pci(7), code="119", driver="590.48.01")
     assert re.search(r"gpu-17 +unhealthy +\.{7}X +Xid 119 on GPU 7: reboot", fleet().stdout.split("\n")[3])
@@ -155,6 +155,7 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     assert gateway.request("/" + browser.run("return document.getElementById('fleet-csv').getAttribute('href')"))[
         1].count("\n") == 9
     assert len(json.loads(fleet("HEALTHY", "--json").stdout)["nodes"]) == 17
+    assert json.loads(fleet("xid", "11", "--json").stdout)["nodes"] == []
     exported = fleet("--csv").stdout
     for delimiter in ",;":
         cells = [cell for row in csv.reader(io.StringIO(exported), delimiter=delimiter) for cell in row]
@@ -162,15 +163,31 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     assert "'=1+1" in exported
 
     wait_for(lambda: prometheus.query("gpuwitness:gpu_unhealthy:last_seen > 0"))
+    wait_for(lambda: prometheus.query("gpuwitness:agent:last_seen > on (node) gpuwitness_incident_opened + 2"))
     node.reboot()
     browser.open(gateway.url + "/?filter=silent")
-    assert "✕ unhealthy" in browser.see("#attention tr", "silent")[0] and browser.texts("#map .healthy") == []
+    row, = browser.see("#attention tr", "silent")
+    assert "✕ unhealthy" in row and "Xid 119 on GPU 7" in row and len(browser.texts("#map .cell.unknown")) == 7
     node.start("--listen", address)
     browser.open(gateway.url + "/?filter=gpu-17")
     browser.see("#attention", "No node needs attention")
     prometheus.close()
     browser.see(".banner", "Prometheus does not answer")
     assert browser.texts(".healthy") == [] and fleet().returncode == 3
+
+
+def test_the_fleet_calls_no_doubtful_or_withdrawn_gpu_healthy(node, tmp_path, keep):
+    agent = node.start()
+    node.print(xid(0, 154, "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"))
+    wait_for(lambda: len(agent.out_of_service()) == 8)
+    others = keep(Exporter(series("empty", []) + series("resting", [0]).replace("} 0", "} 1", 1)))
+    prometheus = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://"), others.address]))
+    wait_for(lambda: prometheus.query("count(gpuwitness_paused) == 3"), 60)
+    said = gpuwitness("fleet", "--prometheus", prometheus.url).stdout
+    assert all(re.search(row, said) for row in ("gpu-17 +unhealthy +.o{7}", "empty +unknown", "resting .* paused"))
+    node.driver(fail="driver_not_loaded")
+    agent.observe(4)
+    assert len(agent.series("gpuwitness_gpu_withdrawn", driver="590.48.01", own="false")) >= 7
 
 
 def test_a_gateway_says_what_it_lacks(tmp_path, keep):

@@ -8,17 +8,17 @@ if (($$ != 1)); then
   install -D -m 644 /usr/local/share/doc/gpuwitness/config.yaml /etc/gpuwitness/config.yaml
   systemd-sysusers /usr/local/lib/sysusers.d/gpuwitness.conf
   [[ -z $(systemd-analyze verify --man=no gpuwitness.service 2>&1 | tee /dev/stderr) ]] && echo verified
-  mkdir -p /run/units/gpuwitness.service.d /sys/fs/cgroup /var/tmp
-  printf '[Unit]\nDefaultDependencies=no\n' | tee /run/units/{sysinit,basic}.target >/dev/null
-  printf '[Service]\nStandardOutput=append:/run/said\n' >/run/units/gpuwitness.service.d/lab.conf
+  mkdir -p /usr/local/units/gpuwitness.service.d /sys/fs/cgroup /var/tmp
+  printf '[Unit]\nDefaultDependencies=no\n' | tee /usr/local/units/{sysinit,basic}.target >/dev/null
+  printf '[Service]\nStandardOutput=append:/var/tmp/said\n' >/usr/local/units/gpuwitness.service.d/lab.conf
   mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup
   echo 1 >/proc/sys/kernel/dmesg_restrict
   unshare -pf --mount-proc "$0" >/run/manager 2>&1 &
-  trap 'cat /run/manager /run/said' EXIT
+  trap 'dmesg | tail -8; cat /run/manager /var/tmp/said' EXIT
   until manager=$(cat /proc/$!/task/$!/children) && [[ $manager ]]; do sleep 1; done
   inside() { nsenter -p -m -t "${manager% }" "$@"; }
   await() {
-    for _ in {1..120}; do
+    for _ in {1..60}; do
       "$@" && return
       sleep 1
     done
@@ -36,5 +36,5 @@ if (($$ != 1)); then
   [[ $(main_pid) != "$first" ]] && echo "restarted with $(shows_fault)"
   exit
 fi
-exec env container=lab SYSTEMD_UNIT_PATH=/run/units:/usr/local/lib/systemd/system /usr/lib/systemd/systemd --system \
-  --unit=gpuwitness.service --log-target=console
+exec env container=lab SYSTEMD_UNIT_PATH=/usr/local/units:/usr/local/lib/systemd/system /usr/lib/systemd/systemd --system \
+  --unit=gpuwitness.service --log-target=kmsg

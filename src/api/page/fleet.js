@@ -8,8 +8,9 @@ import {language, say} from "./words.js";
 /**
  * @typedef {import("./common.js").Health} Health
  * @typedef {import("./common.js").Child} Child
- * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, last_seen: string | null,
- *   url: string | null, gpus: {pci: string, index: number | null, health: Health}[],
+ * @typedef {{pci: string, index: number | null, health: Health, in_service: boolean | null}} FleetGpu
+ * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, paused: boolean, last_seen: string | null,
+ *   url: string | null, gpus: FleetGpu[],
  *   incidents: {pci: string | null, kind: string, code: number | null, action: string | null, drill: boolean,
  *   opened: string}[]}} FleetNode
  * @typedef {{at: string, nodes: FleetNode[]}} Fleet
@@ -38,9 +39,16 @@ const table = (header, rows) => el("table", el("thead", el("tr", ...header.map((
 const linked = (node, place, ...children) => node.url ?
   having(el("a", ...children), {id: `${place}-${node.node}`, href: `${node.url}?lang=${language}`}) : el("span", ...children);
 
+/** A healthy GPU can be out of service for its node's sake. @param {FleetGpu} gpu */
+const isHeld = (gpu) => gpu.health === "healthy" && gpu.in_service === false;
+
+/** @param {FleetNode} node */
+const marksOf = (node) =>
+  [node.replay ? "REPLAY" : "", node.paused ? "PAUSED" : "", node.incidents.some((one) => one.drill) ? "DRILL" : ""].filter(Boolean);
+
 /** @param {FleetNode} node @param {boolean} lost */
 const cells = ({gpus}, lost) => el("span.cells", ...(gpus.length ?
-  gpus.map((gpu) => el(`span.cell.${believed(gpu.health, lost)}`)) : [el("span.cell.unknown")]));
+  gpus.map((gpu) => el(`span.cell.${isHeld(gpu) ? "held" : believed(gpu.health, lost)}`)) : [el("span.cell.unknown")]));
 
 /** @param {FleetNode} node @param {string} now */
 function reasons(node, now) {
@@ -56,17 +64,19 @@ function reasons(node, now) {
 /** @param {FleetNode[]} nodes @param {boolean} lost */
 function showStats(nodes, lost) {
   const gpus = nodes.flatMap((node) => node.gpus);
-  const count = (/** @type {Health} */ health) => gpus.filter((gpu) => gpu.health === health).length;
-  /** @type {[string, number, Health | null, string][]} */
+  const count = (/** @type {Health} */ health) => gpus.filter((gpu) => gpu.health === health && !isHeld(gpu)).length;
+  /** @type {[string, number, Health, string][]} */
   const stats = [
     ["Unhealthy GPUs", count("unhealthy"), "unhealthy", "unhealthy"], ["Degraded GPUs", count("degraded"), "degraded", "degraded"],
+    ["Out of service", gpus.filter((gpu) => gpu.in_service === false).length, "unhealthy", "withdrawn"],
+    ["Unknown GPUs", count("unknown"), "unknown", "unknown"],
     ["Silent nodes", nodes.filter((node) => node.silent).length, "degraded", "silent"],
-    ["Healthy GPUs", count("healthy"), "healthy", "healthy"], [filter.value ? "Matching nodes" : "Nodes", nodes.length, null, ""],
+    ["Healthy GPUs", count("healthy"), "healthy", "healthy"],
   ];
   draw("stats", [stats, lost, filter.value], () => stats.map(([label, value, tone, word]) => having(
-    button(`button.panel.stat${tone && value && !lost ? `.${tone}` : ""}`, `stat-${word}`,
+    button(`button.panel.stat${value && !lost ? `.${tone}` : ""}`, `stat-${word}`,
       () => setFilter(filter.value === word ? "" : word), el("span.dim", say(label)), el("b", lost ? "?" : number(value))),
-    {"aria-pressed": String(word !== "" && filter.value === word)})));
+    {"aria-pressed": String(filter.value === word)})));
 }
 
 /** @param {Fleet | undefined} fleet @param {string | null} problem */
@@ -74,10 +84,11 @@ function show(fleet, problem) {
   const lost = problem !== null, nodes = fleet?.nodes ?? [];
   const health = WORST_FIRST.find((one) => nodes.some((node) => node.health === one)) ?? "unknown";
   showFrame({name: say("Fleet") + (filter.value ? ` · ${filter.value}` : ""), health, at: fleet?.at,
+    summary: say("{0} nodes", number(nodes.length)),
     loss: lost ? `${say("No answer about the fleet.")} ${problem}` : null});
   if (!fleet) return;
   showStats(nodes, lost);
-  const ill = nodes.filter((node) => node.health !== "healthy");
+  const ill = nodes.filter((node) => node.health !== "healthy" || node.paused);
   const showAll = () => {
     allRows = true;
     show(fleet, problem);
@@ -85,13 +96,13 @@ function show(fleet, problem) {
   const calm = !nodes.length ? "No node matches, or Prometheus scrapes no agent." : lost ? "unknown" : "No node needs attention.";
   draw("attention", [fleet.at, ill, allRows, calm, lost], () => !ill.length ? [el("p.dim", say(calm))] : [
     table(["Node", "Health", "GPUs", "Why, and what to do"], ill.slice(0, allRows ? ill.length : FIRST_ROWS).map((node) => [
-      el("div.row", linked(node, "row", node.node), node.replay && marking("REPLAY")), badge(node.health), cells(node, lost),
-      reasons(node, fleet.at)])),
+      el("div.row", linked(node, "row", node.node), ...marksOf(node).filter((mark) => mark !== "DRILL").map(marking)),
+      badge(believed(node.health, lost)), cells(node, lost), reasons(node, fleet.at)])),
     !allRows && ill.length > FIRST_ROWS && button("button", "all-rows", showAll, say("Show all {0}", ill.length))]);
-  draw("map", [nodes.map((node) => [node.node, node.health, node.replay, node.gpus.map((gpu) => gpu.health)]), lost], () =>
+  draw("map", [nodes.map((node) => [node.node, node.health, marksOf(node), node.gpus]), lost], () =>
     nodes.map((node) => {
       const health = believed(node.health, lost);
-      const name = node.replay ? `${say("REPLAY")} ${node.node}` : node.node;
+      const name = [...marksOf(node).map((mark) => say(mark)), node.node].join(" ");
       return having(linked(node, "map", el(health === "healthy" ? "span" : `span.toned.${health}`, name), cells(node, lost)),
         {title: `${name}: ${say(health)}`});
     }));

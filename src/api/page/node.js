@@ -15,7 +15,8 @@ import {language, say} from "./words.js";
  *   passed_through: boolean, readings: Record<string, Reading>}} Gpu
  * @typedef {Used & {id: string, kind: string, code: number | null, index: number | null, pci: string | null,
  *   severity: Health, drill: boolean, opened: string, closed: string | null, closed_by: string | null, summary: string,
- *   remedy: string, closes_when: string, evidence: string, lines: string[], note: string | null, by: string | null}} Incident
+ *   remedy: string, closes_when: string, evidence: string, lines: string[], note: string | null, by: string | null,
+ *   state_dir?: string}} Incident
  * @typedef {{pci: string, reading: string, from: unknown, to: unknown, from_state: string, to_state: string,
  *   to_at: string}} Change
  * @typedef {{node: string, at: string, health: Health, replay: boolean, paused_until: string | null, gpus: Gpu[],
@@ -36,16 +37,18 @@ const READINGS = [
   ["Fan", "fan_percent", (value) => `${Math.round(value)} %`],
 ];
 const SOURCES = new Map([["kernel_log", "Kernel log"], ["nvidia_smi", "nvidia-smi"], ["sysfs", "PCI bus"], ["ledger", "Ledger"]]);
+const USUAL_STATE_DIR = "/var/lib/gpuwitness";
 const TIMELINE_LENGTH = 60;
 
-/** @type {Data | undefined} */
+/** @type {NodeReport | undefined} */
 let shown;
 /** @type {string | null} */
 let problem = null;
 /** @type {string | null} */
 let chosen = null;
-/** @type {{data: Background, key: string, at: number} | undefined} */
-let background;
+/** @type {Background} */
+let background = {past: {incidents: [], changes: []}, wording: {}, samples: []};
+let backgroundKey = "", backgroundAt = 0, loadingBackground = false;
 
 /** @param {{index: number | null, pci: string | null}} it */
 const nameOf = ({index, pci}) => index === null ? pci ?? say("the node") : `GPU ${index}`;
@@ -63,7 +66,7 @@ function workOf({workloads, processes}) {
 
 /** @param {string} id @param {string} text */
 function command(id, text) {
-  const code = el("code", `sudo ${text}`);
+  const code = el("code", `sudo gpuwitness ${text}`);
   // The clipboard's own interface exists only under HTTPS.
   const copy = button("button", id, () => {
     getSelection()?.selectAllChildren(code);
@@ -74,9 +77,11 @@ function command(id, text) {
 
 /** @param {Incident} one @param {NodeReport} report */
 function incidentPanel(one, report) {
-  const row = (/** @type {string} */ label, /** @type {Node | string} */ value) =>
+  const row = (/** @type {string} */ label, /** @type {Node | string | false} */ value) =>
     value ? [el("dt", say(label)), el("dd", value)] : [];
   const onGpu = report.gpus.some((gpu) => gpu.pci === one.pci);
+  const live = !report.replay, folder = one.state_dir ?? USUAL_STATE_DIR;
+  const where = folder === USUAL_STATE_DIR ? "" : ` --state-dir '${folder.replaceAll("'", "'\\''")}'`;
   return el(`article.panel.incident.${one.drill ? "marked" : one.severity}`,
     el("div.row", badge(one.severity), one.drill && marking("DRILL"), el("h3", headline(one)),
       having(el("span.dim.end"), {"data-since": one.opened, "title": clock(one.opened)})),
@@ -84,8 +89,8 @@ function incidentPanel(one, report) {
     el("dl",
       ...row("Do", el("span.remedy", one.remedy)), ...row("Clears when", one.closes_when), ...row("Hit", workOf(one)),
       ...row("Seen", el("pre", one.lines.join("\n") || one.evidence)),
-      ...row("Look closer", command(`look-${one.id}`, onGpu ? `gpuwitness explain --gpu ${one.pci}` : "gpuwitness doctor")),
-      ...row("Close by hand", command(`close-${one.id}`, `gpuwitness set-healthy --incident ${one.id}`))));
+      ...row("Look closer", live && command(`look-${one.id}`, `${onGpu ? `explain --gpu ${one.pci}` : "status"}${where}`)),
+      ...row("Close by hand", live && command(`close-${one.id}`, `set-healthy --incident ${one.id}${where}`))));
 }
 
 /** @param {Reading | undefined} reading @param {(value: number) => string} format @param {string} now */
@@ -101,15 +106,17 @@ function readingCell(reading, format, now) {
 /** @param {Gpu} gpu @param {Data} data */
 function tile(gpu, {report, samples}) {
   const health = believed(gpu.health, problem !== null);
+  const held = gpu.health === "healthy" && !gpu.in_service; // for its node's sake
   const still = isIll(gpu) && stillFor(samples, gpu.pci);
   const choose = () => {
     chosen = chosen === gpu.pci ? null : gpu.pci;
     show();
   };
-  return el(`article.panel.tile.${health}`,
+  return el(`article.panel.tile.${held ? "degraded" : health}`,
     el("div.row", having(button("button", `gpu-${gpu.pci}`, choose, nameOf(gpu)), {"aria-pressed": String(chosen === gpu.pci)}),
       report.incidents.some((one) => one.drill && one.pci === gpu.pci) && marking("DRILL"),
-      !gpu.in_service && el("span.toned", say("out of service")), el("span.end", badge(health))),
+      !gpu.in_service && !held && el("span.toned", say("out of service")),
+      el("span.end", held ? badge("degraded", "out of service") : badge(health))),
     el("p.dim", [gpu.model, gpu.pci].filter(Boolean).join(" · ")),
     el("dl.readings", ...READINGS.map(([label, field, format]) =>
       el("div", el("dt", say(label)), readingCell(gpu.readings[field], format, report.at)))),
@@ -181,7 +188,7 @@ function showPlots({report, samples}) {
 function show() {
   const loss = problem === null ? null : `${say("No answer from the agent.")} ${problem}`;
   if (!shown) return showFrame({name: "gpuwitness", health: "unknown", loss});
-  const data = shown, {report, wording} = data;
+  const data = {...background, report: shown}, {report, wording} = data;
   const banners = [];
   if (report.replay) banners.push(["marked", say("REPLAY: this is a recording, not a live node.")]);
   if (report.incidents.some((one) => one.drill)) banners.push(["marked", say("DRILL: a test fault is open. It withdraws nothing.")]);
@@ -205,21 +212,22 @@ function show() {
   draw("senses", [report.sources, report.checks, report.records_lost, problem], () => senses(report));
 }
 
-// The report is small and asked for often. The rest follows when an incident changes, and otherwise seldom.
-async function load() {
-  /** @type {NodeReport} */
-  const report = await get("api/v1/report");
+// The rest follows the report when an incident changes, and otherwise seldom. It never holds the report up.
+/** @param {NodeReport} report */
+async function loadBackground(report) {
   const key = JSON.stringify(report.incidents.map((one) => [one.id, one.summary, one.remedy, one.closes_when]));
-  if (!background || background.key !== key || report.replay || problem !== null || Date.now() - background.at > 15e3) {
-    const [past, wording, {samples}] = await Promise.all(
-      ["incidents", `wording?language=${language}`, "samples"].map((route) => get(`api/v1/${route}`, 15e3)));
-    background = {data: {past, wording, samples}, key, at: Date.now()};
-  }
-  return {...background.data, report};
+  if (loadingBackground || (backgroundKey === key && !report.replay && Date.now() - backgroundAt < 15e3)) return;
+  loadingBackground = true;
+  const answers = await Promise.all(["incidents", `wording?language=${language}`, "samples"].map(
+    (route) => get(`api/v1/${route}`, 15e3).catch(() => null)));
+  background = {past: answers[0] ?? background.past, wording: answers[1] ?? {}, samples: answers[2]?.samples ?? []};
+  [backgroundKey, backgroundAt, loadingBackground] = [answers.includes(null) ? "" : key, Date.now(), false];
+  show();
 }
 
 setUp(show);
-keepFresh(load, (data, trouble) => {
-  [shown, problem] = [data, trouble];
+keepFresh(() => get("api/v1/report"), (report, trouble) => {
+  [shown, problem] = [report, trouble];
+  if (problem === null) loadBackground(report);
   show();
 }, 2000);

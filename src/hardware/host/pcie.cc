@@ -19,7 +19,11 @@ std::vector<PcieErrors> read_pcie_errors(const std::string& root, const std::vec
   std::map<std::string, PcieErrors> by_folder;
   for (const BusDevice& device : bus) {
     // A device's folder lies inside those of its bridges, where its link's errors are often counted.
-    const std::string own = os::real_path(os::join_path(root, "sys/bus/pci/devices/" + device.pci.text()));
+    const std::string entry = os::join_path(root, "sys/bus/pci/devices/" + device.pci.text());
+    const std::string target = os::link_target(entry);
+    const std::string own = target.empty()            ? entry
+                            : target.starts_with('/') ? target
+                                                      : os::join_path(os::parent_of(entry), target);
     for (std::string folder = own; folder.size() > 1; folder = os::parent_of(folder)) {
       const auto pci = parse_pci(os::base_name(folder));
       if (pci) by_folder.try_emplace(folder, PcieErrors{*pci}).first->second.hits.push_back(device.pci);

@@ -246,8 +246,7 @@ Result<> run(Options options) {
   auto control_socket = os::listen_unix(control_path);
   if (!control_socket) return pass_on(control_socket);
   os::log(
-      "node {}: serving http://{}{}/metrics and the page at /; {}", options.health.node,
-      options.listen.host.empty() ? "localhost" : "", options.listen.text(),
+      "node {}: serving http://{}/metrics and the page at /; {}", options.health.node, os::reachable(options.listen),
       options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
 
   Agent agent(std::move(options), std::move(*opened), std::move(*outbox), std::move(*tcp_socket),

@@ -126,7 +126,7 @@ Result<> run(Options options) {
   auto socket = os::listen_tcp(options.listen);
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
   os::log("gateway: serving http://{}/metrics, /alertmanager, /nightingale and the page at /; the state is in {}",
-          options.listen.text(), printable(options.state_dir));
+          os::reachable(options.listen), printable(options.state_dir));
   if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
 
   Gateway gateway(options, **store, std::move(*socket));

@@ -6,9 +6,15 @@
 #include "core/result.h"
 #include "os/fd.h"
 #include "os/http.h"
+#include "os/sockets.h"
 #include "os/tls_identity.h"
 
 namespace gpuwitness::os {
+
+// A listening address as it can be typed on this machine.
+inline std::string reachable(const Address& address) {
+  return (address.host.empty() ? "localhost" : "") + address.text();
+}
 
 // Serves HTTP/1.1 on one thread of its own. No client can hold it up: every step has a deadline, and
 // when connections run out the oldest makes room.

@@ -39,7 +39,7 @@ Result<> run(Options options) {
         respond(request.path == "/healthz" ? api::json_response(R"({"status":"ok"})")
                                            : api::refusal(404, "there is no such route; try /metrics"));
       });
-  os::log("serving http://{}/metrics; {}", options.listen.text(),
+  os::log("serving http://{}/metrics; {}", os::reachable(options.listen),
           options.act ? "acting on failed nodes" : "this is a DRY RUN, which changes nothing");
   Controller controller(options);
   do {

@@ -14,8 +14,8 @@ SCRAPES = 2000
 REST_MINUTES = 5  # the longest round of any check
 
 
-def start(program: Path, folder: Path, *flags: object, compat: str = "gpud,dcgm") -> Any:
-    agent = server(folder).start("--interval", "15s", "--compat", compat, "--require-modules", "nvidia_peermem",
+def start(program: Path, folder: Path, *flags: object) -> Any:
+    agent = server(folder).start("--interval", "15s", "--compat", "gpud,dcgm", "--require-modules", "nvidia_peermem",
                                  *flags, program=program)
     agent.request("/v1/components/trigger-check?tagName=gpu")
     idle = [one["name"] for one in agent.report()["checks"] if one["state"] != "passing"]
@@ -107,17 +107,14 @@ def scrape(program: Path, folder: Path) -> list[Figure]:
 
 
 def rest(program: Path, folder: Path) -> list[Figure]:
-    """The goal for CPU is with every check on. Other tools' metrics take further calls to nvidia-smi."""
-    agents = [start(program, folder / "plain", compat="off"), start(program, folder / "compat")]
+    agent = start(program, folder)
     try:
-        pids = [agent.process.pid for agent in agents]
+        pid = agent.process.pid
         time.sleep(5)
-        before = [cpu_seconds(pid) for pid in pids]
+        before = cpu_seconds(pid)
         time.sleep(60 * REST_MINUTES)
-        plain, compat = [(cpu_seconds(pid) - was) * 1000 / REST_MINUTES for pid, was in zip(pids, before)]
-        return [Figure("at rest, 8 GPUs: CPU a minute", plain, "ms", 20, f"with --compat {compat:.1f} ms"),
-                Figure("at rest: resident memory", memory_mib(pids[1], "VmRSS"), "MiB", 14,
-                       f"{memory_mib(pids[1], 'RssAnon'):.1f} MiB of it anonymous")]
+        return [Figure("at rest, 8 GPUs: CPU a minute", (cpu_seconds(pid) - before) * 1000 / REST_MINUTES, "ms", 20),
+                Figure("at rest: resident memory", memory_mib(pid, "VmRSS"), "MiB", 14,
+                       f"{memory_mib(pid, 'RssAnon'):.1f} MiB of it anonymous")]
     finally:
-        for agent in agents:
-            agent.stop()
+        agent.stop()

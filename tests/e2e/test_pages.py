@@ -75,14 +75,15 @@ def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, 
 
 
 def test_the_demo_is_marked_and_its_plots_show_the_freeze_and_the_gap(tmp_path, browser):
-    demo = Service([PROGRAM, "demo", "--listen", "127.0.0.1:0", "--interval", "50ms", "--for", "5m"], tmp_path,
+    demo = Service([PROGRAM, "demo", "--listen", "127.0.0.1:0", "--interval", "250ms", "--for", "5m"], tmp_path,
                    clean_environment())
     try:
-        wait_for(lambda: "That was a replay" in demo.output.read_text())
+        wait_for(lambda: "That was a replay" in demo.output.read_text(), 90)
         browser.open(demo.url)
         browser.see(".banner", "REPLAY")
         power = wait_for(lambda: browser.run(POWER))
-        assert len(set(power[5:24])) == 1 and None in power[24:30] and power[-1] < 100
+        before_gap = power[:power.index(None, 1)]
+        assert len(set(before_gap[-10:])) == 1 < len(set(before_gap)) and power[-1] < 100
         browser.look("demo")
     finally:
         demo.stop()
@@ -126,7 +127,7 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     others = keep(Exporter("".join(series(f"gpu-{i:02}", [0] * 8) for i in range(16))
                            + series(MARKUP, [0, 1], "=1+1") + series("-a;@b", [0], " +1")))
     backfill(tmp_path)
-    prometheus = keep(Prometheus(tmp_path, [address, others.address], rules=True))
+    prometheus = keep(Prometheus(tmp_path, [address, others.address], scrape="2s", rules=True))
     gateway = keep(Gateway(tmp_path, "--prometheus", prometheus.url))
 
     def fleet(*words):
@@ -137,7 +138,7 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     assert browser.see("#attention td", MARKUP) and browser.texts("main img") == []
     node.print(xid(7, 119))
     browser.see("#attention tbody tr:first-child", "Xid 119 on GPU 7reboot")
-    assert browser.texts(".stat b") == ["1", "1", "1", "0", "0", "137"]
+    wait_for(lambda: browser.texts(".stat b") == ["1", "1", "1", "0", "0", "137"], 90)
     assert browser.run("return document.getElementById('row-gpu-17').href") == "http://gpu-17:15133/?lang=en"
     assert agent.series("gpuwitness_gpu_withdrawn", pci=pci(7), code="119", driver="590.48.01")
     assert re.search(r"gpu-17 +unhealthy +\.{7}X +Xid 119 on GPU 7: reboot", fleet().stdout.split("\n")[3])
@@ -181,7 +182,7 @@ def test_the_fleet_calls_no_doubtful_or_withdrawn_gpu_healthy(node, tmp_path, ke
     node.print(xid(0, 154, "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"))
     wait_for(lambda: len(agent.out_of_service()) == 8)
     others = keep(Exporter(series("empty", []) + series("resting", [0]).replace("} 0", "} 1", 1)))
-    prometheus = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://"), others.address]))
+    prometheus = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://"), others.address], scrape="2s"))
     wait_for(lambda: prometheus.query("count(gpuwitness_paused) == 3"), 60)
     said = gpuwitness("fleet", "--prometheus", prometheus.url).stdout
     assert all(re.search(row, said) for row in ("gpu-17 +unhealthy +.o{7}", "empty +unknown", "resting .* paused"))

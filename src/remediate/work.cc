@@ -2,6 +2,7 @@
 
 #include "core/json_codec.h"
 #include "core/text.h"
+#include "os/clock.h"
 
 namespace gpuwitness::remediate {
 namespace {
@@ -79,6 +80,9 @@ Result<TestResult> run_test(kube::ApiClient& api, const Options& options, const 
       fmt::format("gpuwitness-test-{:016x}", stable_hash(node.name + format_time(node.record->since)));
   const auto response = api.call({.path = fmt::format("{}/jobs/{}", base, name), .expected = {404}});
   if (!response) return pass_on(response);
+  // No further try: its failure would make the client wait, and so hold up the record of giving up.
+  if (response->status == 404 && os::now().wall - node.record->since > options.test_deadline)
+    return fail("no Job of the CronJob {} could be made; see the controller's log", printable(options.test_job));
   TestResult result = TestResult::kRunning;
   const auto take = [&](const Json& job) {
     for (const Json& one : job.value("/status/conditions"_json_pointer, Json::array())) {

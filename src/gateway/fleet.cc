@@ -14,10 +14,6 @@ namespace {
 constexpr Duration kTimeout = 20s;
 constexpr size_t kMostRecalled = 50;
 
-Time time_of(double unix_seconds) {
-  return Time(Duration(unix_seconds > 0 && unix_seconds < 1e11 ? static_cast<int64_t>(unix_seconds * 1000) : 0));
-}
-
 Health health_of(double level) {
   return level == 0   ? Health::kHealthy
          : level == 1 ? Health::kDegraded
@@ -42,17 +38,17 @@ class Assembly {
   // A series that outlives its agent for a few minutes is no longer its word.
   bool speaks(const Sample& sample) { return !node(sample).silent; }
 
-  std::vector<FleetNode> worst_first() {
-    std::vector<FleetNode> all;
+  std::vector<FleetNode*> worst_first() {
+    std::vector<FleetNode*> all;
     for (auto& [name, one] : nodes_) {
       std::ranges::sort(one.gpus, {}, &FleetGpu::pci);
       for (const FleetGpu& gpu : one.gpus) one.health = std::max(one.health, gpu.health);
       if (one.gpus.empty()) one.health = std::max(one.health, Health::kUnknown);
-      if (!name.empty()) all.push_back(one);
+      if (!name.empty()) all.push_back(&one);
     }
-    std::ranges::stable_sort(all, std::greater(), [](const FleetNode& one) {
-      return std::tuple(one.health == Health::kUnhealthy, one.silent, one.health,
-                        std::ranges::count(one.gpus, Health::kUnhealthy, &FleetGpu::health));
+    std::ranges::stable_sort(all, std::greater(), [](const FleetNode* one) {
+      return std::tuple(one->health == Health::kUnhealthy, one->silent, one->health,
+                        std::ranges::count(one->gpus, Health::kUnhealthy, &FleetGpu::health));
     });
     return all;
   }
@@ -69,7 +65,7 @@ void add_incident(Assembly& fleet, const Sample& sample) {
        .action = sample.label({"action"}),
        .severity = from_name<Health>(sample.label({"severity"})).value_or(Health::kUnknown),
        .drill = sample.label({"drill"}) == "true",
-       .opened = time_of(sample.value)});
+       .opened = from_unix(sample.value)});
 }
 
 void add_card(Assembly& fleet, const Sample& sample) {
@@ -98,7 +94,7 @@ constexpr Part kParts[] = {
      [](Assembly& fleet, const Sample& one) { fleet.node(one).silent = false; }},
     {R"(max by (node) (timestamp(gpuwitness_paused) or gpuwitness:agent:last_seen
                        or max_over_time(timestamp(gpuwitness_paused)[1h:1m])))",
-     [](Assembly& fleet, const Sample& one) { fleet.node(one).last_seen = time_of(one.value); }},
+     [](Assembly& fleet, const Sample& one) { fleet.node(one).last_seen = from_unix(one.value); }},
     {"gpuwitness_replay == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).replay = true; }},
     {"max by (node) (gpuwitness_node_health)",
      [](Assembly& fleet, const Sample& one) {
@@ -127,10 +123,10 @@ constexpr Part kParts[] = {
 // What silent nodes last said. It only adds detail, so a failure is no error.
 void add_last_words(Assembly& fleet, const os::Url& prometheus) {
   std::vector<std::string> selectors;
-  for (const FleetNode& node : fleet.worst_first()) {
-    if (node.silent && node.last_seen && node.incidents.empty() && selectors.size() < kMostRecalled)
-      selectors.push_back(fmt::format("{{node={}}} @ {:.3f}", string_literal(node.node),
-                                      seconds(node.last_seen->time_since_epoch() + 1ms)));
+  for (const FleetNode* node : fleet.worst_first()) {
+    if (node->silent && node->last_seen && node->incidents.empty() && selectors.size() < kMostRecalled)
+      selectors.push_back(fmt::format("{{node={}}} @ {:.3f}", string_literal(node->node),
+                                      seconds(node->last_seen->time_since_epoch() + 1ms)));
   }
   if (selectors.empty()) return;
   for (const Part& part : {kCards, kIncidents}) {
@@ -176,7 +172,9 @@ Result<Fleet> read_fleet(const os::Url& prometheus) {
     for (const Sample& sample : *samples) kParts[i].take(assembly, sample);
   }
   add_last_words(assembly, prometheus);
-  return Fleet{at, assembly.worst_first()};
+  Fleet fleet{at};
+  for (FleetNode* node : assembly.worst_first()) fleet.nodes.push_back(std::move(*node));
+  return fleet;
 }
 
 void keep_matching(Fleet& fleet, std::string_view filter) {

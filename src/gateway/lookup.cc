@@ -1,7 +1,6 @@
 #include "gateway/lookup.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "catalog/catalog.h"
 #include "core/text.h"
@@ -11,8 +10,6 @@ namespace {
 
 // An alert starts a scrape and an evaluation after its incident, which may have closed by then.
 constexpr Duration kAlertLag = 2min;
-
-Time from_unix(double seconds) { return Time(Duration(std::llround(std::clamp(seconds, 0.0, 1e11) * 1000))); }
 
 std::string selector(const Alert& alert) {
   const auto& pci = alert.subject.pci;

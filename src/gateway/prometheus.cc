@@ -1,5 +1,8 @@
 #include "gateway/prometheus.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/json_codec.h"
 #include "core/text.h"
 #include "os/clock.h"
@@ -36,6 +39,10 @@ std::string Sample::label(std::initializer_list<const char*> names) const {
     if (const auto found = labels.find(name); found != labels.end()) return found->second;
   }
   return "";
+}
+
+Time from_unix(double seconds) {
+  return Time(Duration(seconds > 0 ? std::llround(std::min(seconds, 1e11) * 1000) : 0));
 }
 
 Result<std::vector<Sample>> ask(const os::Url& prometheus, const std::string& promql, Duration timeout) {

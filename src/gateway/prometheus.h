@@ -18,6 +18,9 @@ struct Sample {
   std::string label(std::initializer_list<const char*> names) const;
 };
 
+// A sample's value that is a time in Unix seconds.
+Time from_unix(double seconds);
+
 // One instant query. It blocks, and is thread-safe.
 Result<std::vector<Sample>> ask(const os::Url& prometheus, const std::string& promql, Duration timeout);
 

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpuwitness VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUWITNESS_STATIC "Link one self-contained executable" OFF)
-option(GPUWITNESS_TESTS "Offer the unit tests as the target unit_tests" OFF)
+option(GPUWITNESS_TESTS "Offer the targets unit_tests, simulation and fuzzer" OFF)
 set(GPUWITNESS_SANITIZE "" CACHE STRING "The value of -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -86,5 +86,17 @@ if(GPUWITNESS_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
   target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE) # they compile three times as fast
-  target_link_libraries(unit_tests PRIVATE cli gmock gtest_main gtest)
+  target_link_libraries(unit_tests PRIVATE fuzz_targets gmock gtest_main gtest)
+
+  file(GLOB simulation_sources CONFIGURE_DEPENDS tests/sim/*.cc)
+  add_executable(simulation EXCLUDE_FROM_ALL ${simulation_sources})
+  target_link_libraries(simulation PRIVATE cli)
+
+  add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL tests/fuzz/targets.cc)
+  target_include_directories(fuzz_targets PUBLIC tests)
+  target_compile_options(fuzz_targets PRIVATE -O0 -U_FORTIFY_SOURCE)
+  target_link_libraries(fuzz_targets PUBLIC cli)
+  add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/main.cc) # links only with the preset fuzz
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets)
 endif()

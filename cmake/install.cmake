@@ -1,7 +1,7 @@
 # What cmake --install and the packages hold.
 include(GNUInstallDirs)
 install(TARGETS gpuwitness)
-install(FILES README.md README.zh.md LICENSE TYPE DOC)
+install(FILES README.md README.zh.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY deploy/grafana deploy/prometheus deploy/slurm DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy
   USE_SOURCE_PERMISSIONS)

@@ -95,7 +95,10 @@ groups:
           runbook_url: docs/runbook.md#gpuremediationstuck
 
       - alert: GpuRemediationFailing
-        expr: min(gpuwitness_remediation_up) == 0
+        # A controller that has died would otherwise only let the two alerts above resolve.
+        expr: |
+          min(gpuwitness_remediation_up) == 0
+          or max(last_over_time(gpuwitness_remediation_up[1d])) unless max(gpuwitness_remediation_up)
         for: 10m
         labels:
           severity: warning

@@ -11,6 +11,7 @@
 #include "agent/triggers.h"
 #include "agent/wording.h"
 #include "api/compat/gpud_routes.h"
+#include "api/replies.h"
 #include "api/routes.h"
 #include "core/text.h"
 #include "hardware/host/host_watch.h"
@@ -244,13 +245,16 @@ Result<> run(Options options) {
   if (!tcp_socket) return fail("{}\n  Choose another address with --listen.", tcp_socket.error().message);
   const std::string control_path = control_socket_path(options.state_dir);
   auto control_socket = os::listen_unix(control_path);
-  if (!control_socket) return pass_on(control_socket);
+  if (!control_socket) {
+    os::log("{}\n  Alerts go on, but no command reaches this agent. Mend the disk, and then restart it.",
+            control_socket.error().message);
+  }
   os::log(
       "node {}: serving http://{}/metrics and the page at /; {}", options.health.node, os::reachable(options.listen),
       options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
 
   Agent agent(std::move(options), std::move(*opened), std::move(*outbox), std::move(*tcp_socket),
-              std::move(*control_socket));
+              std::move(control_socket).value_or(os::Fd()));
   agent.run_until(terminated);
   ::unlink(control_path.c_str());
   os::exit_at_the_latest(kLongestShutdown);

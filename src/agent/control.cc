@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/compat/gpud_routes.h"
-#include "api/routes.h"
+#include "api/replies.h"
 #include "core/json.h"
 #include "kernel/parser.h"
 #include "notice/vendors.h"

@@ -7,12 +7,11 @@ namespace gpuwitness::agent {
 namespace {
 
 std::string headline(const Incident& incident) {
-  return fmt::format("{}{} on {} [{}]",
+  return fmt::format("{}{} [{}]",
                      incident.replay  ? "REPLAY: "
                      : incident.drill ? "DRILL: "
                                       : "",
-                     title(incident.kind, incident.code), subject_name(incident.kind, incident.index, incident.pci),
-                     incident.id);
+                     title_on_subject(incident), incident.id);
 }
 
 }  // namespace

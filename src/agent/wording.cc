@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "api/routes.h"
+#include "api/replies.h"
 #include "core/json_codec.h"
 #include "notify/phrases.h"
 #include "os/url.h"

@@ -1,7 +1,6 @@
 #include "api/pages.h"
 
 #include "core/built_in.h"
-#include "core/json_codec.h"
 #include "core/text.h"
 
 namespace gpuwitness::api {
@@ -20,20 +19,6 @@ std::optional<os::HttpResponse> serve_page(std::string_view path, std::string_vi
       return os::HttpResponse{200, std::string(type) + "; charset=utf-8", std::string(file)};
   }
   return std::nullopt;
-}
-
-// One sample at a time, as the whole tree would take a megabyte.
-std::string samples_json(const Samples& samples) {
-  std::vector<std::string> texts;
-  for (const auto& sample : samples) {
-    Json gpus = Json::object();
-    for (const Numbers& gpu : sample->gpus) {
-      for (const Field field : {Field::kPower, Field::kTemperature, Field::kSmClock})
-        gpus[gpu.pci.text()][std::string(name(field))] = encode(gpu[field]);
-    }
-    texts.push_back(dump_json({{"at", encode(sample->at)}, {"gpus", std::move(gpus)}}));
-  }
-  return R"({"samples":[)" + join(texts, ",") + "]}";
 }
 
 }  // namespace gpuwitness::api

@@ -3,15 +3,11 @@
 
 #include <optional>
 
-#include "api/samples.h"
 #include "os/http.h"
 
 namespace gpuwitness::api {
 
 // `front` is the file that "/" stands for. Nothing if the path is no file of a page.
 std::optional<os::HttpResponse> serve_page(std::string_view path, std::string_view front);
-
-// What the node's page plots.
-std::string samples_json(const Samples& samples);
 
 }  // namespace gpuwitness::api

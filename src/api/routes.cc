@@ -5,9 +5,8 @@
 #include "api/compat/gpud_routes.h"
 #include "api/metrics.h"
 #include "api/pages.h"
+#include "api/replies.h"
 #include "core/json.h"
-#include "os/crypto.h"
-#include "os/url.h"
 
 namespace gpuwitness::api {
 namespace {
@@ -32,23 +31,6 @@ History history_of(const View& view) {
 }
 
 }  // namespace
-
-bool has_token(const os::HttpRequest& request, const std::string& token) {
-  std::string_view header = request.header("authorization");
-  if (consume(header, "Bearer ")) return os::same_secret(trim(header), token);
-  if (consume(header, "Basic ")) return os::same_secret(after(os::from_base64(header), ":"), token);
-  return os::same_secret(os::query_value(request.query, "token"), token);
-}
-
-os::HttpResponse json_response(std::string json) { return {200, "application/json", std::move(json) + "\n"}; }
-
-os::HttpResponse metrics_response(std::string text) {
-  return {200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
-}
-
-os::HttpResponse refusal(int status, std::string message) {
-  return {status, "application/json", to_json_text(ErrorReply{std::move(message)}) + "\n"};
-}
 
 os::HttpResponse serve(const os::HttpRequest& request, const View& view, bool stalled) {
   const std::string& path = request.path;

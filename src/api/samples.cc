@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/json_codec.h"
+
 namespace gpuwitness::api {
 
 Numbers::Numbers(const GpuReport& gpu) : pci(gpu.pci), uuid(gpu.uuid) {
@@ -31,5 +33,19 @@ std::optional<double> Numbers::slowed_by(Slowdown reason) const {
 }
 
 Sample sample_of(const Report& report) { return {report.at, {report.gpus.begin(), report.gpus.end()}}; }
+
+// One sample at a time, as the whole tree would take a megabyte.
+std::string samples_json(const Samples& samples) {
+  std::vector<std::string> texts;
+  for (const auto& sample : samples) {
+    Json gpus = Json::object();
+    for (const Numbers& gpu : sample->gpus) {
+      for (const Field field : {Field::kPower, Field::kTemperature, Field::kSmClock})
+        gpus[gpu.pci.text()][std::string(name(field))] = encode(gpu[field]);
+    }
+    texts.push_back(dump_json({{"at", encode(sample->at)}, {"gpus", std::move(gpus)}}));
+  }
+  return R"({"samples":[)" + join(texts, ",") + "]}";
+}
 
 }  // namespace gpuwitness::api

@@ -35,4 +35,7 @@ Sample sample_of(const Report& report);
 using Samples = std::vector<std::shared_ptr<const Sample>>;  // oldest first
 constexpr size_t kSamplesKept = 180;
 
+// What the node's page plots.
+std::string samples_json(const Samples& samples);
+
 }  // namespace gpuwitness::api

@@ -10,7 +10,6 @@
 #include "hardware/host/readers.h"
 #include "hardware/observer.h"
 #include "kernel/excerpt.h"
-#include "os/clock.h"
 #include "os/gzip.h"
 #include "os/log.h"
 #include "os/tar.h"

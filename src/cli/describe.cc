@@ -33,8 +33,8 @@ std::string gpu_table(const Report& report) {
     std::vector<std::string> problems;
     for (const Incident& incident : report.incidents) {
       if (incident.pci != gpu.pci && incident.id != gpu.withdrawn_by) continue;
-      problems.push_back(fmt::format("{}{}{}", incident.drill ? "DRILL " : "", title(incident.kind, incident.code),
-                                     incident.pci == gpu.pci ? "" : " (node)"));
+      problems.push_back(marked_title(incident.kind, incident.code, incident.drill) +
+                         (incident.pci == gpu.pci ? "" : " (node)"));
     }
     if (gpu.passed_through) problems.emplace_back("(passed through)");
     table.add({gpu.index ? std::to_string(*gpu.index) : "-", gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
@@ -58,9 +58,8 @@ std::string process_name(const std::string& process, std::optional<int> pid) {
 }
 
 std::string headline(const Incident& incident) {
-  return fmt::format("{}{} on {}", incident.replay ? "REPLAY " : "",
-                     marked_title(incident.kind, incident.code, incident.drill),
-                     subject_name(incident.kind, incident.index, incident.pci));
+  return fmt::format("{}{}{}", incident.replay ? "REPLAY " : "", incident.drill ? "DRILL " : "",
+                     title_on_subject(incident));
 }
 
 std::string describe(const Incident& incident, Time now, bool all_lines) {

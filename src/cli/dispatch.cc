@@ -1,5 +1,6 @@
 // The only file that may include CLI11: it is slow to compile.
 #include <CLI/CLI.hpp>
+#include <span>
 
 #include "cli/command.h"
 #include "cli/gpud_flags.h"

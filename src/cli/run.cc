@@ -35,8 +35,7 @@ Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
 
 // Nothing where the reader of a card could not reach it.
 std::string own_page(const os::Address& listen) {
-  const bool loopback = listen.host == "localhost" || listen.host == "::1" || listen.host.starts_with("127.");
-  return loopback || listen.port == 0 ? "" : fmt::format("http://{{node}}:{}/", listen.port);
+  return listen.is_loopback() || listen.port == 0 ? "" : fmt::format("http://{{node}}:{}/", listen.port);
 }
 
 int run(const Arguments& arguments) {

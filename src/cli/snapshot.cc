@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "cli/command.h"
 #include "cli/setup.h"

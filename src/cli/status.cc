@@ -5,6 +5,7 @@
 #include "cli/describe.h"
 #include "cli/terminal.h"
 #include "core/text.h"
+#include "ledger/ledger.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -19,7 +20,8 @@ constexpr size_t kProblemDetectorRoom = 76;
 bool has_new_fault(const Arguments& arguments, const Report& report) {
   const auto past = ask_history(arguments);
   if (!past) return false;
-  Time booted{};
+  // The boot's own entry may have been pushed out of the list. What is older than the list is then in doubt.
+  Time booted = past->changes.size() >= ledger::kChangesShown ? past->changes.front().to_at : Time();
   for (const Change& one : past->changes) {
     if (one.reading == "boot") booted = one.to_at;
   }

@@ -1,8 +1,13 @@
 #include "core/document.h"
 
-#include <yaml-cpp/yaml.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
 
+#include <map>
+#include <optional>
 #include <set>
+#include <sstream>
 
 #include "core/text.h"
 
@@ -10,30 +15,99 @@ namespace gpuwitness {
 namespace {
 
 // Aliases can make a small file endless.
-constexpr int kDeepest = 16;
-constexpr int kMostNodes = 100000;
+constexpr size_t kDeepest = 16;
+constexpr size_t kMostNodes = 250000;
+constexpr size_t kBytesPerNode = 64;
 
-Result<Document> convert(const YAML::Node& node, int depth, int& nodes) {
-  Document out{.line = node.Mark().line + 1};
-  if (depth > kDeepest || ++nodes > kMostNodes) return fail("line {}: too large or nested too deeply", out.line);
-  if (node.IsScalar()) out.text = node.Scalar();
-  if (!node.IsMap() && !node.IsSequence()) return out;
-  out.shape = node.IsMap() ? Document::Shape::kMap : Document::Shape::kList;
-  std::set<std::string> keys;
-  for (const auto& entry : node) {
-    auto item = convert(node.IsMap() ? entry.second : static_cast<const YAML::Node&>(entry), depth + 1, nodes);
-    if (!item) return item;
-    if (node.IsMap()) {
-      item->key = entry.first.Scalar();
-      item->line = entry.first.Mark().line + 1;
-      if (!keys.insert(lower(item->key)).second) {
-        return fail("line {}: '{}' is given twice; keep one", item->line, printable(item->key));
-      }
-    }
-    out.items.push_back(std::move(*item));
+// Builds the tree as the library parses, so that a limit ends the work at once. It throws an Error.
+class Builder : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At some stray characters the library starts empty documents without end.
+    if (std::exchange(started_at_, mark.pos) == mark.pos) refuse(mark.line + 1, "not valid YAML: a stray character");
   }
-  return out;
-}
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!open_.empty()) add(counted({.line = mark.line + 1}), anchor);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& text) override {
+    add(counted({.line = mark.line + 1, .text = text}), anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) refuse(mark.line + 1, "an alias stands inside what it names");
+    add(counted(anchors_.at(anchor)), YAML::NullAnchor);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({counted({Document::Shape::kList, mark.line + 1}), anchor});
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({counted({Document::Shape::kMap, mark.line + 1}), anchor});
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+  std::optional<Document> root;
+
+ private:
+  struct Open {
+    Document node;
+    YAML::anchor_t anchor;
+    std::optional<Document> key;  // that waits for its value
+    std::set<std::string> keys;
+  };
+
+  [[noreturn]] static void refuse(int line, std::string_view why) { throw fail("line {}: {}", line, why).value(); }
+
+  void count(const Document& node, size_t depth) {
+    nodes_ += 1 + (node.key.size() + node.text.size()) / kBytesPerNode;
+    if (depth > kDeepest) refuse(node.line, fmt::format("it is nested more than {} deep", kDeepest));
+    if (nodes_ > kMostNodes) refuse(node.line, fmt::format("it is too large, with more than {} values", kMostNodes));
+    for (const Document& item : node.items) count(item, depth + 1);
+  }
+
+  Document counted(Document node) {
+    count(node, open_.size());
+    return node;
+  }
+
+  void close() {
+    Open last = std::move(open_.back());
+    open_.pop_back();
+    add(std::move(last.node), last.anchor);
+  }
+
+  void add(Document node, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = counted(node);
+    if (open_.empty()) {
+      if (root) refuse(node.line, "a second document starts here; keep one");
+      root = std::move(node);
+      return;
+    }
+    Open& parent = open_.back();
+    if (parent.node.shape == Document::Shape::kMap) {
+      const auto key = std::exchange(parent.key, std::nullopt);
+      if (!key) {
+        parent.key = std::move(node);
+        return;
+      }
+      node.key = key->text;
+      node.line = key->line;
+      if (!parent.keys.insert(lower(node.key)).second)
+        refuse(node.line, fmt::format("'{}' is given twice; keep one", printable(node.key)));
+    }
+    parent.node.items.push_back(std::move(node));
+  }
+
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Document> anchors_;
+  size_t nodes_ = 0;
+  int started_at_ = -1;
+};
 
 // What editors and web pages put into a file, and the library misreads or blames on something else.
 Result<> refuse_paste_damage(std::string_view text) {
@@ -59,13 +133,14 @@ Result<> refuse_paste_damage(std::string_view text) {
 Result<Document> parse_document(std::string_view text) {
   if (const auto checked = refuse_paste_damage(text); !checked) return pass_on(checked);
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text));
-    std::erase_if(documents, [](const YAML::Node& node) { return node.IsNull(); });
-    if (documents.empty()) return Document{};
-    if (documents.size() > 1)
-      return fail("line {}: a second document starts here; keep one", documents[1].Mark().line + 1);
-    int nodes = 0;
-    return convert(documents[0], 0, nodes);
+    std::istringstream stream{std::string(text)};
+    YAML::Parser parser(stream);
+    Builder builder;
+    while (parser.HandleNextDocument(builder)) {
+    }
+    return std::move(builder.root).value_or(Document());
+  } catch (const Error& error) {
+    return tl::unexpected(error);
   } catch (const YAML::Exception& error) {
     return fail("line {}: not valid YAML: {}", error.mark.line + 1, printable(error.msg));
   }

@@ -7,10 +7,12 @@
 namespace gpuwitness {
 namespace {
 
-constexpr int kDeepest = 64;
+constexpr Duration kLongest = 24h * 36500;
 
 Json encode_reading(const Reading& reading) {
-  Json json = {{"state", name(reading.state)}};
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(4);
+  json["state"] = name(reading.state);
   if (reading.is_observed()) {
     json["value"] = encode(reading.value);
     json["at"] = encode(reading.at);
@@ -35,18 +37,6 @@ void decode_reading(const Json& json, Reading& reading) {
 
 }  // namespace
 
-Result<Json> parse_json(std::string_view text) {
-  try {
-    return Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > kDeepest) throw std::invalid_argument("nested too deeply");
-      return true;
-    });
-  } catch (const std::exception& error) {
-    const std::string_view what = error.what();
-    return fail("not JSON: {}", printable(what.starts_with('[') ? after(what, "] ") : what, 200));
-  }
-}
-
 std::string dump_json(const Json& json, JsonStyle style) {
   return json.dump(style == JsonStyle::kIndented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
 }
@@ -66,10 +56,12 @@ Json encode(const Reading::Value& value) {
 
 Json encode(const Readings& value) {
   Json json = Json::object();
+  auto& object = json.get_ref<Json::object_t&>();
+  object.reserve(kFieldCount);
   for (const Field field : kAllFields) {
     // One that was not asked for is not known to be unsupported.
     if (!is_extra(field) || value[field].state != Reading::State::kUnsupported)
-      json[std::string(name(field))] = encode_reading(value[field]);
+      object.emplace_back(name(field), encode_reading(value[field]));
   }
   return json;
 }
@@ -96,6 +88,7 @@ void decode(const Json& json, Duration& value) {
   int64_t milliseconds = 0;
   decode(json, milliseconds);
   value = Duration(milliseconds);
+  if (value > kLongest || value < -kLongest) throw std::invalid_argument("expected at most 100 years");
 }
 
 void decode(const Json& json, Reading::Value& value) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -22,8 +23,15 @@ namespace gpuwitness {
 
 using Json = nlohmann::ordered_json;
 
+// A value takes far more memory than its text, and a list's entries more still.
+template <class T>
+constexpr size_t kMostValues = 1000000;
+constexpr size_t kLargestList = 32 << 20;
+
 // Refuses nesting that would overflow the stack.
-Result<Json> parse_json(std::string_view text);
+Result<Json> parse_json(std::string_view text, size_t most_values = kMostValues<Json>);
+// Printable, and without the library's own number.
+std::string in_words(const std::exception& error);
 // Never throws: invalid UTF-8 is replaced.
 std::string dump_json(const Json& json, JsonStyle style = JsonStyle::kCompact);
 
@@ -50,7 +58,7 @@ struct FieldWriter {
   Json& object;
   template <class T>
   void operator()(const char* key, const T& value) {
-    object[key] = encode(value);
+    object.get_ref<Json::object_t&>().emplace_back(key, encode(value));
   }
 };
 
@@ -58,7 +66,7 @@ struct FieldReader {
   const Json& object;
   template <class T>
   void operator()(const char* key, T& value) {
-    const auto found = object.find(key);
+    const auto found = object.find(std::string_view(key));
     if (found == object.end() || found->is_null()) return;
     try {
       decode(*found, value);
@@ -107,6 +115,10 @@ Json encode(const T& value) {
     return list;
   } else {
     Json object = Json::object();
+    size_t keys = 0;
+    auto count = [&keys](const char* /*key*/, const auto& /*value*/) { ++keys; };
+    fields(const_cast<T&>(value), count);
+    object.get_ref<Json::object_t&>().reserve(keys);  // to grow, it would copy all that it holds
     FieldWriter writer{object};
     fields(const_cast<T&>(value), writer);  // one list of fields serves both directions; this one only reads
     return object;
@@ -123,6 +135,11 @@ void decode(const Json& json, T& value) {
     value = json.get<bool>();
   } else if constexpr (std::is_arithmetic_v<T>) {
     expect(json.is_number(), "a number");
+    const auto number = json.get<double>();
+    using Limits = std::numeric_limits<T>;
+    const bool fits =
+        number >= static_cast<double>(Limits::lowest()) && number < static_cast<double>(Limits::max()) + 1;
+    expect(fits || (std::is_same_v<T, uint64_t> && json.is_number_unsigned()), "a number in its range");
     value = json.get<T>();
   } else if constexpr (std::is_enum_v<T>) {
     const auto known = json.is_string() ? from_name<T>(json.get_ref<const std::string&>()) : std::nullopt;
@@ -136,6 +153,7 @@ void decode(const Json& json, T& value) {
     for (auto& entry : entries) value[entry.key] = std::move(entry.value);
   } else if constexpr (List<T>) {
     expect(json.is_array(), "a list");
+    expect(json.size() <= kLargestList / sizeof(typename T::value_type), "a shorter list");
     for (const Json& item : json) decode(item, value.emplace_back());
   } else {
     expect(json.is_object(), "an object");
@@ -151,14 +169,14 @@ std::string to_json_text(const T& value, JsonStyle style) {
 
 template <class T>
 Result<T> from_json_text(std::string_view text) {
-  const auto json = parse_json(text);
+  const auto json = parse_json(text, kMostValues<T>);
   if (!json) return pass_on(json);
   try {
     T value{};
     decode(*json, value);
     return value;
   } catch (const std::exception& error) {
-    return fail("{}", error.what());
+    return fail("{}", in_words(error));
   }
 }
 

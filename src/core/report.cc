@@ -63,4 +63,8 @@ std::string subject_name(Kind kind, std::optional<int> index, const std::optiona
   return gpu_name(index, *pci);
 }
 
+std::string title_on_subject(const Incident& one) {
+  return fmt::format("{} on {}", title(one.kind, one.code), subject_name(one.kind, one.index, one.pci));
+}
+
 }  // namespace gpuwitness

@@ -167,5 +167,7 @@ Result<const GpuReport*> find_gpu(const Report& report, std::string_view selecto
 std::string gpu_name(std::optional<int> index, const Pci& pci);
 // What an incident or finding is about: a GPU, a switch, another device or the node.
 std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci);
+// "Xid 119 on GPU 7 (0000:e1:00.0)".
+std::string title_on_subject(const Incident& incident);
 
 }  // namespace gpuwitness

@@ -67,6 +67,7 @@ struct Slot {
     bool seen = false;
     bool answered = false;
     bool card_confirmed = false;
+    std::string logged_uuid;  // the log names the card only once, and often before the driver does
     bool recovery_demanded = false;
     std::vector<Field> given;        // the readings that it has given, in order
     double accepted_ecc_errors = 0;  // by set-healthy

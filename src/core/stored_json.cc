@@ -32,6 +32,7 @@ void fields(Slot::ThisBoot& v, F& f) {
   f("seen", v.seen);
   f("answered", v.answered);
   f("card_confirmed", v.card_confirmed);
+  f("logged_uuid", v.logged_uuid);
   f("recovery_demanded", v.recovery_demanded);
   f("given", v.given);
   f("accepted_ecc_errors", v.accepted_ecc_errors);
@@ -176,6 +177,10 @@ std::string stored_image(const State& state) {
   writer("", state);
   return std::move(writer.bytes);
 }
+
+// Whatever was stored must be read.
+template <>
+constexpr size_t kMostValues<State> = SIZE_MAX;
 
 GPUWITNESS_JSON(State);
 GPUWITNESS_JSON(LogPosition);

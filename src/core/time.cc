@@ -39,6 +39,9 @@ std::optional<Duration> consume_zone(std::string_view& text) {
 }  // namespace
 
 std::string format_time(Time time) {
+  // A log can claim any year, and what is written must be read back.
+  time =
+      std::clamp<Time>(time, chrono::sys_days(chrono::year(0) / 1 / 1), chrono::sys_days(chrono::year(9999) / 12 / 31));
   const auto day = chrono::floor<chrono::days>(time);
   const chrono::year_month_day date(day);
   const chrono::hh_mm_ss clock(time - day);

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "api/routes.h"
+#include "api/replies.h"
 #include "core/json.h"
 #include "gateway/fleet.h"
 #include "os/clock.h"

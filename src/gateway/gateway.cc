@@ -4,7 +4,7 @@
 #include "api/exposition.h"
 #include "api/metrics.h"
 #include "api/pages.h"
-#include "api/routes.h"
+#include "api/replies.h"
 #include "core/text.h"
 #include "gateway/fleet_routes.h"
 #include "gateway/inbox.h"
@@ -97,6 +97,8 @@ class Gateway {
     out.sample({{"result", "refused"}}, static_cast<double>(inbox_->refused));
     out.family("gpuwitness_gateway_open_cases", "gauge", "Subjects whose alert fires, or whose end is not confirmed.");
     out.sample({}, static_cast<double>(open_cases_));
+    out.family("gpuwitness_gateway_alerts_dropped_total", "counter", "Alerts beyond the limit of open cases.");
+    out.sample({}, static_cast<double>(watch_.dropped()));
     out.family("gpuwitness_gateway_prometheus_up", "gauge", "1 if Prometheus answered the latest query.");
     if (const auto up = prometheus_.up()) out.sample({}, *up ? 1 : 0);
     api::write_channels(out, outbox_.status());
@@ -129,6 +131,8 @@ Result<> run(Options options) {
           os::reachable(options.listen), printable(options.state_dir));
   if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
 
+  if (options.token.empty() && !options.listen.is_loopback())
+    os::log("without --token-file, anyone who reaches this port can have cards sent");
   Gateway gateway(options, **store, std::move(*socket));
   gateway.run_until(terminated);
   os::exit_at_the_latest(kLongestShutdown);

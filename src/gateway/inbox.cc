@@ -1,6 +1,6 @@
 #include "gateway/inbox.h"
 
-#include "api/routes.h"
+#include "api/replies.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "os/clock.h"
@@ -8,6 +8,7 @@
 namespace gpuwitness::gateway {
 namespace {
 
+constexpr size_t kMostAlertsAtOnce = 50000;
 constexpr size_t kMostAlertsWaiting = 100000;
 constexpr size_t kMostBytesQueued = 64 << 20;
 
@@ -48,6 +49,8 @@ os::HttpResponse Inbox::store(const os::HttpRequest& request) {
   auto delivery =
       (request.path == "/nightingale" ? parse_nightingale : parse_alertmanager)(request.body, os::now().wall);
   if (!delivery) return api::refusal(400, delivery.error().message);
+  if (delivery->alerts.size() > kMostAlertsAtOnce)
+    return api::refusal(413, fmt::format("a webhook may hold {} alerts; group them more finely", kMostAlertsAtOnce));
   if (const std::lock_guard lock(mutex_); alerts_waiting_ >= kMostAlertsWaiting)
     return try_again(request, "the gateway is full");
   const std::string name = fmt::format("inbox/{:020}", next_number_++);

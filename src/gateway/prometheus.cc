@@ -15,6 +15,8 @@ namespace {
 constexpr Duration kTimeout = 3s;
 constexpr Duration kLongestRound = 8s;
 
+}  // namespace
+
 Result<std::vector<Sample>> read_vector(const os::HttpResponse& reply) {
   const auto json = parse_json(reply.body);
   if (reply.status != 200 || !json) return fail("it answered with status {}", reply.status);
@@ -31,8 +33,6 @@ Result<std::vector<Sample>> read_vector(const os::HttpResponse& reply) {
   }
   return samples;
 }
-
-}  // namespace
 
 std::string Sample::label(std::initializer_list<const char*> names) const {
   for (const char* name : names) {

@@ -21,6 +21,9 @@ struct Sample {
 // A sample's value that is a time in Unix seconds.
 Time from_unix(double seconds);
 
+// The answer to an instant query.
+Result<std::vector<Sample>> read_vector(const os::HttpResponse& reply);
+
 // One instant query. It blocks, and is thread-safe.
 Result<std::vector<Sample>> ask(const os::Url& prometheus, const std::string& promql, Duration timeout);
 

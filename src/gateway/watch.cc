@@ -7,6 +7,7 @@
 #include "core/json.h"
 #include "gateway/impact.h"
 #include "gateway/lookup.h"
+#include "os/log.h"
 
 namespace gpuwitness::gateway {
 namespace {
@@ -21,6 +22,9 @@ constexpr Duration kForgetAfter = 24h * 7;
 constexpr Duration kKeepWhenOver = 24h;
 // A sender says nothing of an alert that ends under a silence, or while it restarts.
 constexpr Duration kCheckUnheardEvery = 1min;
+
+constexpr size_t kMostCases = 50000;
+constexpr size_t kMostRules = 64;  // of one case
 
 // The rules that read one health series share a case, so that unhealthy can become "still degraded". Any other
 // rule has its own, as the agent's health may know nothing of what it is about.
@@ -66,6 +70,10 @@ void Watch::hear(const Delivery& delivery, Time now) {
 }
 
 void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
+  if (cases_.size() >= kMostCases && !cases_.contains(key_of(alert))) {
+    if (dropped_++ == 0) os::log("{} subjects have alerts, so those of further ones are dropped", kMostCases);
+    return;
+  }
   const auto [entry, is_new] = cases_.try_emplace(key_of(alert));
   Case& one = entry->second;
   const std::string rule = rule_of(alert);
@@ -89,7 +97,7 @@ void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
     one.alert.starts = alert.starts;
     one.alert.xid = alert.xid;
   }
-  one.firing[rule] = alert.severity;
+  if (one.firing.size() < kMostRules || alert.severity > level_of(one)) one.firing[rule] = alert.severity;
   const Duration quiet = now - one.told_at;
   if (one.told != Health::kHealthy &&
       (one.contact_lost || quiet >= (is_repeat ? std::min(kDuplicateWindow, repeat_) : repeat_))) {
@@ -242,7 +250,8 @@ std::vector<Card> Watch::look(Time now, notify::Store::Edits& edits) {
 
   for (auto entry = cases_.begin(); entry != cases_.end();) {
     const auto& [key, one] = *entry;
-    if (now - one.heard_at > (one.over ? kKeepWhenOver : kForgetAfter)) {
+    const bool crowded_out = one.over && cases_.size() > kMostCases / 2;
+    if (crowded_out || now - one.heard_at > (one.over ? kKeepWhenOver : kForgetAfter)) {
       edits[std::string(kPrefix) + key] = std::nullopt;
       stored_.erase(key);
       entry = cases_.erase(entry);

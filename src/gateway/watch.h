@@ -41,6 +41,8 @@ class Watch {
   // The cards that are due, and into `edits` all that has changed since the last call.
   std::vector<notify::Card> look(Time now, notify::Store::Edits& edits);
   size_t open_cases() const;
+  // Alerts that found no room. Thread-safe.
+  uint64_t dropped() const { return dropped_; }
 
  private:
   void hear_one(const Alert& alert, bool is_repeat, Time now);
@@ -54,6 +56,7 @@ class Watch {
   Duration repeat_;
   std::map<std::string, Case> cases_;
   std::map<std::string, std::string> stored_;
+  std::atomic<uint64_t> dropped_ = 0;
 };
 
 }  // namespace gpuwitness::gateway

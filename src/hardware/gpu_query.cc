@@ -155,10 +155,12 @@ void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snaps
       unreachable_.push_back({index, std::nullopt, Answer::kHung, problem_of(outputs[i], parsed[i])});
       continue;
     }
-    // One that is back says that the driver may have recovered, so the others need not sit out their wait.
-    if (hung_.erase(index) > 0) {
-      forget_backoff();
+    if (outputs[i].end == os::Output::End::kFailed) {  // the trouble is ours, and must not make it missing
+      unreachable_.push_back({index, std::nullopt, Answer::kNotAsked, outputs[i].err});
+      continue;
     }
+    // One that is back says that the driver may have recovered, so the others need not sit out their wait.
+    if (hung_.erase(index) > 0) forget_backoff();
     snapshot.took = std::max(snapshot.took, outputs[i].took);
     for (Unreachable& gpu : parsed[i].unreachable) {
       if (!gpu.index && !gpu.pci) gpu.index = index;

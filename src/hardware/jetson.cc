@@ -31,7 +31,8 @@ Reading read_power_mode(const std::string& host_root, Time at) {
   return Reading::observed(fmt::format("mode {}", *mode), at);
 }
 
-// False if `line` is none of tegrastats's.
+}  // namespace
+
 bool read_tegrastats(const std::string& line, Time at, Readings& readings) {
   const auto set = [&](Field field, std::optional<double> value, double divisor = 1) {
     if (value && !readings[field].is_observed()) readings[field] = Reading::observed(*value / divisor, at);
@@ -64,8 +65,6 @@ bool read_tegrastats(const std::string& line, Time at, Readings& readings) {
   for (const std::string_view rail : {" VDD_IN ", " POM_5V_IN ", " VIN "}) set(kModulePower, number_after(rail), 1000);
   return true;
 }
-
-}  // namespace
 
 std::string jetson_model(const std::string& host_root) {
   auto model = os::read_value(os::join_path(host_root, "proc/device-tree/model"));

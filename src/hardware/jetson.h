@@ -9,6 +9,9 @@
 
 namespace gpuwitness::hardware {
 
+// False if `line`, with a space at each end, is none of tegrastats's.
+bool read_tegrastats(const std::string& line, Time at, Readings& readings);
+
 // Empty on any other machine.
 std::string jetson_model(const std::string& host_root);
 

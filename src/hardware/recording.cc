@@ -13,6 +13,7 @@ namespace gpuwitness::hardware {
 namespace {
 
 constexpr size_t kLargestFrame = 16 << 20;
+constexpr size_t kMostAddresses = 256;
 
 // A file's text is as untrusted as a log's.
 void make_printable(Frame& frame) {
@@ -32,7 +33,7 @@ Result<Frame> parse_frame(std::string_view text) {
                 Frame().format);
   }
   if (frame->at == Time() || !contains(text, R"("gpus")"))
-    return fail("this is no snapshot: it needs \"at\" and \"gpus\"");
+    return fail("this is no snapshot: it needs \"at\" and \"gpus\", in lower case");
   std::set<Pci> addresses;
   for (const GpuSnapshot& gpu : frame->gpus) {
     if (!addresses.insert(gpu.pci).second)
@@ -66,6 +67,10 @@ class Splitter {
       if (depth_ > 0) continue;
       auto frame = parse_frame(std::exchange(pending_, {}));
       if (!frame) return error(frame.error().message);
+      for (const GpuSnapshot& gpu : frame->gpus) addresses_.insert(gpu.pci);
+      for (const BusDevice& device : frame->bus.value_or(std::vector<BusDevice>())) addresses_.insert(device.pci);
+      if (addresses_.size() > kMostAddresses)
+        return error(fmt::format("a recording is of one node, and may name {} devices", kMostAddresses));
       ++frames_;
       if (!sink_(std::move(*frame))) return false;
     }
@@ -83,6 +88,7 @@ class Splitter {
 
   const FrameSink& sink_;
   std::string pending_;
+  std::set<Pci> addresses_;
   size_t line_ = 1;
   size_t first_line_ = 1;
   size_t frames_ = 0;

@@ -1,6 +1,7 @@
 #include "hardware/sysfs.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "core/text.h"
 #include "os/files.h"
@@ -8,13 +9,18 @@
 namespace gpuwitness::hardware {
 namespace {
 
+// Of the call that has just failed.
+bool is_own_trouble() { return errno == EMFILE || errno == ENFILE || errno == ENOMEM; }
+
 // Reading its configuration or link would wake a laptop's sleeping GPU.
 bool sleeps(const std::string& device) { return os::read_value(device + "/power/runtime_status") == "suspended"; }
 
-bool reads_all_ones(const std::string& device) {
+// Nothing if this process lacks the means to look.
+std::optional<bool> reads_all_ones(const std::string& device) {
   if (sleeps(device)) return false;
-  const std::string config = os::read_start(device + "/config", 12).value_or("");
-  return !config.empty() && std::ranges::all_of(config, [](char c) { return c == '\xff'; });
+  const auto config = os::read_start(device + "/config", 12);
+  if (!config && is_own_trouble()) return std::nullopt;
+  return config && !config->empty() && std::ranges::all_of(*config, [](char c) { return c == '\xff'; });
 }
 
 }  // namespace
@@ -39,17 +45,22 @@ std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
   std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(*names, entry.first); });
   for (const std::string& name : *names) {
     if (types_.contains(name)) continue;
-    if (const auto type = type_of(name)) types_.emplace(name, *type);
+    errno = 0;
+    const auto type = type_of(name);
+    if (!type && is_own_trouble()) return std::nullopt;  // a list with gaps would make a GPU missing
+    if (type) types_.emplace(name, *type);
   }
   std::vector<BusDevice> devices;
   for (const auto& [name, type] : types_) {
     const auto pci = type == Type::kOther ? std::nullopt : parse_pci(name);
     if (!pci) continue;
     const std::string path = folder_ + "/" + name;
+    const auto all_ones = depth == Depth::kWithDevice ? reads_all_ones(path) : false;
+    if (!all_ones) return std::nullopt;
     devices.push_back({.pci = *pci,
                        .is_switch = type == Type::kSwitch,
                        .driver = printable(os::link_name(path + "/driver"), 64),
-                       .all_ones = depth == Depth::kWithDevice && reads_all_ones(path)});
+                       .all_ones = *all_ones});
   }
   return devices;
 }

@@ -18,7 +18,7 @@ class BusReader {
   // Whether the devices themselves are asked if they are still there.
   enum class Depth : bool { kWithoutDevice, kWithDevice };
 
-  // Nothing where there is no sysfs.
+  // Nothing where there is no sysfs, or it cannot be read in full.
   std::optional<std::vector<BusDevice>> read(Depth depth = Depth::kWithDevice);
   // Adds what sysfs knows of the PCIe link of a GPU that is on the bus.
   void read_link(const Pci& pci, Time at, Readings& readings) const;

@@ -13,13 +13,13 @@ constexpr Duration kQuietTime = 24h;
 bool device_answers(const Context& context, const OpenIncident& incident) {
   const State& state = context.state;
   if (!state.live.observed_at) return false;
-  // With no probe and no sysfs there is nobody to ask, and the operator chose that.
-  if (!context.settings.probes_hardware && !state.live.has_bus) return true;
+  if (has_nobody_to_ask(state, context.settings)) return true;
   const auto answers = [&](const Slot& slot) { return slot.live.answered_at >= incident.repair_at; };
   if (const Slot* slot = gpu_of(state, incident)) return answers(*slot) && !slot->this_boot.recovery_demanded;
   if (!std::ranges::any_of(state.slots, answers)) return false;
   if (incident.kind == Kind::kSxid)
-    return !state.live.has_bus || std::ranges::count(state.live.switches, incident.pci) > 0;
+    return std::ranges::none_of(state.slots, &Slot::seen_on_bus) ||
+           std::ranges::count(state.live.switches, incident.pci) > 0;
   if (demands_node_reboot(incident)) return true;
   // The line named no GPU, so it could be any: each must answer.
   return !incident.pci &&

@@ -52,6 +52,12 @@ bool demands_node_reboot(const Incident& incident) {
          (incident.kind == Kind::kResetRequired || (incident.kind == Kind::kXid && incident.code == kRecoveryXid));
 }
 
+bool has_nobody_to_ask(const State& state, const Settings& settings) {
+  // A sysfs that has shown a GPU is only unreadable for now.
+  return !settings.probes_hardware && state.live.observed_at && !state.live.has_bus &&
+         std::ranges::none_of(state.slots, &Slot::seen_on_bus);
+}
+
 bool log_is_current(const Context& context) {
   const State::Live& live = context.state.live;
   return !context.settings.reads_log || (live.log_through && live.log_through >= live.observed_at);

@@ -26,6 +26,8 @@ bool is_about(const Incident& incident, const Slot& slot);
 bool concerns(const State& state, const OpenIncident& incident, const Slot& slot);
 bool has_incident(const State& state, const Slot& slot);
 bool demands_node_reboot(const Incident& incident);
+// With no probe and no sysfs there is nobody to ask, and the operator chose that.
+bool has_nobody_to_ask(const State& state, const Settings& settings);
 // Whether the log has been read past the end of the latest observation, which may itself have caused an Xid.
 bool log_is_current(const Context& context);
 

@@ -142,6 +142,12 @@ void update_inventory(Context& context, const Snapshot& snapshot) {
   for (const auto& [uuid, pci] : displaced) slot_at(state, pci).uuid = uuid;
 }
 
+void reinstate(State& state, Slot& slot) {
+  // A gap that is filled is one GPU more, and must not pass for the new place of another that has vanished.
+  if (slot.retired && slot.seen_on_bus && state.gpus_before_boot > 0) ++state.gpus_before_boot;
+  slot.retired.reset();
+}
+
 void retire_addresses(Context& context) {
   State& state = context.state;
   const auto answering = static_cast<size_t>(
@@ -159,9 +165,8 @@ void retire_addresses(Context& context) {
     });
     slot.retired = context.now.wall;
   }
-  // One that is still on the bus stays, or it would come back as a new GPU that is missing.
   std::erase_if(state.slots, [&](const Slot& slot) {
-    return slot.retired && state.live.observed_at && !slot.live.on_bus &&
+    return slot.retired && state.live.observed_at && !slot.seen_on_bus &&
            context.now.wall - *slot.retired >= kRetirement;
   });
 }

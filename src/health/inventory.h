@@ -6,7 +6,10 @@
 namespace gpuwitness::health {
 
 void update_inventory(Context& context, const Snapshot& snapshot);
-// Gives up addresses that are no GPU's any more, and forgets them a day later.
+// A GPU is at this address again.
+void reinstate(State& state, Slot& slot);
+
+// Gives up addresses that are no GPU's any more. Those that never were on the bus are forgotten a day later.
 void retire_addresses(Context& context);
 
 }  // namespace gpuwitness::health

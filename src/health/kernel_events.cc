@@ -5,6 +5,7 @@
 #include "health/closing.h"
 #include "health/escalation.h"
 #include "health/fabric.h"
+#include "health/inventory.h"
 #include "health/wear.h"
 
 namespace gpuwitness::health {
@@ -32,21 +33,25 @@ void record(Context& context, const KernelEvent& event, EventClass event_class) 
                                     event.pid, event.injected, event.line});
 }
 
-// The card that an event is about: by the driver's word if there is one in this boot, else by the log's.
+// The card that an event is about: by the driver's word if there is one in this boot, else by the log's, else by
+// memory.
 std::string card_of(const State& state, const KernelEvent& event) {
   const Slot* slot = names_a_gpu(event.kind) ? find_slot(state, event.pci) : nullptr;
   if (slot == nullptr) return event.uuid;
-  const bool confirmed = slot->this_boot.card_confirmed && event.earlier_boot.empty();
-  return confirmed || event.uuid.empty() ? slot->uuid : event.uuid;
+  const bool of_this_boot = event.earlier_boot.empty();
+  if (of_this_boot && slot->this_boot.card_confirmed) return slot->uuid;
+  if (!event.uuid.empty()) return event.uuid;
+  return of_this_boot && !slot->this_boot.logged_uuid.empty() ? slot->this_boot.logged_uuid : slot->uuid;
 }
 
 // Every GPU that the log finds fault with gets a slot, and so a health series, even if nothing else knows it.
 void ensure_slot(State& state, const KernelEvent& event, const Pci& pci) {
   const bool is_new = find_slot(state, pci) == nullptr;
   Slot& slot = slot_at(state, pci);
+  if (slot.retired && event.injected) return;  // a drill must not undo the operator's word on a missing GPU
   if (is_new || slot.retired) slot.log_only = true;
   if (slot.uuid.empty()) slot.uuid = event.uuid;
-  slot.retired.reset();
+  reinstate(state, slot);
   if (!event.injected) slot.this_boot.seen = true;
 }
 
@@ -66,10 +71,12 @@ OpenIncident* find_cause(State& state, const KernelEvent& event, EventClass even
 
 OpenIncident* find_same(State& state, const EventKey& key, const KernelEvent& event, EventClass event_class) {
   const auto same = std::ranges::find_if(state.open, [&](const OpenIncident& incident) {
+    if (incident.code != key.code || incident.pci != key.pci || incident.kind != key.kind) return false;
+    // The card that sat here may be in another slot now, and its incident must go there.
+    if (incident.boot != state.boot && !incident.uuid.empty() && incident.uuid != card_of(state, event)) return false;
     // A mere warning neither undoes the repair of a fatal incident nor vanishes with it.
     const bool repaired = incident.repair && event_class != EventClass::kFatal;
-    return incident.code == key.code && incident.pci == key.pci && incident.kind == key.kind &&
-           incident.drill == event.injected && incident.closing != Closing::kCondition && !repaired &&
+    return incident.drill == event.injected && incident.closing != Closing::kCondition && !repaired &&
            (incident.subject == event.subject || state.open.size() >= kMostIncidents);
   });
   return same == state.open.end() ? nullptr : &*same;
@@ -186,6 +193,8 @@ void take_event(Context& context, const KernelEvent& event) {
     if (!history) take_good_news(context, event);
     return;
   }
+  if (Slot* slot = history || event.uuid.empty() ? nullptr : find_slot(context.state, event.pci))
+    slot->this_boot.logged_uuid = event.uuid;
   RepeatWindows none;
   const auto judgement = catalog::judge(event, context.settings.policy, history ? none : context.state.repeats);
   record(context, event, judgement.event_class);

@@ -38,8 +38,8 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   gpu.leftover_memory_mib = leftover_memory(state, slot, gpu.readings);
   const auto took_index = [&](const Slot& other) { return other.index == slot.index && other.live.answered_at; };
   if (!slot.live.answered_at && std::ranges::any_of(state.slots, took_index)) gpu.index.reset();
-  const bool nobody_to_ask = !settings.probes_hardware && state.live.observed_at && !state.live.has_bus;
-  gpu.health = log_read && (slot.this_boot.answered || nobody_to_ask) ? Health::kHealthy : Health::kUnknown;
+  gpu.health =
+      log_read && (slot.this_boot.answered || has_nobody_to_ask(state, settings)) ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
     if (gpu.in_service && withdraws(state, incident, slot)) {

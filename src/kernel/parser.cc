@@ -37,7 +37,9 @@ uint64_t count_newlines(const char* text, size_t size) {
     }
     for (const uint8_t lane : lanes) total += lane;
   }
-  return total + static_cast<uint64_t>(std::count(text, text + size, '\n'));
+  // Not std::count: clang fails to link a template that only a cloned function uses.
+  for (size_t i = 0; i < size; ++i) total += text[i] == '\n' ? 1 : 0;
+  return total;
 }
 
 std::string without_colours(std::string_view text) {
@@ -151,7 +153,10 @@ std::optional<Pci> Parser::announced_gpu(std::string_view before_match, uint64_t
 
 void Parser::parse_message(std::string_view message, size_t prefix_size, Place& place, const Sink& sink) {
   const auto match = match_line(message);
-  if (!match) return;
+  if (!match) {
+    case_changed_ = case_changed_ || has_changed_case(message);
+    return;
+  }
   size_t start = std::min(prefix_size, match->start);
   if (match->start - start > kLongestLead) start = match->start;
   KernelEvent event{.line = printable(trim(message.substr(start))), .injected = place.prefix.injected};

@@ -37,6 +37,8 @@ class Parser {
   // `block` holds whole lines; the last needs no newline.
   void parse(std::string_view block, const Sink& sink);
   uint64_t newlines() const { return newlines_; }
+  // Whether a fault was passed over because its letters had been changed.
+  bool case_changed() const { return case_changed_; }
 
  private:
   void parse_line(std::string_view line, Place& place, const Sink& sink);
@@ -45,6 +47,7 @@ class Parser {
   std::optional<Pci> announced_gpu(std::string_view before_match, uint64_t line) const;
 
   uint64_t newlines_ = 0;
+  bool case_changed_ = false;
   std::optional<Pci> announced_;
   uint64_t announced_line_ = 0;
   std::map<Pci, std::string> cards_;  // named by the log, and not yet handed on with an event

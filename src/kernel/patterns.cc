@@ -78,6 +78,9 @@ constexpr Pattern kPatterns[] = {
 // clang-format on
 static_assert(std::size(kPatterns) <= 64, "the prefilter reports patterns as bits of one word");
 
+constexpr std::string_view kInOtherCase[] = {
+    "nvrm: xid (", "NVRM: XID (", "sxid (pci:", "SXID (PCI:", "nvrm: gpu ", "FALLEN OFF THE BUS"};
+
 const Prefilter& prefilter() {
   static const Prefilter kPrefilter = [] {
     std::vector<Prefilter::Needle> needles;
@@ -87,6 +90,7 @@ const Prefilter& prefilter() {
     // journalctl -o json hides a message that is not UTF-8 in a list of numbers, and splits an injected one.
     for (const std::string_view text : {R"(MESSAGE":[)", R"(MESSAGE": [)", R"(MESSAGE" : [)", R"(ILITY":"1")"})
       needles.push_back({text, 0});
+    for (const std::string_view text : kInOtherCase) needles.push_back({text, 0});
     return Prefilter(std::move(needles));
   }();
   return kPrefilter;
@@ -151,6 +155,12 @@ std::optional<Match> match_line(std::string_view line) {
   }
   if (best && names_a_program(line.substr(0, best->start))) return std::nullopt;
   return best;
+}
+
+bool has_changed_case(std::string_view line) {
+  return std::ranges::any_of(kInOtherCase, [&](std::string_view text) {
+    return contains(line, text) && !names_a_program(before(line, text));
+  });
 }
 
 size_t find_candidate(std::string_view text, size_t from) { return prefilter().find(text, from); }

@@ -49,6 +49,9 @@ struct Match {
 // The leftmost fault in one line, or failing that another message of interest. Thread-safe.
 std::optional<Match> match_line(std::string_view line);
 
+// Whether it is a GPU's fault that some tool has put into capitals or lower case, which no pattern matches.
+bool has_changed_case(std::string_view line);
+
 // The offset of some needle in the first line from `from` on that has one; npos if there is none.
 size_t find_candidate(std::string_view text, size_t from);
 

@@ -117,6 +117,7 @@ class Reading {
     const bool cut_short = judge_open_line(lines_.rest()) == OpenLine::kCutShort;
     if (cut_short && !check.known_binary()) report(name, "it is cut off in the middle of an Xid line");
     if (!lines_.rest().empty() && !cut_short) take(lines_.rest());
+    if (parser.case_changed()) report(name, "it has a fault in capitals or in lower case; scan the original log");
     may_skip = may_skip && !check.may_hide_logs();
 
     const auto problem = check.problem();

@@ -1,6 +1,7 @@
 #include "kube/announcements.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "core/text.h"
@@ -11,10 +12,6 @@ namespace {
 constexpr size_t kLongestMessage = 1000;
 constexpr Duration kEventsLive = 1h;
 constexpr size_t kMostClosings = 64;
-
-std::string headline(const Incident& one) {
-  return fmt::format("{} on {}", title(one.kind, one.code), subject_name(one.kind, one.index, one.pci));
-}
 
 // "Xid119", "FellOffBus"
 std::string reason_of(const Incident& one) {
@@ -31,16 +28,17 @@ class Events {
     const std::string about = event.pod ? event.pod->uid : report_.node;
     event.name = event_name(fmt::format("{}/{}/{}", about, event.reason, key));
     event.message = printable(event.message, kLongestMessage);
-    if (std::ranges::count(all, event.name, &Event::name) == 0) all.push_back(std::move(event));
+    if (names_.insert(event.name).second) all.push_back(std::move(event));
   }
 
   void add_incident(const Incident& one, bool to_pods) {
     const std::string key = fmt::format("{}/{}", one.id, name(one.action));
     const bool about_gpus =
         one.pci ? std::ranges::count(report_.gpus, one.pci, &GpuReport::pci) > 0 : one.kind == Kind::kXid;
-    Event event{.reason = (about_gpus ? "Gpu" : "GpuNode") + capitalised(name(one.severity)),
-                .message = fmt::format("{}: {}. {} [{}]", headline(one), one.summary, one.remedy, name(one.action)),
-                .at = one.opened};
+    Event event{
+        .reason = (about_gpus ? "Gpu" : "GpuNode") + capitalised(name(one.severity)),
+        .message = fmt::format("{}: {}. {} [{}]", title_on_subject(one), one.summary, one.remedy, name(one.action)),
+        .at = one.opened};
     if (!to_pods) return add(key, event);
     for (const Workload& workload : one.workloads) {
       event.pod = workload;
@@ -53,7 +51,7 @@ class Events {
     const ClosedBy by = one.closed_by.value_or(ClosedBy::kOperator);
     add(one.id, {.warning = false,
                  .reason = "GpuIncidentClosed",
-                 .message = fmt::format("{}: closed by {}{}.", headline(one), name(by),
+                 .message = fmt::format("{}: closed by {}{}.", title_on_subject(one), name(by),
                                         is_on_trust(by) ? ", without evidence of a repair" : ""),
                  .at = one.closed.value_or(report_.at)});
   }
@@ -62,6 +60,7 @@ class Events {
 
  private:
   const Report& report_;
+  std::set<std::string> names_;
 };
 
 }  // namespace
@@ -74,7 +73,7 @@ std::vector<Condition> conditions_of(const Report& report) {
     for (const Incident& one : report.incidents) {
       if (!one.withdraws || std::max(one.action, Action::kResetGpu) != remedy.action) continue;
       if (lines.empty()) condition.reason = reason_of(one);
-      lines.push_back(fmt::format("{}: {}. {}", headline(one), one.summary, one.remedy));
+      lines.push_back(fmt::format("{}: {}. {}", title_on_subject(one), one.summary, one.remedy));
     }
     if (!lines.empty()) {
       condition.status = "True";

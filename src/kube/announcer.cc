@@ -65,7 +65,7 @@ Announcer::Announcer(const Options& options, const outlet::Tell& tell, outlet::P
 Result<> Announcer::take_node(const Result<os::HttpResponse>& response) {
   if (!response) return pass_on(response);
   const auto node = from_json_text<Node>(response->body);
-  if (!node) return api_.failure("the API server's answer cannot be read: " + node.error().message);
+  if (!node) return api_.unreadable(node.error().message);
   if (!reboot_file_.empty()) {
     std::string asked;
     auto read = api_.read(*response, [&](const Json& json) {
@@ -74,8 +74,7 @@ Result<> Announcer::take_node(const Result<os::HttpResponse>& response) {
     });
     if (!read) return read;
     reboot_asked_ = !asked.empty() && asked == boot_;
-    if (const auto kept = keep_reboot_file(reboot_file_, reboot_asked_); !kept)
-      return api_.failure(kept.error().message);
+    reboot_file_kept_ = keep_reboot_file(reboot_file_, reboot_asked_);
   }
   written_.emplace();
   for (const WireCondition& one : node->status.conditions)
@@ -122,7 +121,9 @@ Result<> Announcer::write_conditions(const Report& report, Duration now) {
 
 Result<bool> Announcer::write_events(const outlet::Picture& picture) {
   const std::vector<Event> events = events_of(*picture.report, *picture.closed);
-  std::erase_if(sent_, [&](const std::string& one) { return std::ranges::count(events, one, &Event::name) == 0; });
+  std::set<std::string_view> names;
+  for (const Event& event : events) names.insert(event.name);
+  std::erase_if(sent_, [&](const std::string& one) { return !names.contains(one); });
   int left = kEventsAtOnce;
   for (const Event& event : events) {
     if (sent_.contains(event.name)) continue;
@@ -139,7 +140,9 @@ void Announcer::run() {
     const outlet::Picture picture = latest_.take();
     const auto conditions = write_conditions(*picture.report, os::now().uptime);
     const auto more = write_events(picture);
-    link_.set(!conditions ? conditions.error().message : !more ? more.error().message : "");
+    const auto all =
+        conditions.and_then([&] { return more.map([](bool) {}); }).and_then([&] { return reboot_file_kept_; });
+    link_.set(all ? "" : all.error().message);
     Duration next = !conditions ? api_.retry_at() : told_.empty() ? os::now().uptime + kSettling : next_heartbeat_;
     if (!more || *more) next = std::min(next, event_api_.retry_at());
     os::wait_for_input({stop_.fd()}, kShortestGap);

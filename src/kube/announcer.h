@@ -39,6 +39,7 @@ class Announcer {
   std::string reboot_file_;
   std::string boot_;
   bool reboot_asked_ = false;
+  Result<> reboot_file_kept_;  // a failure holds up no condition
   std::optional<std::map<std::string, Written>>
       written_;  // the node's conditions, by type, as the server last gave them
   std::vector<Condition> told_;

@@ -37,18 +37,30 @@ std::string refusal_in(const os::HttpResponse& response) {
                      printable(words, 300), next);
 }
 
-tl::unexpected<Error> ApiClient::failure(std::string message, Duration at_least) {
-  wait_ = std::clamp(2 * wait_, kFirstWait, kLongestWait);
-  retry_at_ = os::now().uptime + std::max(wait_, at_least);
-  problem_ = std::move(message);
-  return fail("{}", problem_);
+tl::unexpected<Error> ApiClient::back_off(Backoff& backoff, std::string message, Duration at_least) {
+  backoff.wait = std::clamp(2 * backoff.wait, kFirstWait, kLongestWait);
+  retry_at_ = backoff.until = os::now().uptime + std::max(backoff.wait, at_least);
+  backoff.problem = std::move(message);
+  return fail("{}", backoff.problem);
+}
+
+tl::unexpected<Error> ApiClient::unreadable(const std::string& why) {
+  return back_off(server_, "the API server's answer cannot be read: " + why);
 }
 
 Result<os::HttpResponse> ApiClient::call(const Request& request) {
-  if (os::now().uptime < retry_at_) return fail("{}", problem_);
+  const Duration now = os::now().uptime;
+  const std::string key = request.method + request.path;
+  std::erase_if(refused_, [&](const auto& entry) { return now - entry.second.until > kLongestWait; });
+  const Backoff& last = now >= server_.until && refused_.contains(key) ? refused_[key] : server_;
+  if (now < last.until) {
+    retry_at_ = last.until;
+    return fail("{}", last.problem);
+  }
   // Read at every call, since the kubelet replaces it.
   const auto token = os::read_text_file(os::join_path(options_.credentials, "token"), 1 << 16);
-  if (!token) return failure(token.error().message + "; mount a service account's token, or give --kube-credentials");
+  if (!token)
+    return back_off(server_, token.error().message + "; mount a service account's token, or give --kube-credentials");
   os::Outgoing outgoing{
       .method = request.method,
       .url = options_.server,
@@ -63,13 +75,14 @@ Result<os::HttpResponse> ApiClient::call(const Request& request) {
   std::string& target = outgoing.url.target;
   target = (target.ends_with('/') ? target.substr(0, target.size() - 1) : target) + request.path;
   auto response = os::send(outgoing, kTimeout);
-  if (!response) return failure("the API server: " + response.error().message);
+  if (!response) return back_off(server_, "the API server: " + response.error().message);
   if (response->status / 100 != 2 && std::ranges::count(request.expected, response->status) == 0) {
     const int asked = std::clamp(parse_integer<int>(response->retry_after).value_or(0), 0, 600);
-    return failure(refusal_in(*response), std::chrono::seconds(asked));
+    const bool of_request = response->status / 100 == 4 && response->status != 401 && response->status != 429;
+    return back_off(of_request ? refused_[key] : server_, refusal_in(*response), std::chrono::seconds(asked));
   }
   // It wears off slowly, so that a call which works does not let one that fails be repeated at full speed.
-  wait_ = wait_ * 3 / 4;
+  server_.wait = server_.wait * 3 / 4;
   return response;
 }
 
@@ -78,17 +91,17 @@ Result<> ApiClient::read(const os::HttpResponse& response, const Take& take) {
   try {
     if (json) take(*json);
   } catch (const Json::exception& error) {
-    return failure("the API server's answer cannot be read: " + printable(error.what(), 200));
+    return unreadable(in_words(error));
   }
-  return json ? Result<>() : failure("the API server's answer cannot be read: " + json.error().message);
+  return json ? Result<>() : unreadable(json.error().message);
 }
 
-Result<> ApiClient::list(const std::string& path, const Take& take) {
+Result<> ApiClient::list(const std::string& path, const Take& take, bool optional) {
   std::string next;
   for (int page = 0; page < kMostPages; ++page) {
     const auto response =
         call({.path = fmt::format("{}&limit=50{}{}", path, next.empty() ? "" : "&continue=", os::percent_encoded(next)),
-              .expected = {404}});
+              .expected = optional && page == 0 ? std::vector{404} : std::vector<int>()});
     if (!response) return pass_on(response);
     if (response->status == 404) return {};
     auto taken = read(*response, [&](const Json& json) {
@@ -98,7 +111,7 @@ Result<> ApiClient::list(const std::string& path, const Take& take) {
     if (!taken) return taken;
     if (next.empty()) return {};
   }
-  return failure("the API server's list has no end");
+  return back_off(server_, "the API server's list has no end");
 }
 
 }  // namespace gpuwitness::kube

@@ -66,7 +66,7 @@ Result<Metadata> metadata_of(ApiClient& api, std::string_view group, const std::
   if (!response) return pass_on(response);
   if (response->status == 404) return Metadata();
   auto object = from_json_text<Object>(response->body);
-  if (!object) return api.failure("the API server's answer cannot be read: " + object.error().message);
+  if (!object) return api.unreadable(object.error().message);
   return std::move(object->metadata);
 }
 
@@ -100,8 +100,9 @@ Result<Directory::Pod> Directory::ask_about(const Workload& workload) {
 
 Result<> Directory::read_slices() {
   const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
-  return api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + os::percent_encoded(selector),
-                   [&](const Json& slice) { read_slice(slice, dynamic_); });
+  return api_.list(
+      "/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + os::percent_encoded(selector),
+      [&](const Json& slice) { read_slice(slice, dynamic_); }, true);
 }
 
 Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {

@@ -21,16 +21,20 @@ std::string mig_resource(std::string profile) {
   return "nvidia.com/mig-" + profile;
 }
 
-// Empty if no GPU has MIG devices. A dead card cannot be partitioned anew, so it has no say while another works.
+// Empty if no GPU has MIG devices. Dead cards count, or one failure could tip the choice and withdraw healthy GPUs;
+// but a profile that only they have does not, as they cannot be partitioned anew.
 std::string commonest_profile(const Report& report) {
-  std::map<std::string, int> counts;
+  std::map<std::string, std::pair<bool, int>> counts;
   const bool any_works = std::ranges::any_of(report.gpus, &GpuReport::in_service);
   for (const GpuReport& gpu : report.gpus) {
-    if (any_works && !gpu.in_service) continue;
-    for (const MigDevice& device : mig_devices(gpu)) ++counts[device.profile];
+    for (const MigDevice& device : mig_devices(gpu)) {
+      auto& [works, count] = counts[device.profile];
+      works = works || gpu.in_service || !any_works;
+      ++count;
+    }
   }
   const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  return most == counts.end() ? "" : most->first;
+  return most == counts.end() || !most->second.first ? "" : most->first;
 }
 
 class Builder {

@@ -22,6 +22,19 @@ constexpr std::string_view kMigrations[] = {
 using os::Database;
 using OpenError = Database::OpenError;
 
+// SQLite does not notice a changed letter, and a key that is misspelt reads as "no incident". The sum is a last key.
+constexpr std::string_view kSumKey = R"(,"checksum":")";
+
+std::string sealed(std::string_view json) {
+  json.remove_suffix(1);
+  return fmt::format(R"({}{}{:016x}"}})", json, kSumKey, stable_hash(json));
+}
+
+bool is_intact(std::string_view body) {
+  const size_t at = body.rfind(kSumKey);
+  return at == std::string_view::npos || sealed(body.substr(0, at + 1)) == body;
+}
+
 Result<> put(Database& database, std::string_view name, std::string_view body) {
   return database.run("INSERT OR REPLACE INTO current VALUES (?, ?)", {name, body}).map([](const auto&) {});
 }
@@ -41,6 +54,7 @@ struct Loaded {
   Database database;
   Commit stored;
   std::string machine;
+  bool has_state = false;
 };
 
 tl::expected<Loaded, OpenError> load(const std::string& path) {
@@ -64,11 +78,16 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
     auto parsed = from_json_text<T>(body);
     if (parsed) value = std::move(*parsed);
     if (!parsed) error = parsed.error();
+    if (!is_intact(body)) error = Error{"its checksum is wrong"};
   };
   Commit& stored = loaded.stored;
   for (const std::string& body : current("machine")) loaded.machine = body;
-  for (const std::string& body : current("state")) read(body, stored.state);
-  for (const std::string& body : current("position")) read(body, stored.position);
+  const auto states = current("state");
+  const auto positions = current("position");
+  for (const std::string& body : states) read(body, stored.state);
+  for (const std::string& body : positions) read(body, stored.position);
+  loaded.has_state = !states.empty();
+  if (!error && states.size() != positions.size()) error = Error{"its state or its position is gone"};
   for (const std::string& body : latest("closed_incidents", kClosedIncidentsKept))
     read(body, stored.past.incidents.emplace_back());
   for (const std::string& body : latest("events", kEventsShown)) read(body, stored.past.events.emplace_back());
@@ -107,11 +126,11 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
                         : "Check the disk and the folder's owner, or choose another --state-dir.");
   }
 
+  if (!loaded->has_state) loaded->stored.state.installed = installed;
+  if (!loaded->has_state && installed && notice.empty())
+    notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
   Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};
   Database& database = opened.ledger.database_;
-  if (database.run("SELECT 1 FROM current WHERE name = 'state'").value_or(std::vector<std::string>()).empty()) {
-    opened.stored.state.installed = installed;
-  }
   // A disk that fails here fails again at the first commit, which raises the incident.
   if (!machine.empty() && machine != loaded->machine) std::ignore = put(database, "machine", machine);
   if (opened.ledger.store({opened.stored.state, opened.stored.position})) {
@@ -136,13 +155,16 @@ Result<> Ledger::store(const Commit& commit) {
     return {};
   }
   const auto stored = database_.transaction([&] {
-    return put(database_, "position", to_json_text(commit.position))
-        .and_then([&] { return same_state ? Result<>() : put(database_, "state", to_json_text(commit.state)); })
+    return put(database_, "position", sealed(to_json_text(commit.position)))
+        .and_then([&] { return same_state ? Result<>() : put(database_, "state", sealed(to_json_text(commit.state))); })
         .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
         .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); })
         .and_then([&] { return append(database_, "changes", commit.past.changes, kChangesKept); });
   });
-  if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
+  if (!stored) {
+    stored_state_.clear();  // the next file may be a new one
+    return fail("cannot write the ledger: {}", stored.error().message);
+  }
   stored_state_ = std::move(image);
   stored_position_ = commit.position;
   return {};

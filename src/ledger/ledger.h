@@ -52,7 +52,7 @@ class Ledger {
 struct Ledger::Opened {
   Ledger ledger;
   Commit stored;
-  std::string notice;  // for the operator, if a ledger was set aside
+  std::string notice;  // for the operator, if a ledger was set aside or lost
 };
 
 }  // namespace gpuwitness::ledger

@@ -130,8 +130,7 @@ Result<Parsed> parse(Vendor vendor, std::string_view payload) {
   try {
     return kReaders[static_cast<size_t>(vendor)](*json);
   } catch (const std::exception& error) {
-    const std::string_view what = error.what();
-    return fail("{}", printable(what.starts_with('[') ? after(what, "] ") : what, 200));
+    return fail("{}", in_words(error));
   }
 }
 

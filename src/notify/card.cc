@@ -14,13 +14,15 @@ News closing_news(const std::vector<Incident>& closed, bool drill) {
 }
 
 std::vector<Card> merged_by_node(std::vector<Card> cards) {
+  constexpr size_t kMostSubjects = 64;
   std::vector<Card> merged;
   std::map<std::tuple<std::string, News, bool, std::string>, size_t> places;
   for (Card& card : cards) {
     // A card that has only an alert's words cannot share them.
     const auto [place, is_new] =
         places.try_emplace({card.node, card.news, card.drill, card.incidents.empty() ? card.alert : ""}, merged.size());
-    if (is_new) {
+    if (is_new || merged[place->second].subjects.size() >= kMostSubjects) {
+      place->second = merged.size();
       merged.push_back(std::move(card));
       continue;
     }

@@ -38,7 +38,7 @@ Result<Pages> Pages::make(std::string node, std::string fleet) {
 }
 
 std::string Pages::of_node(std::string_view node_name) const {
-  const bool usable = !node_name.empty() && node_name.size() <= kLongest && only(node_name, "-._");
+  const bool usable = node_name.size() <= kLongest && os::is_host_name(node_name);
   return usable || !contains(node, kName) ? filled(node, node_name) : "";
 }
 

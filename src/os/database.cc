@@ -3,6 +3,9 @@
 #include <sqlite3.h>
 
 #include "core/text.h"
+#include "os/files.h"
+#include "os/state_folder.h"
+#include "os/url.h"
 
 namespace gpuwitness::os {
 
@@ -10,8 +13,13 @@ void Database::Close::operator()(sqlite3* handle) const { sqlite3_close(handle);
 
 tl::unexpected<Error> Database::failure() {
   const int code = sqlite3_errcode(handle_.get());
-  damaged_ = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  // Our statements fit our schema, so a plain error means that the file has another.
+  damaged_ = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
   return fail("{}", printable(sqlite3_errmsg(handle_.get())));
+}
+
+tl::unexpected<Database::OpenError> Database::refusal(const Error& error) const {
+  return tl::unexpected(OpenError{damaged_ ? Refusal::kDamaged : Refusal::kCannotOpen, error.message});
 }
 
 Result<> Database::script(std::string_view sql) {
@@ -40,46 +48,93 @@ Result<std::vector<std::string>> Database::run(std::string_view sql,
   return rows;
 }
 
-Result<> Database::transaction(const std::function<Result<>()>& body) {
+Result<> Database::all_or_nothing(const std::function<Result<>()>& body) {
   auto done = script("BEGIN IMMEDIATE").and_then(body).and_then([&] { return script("COMMIT"); });
   if (!done) sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
   return done;
 }
 
-tl::expected<Database, Database::OpenError> Database::open(const std::string& path,
-                                                           std::span<const std::string_view> migrations) {
-  Database database;
-  const auto refuse = [&](const Error& error) {
-    return tl::unexpected(OpenError{database.damaged_ ? Refusal::kDamaged : Refusal::kCannotOpen, error.message});
-  };
+Result<> Database::transaction(const std::function<Result<>()>& body) {
+  if (detached_) {
+    Database real(path_, migrations_);
+    if (const auto opened = real.open_file(); !opened) return fail("{}", opened.error().message);
+    *this = std::move(real);
+  }
+  damaged_ = false;
+  auto done = all_or_nothing(body);
+  if (done || !damaged_) return done;
+  const auto kept = set_aside(path_, "damaged");
+  if (!kept) return done;
+  handle_.reset();
+  detached_ = true;
+  return fail("it is damaged ({}). It is kept as {}, and a new one starts", done.error().message, printable(*kept));
+}
+
+Database::Opened Database::connect(const std::string& name, int flags) {
   sqlite3* handle = nullptr;
-  const int opened = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
-  database.handle_.reset(handle);
-  if (opened != SQLITE_OK) return refuse(database.failure().value());
+  const int opened = sqlite3_open_v2(name.c_str(), &handle, flags, nullptr);
+  handle_.reset(handle);
+  if (opened != SQLITE_OK) return refusal(failure().value());
   sqlite3_busy_timeout(handle, 2000);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);  // until it is known to be ours
+  return {};
+}
 
-  const auto stored = database.run("PRAGMA user_version");
-  if (!stored) return refuse(stored.error());
+Database::Opened Database::check_and_migrate() {
+  const auto stored = run("PRAGMA user_version");
+  if (!stored) return refusal(stored.error());
   const size_t version = parse_integer<size_t>(stored->at(0)).value_or(SIZE_MAX);
-  if (version > migrations.size()) {
+  if (version > migrations_.size()) {
     return tl::unexpected(OpenError{
         Refusal::kTooNew,
-        fmt::format("it has format {}, and this release knows only up to {}", stored->at(0), migrations.size())});
+        fmt::format("it has format {}, and this release knows only up to {}", stored->at(0), migrations_.size())});
   }
-  auto ready = database.script(
+  if (sqlite3_db_readonly(handle_.get(), "main") == 1) return refusal({"it is read-only"});
+  auto ready = script(
       "PRAGMA cache_size = -256; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
       "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 2097152");
-  if (!ready) return refuse(ready.error());
-  const auto check = database.run("PRAGMA quick_check(1)");
-  if (!check) return refuse(check.error());
+  if (!ready) return refusal(ready.error());
+  const auto check = run("PRAGMA quick_check(1)");
+  if (!check) return refusal(check.error());
   if (check->at(0) != "ok") return tl::unexpected(OpenError{Refusal::kDamaged, printable(check->at(0), 200)});
-  for (size_t next = version; ready && next < migrations.size(); ++next) {
-    ready = database.transaction(
-        [&] { return database.script(fmt::format("{}; PRAGMA user_version = {}", migrations[next], next + 1)); });
+  for (size_t next = version; ready && next < migrations_.size(); ++next)
+    ready = all_or_nothing(
+        [&] { return script(fmt::format("{}; PRAGMA user_version = {}", migrations_[next], next + 1)); });
+  if (!ready) return refusal(ready.error());
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  return {};
+}
+
+Database::Opened Database::open_file() {
+  return connect(path_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE).and_then([&] { return check_and_migrate(); });
+}
+
+// Reading it must make no file. The write-ahead log's index then lies in memory, which takes a lock that is only
+// pretended: the state folder's keeps others out.
+Database::Opened Database::open_copy() {
+  detached_ = true;
+  auto ready = connect(":memory:", SQLITE_OPEN_READWRITE);
+  if (ready && has_entry(path_)) {
+    Database file(path_, migrations_);
+    const std::string_view how = exists(path_ + "-wal") ? "vfs=unix-none" : "immutable=1";
+    ready =
+        file.connect(fmt::format("file:{}?{}", percent_encoded(path_), how), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    if (!ready) return ready;
+    if (const auto read = file.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA user_version"); !read)
+      return file.refusal(read.error());
+    sqlite3_backup* copying = sqlite3_backup_init(handle_.get(), "main", file.handle_.get(), "main");
+    const bool whole = copying != nullptr && sqlite3_backup_step(copying, -1) == SQLITE_DONE;
+    if (sqlite3_backup_finish(copying) != SQLITE_OK || !whole) return refusal(failure().value());
   }
-  if (!ready) return refuse(ready.error());
-  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  return ready.and_then([&] { return check_and_migrate(); });
+}
+
+tl::expected<Database, Database::OpenError> Database::open(const std::string& path,
+                                                           std::span<const std::string_view> migrations) {
+  Database database(path, migrations);
+  auto opened = database.open_file();
+  if (!opened && opened.error().refusal == Refusal::kCannotOpen) opened = database.open_copy();
+  if (!opened) return tl::unexpected(opened.error());
   return database;
 }
 

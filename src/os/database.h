@@ -24,12 +24,13 @@ class Database {
     std::string message;
   };
 
-  // `migrations[n]` takes the schema from version n to n + 1. A file of a later version is left untouched.
+  // `migrations[n]` takes the schema from version n to n + 1. A file of a later version is left untouched. One
+  // that can be read and not written, as on a full disk, is copied into memory, and each transaction tries it anew.
   static tl::expected<Database, OpenError> open(const std::string& path, std::span<const std::string_view> migrations);
 
   // Runs one statement, and gives the first column of its rows.
   Result<std::vector<std::string>> run(std::string_view sql, std::initializer_list<std::string_view> parameters = {});
-  // On disk when it succeeds; undone when it fails.
+  // On disk when it succeeds; undone when it fails. A file that turns out to be damaged is set aside.
   Result<> transaction(const std::function<Result<>()>& body);
 
  private:
@@ -37,10 +38,24 @@ class Database {
     void operator()(sqlite3* handle) const;
   };
 
-  Result<> script(std::string_view sql);
-  tl::unexpected<Error> failure();
+  using Opened = tl::expected<void, OpenError>;
 
+  Database(std::string path, std::span<const std::string_view> migrations)
+      : path_(std::move(path)), migrations_(migrations) {}
+
+  Opened connect(const std::string& name, int flags);
+  Opened check_and_migrate();
+  Opened open_file();
+  Opened open_copy();
+  Result<> script(std::string_view sql);
+  Result<> all_or_nothing(const std::function<Result<>()>& body);
+  tl::unexpected<Error> failure();
+  tl::unexpected<OpenError> refusal(const Error& error) const;
+
+  std::string path_;
+  std::span<const std::string_view> migrations_;
   std::unique_ptr<sqlite3, Close> handle_;
+  bool detached_ = false;  // `handle_` is not the file's
   bool damaged_ = false;
 };
 

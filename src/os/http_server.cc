@@ -1,9 +1,11 @@
 // The only file that may include Beast's server side: it is slow to compile.
 #include "os/http_server.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <boost/asio/basic_socket_acceptor.hpp>
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -30,6 +32,9 @@ using Protocol = asio::generic::stream_protocol;
 using ErrorCode = boost::system::error_code;
 
 constexpr size_t kMostConnections = 256;  // per listening socket
+// Bodies on their way in or out, over all connections of a listening socket. Small ones are not counted.
+constexpr size_t kMostHeld = 64 << 20;
+constexpr size_t kSmallBody = 65536;
 constexpr char kTlsHandshake = 0x16;
 constexpr uint32_t kLargestHeader = 16384;
 constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
@@ -40,10 +45,22 @@ struct Service {
   mutable std::optional<TlsIdentity> identity;
 };
 
+// Clients get only a share of the file descriptors, as the program needs the rest to see.
+size_t most_connections() {
+  rlimit files{.rlim_cur = RLIM_INFINITY};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return std::clamp<size_t>(files.rlim_cur / 4, 4, kMostConnections);
+}
+
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Protocol::socket socket, const Service& service, bool local)
-      : socket_(std::move(socket)), timer_(socket_.get_executor()), service_(service), local_(local) {}
+  // `make_room` is called when it has come to hold more.
+  Connection(Protocol::socket socket, const Service& service, bool local, std::function<void()> make_room)
+      : socket_(std::move(socket)),
+        timer_(socket_.get_executor()),
+        service_(service),
+        local_(local),
+        make_room_(std::move(make_room)) {}
 
   // The first byte tells TLS from plain HTTP.
   void start() {
@@ -60,16 +77,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->header_limit(kLargestHeader);
     parser_->body_limit(service_.largest_body);
     set_deadline();
-    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->on_request(error); };
-    tls_ ? http::async_read(*tls_, buffer_, *parser_, next) : http::async_read(socket_, buffer_, *parser_, next);
+    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->on_header(error); };
+    tls_ ? http::async_read_header(*tls_, buffer_, *parser_, next)
+         : http::async_read_header(socket_, buffer_, *parser_, next);
   }
 
   void close() {
     ErrorCode ignored;
     std::ignore = socket_.close(ignored);
+    held_ = 0;
   }
 
   std::chrono::steady_clock::time_point deadline() const { return timer_.expiry(); }
+  size_t held() const { return held_; }
 
  private:
   using Step = std::function<void(ErrorCode, size_t)>;
@@ -91,12 +111,30 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
+  void hold(size_t bytes) {
+    held_ = bytes > kSmallBody ? bytes : 0;
+    if (held_ > 0) make_room_();
+  }
+
+  void on_header(ErrorCode error) {
+    if (error || parser_->is_done()) return on_request(error);
+    hold(parser_->content_length().value_or(service_.largest_body));
+    const Step next = [self = shared_from_this()](ErrorCode failed, size_t) { self->on_request(failed); };
+    // Through the queue, behind the connections that have been closed, so that their memory is free by then.
+    asio::post(timer_.get_executor(), [this, next] {
+      if (!socket_.is_open()) return;
+      tls_ ? http::async_read(*tls_, buffer_, *parser_, next) : http::async_read(socket_, buffer_, *parser_, next);
+    });
+  }
+
   void on_request(ErrorCode error) {
     keep_alive_ = !error && parser_->get().keep_alive();
     head_only_ = !error && parser_->get().method() == http::verb::head;
     if (error == http::error::body_limit || error == http::error::header_limit ||
         error == http::error::buffer_overflow) {
-      return write({413, "text/plain", "The request is too large.\n"});
+      return write({413, "text/plain",
+                    fmt::format("The request is too large: it may have {} KiB of headers and {} KiB of body.\n",
+                                kLargestHeader >> 10, service_.largest_body >> 10)});
     }
     if (error == http::error::end_of_stream || error == asio::ssl::error::stream_truncated || !socket_.is_open())
       return;
@@ -111,8 +149,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     for (const auto& field : message)
       request.headers.emplace(lower(std::string(field.name_string())), std::string(field.value()));
     service_.handler(request, [self = shared_from_this()](HttpResponse response) {
-      asio::post(self->timer_.get_executor(),
-                 [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
+      asio::dispatch(self->timer_.get_executor(),
+                     [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
     });
   }
 
@@ -133,8 +171,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_.content_length(response.body.size());
     if (!head_only_) response_.body() = std::move(response.body);
     set_deadline();
+    hold(response_.body().size());
     const Step next = [self = shared_from_this()](ErrorCode error, size_t) {
       self->response_ = {};
+      self->response_.body().shrink_to_fit();
+      self->hold(0);
       if (!error && self->keep_alive_) return self->read();
       // Some clients take an end without TLS's own farewell for an error.
       if (!error && self->tls_) self->tls_->async_shutdown(std::function([self](ErrorCode) {}));
@@ -148,6 +189,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   const Service& service_;
   bool local_;
+  std::function<void()> make_room_;
+  size_t held_ = 0;
   boost::beast::flat_buffer buffer_{kLargestHeader + 65536};  // the parser's limits miss a chunk's size line
   std::optional<http::request_parser<http::string_body>> parser_;
   http::response<http::string_body> response_;
@@ -169,23 +212,38 @@ class Listener {
   void accept() {
     acceptor_.async_accept([this](ErrorCode error, Protocol::socket socket) {
       std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
-      if (error || connections_.size() >= kMostConnections) close_oldest();
+      if (error || connections_.size() >= most_connections()) close_oldest(0);
       if (error) {  // most likely out of descriptors
         pause_.expires_after(50ms);
         return pause_.async_wait([this](ErrorCode) { accept(); });
       }
-      const auto connection = std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX);
+      const auto connection =
+          std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX, [this] { make_room(); });
       connections_.push_back(connection);
       connection->start();
       accept();
     });
   }
 
-  void close_oldest() {
+  size_t held() const {
+    size_t sum = 0;
+    for (const auto& weak : connections_) {
+      if (const auto connection = weak.lock()) sum += std::min(connection->held(), kMostHeld);
+    }
+    return sum;
+  }
+
+  void make_room() {
+    while (held() > kMostHeld) close_oldest(1);
+  }
+
+  // Of those that hold at least so many bytes.
+  void close_oldest(size_t bytes) {
     std::shared_ptr<Connection> oldest;
     for (const auto& weak : connections_) {
       const auto connection = weak.lock();
-      if (connection && (!oldest || connection->deadline() < oldest->deadline())) oldest = connection;
+      if (connection && connection->held() >= bytes && (!oldest || connection->deadline() < oldest->deadline()))
+        oldest = connection;
     }
     if (oldest) oldest->close();
     std::erase_if(connections_, [&](const auto& weak) { return weak.lock() == oldest; });

@@ -17,7 +17,7 @@ inline std::string reachable(const Address& address) {
 }
 
 // Serves HTTP/1.1 on one thread of its own. No client can hold it up: every step has a deadline, and
-// when connections run out the oldest makes room.
+// when connections or memory run out the oldest makes room.
 class HttpServer {
  public:
   // Runs on the server's thread, so it must not block; it may keep `Respond` for later.

@@ -16,6 +16,7 @@ struct Address {
   uint16_t port = 0;
 
   std::string text() const;
+  bool is_loopback() const { return host == "localhost" || host == "::1" || host.starts_with("127."); }
 };
 
 // HOST:PORT, [IPV6]:PORT or :PORT.

@@ -18,6 +18,9 @@ Result<Fd> lock_state_folder(const std::string& folder, std::string_view who) {
   }
   const std::string path = join_path(folder, "lock");
   Fd lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  // A full or read-only disk must not keep it from starting.
+  if (!lock && (errno == EROFS || errno == ENOSPC || errno == EDQUOT))
+    lock = Fd(::open((exists(path) ? path : folder).c_str(), O_RDONLY | O_CLOEXEC));
   if (!lock) {
     return fail("{}\n  Choose a folder that this user can write with --state-dir.",
                 system_failure("write", path).value().message);

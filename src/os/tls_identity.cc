@@ -11,6 +11,7 @@
 #include "os/crypto.h"
 #include "os/log.h"
 #include "os/unpack.h"
+#include "os/url.h"
 
 namespace gpuwitness::os {
 namespace {
@@ -67,9 +68,7 @@ std::string make_self_signed(const std::string& host_name) {
                              reinterpret_cast<const unsigned char*>("gpuwitness"), -1, -1, 0);
   X509_set_issuer_name(certificate, X509_get_subject_name(certificate));
   X509_set_pubkey(certificate, key.get());
-  const bool is_plain = !host_name.empty() && lower(host_name).find_first_not_of(
-                                                  "abcdefghijklmnopqrstuvwxyz0123456789.-") == std::string::npos;
-  const std::string names = "DNS:localhost,IP:127.0.0.1,IP:::1" + (is_plain ? ",DNS:" + host_name : "");
+  const std::string names = "DNS:localhost,IP:127.0.0.1,IP:::1" + (is_host_name(host_name) ? ",DNS:" + host_name : "");
   const Owned<X509_EXTENSION> extension(X509V3_EXT_conf_nid(nullptr, nullptr, NID_subject_alt_name, names.c_str()),
                                         X509_EXTENSION_free);
   if (!key || !extension || X509_add_ext(certificate, extension.get(), -1) != 1 ||

@@ -16,6 +16,10 @@ namespace gpuwitness::os {
 namespace {
 
 constexpr int kMostLayers = 6;
+constexpr uint64_t kMostMembers = 100000;
+// Real logs shrink to between a tenth and a hundredth. Up to the first size, any ratio is borne.
+constexpr uint64_t kHarmlessSize = 1 << 30;
+constexpr uint64_t kLargestRatio = 1000;
 constexpr size_t kInputSize = 65536;
 
 enum class Packing : uint8_t { kNone, kGzip, kXz, kZstd, kBzip2, kTar };
@@ -106,7 +110,7 @@ class ArchiveStream : public Stream {
       if (status == ARCHIVE_EOF) return std::nullopt;
       if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return failure();
       const char* path = archive_entry_pathname(entry);
-      if (archive_entry_filetype(entry) == AE_IFREG) return path != nullptr ? path : "?";
+      if (archive_entry_filetype(entry) == AE_IFREG) return path != nullptr ? printable(path, 300) : "?";
     }
   }
 
@@ -138,9 +142,37 @@ class ArchiveStream : public Stream {
   bool opened_ = false;
 };
 
-Result<> unpack_layer(Stream& source, const std::string& member, int layers, const MemberVisitor& visit) {
+struct Totals {
+  uint64_t stored = 0;
+  uint64_t unpacked = 0;  // of all layers
+  uint64_t members = 0;
+};
+
+// Counts what passes into `count`, one of `totals`, and ends a bomb.
+class MeteredStream : public Stream {
+ public:
+  MeteredStream(Stream& source, uint64_t& count, const Totals& totals)
+      : source_(source), count_(count), totals_(totals) {}
+
+  Result<size_t> read(std::span<char> buffer) override {
+    if (totals_.unpacked > std::max(kHarmlessSize, totals_.stored * kLargestRatio))
+      return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kLargestRatio);
+    auto size = source_.read(buffer);
+    count_ += size.value_or(0);
+    return size;
+  }
+
+ private:
+  Stream& source_;
+  uint64_t& count_;
+  const Totals& totals_;
+};
+
+Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals,
+                      const MemberVisitor& visit) {
   if (layers > kMostLayers) return fail("it is packed more than {} times over", kMostLayers);
-  PeekedStream stream(source, kSignatureSize);
+  MeteredStream metered(source, layers == 0 ? totals.stored : totals.unpacked, totals);
+  PeekedStream stream(metered, kSignatureSize);
   const Packing packing = packing_of(stream.start());
   if (packing == Packing::kNone) {
     const auto order = detect_utf16(stream.start());
@@ -150,7 +182,7 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, con
   }
   if (packing == Packing::kGzip) {
     GzipStream inner(stream);
-    return unpack_layer(inner, member, layers + 1, visit);
+    return unpack_layer(inner, member, layers + 1, totals, visit);
   }
   ArchiveStream inner(stream, packing);
   while (true) {
@@ -158,14 +190,18 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, con
     if (!next) return pass_on(next);
     const auto& path = *next;
     if (!path) return {};
+    if (++totals.members > kMostMembers) return fail("it holds more than {} files; unpack it first", kMostMembers);
     const std::string name = packing != Packing::kTar ? member : member.empty() ? *path : member + ":" + *path;
-    if (auto visited = unpack_layer(inner, name, layers + 1, visit); !visited) return visited;
+    if (auto visited = unpack_layer(inner, name, layers + 1, totals, visit); !visited) return visited;
   }
 }
 
 }  // namespace
 
-Result<> unpack(Stream& source, const MemberVisitor& visit) { return unpack_layer(source, "", 0, visit); }
+Result<> unpack(Stream& source, const MemberVisitor& visit) {
+  Totals totals;
+  return unpack_layer(source, "", 0, totals, visit);
+}
 
 bool is_packed(std::string_view start) { return packing_of(start) != Packing::kNone || detect_utf16(start); }
 
@@ -182,7 +218,7 @@ Result<std::string> read_text_file(const std::string& path, size_t limit) {
       if (*size == 0) return {};
       text.append(buffer.data(), *size);
     }
-    return fail("it is larger than {} MiB", limit >> 20);
+    return fail("it is larger than {} KiB", limit >> 10);
   });
   if (!read) return fail("cannot read {}: {}", printable(path), read.error().message);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);

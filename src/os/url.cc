@@ -59,6 +59,10 @@ Result<Url> parse_url(std::string_view text) {
   return url;
 }
 
+bool is_host_name(std::string_view text) {
+  return !text.empty() && lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
+}
+
 std::string percent_encoded(std::string_view text) {
   std::string out;
   for (const char c : text) {

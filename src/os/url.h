@@ -19,6 +19,9 @@ struct Url {
 
 Result<Url> parse_url(std::string_view text);
 
+// Letters, digits and ".-_" alone: it means nothing else in an address, a certificate or a command line.
+bool is_host_name(std::string_view text);
+
 std::string percent_encoded(std::string_view text);
 std::string percent_decoded(std::string_view text);
 // Decoded; empty if the query has no such key.

@@ -8,7 +8,8 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/subprocess.h"
-#include "remediate/work.h"
+#include "remediate/eviction.h"
+#include "remediate/test_job.h"
 
 namespace gpuwitness::remediate {
 namespace {
@@ -126,7 +127,6 @@ Result<> Controller::drain(Node& node) {
   }
   if (pods->empty()) {
     record.drained = true;
-    record.boot = node.boot;
     return enter(node, Step::kRebooting, "Drained. Asking for a reboot, and waiting for the agent's evidence.");
   }
   if (now_ - record.since > options_.drain_deadline) {
@@ -249,7 +249,7 @@ Overview Controller::round() {
   };
   const auto leading = options_.act ? lease_.hold() : true;
   auto nodes = leading.value_or(false) ? list_nodes(api_) : leading.map([](bool) { return std::vector<Node>(); });
-  if (!nodes) return {.breaker_open = breaker_open_, .problem = nodes.error().message};
+  if (!nodes) return {.breaker_open = breaker_open_, .steps = steps_, .problem = nodes.error().message};
   overview.leading = *leading;
   now_ = os::now().wall;
   told_before_ = std::exchange(told_, {});
@@ -274,6 +274,7 @@ Overview Controller::round() {
     if (node.record || due) overview.steps.emplace_back(node.name, node.record ? name(node.record->step) : "waiting");
   }
   overview.breaker_open = breaker_open_;
+  steps_ = overview.steps;
   return overview;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "remediate/lease.h"
@@ -49,6 +48,7 @@ class Controller {
   Lease lease_;
   Time now_{};
   bool breaker_open_ = false;
+  decltype(Overview::steps) steps_;  // they stand while the server is away, so that no alert resolves
   std::set<std::string> told_;
   std::set<std::string> told_before_;  // in the round before
 };

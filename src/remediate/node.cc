@@ -41,15 +41,19 @@ void read_conditions(const Json& conditions, Node& node) {
     const auto* remedy = std::ranges::find(kube::kRemedies, type, &kube::Remedy::type);
     if (remedy == std::end(kube::kRemedies)) continue;
     node.has_agent = true;
-    node.heard = std::max(node.heard, time_at(one, "lastHeartbeatTime"));
+    const auto heartbeat = time_at(one, "lastHeartbeatTime");
+    if (node.need == Action::kNone) node.heard = std::max(node.heard, heartbeat);
     false_ones += status == "False" ? 1 : 0;
     if (status != "True" || remedy->action < node.need) continue;
     node.need = remedy->action;
+    node.heard = heartbeat;  // an agent that cannot tell renews only the other conditions
     node.need_since = time_at(one, "lastTransitionTime").value_or(Time());
     node.fault = printable(one.value("message", ""), 500);
   }
   node.sound = false_ones == std::size(kube::kRemedies);
 }
+
+}  // namespace
 
 Node read_node(const Json& json) {
   const Json& metadata = json.at("metadata");
@@ -70,8 +74,6 @@ Node read_node(const Json& json) {
   }
   return node;
 }
-
-}  // namespace
 
 Result<std::vector<Node>> list_nodes(kube::ApiClient& api) {
   std::vector<Node> nodes;

@@ -42,7 +42,7 @@ struct Node {
   bool excluded = false;
   bool labelled = false;  // for inspection
   bool has_agent = false;
-  std::optional<Time> heard;  // the agent's heartbeat
+  std::optional<Time> heard;  // the agent's heartbeat on `need`, if there is one
   Action need = Action::kNone;
   Time need_since{};
   std::string fault;   // in the agent's words
@@ -53,6 +53,9 @@ struct Node {
 };
 
 constexpr std::string_view kInspectionLabel = "gpuwitness/needs-inspection";
+
+// Throws where the JSON has another shape.
+Node read_node(const nlohmann::ordered_json& json);
 
 Result<std::vector<Node>> list_nodes(kube::ApiClient& api);
 

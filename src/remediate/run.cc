@@ -1,7 +1,7 @@
 #include <mutex>
 
 #include "api/exposition.h"
-#include "api/routes.h"
+#include "api/replies.h"
 #include "os/http_server.h"
 #include "os/log.h"
 #include "os/signal.h"

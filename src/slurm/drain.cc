@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "os/url.h"
 
 namespace gpuwitness::slurm {
 namespace {
@@ -28,19 +29,19 @@ bool has_any(std::string_view state, std::initializer_list<std::string_view> fla
 }  // namespace
 
 Result<> check_node_name(const std::string& node) {
-  const std::string plain = lower(node);
-  if (!plain.empty() && plain != "all" && plain[0] != '-' &&
-      plain.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") == std::string::npos) {
-    return {};
-  }
+  if (os::is_host_name(node) && lower(node) != "all" && node[0] != '-') return {};
   return fail("'{}' is not the name of one Slurm node; give it with --slurm-node", printable(node, 100));
+}
+
+ShownNode read_shown_node(std::string_view text) {
+  const std::string_view stamped = line_of(text, "Reason=");  // ends in [user@time]
+  return {std::string(before(line_of(text, "State="), " ")), printable(stamped.substr(0, stamped.rfind(" [")), 300)};
 }
 
 std::string drain_reason(const Report& report) {
   const Incident* worst = worst_withdrawing(report);
   if (worst == nullptr) return "";
-  return fmt::format("{}{} on {}: {} (incident {})", kOurs, title(worst->kind, worst->code),
-                     subject_name(worst->kind, worst->index, worst->pci),
+  return fmt::format("{}{}: {} (incident {})", kOurs, title_on_subject(*worst),
                      name(std::max(worst->action, Action::kResetGpu)), worst->id);
 }
 
@@ -67,10 +68,10 @@ Result<SlurmOutcome> Drain::update(Step step, const std::string& reason) {
 Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has_closed) {
   const auto shown = scontrol({"show", "node", options_.node});
   if (!shown) return pass_on(shown);
-  const std::string_view state = before(line_of(*shown, "State="), " ");
+  const ShownNode node = read_shown_node(*shown);
+  const std::string& state = node.state;
+  const std::string& reason = node.reason;
   if (state.empty()) return fail("scontrol shows no state for {}; check --slurm-node", options_.node);
-  const std::string_view stamped = line_of(*shown, "Reason=");  // ends in [user@time]
-  const std::string reason = printable(stamped.substr(0, stamped.rfind(" [")), 300);
   const std::string wanted = drain_reason(report);
   const auto leave = [&](Step step) { return SlurmOutcome{options_.node, step, false, reason}; };
   const bool held = has_any(state, {"DRAIN", "DOWN", "FAIL"});
@@ -79,11 +80,12 @@ Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has
   // Slurm appends to the reason when it reboots the node.
   if (has_any(state, {"REBOOT", "POWER"})) return leave(Step::kWait);
   // A reboot lowers such an incident to degraded, and another fault must not make the node forget it.
-  const bool awaits_inspection =
-      contains(reason, name(Action::kInspectHardware)) &&
-      std::ranges::any_of(report.incidents, [](const Incident& one) {
-        return one.action == Action::kInspectHardware && one.kind != Kind::kWear && !one.drill;
-      });
+  const bool awaits_inspection = contains(reason, name(Action::kInspectHardware)) &&
+                                 std::ranges::any_of(report.incidents, [](const Incident& one) {
+                                   const bool can_withdraw =
+                                       names_a_gpu(one.kind) || one.kind == Kind::kSxid || one.kind == Kind::kGpuMemory;
+                                   return one.action == Action::kInspectHardware && can_withdraw && !one.drill;
+                                 });
   if (awaits_inspection) return leave(Step::kWait);
   if (!wanted.empty()) return reason.starts_with(wanted) ? leave(Step::kWait) : update(Step::kDrain, wanted);
   // A ledger that does not know the incident has no evidence of its repair.

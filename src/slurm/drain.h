@@ -17,6 +17,13 @@ struct Options {
 // It stands in scontrol's arguments, where ALL or a range would mean many nodes.
 Result<> check_node_name(const std::string& node);
 
+struct ShownNode {
+  std::string state;
+  std::string reason;
+};
+// The output of scontrol show node.
+ShownNode read_shown_node(std::string_view text);
+
 // The reason to drain with; empty if every GPU is in service.
 std::string drain_reason(const Report& report);
 

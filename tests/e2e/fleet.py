@@ -109,15 +109,15 @@ class Alertmanager(Server):
 
 
 class Gateway(Service):
-    def __init__(self, folder, *flags, env=None):
-        argv = [PROGRAM, "gateway", "--listen", "127.0.0.1:0", "--state-dir", Path(folder, "gateway"), *flags]
-        super().__init__(argv, folder, env or clean_environment())
+    def __init__(self, folder, *flags, env=None, program=PROGRAM, **more):
+        argv = [program, "gateway", "--listen", "127.0.0.1:0", "--state-dir", Path(folder, "gateway"), *flags]
+        super().__init__(argv, folder, env or clean_environment(), **more)
 
     def close(self):
         if self.process.poll() is None:
             self.stop()
 
-    def alertmanager(self, status, *label_sets, starts="2026-01-01T03:12:09.123456789Z", **annotations):
+    def alertmanager(self, status, *label_sets, starts="2026-01-01T03:12:09.123456789Z", answer=200, **annotations):
         alerts = [{"status": status, "labels": {"alertname": "GpuUnhealthy", **labels}, "annotations": annotations,
                    "startsAt": starts, "endsAt": "0001-01-01T00:00:00Z"} for labels in label_sets]
-        assert self.request("/alertmanager", json.dumps({"version": "4", "alerts": alerts}).encode())[0] == 200
+        assert self.request("/alertmanager", json.dumps({"version": "4", "alerts": alerts}).encode())[0] == answer

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PROGRAM_UNDER_TEST", ROOT / "build" / "gpuwitness"))
+SANITIZED = PROGRAM.parent.name in ("asan", "tsan")
 FAKE_SMI = ROOT / "tests" / "tools" / "fake_nvidia_smi.py"
 SHARED = ROOT.parent / "shared"
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -156,6 +157,11 @@ class Service:
 
     def kill(self):
         self.stop(signal.SIGKILL)
+
+    def peak_memory_mib(self):
+        """0 under a sanitizer, whose own memory would be measured."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 0 if SANITIZED else int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
 
     def request(self, path, data=None):
         try:

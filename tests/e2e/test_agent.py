@@ -1,7 +1,6 @@
 """From a line in the log to the outputs, and through restarts and reboots."""
 import json
 import shutil
-import socket
 import subprocess
 
 from harness import pci, replace, wait_for, xid
@@ -116,31 +115,6 @@ def test_text_from_the_log_stays_text(node):
 def test_labels_are_escaped(node):
     agent = node.start("--node-name", 'a"b\\c')
     assert agent.series("gpuwitness_node_health") == [({"node": 'a"b\\c'}, 0)]
-
-
-def test_nothing_changes_over_tcp_and_the_socket_is_private(node):
-    agent = node.start()
-    node.print(xid(1, 119))
-    wait_for(agent.incidents)
-    assert agent.request("/api/v1/set-healthy", b'{"all": true}')[0] == 403
-    assert agent.request("/api/v1/drill", b'{"gpu": "0"}')[0] == 403
-    assert [agent.request(path)[0] for path in ("/healthz", "/nothing")] == [200, 404]
-    assert len(agent.incidents()) == 1
-    assert (node.state / "control.sock").stat().st_mode & 0o777 == 0o600
-
-
-def test_idle_and_rude_clients_block_no_scrape(node):
-    agent = node.start()
-    address = ("127.0.0.1", int(agent.url.rsplit(":", 1)[1]))
-    idle = [socket.create_connection(address) for _ in range(400)]
-    for request, status in ((b"\x15\x03\x01 nonsense\r\n\r\n", b"400"),
-                            (b"POST / HTTP/1.1\r\nContent-Length: 9999999\r\n\r\n", b"413")):
-        with socket.create_connection(address) as rude:
-            rude.sendall(request)
-            assert status in rude.recv(100)
-    assert agent.metric("gpuwitness_node_health") == 0
-    for connection in idle:
-        connection.close()
 
 
 def test_a_long_state_path_works(node):

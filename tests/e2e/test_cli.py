@@ -43,7 +43,7 @@ def test_a_wrong_call_exits_64_with_a_hint(argv, hint):
     ("--config", "```yaml\ninterval: 1s\n```\n", "code fence"),
     ("--config", "interval:\u00a01s\n", "no-break space"),
     ("--config", "a: [\n", "not valid YAML"),
-    ("--config", "a: &a [*a]\n", "nested too deeply"),
+    ("--config", "a: &a [*a]\n", "inside what it names"),
     ("--policy", "xid:\n  63: {class: fatl}\n", "line 2: class cannot be 'fatl'; did you mean 'fatal'?"),
     ("--policy", "xid:\n  63: {acton: reboot}\n", "did you mean 'action'"),
     ("--policy", "xids:\n  63: {class: fatal}\n", "did you mean 'xid'"),

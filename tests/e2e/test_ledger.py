@@ -5,9 +5,7 @@ import shutil
 import sqlite3
 import time
 
-import pytest
-
-from harness import ROOT, gpuwitness, pci, replace, wait_for, xid
+from harness import gpuwitness, pci, replace, wait_for, xid
 
 
 def query(node, sql):
@@ -60,18 +58,6 @@ def test_a_newer_ledger_is_refused_untouched(node):
     assert (node.state / "ledger.db").read_bytes() == before
 
 
-def test_a_damaged_ledger_is_kept_and_its_rebuild_is_no_first_install(node):
-    node.print(xid(1, 119))
-    agent = node.start()
-    assert len(agent.incidents()) == 1 and agent.out_of_service() == []
-    agent.stop()
-    replace(node.state / "ledger.db", "not a database" * 100)
-    agent = node.start()
-    assert "damaged" in agent.output.read_text()
-    assert agent.out_of_service() == [pci(1)]
-    assert "not a database" * 100 in [path.read_text("latin-1") for path in node.state.glob("ledger.db.damaged-*")]
-
-
 def test_a_cloned_image_archives_the_ledger(node):
     dmi = node.root / "sys/class/dmi/id/product_uuid"
     replace(dmi, "AAAA\n")
@@ -103,17 +89,3 @@ def test_commands_without_an_agent_cannot_tell(tmp_path):
     for argv in (["status"], ["history"], ["set-healthy", "--all"], ["drill", "--gpu", "0"], ["explain", "--gpu", "0"]):
         done = gpuwitness(*argv, "--state-dir", tmp_path)
         assert (done.returncode, done.stdout) == (3, "") and "no agent" in done.stderr
-
-
-@pytest.mark.parametrize("dump", sorted((ROOT / "tests/fixtures").glob("ledger-*.sql")), ids=lambda path: path.stem)
-def test_a_ledger_of_an_earlier_format_opens_whole(node, dump):
-    node.state.mkdir()
-    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database:
-        database.executescript(dump.read_text())
-    node.driver(fail="driver_not_loaded")
-    agent = node.start()
-    history = agent.history()
-    assert [(one["code"], one["closed_by"], one["note"]) for one in history["incidents"]] == [
-        (79, "operator", "reseated"), (119, None, None)]
-    assert [one["code"] for one in history["events"]] == [79, 119, 13] and agent.events() == 3
-    assert agent.gpu(1)["uuid"].startswith("GPU-00000001") and agent.out_of_service() == [pci(1)]

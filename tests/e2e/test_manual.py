@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT, gpuwitness, replace
 
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 @pytest.mark.parametrize("topic", ["flags", "metrics", "xids"])

@@ -1,5 +1,7 @@
 """Jobs on GPUs, exit codes for other callers, and the states that a real Slurm is slow to reach."""
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
@@ -105,3 +107,18 @@ def test_another_fault_does_not_make_slurm_forget_an_inspection(node):
     replace(scontrol, f"#!/bin/sh\necho 'State=IDLE+DRAIN\nReason={reason} [root@2026]'\n")
     scontrol.chmod(0o755)
     assert json.loads(agent.ask("slurm", "--scontrol", scontrol, "--json").stdout)["step"] == "wait"
+
+
+def test_kured_is_not_asked_again_when_the_boot_has_left_the_history(node):
+    agent = node.start()
+    node.print(xid(7, 119))
+    wait_for(agent.out_of_service)
+    node.reboot()
+    node.driver(fail="driver_not_loaded")
+    node.start().stop()
+    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database, database:
+        database.executemany("INSERT INTO changes (body) SELECT json_set(body, '$.reading', 'a') FROM changes "
+                             "WHERE number = 1", [()] * 1000)
+    agent = node.start()
+    assert "boot" not in [one["reading"] for one in agent.history()["changes"]]
+    assert agent.ask("status", "--caller", "kured").returncode == 1

@@ -128,3 +128,15 @@ tests:
       - expr: count(ALERTS{alertname="GpuRemediationFailing", alertstate="firing"})
         eval_time: 11m
         exp_samples: [{labels: '{}', value: 1}]
+
+  - name: a controller that has died alerts
+    interval: 1m
+    input_series:
+      - {series: gpuwitness_remediation_up, values: 1x2 stale}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="GpuRemediationFailing"})
+        eval_time: 2m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="GpuRemediationFailing", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{}', value: 1}]

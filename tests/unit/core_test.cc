@@ -38,6 +38,9 @@ TEST(Addresses, HaveOneSpelling) {
 TEST(Json, SurvivesDeepNestingWrongTypesAndBadBytes) {
   EXPECT_FALSE(from_json_text<Report>(std::string(400000, '[')));
   EXPECT_EQ(from_json_text<Report>(R"({"gpus": [{"index": "x"}]})").error().message, "gpus: index: expected a number");
+  EXPECT_EQ(from_json_text<Report>(R"({"gpus": [{"index": 1e300}]})").error().message,
+            "gpus: index: expected a number in its range");
+  EXPECT_EQ(from_json_text<Report>(R"({"node": "a", "node": "b"})").value().node, "b");
   EXPECT_EQ(from_json_text<Report>(to_json_text(Report{.node = "a\xff"})).value().node, "a\xef\xbf\xbd");
 }
 

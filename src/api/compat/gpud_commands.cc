@@ -39,7 +39,7 @@ void fields(Fault& v, F& f) {
 os::HttpResponse coded(int status, const std::string& message, const Json& more = Json::object()) {
   Json body = {{"code", status}, {"message", message}};
   body.update(more);
-  return {status, "application/json; charset=utf-8", dump_json(body)};
+  return {status, kGpudJson, dump_json(body)};
 }
 
 }  // namespace
@@ -88,8 +88,6 @@ tl::expected<std::string, os::HttpResponse> read_gpud_fault(const os::HttpReques
   return fault->message->text;
 }
 
-os::HttpResponse fault_injected() {
-  return {200, "application/json; charset=utf-8", R"({"message":"fault injected"})"};
-}
+os::HttpResponse fault_injected() { return {200, kGpudJson, R"({"message":"fault injected"})"}; }
 
 }  // namespace gpuwitness::api

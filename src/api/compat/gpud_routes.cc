@@ -155,7 +155,7 @@ os::HttpResponse serve_trigger(const os::HttpRequest& request, const Report& rep
     const auto components = name.empty() ? tagged(tag) : named_components(name);
     return components ? gpud_answer(request, all_states(*components, report)) : components.error();
   }
-  if (tag.empty()) return {400, "application/json; charset=utf-8", R"({"error":"tagName parameter is required"})"};
+  if (tag.empty()) return {400, kGpudJson, R"({"error":"tagName parameter is required"})"};
   Json names = Json::array();
   bool healthy = true;
   for (const Component* one : tagged(tag)) {

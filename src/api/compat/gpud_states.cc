@@ -145,7 +145,8 @@ std::vector<GpudState> states_of(const catalog::Component& component, const Repo
   } else if (const auto state = component.reading ? reading_state(component, report) : std::nullopt) {
     states.push_back(*state);
   } else if (component.always) {
-    const bool known = std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
+    const bool known =
+        !report.gpus.empty() && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
     states.push_back({state_name(component), known ? "Healthy" : "Initializing",
                       fmt::format("found {} GPU(s)", report.gpus.size())});
   } else if (const auto checked = check_state(component, report)) {

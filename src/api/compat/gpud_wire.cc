@@ -6,8 +6,6 @@
 namespace gpuwitness::api {
 namespace {
 
-constexpr std::string_view kJson = "application/json; charset=utf-8";
-
 // Block style. A scalar is written as JSON, which YAML reads alike, so no text can change the structure.
 void write_yaml(const Json& json, const std::string& indent, std::string& out) {
   bool first = true;
@@ -25,11 +23,11 @@ void write_yaml(const Json& json, const std::string& indent, std::string& out) {
 }  // namespace
 
 os::HttpResponse gpud_refusal(int status, const std::string& message) {
-  return {status, std::string(kJson), dump_json({{"code", Json::object()}, {"message", message}})};
+  return {status, kGpudJson, dump_json({{"code", Json::object()}, {"message", message}})};
 }
 
 os::HttpResponse gpud_answer(const os::HttpRequest& request, const Json& body) {
-  os::HttpResponse response{200, std::string(kJson)};
+  os::HttpResponse response{200, kGpudJson};
   if (request.header("content-type") == "application/yaml") {
     response.content_type = "text/plain; charset=utf-8";
     if (body.empty()) response.body = dump_json(body) + "\n";

@@ -8,6 +8,8 @@
 
 namespace gpuwitness::api {
 
+constexpr const char* kGpudJson = "application/json; charset=utf-8";
+
 // In the format that the request's own Content-Type asks for.
 os::HttpResponse gpud_answer(const os::HttpRequest& request, const Json& body);
 

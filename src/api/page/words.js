@@ -6,8 +6,8 @@ export const language = asked.toLowerCase().startsWith("zh") ? "zh" : "en";
 const chinese = new Map(Object.entries({
   "healthy": "健康", "degraded": "降级", "unhealthy": "故障", "unknown": "未知", "silent": "失联",
   "unsupported": "不支持", "unavailable": "读取失败", "stale, {0} old": "已过时 {0}",
-  "works": "正常", "fails": "异常", "passing": "通过", "failing": "未通过", "waiting": "等待中", "off": "已关闭",
-  "none": "无需处理", "check application": "检查应用", "reset gpu": "重置 GPU", "reboot": "重启节点",
+  "works": "正常", "fails": "异常", "passing": "通过", "failing": "未通过", "waiting": "等待中",
+  "check application": "检查应用", "reset gpu": "重置 GPU", "reboot": "重启节点",
   "inspect hardware": "检查硬件", "DRILL": "演练", "REPLAY": "回放",
   "{0} s": "{0} 秒", "{0} min": "{0} 分钟", "{0} h": "{0} 小时", "{0} d": "{0} 天", "for {0}": "已持续 {0}",
   "Light / dark": "浅色 / 深色", "Updated {0}": "更新于 {0}", "Copy": "复制", "Copied": "已复制",

@@ -1,15 +1,13 @@
-#include "remediate/work.h"
+#include "remediate/eviction.h"
 
 #include "core/json_codec.h"
 #include "core/text.h"
-#include "os/clock.h"
 
 namespace gpuwitness::remediate {
 namespace {
 
 // Past its grace period. A process in a hung driver ends only with the reboot.
 constexpr Duration kLongestFarewell = 1min;
-constexpr int kJobKeptSeconds = 86400;
 
 bool stays(const Json& pod, const Options& options, Time now) {
   const Json& metadata = pod.at("metadata");
@@ -22,25 +20,6 @@ bool stays(const Json& pod, const Options& options, Time now) {
   return phase == "Succeeded" || phase == "Failed" || now - consume_time(text).value_or(now) > kLongestFarewell ||
          metadata.value("annotations", Json::object()).contains("kubernetes.io/config.mirror") ||
          (metadata.value("namespace", "") == options.space && metadata.value("name", "") == options.identity);
-}
-
-// A pod that names its node skips the scheduler, and so runs on a cordoned one.
-Result<> start_test(kube::ApiClient& api, const Options& options, const std::string& base, const std::string& name,
-                    const Node& node) {
-  Json job = {{"metadata", {{"name", name}}}};
-  return api.call({.path = fmt::format("{}/cronjobs/{}", base, os::percent_encoded(options.test_job))})
-      .and_then([&](const os::HttpResponse& response) {
-        return api.read(response, [&](const Json& json) {
-          Json& spec = job["spec"] = json.at("spec").at("jobTemplate").at("spec");
-          spec["template"]["spec"]["nodeName"] = node.name;
-          spec.emplace("ttlSecondsAfterFinished", kJobKeptSeconds);
-          spec.emplace("activeDeadlineSeconds", std::max<int64_t>(options.test_deadline / 1s, 1));
-        });
-      })
-      .and_then([&] {
-        return api.call({.method = "POST", .path = base + "/jobs", .body = dump_json(job), .expected = {409}});
-      })
-      .map([](const os::HttpResponse&) {});
 }
 
 }  // namespace
@@ -72,28 +51,6 @@ Result<std::string> evict(kube::ApiClient& api, const Pod& pod) {
   if (!response) return pass_on(response);
   const bool gone = response->status / 100 == 2 || response->status == 404 || response->status == 409;
   return gone ? "" : fmt::format("{}/{}: {}", pod.space, pod.name, kube::refusal_in(*response));
-}
-
-Result<TestResult> run_test(kube::ApiClient& api, const Options& options, const Node& node) {
-  const std::string base = "/apis/batch/v1/namespaces/" + os::percent_encoded(options.space);
-  const std::string name =
-      fmt::format("gpuwitness-test-{:016x}", stable_hash(node.name + format_time(node.record->since)));
-  const auto response = api.call({.path = fmt::format("{}/jobs/{}", base, name), .expected = {404}});
-  if (!response) return pass_on(response);
-  // No further try: its failure would make the client wait, and so hold up the record of giving up.
-  if (response->status == 404 && os::now().wall - node.record->since > options.test_deadline)
-    return fail("no Job of the CronJob {} could be made; see the controller's log", printable(options.test_job));
-  TestResult result = TestResult::kRunning;
-  const auto take = [&](const Json& job) {
-    for (const Json& one : job.value("/status/conditions"_json_pointer, Json::array())) {
-      if (one.value("status", "") != "True") continue;
-      if (one.value("type", "") == "Complete") result = TestResult::kPassed;
-      if (one.value("type", "") == "Failed") result = TestResult::kFailed;
-    }
-  };
-  return (response->status == 404 ? start_test(api, options, base, name, node) : api.read(*response, take)).map([&] {
-    return result;
-  });
 }
 
 }  // namespace gpuwitness::remediate

@@ -1,4 +1,4 @@
-// The two jobs that take more than one call: emptying a node, and testing it. Both can be repeated at any time.
+// Empties a node. It can be repeated at any time.
 #pragma once
 
 #include "remediate/node.h"
@@ -17,9 +17,5 @@ struct Pod {
 Result<std::vector<Pod>> pods_to_evict(kube::ApiClient& api, const Options& options, const Node& node, Time now);
 // Gives the server's reason if it refuses, as for a disruption budget. It never deletes a pod.
 Result<std::string> evict(kube::ApiClient& api, const Pod& pod);
-
-enum class TestResult : uint8_t { kRunning, kPassed, kFailed };
-// Starts the site's Job on the node if this remediation has none yet.
-Result<TestResult> run_test(kube::ApiClient& api, const Options& options, const Node& node);
 
 }  // namespace gpuwitness::remediate

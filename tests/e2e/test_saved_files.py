@@ -1,0 +1,71 @@
+"""Files as people save them. Logs in every form are in test_scan.py."""
+import json
+import re
+
+import pytest
+
+from harness import ROOT, gpuwitness, replace, xid
+
+FORMS = {
+    "bom": lambda text: b"\xef\xbb\xbf" + text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom-crlf": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "no-final-newline": lambda text: text.rstrip("\n"),
+    "blank-lines": lambda text: "\n" + text.replace("\n", " \n\n"),
+    "tab-after-colon": lambda text: re.sub(r'(?m)^(\s*[\w"-]+): ', "\\1:\t", text),
+    "tab-indent": lambda text: re.sub(r"(?m)^ +", "\t", text),
+    "upper-keys": lambda text: re.sub(r'(?m)(^\s*|[{,]\s*")([a-z_-]+)(?="?:)', lambda key: key[0].upper(), text),
+    "upper": str.upper,
+}
+# Where the result cannot be the same, the words that name the cause.
+CAUSES = {("config", "tab-indent"): "indented with a tab", ("policy", "tab-indent"): "indented with a tab",
+          ("recording", "upper-keys"): "lower case", ("recording", "upper"): "invalid literal",
+          ("log", "upper"): "in capitals"}
+
+
+def config(node, path):
+    return json.loads(node.run("doctor", "--json", "--config", path).stdout or "{}").get("checks")
+
+
+def policy(node, path):
+    return gpuwitness("explain", "13", "--json", "--policy", path).stdout
+
+
+def profile(node, path):
+    done = node.run("doctor", "--json", "--profile", path)
+    return sorted({one["evidence"].lower() for one in json.loads(done.stdout)["incidents"]})
+
+
+def recording(node, path):
+    return gpuwitness("diff", "--json", path).stdout
+
+
+def log(node, path):
+    done = gpuwitness("scan", "--json", path)
+    return done.returncode, [(one["code"], one["pci"]) for one in json.loads(done.stdout)["findings"]]
+
+
+FILES = {
+    "config": (config, "interval: 30s\nskip-checks:\n  - cpu\n  - memory\n", ["doctor", "--config"], "'off'"),
+    "policy": (policy, "xid:\n  13:\n    class: fatal\n    action: reboot\n", ["explain", "13", "--policy"], "fatal"),
+    "profile": (profile, (ROOT / "tests/fixtures/profile-1.json").read_text(), [], "gpu_count is 8, not 2"),
+    "recording": (recording, (ROOT / "tests/fixtures/recording-1.jsonl").read_text(), ["diff"], "power_limit_watts"),
+    "log": (log, f"[  1.000000] Linux version 6.1.0\n[ 99.000000] {xid(1, 119)}\n", ["scan"], "119"),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_form_gives_the_same_result_or_names_the_cause(node, kind):
+    read, text, argv, shows = FILES[kind]
+    path = node.folder / "file"
+    replace(path, text)
+    want = read(node, path)
+    assert shows in str(want)
+    for form, save in FORMS.items():
+        replace(path, save(text))
+        if cause := CAUSES.get((kind, form)):
+            done = gpuwitness(*argv, path)
+            assert done.returncode in (3, 64) and cause in done.stderr, form
+        else:
+            assert read(node, path) == want, form

@@ -1,0 +1,111 @@
+"""What users have stored opens whole in every later release. Add a fixture with each new format, and edit none."""
+import contextlib
+import json
+import sqlite3
+
+import pytest
+
+from chat import Chat
+from fleet import Gateway
+from harness import ROOT, gpuwitness, pci, wait_for
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def restore(name, path):
+    """Gives the JSON of its rows, by table and key."""
+    path.parent.mkdir(exist_ok=True)
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript((FIXTURES / name).read_text())
+    return rows(path)
+
+
+def rows(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        tables = [name for name, in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+        return {table: {key: json.loads(body) for key, body in database.execute(f"SELECT * FROM {table}")}
+                for table in tables}
+
+
+def holds(new, old):
+    """Whether `new` has all of `old`; it may have more keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("ledger-*.sql")))
+def test_a_ledger(node, name):
+    stored = restore(name, node.state / "ledger.db")
+    state = stored["current"]["state"]
+    (node.root / "proc/sys/kernel/random/boot_id").write_text(state["boot"])
+    for gpu in range(2, 8):
+        node.unplug(pci(gpu))
+    node.driver(fail="driver_not_loaded")
+    agent = node.start()
+    history = agent.history()
+    assert [(one["code"], one["closed_by"], one["note"]) for one in history["incidents"]] == [
+        (79, "operator", "reseated"), (119, None, None)]
+    assert holds(agent.closed(), list(stored["closed_incidents"].values()))
+    assert holds(history["events"], list(stored["events"].values())) and agent.events() == 3
+    assert holds(history["changes"], list(stored.get("changes", {}).values()))
+    assert agent.gpu(1)["uuid"].startswith("GPU-00000001") and agent.out_of_service() == [pci(1)]
+    agent.stop()
+    again = rows(node.state / "ledger.db")["current"]["state"]
+    assert {key for key in state if not holds(again[key], state[key])} <= {"failures", "driver_silent_since"}
+
+
+def cards(chat):
+    return [card for message in chat.messages for card in message.body["cards"]]
+
+
+def waiting(stored):
+    return [card for key, card in sorted(stored["items"].items()) if key.startswith("card/")]
+
+
+def test_an_agents_outbox(node, keep):
+    chat = keep(Chat("webhook"))
+    stored = restore("outbox-1-agent.sql", node.state / "outbox.db")
+    node.start(*chat.flags)
+    wait_for(lambda: len(cards(chat)) == 3)
+    assert holds(cards(chat)[:2], waiting(stored))
+    # The episode that was open there has no ledger here, and must not end as a repair.
+    assert (cards(chat)[2]["news"], cards(chat)[2]["incidents"][0]["code"]) == ("closed", 119)
+
+
+def test_a_gateways_outbox(tmp_path, keep):
+    chat = keep(Chat("webhook"))
+    stored = restore("outbox-1-gateway.sql", tmp_path / "gateway/outbox.db")
+    case = stored["items"]["case/gpu-17/0000:21:00.0/health"]
+    with contextlib.closing(sqlite3.connect(tmp_path / "gateway/outbox.db")) as database, database:
+        # A case that nobody has spoken of for a week is forgotten.
+        database.execute("UPDATE items SET body = json_set(body, '$.heard_at', strftime('%Y-%m-%dT%H:%M:%fZ')) "
+                         "WHERE name LIKE 'case/%'")
+    gateway = keep(Gateway(tmp_path, *chat.flags))
+    wait_for(lambda: len(cards(chat)) == 2 and gateway.metric("gpuwitness_gateway_open_cases") == 2)
+    assert holds(cards(chat)[:1], waiting(stored)) and cards(chat)[1]["node"] == "gpu-18"
+    gateway.alertmanager("resolved", {"node": "gpu-17", "pci": pci(1)})
+    last, = wait_for(lambda: cards(chat)[2:])
+    assert (last["news"], last["alert_summary"]) == ("contact_lost", case["alert"]["summary"])
+
+
+def test_a_profile(node):
+    node.driver(driver="550.54.15", set={"0": {"name": "NVIDIA A100", "compute_cap": "8.0", "memory.total": "40960",
+                                               "power.limit": "400.00"}}, count=1)
+    for gpu in range(1, 8):
+        node.unplug(pci(gpu))
+    incidents = json.loads(node.run("doctor", "--json", "--profile", FIXTURES / "profile-1.json").stdout)["incidents"]
+    assert [one["evidence"] for one in incidents] == [
+        "device_name is NVIDIA A100, not NVIDIA H100 80GB HBM3; driver_version is 550.54.15, not 590.48.01; "
+        "compute_capability is 8.0, not 9.0; memory_mib is 40960, not 81559; power_limit_watts is 400, not 700",
+        "gpu_count is 1, not 2"]
+
+
+def test_a_recording(node):
+    path = FIXTURES / "recording-1.jsonl"
+    change, = json.loads(gpuwitness("diff", "--json", path).stdout)["changes"]
+    assert (change["pci"], change["reading"], change["from"], change["to"]) == (pci(0), "power_limit_watts", 700, 500)
+    agent = node.start("--replay", path)
+    assert wait_for(agent.incidents)[0]["code"] == 119
+    for recorded, shown in zip(json.loads(path.read_text().splitlines()[-1])["gpus"], agent.report()["gpus"]):
+        assert holds(shown, {key: recorded[key] for key in ("index", "pci", "uuid", "model", "serial", "readings")})

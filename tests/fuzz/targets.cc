@@ -1,0 +1,329 @@
+#include "fuzz/targets.h"
+
+#include <sys/mman.h>
+
+#include <filesystem>
+
+#include "agent/control.h"
+#include "api/routes.h"
+#include "cli/arguments.h"
+#include "cli/describe.h"
+#include "cli/gpud_flags.h"
+#include "cli/options.h"
+#include "core/changes.h"
+#include "core/json.h"
+#include "gateway/watch.h"
+#include "hardware/columns.h"
+#include "hardware/driver_files.h"
+#include "hardware/host/host_watch.h"
+#include "hardware/host/readers.h"
+#include "hardware/jetson.h"
+#include "hardware/recording.h"
+#include "hardware/smi_output.h"
+#include "health/findings.h"
+#include "health/judge.h"
+#include "kernel/boots.h"
+#include "kernel/excerpt.h"
+#include "kernel/saved_logs.h"
+#include "kube/offer.h"
+#include "notice/poller.h"
+#include "notify/channel.h"
+#include "notify/episodes.h"
+#include "os/crypto.h"
+#include "os/files.h"
+#include "os/helpers.h"
+#include "os/unpack.h"
+#include "remediate/node.h"
+#include "slurm/drain.h"
+#include "slurm/jobs.h"
+
+namespace gpuwitness::fuzz {
+namespace {
+
+constexpr Moment kNow{Time(1780000000s), 1h};
+
+void expect(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+// A file that holds the latest input.
+std::string as_file(std::string_view input) {
+  static const os::Fd kFile(::memfd_create("input", MFD_CLOEXEC));
+  expect(::ftruncate(kFile.get(), 0) == 0 && ::pwrite(kFile.get(), input.data(), input.size(), 0) == std::ssize(input),
+         "cannot write the input");
+  return fmt::format("/proc/self/fd/{}", kFile.get());
+}
+
+void send(const std::vector<notify::Card>& cards) {
+  for (size_t i = 0; i < names_of(notify::Service{}).size() && !cards.empty(); ++i) {
+    const notify::Channel channel{.service = static_cast<notify::Service>(i)};
+    const auto language = static_cast<notify::Language>(i % 2);
+    expect(from_json_text<ErrorReply>(make_request(channel, cards, language, kNow.wall).body).has_value(),
+           "a message is no JSON");
+  }
+}
+
+// Whatever was read must be safe to judge, to store and to show.
+struct Node {
+  void take(const Fact& fact) { std::ignore = health::apply(state, settings, fact, kNow, changes); }
+
+  api::View view() const {
+    return {.report = std::make_shared<const Report>(health::make_report(state, settings, kNow)),
+            .closed = std::make_shared<const std::vector<Incident>>(changes.closed),
+            .events = std::make_shared<const std::vector<EventRecord>>(changes.events),
+            .changes = std::make_shared<const std::vector<Change>>(changes.readings),
+            .samples = std::make_shared<const api::Samples>(),
+            .compat = {true, true}};
+  }
+
+  void show() const {
+    expect(from_json_text<State>(to_json_text(state)).has_value(), "the state cannot be read back");
+    const api::View all = view();
+    api::serve({"GET", "/metrics"}, all, false);
+    kube::make_offer(*all.report, {.mig = kube::MigStrategy::kMixed});
+    expect(from_json_text<Report>(to_json_text(*all.report)).has_value(), "the report cannot be read back");
+    expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
+    if (state.open.empty()) return;
+    notify::Episodes episodes({}, 30min);
+    episodes.look(*all.report, {}, kNow.wall);
+    send(episodes.look(*all.report, {}, kNow.wall + 1s).cards);
+  }
+
+  health::Settings settings{.node = "node"};
+  State state;
+  health::Changes changes;
+};
+
+void kernel_log(std::string_view input) {
+  Node node;
+  health::Findings findings(node.settings.policy);
+  kernel::BootMarkers markers;
+  for (const std::string_view line : split(input, "\n")) markers.starts_boot(line);
+  const auto take = [&](KernelEvent& event, const kernel::Place& place, const std::string&) {
+    event.at.wall = kernel::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
+    findings.add(event);
+    node.take(event);
+  };
+  kernel::read_saved_logs({as_file(input)}, {take});
+  std::ignore = kernel::excerpt(as_file(input));
+  if (!node.state.open.empty()) node.show();
+}
+
+void archive(std::string_view input) { std::ignore = os::read_text_file(as_file(input), 1 << 20); }
+
+void nvidia_smi(std::string_view input) {
+  using namespace hardware;
+  std::vector<std::string> fields = {"index", "pci.bus_id", "uuid", "count"};
+  for (const Column& column : columns()) fields.emplace_back(column.name);
+  Snapshot snapshot{.gpus = parse_query(input, fields, kNow.wall).gpus};
+  if (snapshot.gpus.empty())
+    snapshot.gpus = parse_query(input, {"gpu_bus_id", "pid", "used_gpu_memory", "process_name"}, kNow.wall).gpus;
+  parse_nvlink_status(input);
+  parse_nvlink_peers(input);
+  parse_nvlink_errors(input);
+  parse_dmon(input);
+  parse_mig_devices(input);
+  parse_topology(input);
+  parse_field_list(input);
+  Readings readings;
+  read_tegrastats(std::string(input), kNow.wall, readings);
+  if (snapshot.gpus.empty()) return;
+  Profile profile;
+  fill_profile(profile, snapshot.gpus[0], snapshot.gpus);
+  Node node;
+  for (int i = 0; i < 3; ++i) node.take(snapshot);
+  node.show();
+}
+
+void document(std::string_view input) {
+  std::ignore = cli::Arguments::gather({{"config", as_file(input)}}, {}, {});
+  const auto read = parse_document(input);
+  if (!read) return;
+  std::ignore = catalog::read_policy(*read);
+  std::ignore = read_profile(*read);
+}
+
+void recording(std::string_view input) {
+  Node node;
+  std::optional<Frame> last;
+  std::ignore = hardware::read_recording(as_file(input), [&](Frame frame) {
+    if (last) cli::change_table(compare(*last, frame));
+    last = frame;
+    frame.boot.clear();
+    node.take(static_cast<const Snapshot&>(frame));
+    return true;
+  });
+  if (last) node.show();
+}
+
+void webhook(std::string_view input) {
+  for (const auto parse : {gateway::parse_alertmanager, gateway::parse_nightingale}) {
+    const auto delivery = parse(input, kNow.wall);
+    if (!delivery) continue;
+    expect(from_json_text<gateway::Delivery>(to_json_text(*delivery)).has_value(), "a webhook cannot be read back");
+    gateway::Prometheus none(std::nullopt);
+    gateway::Watch watch({}, none, 30min);
+    notify::Store::Edits edits;
+    watch.hear(*delivery, kNow.wall);
+    send(watch.look(kNow.wall, edits));
+  }
+}
+
+void notice(std::string_view input) {
+  for (size_t i = 0; i < names_of(notice::Vendor{}).size(); ++i) {
+    const auto notices = read_notices(static_cast<notice::Vendor>(i), input, "i-1");
+    if (!notices) continue;
+    Node node;
+    node.take(*notices);
+    node.show();
+  }
+}
+
+// "METHOD PATH?QUERY", one header's value, and the body, on a line each.
+void request(std::string_view input) {
+  const std::string_view target = after(before(input, "\n"), " ");
+  const std::string value(before(after(input, "\n"), "\n"));
+  const os::HttpRequest sent{
+      .method = std::string(before(input, " ")),
+      .path = std::string(before(target, "?")),
+      .body = std::string(after(after(input, "\n"), "\n")),
+      .query = std::string(after(target, "?")),
+      .headers = {{"authorization", value}, {"content-type", value}, {"accept-encoding", value}}};
+  Node node;
+  node.take(KernelEvent{.code = 119, .pci = Pci{.bus = 1}, .line = "a line", .at = kNow});
+  const api::View view = node.view();
+  const auto without_token = agent::read_command(sent, "", *view.report);
+  expect(!without_token || !*without_token, "a command passed without a token");
+  const auto command = agent::read_command(sent, "token", *view.report);
+  if (!command) api::serve(sent, view, false);
+  if (!command || !*command) return;
+  node.take((*command)->fact);
+  node.take(Snapshot{.paused = true});
+  node.show();
+}
+
+// What other servers and programs answer.
+void reply(std::string_view input) {
+  const os::HttpResponse response{.body = std::string(input), .retry_after = std::string(input.substr(0, 12))};
+  for (size_t i = 0; i < names_of(notify::Service{}).size(); ++i)
+    notify::read_reply({.service = static_cast<notify::Service>(i), .secret = "secret"}, response);
+  for (const auto& sample : gateway::read_vector(response).value_or(std::vector<gateway::Sample>()))
+    gateway::from_unix(sample.value);
+  kube::refusal_in(response);
+  std::ignore = kube::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
+  slurm::read_shown_node(input);
+  os::read_mount_answers(input);
+}
+
+// What people type.
+void words(std::string_view input) {
+  const std::string text(input);
+  if (const auto pci = parse_pci(input)) expect(parse_pci(pci->text()) == pci, "an address has two spellings");
+  if (std::string_view rest = input; const auto time = consume_time(rest)) {
+    const std::string written = format_time(*time);
+    rest = written;
+    expect(consume_time(rest).has_value(), "a time cannot be read back");
+  }
+  if (const auto duration = parse_duration(input)) format_duration(*duration);
+  const std::string safe = printable(input, SIZE_MAX);
+  expect(printable(safe, SIZE_MAX) == safe, "printable text is not");
+  expect(os::percent_decoded(os::percent_encoded(input)) == input, "percent-encoding loses text");
+  expect(os::from_base64(os::base64(input)) == input, "base64 loses text");
+  os::from_base64(input);
+  std::ignore = notice::parse_poll(input, "i-1");
+  std::ignore = notify::Pages::make(text, text);
+  if (!contains(input, "=@") && !contains(input, "secret-file") && !contains(input, " "))  // those name files
+    std::ignore = notify::parse_channels({text});
+  for (const cli::Option& option : cli::options()) std::ignore = check_value(option, input);
+  const auto flags = split(input, " ");
+  std::ignore = cli::from_gpud_flags("run", {flags.begin(), flags.end()});
+}
+
+void stored(std::string_view input) {
+  if (const auto card = from_json_text<notify::Card>(input)) send({*card});
+  std::ignore = from_json_text<gateway::Case>(input);
+  const auto state = from_json_text<State>(input);
+  if (!state) return;
+  Node node{.state = *state};
+  for (const Fact& fact : {Fact(Tick{}), Fact(Snapshot{}), Fact(HostSnapshot{}), Fact(Boot{"another"})})
+    node.take(fact);
+  health::make_report(node.state, node.settings, kNow);
+}
+
+// A node on which every file of sysfs and procfs holds the input.
+class HostRoot {
+ public:
+  HostRoot() {
+    const std::string device = "sys/bus/pci/devices/0000:01:00.0/";
+    const std::string port = "sys/class/infiniband/mlx5_0/ports/1/";
+    for (const std::string& name : std::vector<std::string>{"etc/os-release",
+                                                            "etc/modules",
+                                                            "etc/nvpmodel.conf",
+                                                            "var/lib/nvpmodel/status",
+                                                            "proc/cpuinfo",
+                                                            "proc/meminfo",
+                                                            "proc/stat",
+                                                            "proc/loadavg",
+                                                            "proc/sys/fs/file-nr",
+                                                            "proc/1/mountinfo",
+                                                            "proc/2/stat",
+                                                            "proc/2/cgroup",
+                                                            "proc/2/status",
+                                                            "proc/2/cmdline",
+                                                            "proc/2/task/2/stat",
+                                                            "proc/2/task/2/stack",
+                                                            "proc/driver/nvidia/version",
+                                                            "proc/driver/nvidia/gpus/0000:01:00.0/information",
+                                                            "sys/devices/system/cpu/online",
+                                                            "sys/module/other",
+                                                            device + "aer_dev_correctable",
+                                                            device + "aer_dev_nonfatal",
+                                                            device + "aer_dev_fatal",
+                                                            port + "state",
+                                                            port + "rate",
+                                                            port + "counters/link_downed"}) {
+      std::filesystem::create_directories((path / name).parent_path());
+      std::filesystem::create_symlink(as_file(""), path / name);
+    }
+  }
+  HostRoot(const HostRoot&) = delete;
+  HostRoot& operator=(const HostRoot&) = delete;
+  ~HostRoot() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  const std::filesystem::path path =
+      std::filesystem::temp_directory_path() / fmt::format("gpuwitness-fuzz-{}", ::getpid());
+};
+
+void host_files(std::string_view input) {
+  static const HostRoot kRoot;
+  as_file(input);
+  const hardware::Options options{.host_root = kRoot.path, .probe = false, .host = {.skipped = {Check::kSockets}}};
+  const Pci pci{.bus = 1};
+  HostSnapshot host = hardware::HostObserver(options).observe(true);
+  host.pcie = hardware::read_pcie_errors(kRoot.path, {{pci}});
+  hardware::DriverFiles files(kRoot.path);
+  files.version();
+  files.card(pci);
+  Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
+  slurm::name_jobs(snapshot, kRoot.path);
+  os::Subprocess unused;
+  observe_jetson("Jetson", options, unused, snapshot);
+  Node node;
+  for (int i = 0; i < 3; ++i) node.take(host);
+  node.show();
+}
+
+constexpr Target kTargets[] = {
+    {"kernel_log", kernel_log}, {"archive", archive}, {"nvidia_smi", nvidia_smi}, {"document", document},
+    {"recording", recording},   {"webhook", webhook}, {"notice", notice},         {"request", request},
+    {"reply", reply},           {"words", words},     {"stored", stored},         {"host_files", host_files},
+};
+
+}  // namespace
+
+std::span<const Target> targets() { return kTargets; }
+
+}  // namespace gpuwitness::fuzz

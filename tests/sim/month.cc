@@ -1,0 +1,69 @@
+#include <filesystem>
+
+#include "agent/board.h"
+#include "ledger/ledger.h"
+#include "notify/episodes.h"
+#include "os/files.h"
+#include "simulation.h"
+#include "witness.h"
+
+namespace gpuwitness::sim {
+namespace {
+
+constexpr Duration kInterval = 15s;
+constexpr int kRoundsADay = 24h / kInterval;
+
+// Each day has some 100 failures, 3,000 other lines and 3,000 changes, so every list is full within ten days.
+void happen(World& world, Dice& dice, int round) {
+  const int slot = dice.below(8);
+  if (round % 2 == 0) world.log_xid(Claim::kNothing, slot, 13, fmt::format("pid={0}, name=job{0}, Ch 8", world.step));
+  if (round % 15 == 0) world.sm_clock = world.sm_clock > 1000 ? 345 : 1980;
+  if (round % 50 == 0) world.fail(slot, Ailment::kNeedsReset, false);
+  for (int one = 0; one < 8 && round % 50 == 20; ++one) world.reset(one);
+}
+
+uint64_t size_of(const std::string& folder) {
+  uint64_t bytes = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) bytes += file.file_size();
+  return bytes;
+}
+
+}  // namespace
+
+Result<> live_a_month(const std::string& folder) {
+  auto opened = ledger::Ledger::open(folder, "");
+  if (!opened) return pass_on(opened);
+  const auto outbox = notify::Store::open(os::join_path(folder, "outbox.db"));
+  if (!outbox) return pass_on(outbox);
+  Dice dice(1);
+  World world(8, dice);
+  Witness agent(world);
+  agent::Board board({}, {}, 4 * kInterval);
+  notify::Episodes episodes({}, 30min);
+
+  for (int round = 1; round <= 30 * kRoundsADay; ++round) {
+    world.pass(kInterval);
+    happen(world, dice, round);
+    std::ignore = agent.take(world.probe());
+    agent.read(world.entries.size());
+    agent.reach_end(world.now.uptime);
+    world.entries.clear();  // or the world's own memory would be measured
+    agent.position = 0;
+
+    health::Changes changes = std::exchange(agent.changes, {});
+    board.post(agent.report(), changes, world.now.uptime);
+    const api::View view = board.view();
+    const History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
+    const auto stored = opened->ledger.store({agent.state, {}, past}).and_then([&] {
+      return (*outbox)->write(episodes.look(*view.report, *view.closed, world.now.wall).edits);
+    });
+    if (!stored) return stored;
+    if (round % kRoundsADay != 0) continue;
+    const std::string status = os::read_value("/proc/self/status").value_or("");
+    fmt::print("day {}: {} KiB of memory, {} KiB on disk, {} incidents\n", round / kRoundsADay,
+               trim(before(after(status, "RssAnon:"), "kB")), size_of(folder) >> 10, agent.state.incidents_opened);
+  }
+  return {};
+}
+
+}  // namespace gpuwitness::sim

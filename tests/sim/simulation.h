@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model.h"
+
+namespace gpuwitness::sim {
+
+// How often each thing happened, to show that the histories are not idle.
+using Tally = std::map<std::string, uint64_t, std::less<>>;
+
+// Lives through one history. With `story`, it also tells each step there.
+std::optional<Violation> live(uint64_t seed, Tally& tally, std::string* story = nullptr);
+
+// Throws a Violation unless metrics, JSON, the CLI, the device plugin, the node's conditions and Slurm's reason all
+// say what `report` says.
+void check_views(const Report& report);
+
+// A busy month of one node with the real ledger and outbox in `folder`. It prints memory and size after each day.
+Result<> live_a_month(const std::string& folder);
+
+}  // namespace gpuwitness::sim

@@ -1,0 +1,47 @@
+#include <gtest/gtest.h>
+
+#include "core/json_codec.h"
+#include "kube/announcements.h"
+#include "kube/offer.h"
+#include "remediate/node.h"
+
+namespace gpuwitness {
+namespace {
+
+TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
+  Report report;
+  for (const char* profile : {"1g", "1g", "2g", "2g"}) {
+    const auto number = static_cast<uint8_t>(report.gpus.size());
+    const std::string uuid = std::to_string(number);
+    report.gpus.push_back({.pci = {.bus = number},
+                           .uuid = uuid,
+                           .admitted = true,
+                           .layout = {.mig_on = true, .mig_devices = {{{0, uuid, profile}}}}});
+  }
+  const auto healthy = [&] {
+    const kube::Offer offer = kube::make_offer(report, {.mig = kube::MigStrategy::kSingle});
+    std::string ids;
+    for (const kube::Device& one : offer.resources.at("nvidia.com/gpu").devices) ids += one.healthy ? one.id : "";
+    return ids;
+  };
+  EXPECT_EQ(healthy(), "01");
+  report.gpus[0].in_service = false;
+  EXPECT_EQ(healthy(), "1");
+  report.gpus[1].in_service = false;
+  EXPECT_EQ(healthy(), "23");
+}
+
+TEST(Remediation, AFaultIsOnlyAsFreshAsItsOwnHeartbeat) {
+  Json node = {{"metadata", {{"name", "a"}, {"resourceVersion", "1"}}}};
+  for (const kube::Remedy& remedy : kube::kRemedies) {
+    const bool raised = remedy.action == Action::kReboot;
+    node["status"]["conditions"].push_back(
+        {{"type", remedy.type},
+         {"status", raised ? "True" : "Unknown"},
+         {"lastHeartbeatTime", raised ? "2026-01-01T00:00:00Z" : "2026-06-01T00:00:00Z"}});
+  }
+  EXPECT_EQ(whole_seconds(remediate::read_node(node).heard.value()), "2026-01-01T00:00:00Z");
+}
+
+}  // namespace
+}  // namespace gpuwitness

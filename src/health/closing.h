@@ -9,6 +9,9 @@ namespace gpuwitness::health {
 // The first step, which a later event of the incident undoes. `at` is an uptime.
 void note_repair(OpenIncident& incident, ClosedBy repair, Duration at);
 
+// A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
+inline bool drain_can_mend(const OpenIncident& incident) { return incident.first_action < Action::kReboot; }
+
 void start_boot(Context& context, const Boot& boot);
 // The log could not be watched for a while, so that time was not quiet.
 void restart_quiet_time(Context& context);

@@ -127,9 +127,7 @@ void take_good_news(Context& context, const KernelEvent& event) {
   const uint32_t from = event.recovery_from.value_or(kRecoveryNone);
   const bool was_reset = from == kRecoveryResetGpu || from == kRecoveryDrainAndReset || from > kRecoveryImexDomain;
   for (OpenIncident& incident : context.state.open) {
-    // A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
-    const bool drained =
-        from == kRecoveryDrainPeers && incident.demand_logged && incident.first_action < Action::kReboot;
+    const bool drained = from == kRecoveryDrainPeers && incident.demand_logged && drain_can_mend(incident);
     const bool withdrawn = incident.pci == event.pci && (was_reset || drained);
     // Another copy of the log can bring news that is older than the fault.
     if (event.backlog && event.kernel_time_us.value_or(UINT64_MAX) < incident.kernel_time_us) continue;

@@ -48,9 +48,10 @@ void watch_demand(Context& context, Slot& slot, Answer answer, Duration started)
   for (OpenIncident& incident : context.state.open) {
     if (!is_about(incident, slot)) continue;
     if (!demanded && incident.demand_observed) note_repair(incident, ClosedBy::kReset, started);
-    // A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
+    // A look that began before the incident's latest line may show the demand of an earlier fault.
+    const bool is_its_own = incident.demand_observed || started >= incident.quiet_since;
     const bool mere_drain = slot.live.readings.text(Field::kRecoveryAction) == "Drain P2P";
-    incident.demand_observed = demanded && (!mere_drain || incident.first_action < Action::kReboot);
+    incident.demand_observed = demanded && is_its_own && (!mere_drain || drain_can_mend(incident));
   }
 }
 

@@ -16,10 +16,12 @@ bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
   return incident.before_install && slot.this_boot.answered && slot.live.hangs < kInARow && !demanded;
 }
 
+bool is_listed(const State& state, const Slot& slot) { return !slot.retired || has_incident(state, slot); }
+
 bool withdraws(const State& state, const OpenIncident& incident, const Slot& slot) {
   if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
     return false;
-  return concerns(state, incident, slot) && !may_be_stale(incident, slot);
+  return concerns(state, incident, slot) && is_listed(state, slot) && !may_be_stale(incident, slot);
 }
 
 GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
@@ -108,7 +110,7 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   }
   report.health = report.node_health;
   for (const Slot& slot : state.slots) {
-    if (!slot.retired || has_incident(state, slot)) {
+    if (is_listed(state, slot)) {
       report.gpus.push_back(report_gpu(state, settings, slot, log_read, now));
       report.health = std::max(report.health, report.gpus.back().health);
     } else if (now.wall - *slot.retired < 24h) {

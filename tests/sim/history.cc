@@ -168,17 +168,20 @@ class History {
     return found;
   }
 
-  // An observation that was not stored cannot be made again, so an incident may stay open for longer. A drill is
-  // timed from when its line is read.
+  // Whether the operator has given up an address.
+  bool has_gap() const {
+    return std::ranges::any_of(agent_.state.slots, [](const Slot& slot) { return slot.retired.has_value(); });
+  }
+
+  // An observation that was not stored cannot be made again, so an incident may open or close at another time.
   bool ends_like(const Report& uncrashed) const {
-    const auto is_alike = [&](const GpuReport& ours, const GpuReport& theirs) {
-      const auto is_fault = [&](const Incident& one) {
-        return one.pci == theirs.pci && one.severity == Health::kUnhealthy && !one.drill;
-      };
-      return ours.pci == theirs.pci && ours.in_service == theirs.in_service &&
-             (ours.health == Health::kUnhealthy || std::ranges::none_of(uncrashed.incidents, is_fault));
+    // An address that was given up is listed only while a drill names it.
+    const auto agrees = [&](const GpuReport& ours) {
+      const auto theirs = std::ranges::find(uncrashed.gpus, ours.pci, &GpuReport::pci);
+      return theirs == uncrashed.gpus.end() ? has_gap() : theirs->in_service == ours.in_service;
     };
-    return std::ranges::equal(report_.gpus, uncrashed.gpus, is_alike) && report_.event_counts == uncrashed.event_counts;
+    return std::ranges::all_of(report_.gpus, agrees) && (has_gap() || report_.gpus.size() == uncrashed.gpus.size()) &&
+           report_.event_counts == uncrashed.event_counts;
   }
 
   // The twin goes on as if nothing had happened, and must come to the same end.
@@ -208,9 +211,10 @@ class History {
     only_lines_since_commit_ = false;
   }
 
-  // A card that is off the bus has no name. After two changes that nobody has seen, no evidence says where it went.
+  // A card that is off the bus has no name. After two changes that nobody has seen, no evidence says where it
+  // went; nor does any say of a ledger that has yet to learn the cards.
   bool would_hide_a_card() const {
-    return cards_moved_ && std::ranges::count(world_.cards, Ailment::kOffBus, &Card::ailment) > 0;
+    return ledger_new_ || (cards_moved_ && std::ranges::count(world_.cards, Ailment::kOffBus, &Card::ailment) > 0);
   }
 
   // Only the log can say which card failed in a slot that nobody has looked into since cards were moved.
@@ -254,7 +258,7 @@ class History {
     for (int round = snapshot_ || reading_ ? 0 : 1; round < 4; ++round) look();
     commit();
     world_.slow_slot = -1;
-    cards_moved_ = false;
+    cards_moved_ = ledger_new_ = false;
     model_.check_settled(report_);
     if (!twin_) return;
     count("twins compared");
@@ -284,6 +288,7 @@ class History {
   bool only_lines_since_commit_ = false;
   bool lost_any_ = false;  // in this boot
   bool cards_moved_ = false;
+  bool ledger_new_ = false;
   bool log_unreadable_ = false;
   bool disk_fails_ = false;
 };
@@ -320,7 +325,7 @@ const std::array<History::Happening, 27> History::kAll = {{
      }},
     {"cards change places", 1,
      [](History& h) {
-       if (h.would_hide_a_card()) return;
+       if (h.would_hide_a_card() || h.has_gap()) return;  // a dead card in a gap is as good as taken out
        const int other = (h.slot_ + 1) % static_cast<int>(h.world_.cards.size());
        h.world_.exchange(h.slot_, other);
        h.model_.exchanged(h.slot_, other);
@@ -348,7 +353,8 @@ const std::array<History::Happening, 27> History::kAll = {{
     {"crash", 5, [](History& h) { h.crash(); }},
     {"ledger is lost", 1,
      [](History& h) {
-       if (h.dice_.percent(70)) return;
+       if (h.dice_.percent(70) || h.cards_moved_) return;
+       h.ledger_new_ = true;
        h.part_from_twin();
        h.agent_.lose_ledger();
        h.committed_ = 0;

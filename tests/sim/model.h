@@ -41,7 +41,7 @@ class Model {
   }
 
   void exchanged(int one, int other) {
-    suspect_[one] = suspect_[other] = suspect_[one] || suspect_[other];
+    mixed_up_.insert({one, other});
     for (Note& note : notes_) {
       if (note.places.contains(one) || note.places.contains(other)) note.places.insert({one, other});
     }
@@ -103,7 +103,7 @@ class Model {
     }
     for (int slot = 0; slot < std::ssize(suspect_); ++slot) {
       const GpuReport* gpu = at(report, slot);
-      if (gpu != nullptr && !gpu->in_service && !suspect_[slot] && !node_suspect_)
+      if (gpu != nullptr && !gpu->in_service && !is_suspect(slot))
         throw Violation{kFalseWithdrawal, fmt::format("slot {} is out of service", slot)};
     }
     if (!report.log_read && (report.health == Health::kHealthy || report.certain))
@@ -125,6 +125,7 @@ class Model {
       if (slot >= 0 && world_.is_on_bus(slot)) notes_[i].places = {slot};
     }
     check(report);
+    mixed_up_.clear();
     node_suspect_ = world_.demands_reboot() ||
                     any_unproven([](const Entry& one, const Note&) { return one.claim == Claim::kNodeFault; });
     for (int slot = 0; slot < std::ssize(suspect_); ++slot) {
@@ -176,6 +177,11 @@ class Model {
   void suspect(const Entry& entry) {
     if (entry.claim == Claim::kNodeFault) node_suspect_ = true;
     if (entry.claim == Claim::kFault || entry.claim == Claim::kDefect) suspect_[entry.slot] = true;
+  }
+
+  bool is_suspect(int slot) const {
+    const auto is_it = [&](int other) { return suspect_[other]; };
+    return node_suspect_ || suspect_[slot] || (mixed_up_.contains(slot) && std::ranges::any_of(mixed_up_, is_it));
   }
 
   int slot_of(int card) const {
@@ -251,6 +257,7 @@ class Model {
   const World& world_;
   std::vector<Note> notes_;    // one for each of the world's entries
   std::vector<bool> suspect_;  // by slot: there may be a reason to withdraw it
+  std::set<int> mixed_up_;     // slots between which cards have moved unseen
   bool node_suspect_ = false;
   std::pair<int, Duration> drills_end_;  // boot and uptime
 };

@@ -1,4 +1,4 @@
-// Which card an incident is about, when cards move while nobody looks.
+// Which card and which fault a piece of evidence is about.
 #include "core/stored_json.h"
 #include "fake_node.h"
 
@@ -71,6 +71,17 @@ TEST(Identity, AnUnreadableSysfsIsNoAnswer) {
   node.gpus.clear();
   node.observe();
   EXPECT_EQ(node.open(), "Xid 79@0");
+}
+
+TEST(Identity, ALateLookAtAnEarlierDemandIsNotThisFaults) {
+  FakeNode node = FakeNode::running();
+  node.set(0, Field::kRecoveryAction, std::string("Reset"));
+  const Snapshot before_the_reset = node.snapshot();
+  node.log(xid(0, 119));
+  ASSERT_TRUE(node.tell(before_the_reset));
+  node.set(0, Field::kRecoveryAction, std::string("None"));
+  node.observe(2);
+  EXPECT_EQ(node.open(), "Xid 119@0");
 }
 
 TEST(StoredImage, ChangesWithWhatIsStoredAndWithNothingElse) {

@@ -55,6 +55,7 @@ struct Slot {
   bool seen_on_bus = false;  // sysfs has shown it, so its absence there means something
   bool passed_through = false;
   std::optional<Time> retired;
+  bool given_up = false;           // by set-healthy; it stays so through the boot in which a GPU is there again
   bool gave_vitals = false;        // this card has shown a power, temperature, clock or memory reading
   std::vector<std::string> modes;  // the driver version, MIG and ECC mode, on which its set of readings depends
   // The best that this card has shown in this slot. Slots wired narrow and links left uncabled are no fault.

@@ -50,6 +50,7 @@ void fields(Slot& v, F& f) {
   f("seen_on_bus", v.seen_on_bus);
   f("passed_through", v.passed_through);
   f("retired", v.retired);
+  f("given_up", v.given_up);
   f("gave_vitals", v.gave_vitals);
   f("modes", v.modes);
   f("best_pcie_width", v.best_pcie_width);

@@ -115,6 +115,7 @@ void start_boot(Context& context, const Boot& boot) {
   // Lines alone do not say how many GPUs there were.
   if (std::ranges::all_of(state.slots, &Slot::log_only)) state.gpus_before_boot = 0;
   for (Slot& slot : state.slots) {
+    slot.given_up = slot.given_up && slot.retired;
     slot.this_boot = {};
     slot.live = {};
   }

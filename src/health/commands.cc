@@ -44,7 +44,10 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
     accept_host(context.state, incident);
     if (Slot* slot = find_slot(context.state, incident.pci)) {
       accept_readings(*slot, incident);
-      if (incident.kind == Kind::kMissing) slot->retired = context.now.wall;  // the smaller inventory is accepted
+      if (incident.kind == Kind::kMissing) {  // the smaller inventory is accepted
+        slot->retired = context.now.wall;
+        slot->given_up = true;
+      }
     }
     return ClosedBy::kOperator;
   });

@@ -114,6 +114,7 @@ void place_cards(Context& context, const Snapshot& snapshot) {
               .seen_on_bus = slot.seen_on_bus,
               .passed_through = slot.passed_through,
               .retired = slot.retired,
+              .given_up = slot.given_up,
               .this_boot = {.seen = true},
               .live = {.on_bus = slot.live.on_bus, .all_ones = slot.live.all_ones}};
     }
@@ -142,21 +143,19 @@ void update_inventory(Context& context, const Snapshot& snapshot) {
   for (const auto& [uuid, pci] : displaced) slot_at(state, pci).uuid = uuid;
 }
 
-void reinstate(State& state, Slot& slot) {
-  // A gap that is filled is one GPU more, and must not pass for the new place of another that has vanished.
-  if (slot.retired && slot.seen_on_bus && state.gpus_before_boot > 0) ++state.gpus_before_boot;
-  slot.retired.reset();
-}
-
 void retire_addresses(Context& context) {
   State& state = context.state;
   const auto answering = static_cast<size_t>(
       std::ranges::count_if(state.slots, [](const Slot& slot) { return slot.live.answered_at.has_value(); }));
+  const auto gaps_filled = static_cast<size_t>(
+      std::ranges::count_if(state.slots, [](const Slot& slot) { return slot.given_up && slot.live.answered_at; }));
   const bool no_fewer = answering > 0 && answering >= state.gpus_before_boot && log_is_current(context);
   const bool has_inventory = state.live.has_bus || state.live.driver_answers;
   for (Slot& slot : state.slots) {
     if (slot.retired && has_incident(state, slot)) slot.retired = context.now.wall;  // its day of zeros is yet to come
-    const bool vanished = no_fewer && state.gpus_before_boot > 0 && !slot.this_boot.seen;
+    // A gap that is filled is one GPU more, and must not pass for the new place of a card that is nowhere to be seen.
+    const bool accounted_for = slot.uuid.empty() || answering - gaps_filled >= state.gpus_before_boot;
+    const bool vanished = no_fewer && accounted_for && state.gpus_before_boot > 0 && !slot.this_boot.seen;
     const bool never_was = slot.log_only && has_inventory && !has_incident(state, slot);
     const auto is_drilled = [&](const Incident& incident) { return incident.drill && is_about(incident, slot); };
     if (slot.retired || (!vanished && !never_was) || std::ranges::any_of(state.open, is_drilled)) continue;
@@ -165,8 +164,9 @@ void retire_addresses(Context& context) {
     });
     slot.retired = context.now.wall;
   }
+  // One that is still on the bus stays, or it would come back as a new GPU that is missing.
   std::erase_if(state.slots, [&](const Slot& slot) {
-    return slot.retired && state.live.observed_at && !slot.seen_on_bus &&
+    return slot.retired && state.live.observed_at && !slot.live.on_bus && !slot.given_up &&
            context.now.wall - *slot.retired >= kRetirement;
   });
 }

@@ -6,10 +6,7 @@
 namespace gpuwitness::health {
 
 void update_inventory(Context& context, const Snapshot& snapshot);
-// A GPU is at this address again.
-void reinstate(State& state, Slot& slot);
-
-// Gives up addresses that are no GPU's any more. Those that never were on the bus are forgotten a day later.
+// Gives up addresses that are no GPU's any more, and forgets them a day later unless that was the operator's word.
 void retire_addresses(Context& context);
 
 }  // namespace gpuwitness::health

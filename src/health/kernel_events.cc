@@ -5,7 +5,6 @@
 #include "health/closing.h"
 #include "health/escalation.h"
 #include "health/fabric.h"
-#include "health/inventory.h"
 #include "health/wear.h"
 
 namespace gpuwitness::health {
@@ -51,7 +50,7 @@ void ensure_slot(State& state, const KernelEvent& event, const Pci& pci) {
   if (slot.retired && event.injected) return;  // a drill must not undo the operator's word on a missing GPU
   if (is_new || slot.retired) slot.log_only = true;
   if (slot.uuid.empty()) slot.uuid = event.uuid;
-  reinstate(state, slot);
+  slot.retired.reset();
   if (!event.injected) slot.this_boot.seen = true;
 }
 

@@ -77,7 +77,7 @@ void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
   count_silence(slot.live, answer_of(slot, snapshot), node.driver_answers);
   if (answers) {
     slot.this_boot.answered = true;
-    reinstate(context.state, slot);
+    slot.retired.reset();
   }
   if (!answers || gpu == nullptr) {
     slot.live.problem = off_bus                                   ? "it is off the bus"

@@ -78,8 +78,14 @@ constexpr Pattern kPatterns[] = {
 // clang-format on
 static_assert(std::size(kPatterns) <= 64, "the prefilter reports patterns as bits of one word");
 
-constexpr std::string_view kInOtherCase[] = {
-    "nvrm: xid (", "NVRM: XID (", "sxid (pci:", "SXID (PCI:", "nvrm: gpu ", "FALLEN OFF THE BUS"};
+constexpr std::string_view kInOtherCase[] = {"nvrm: xid (",
+                                             "NVRM: XID (",
+                                             "sxid (pci:",
+                                             "SXID (PCI:",
+                                             "gpu has fallen off the bus",
+                                             "GPU HAS FALLEN OFF THE BUS",
+                                             "rminitadapter failed",
+                                             "RMINITADAPTER FAILED"};
 
 const Prefilter& prefilter() {
   static const Prefilter kPrefilter = [] {

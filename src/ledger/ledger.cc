@@ -130,9 +130,8 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
   if (!loaded->has_state && installed && notice.empty())
     notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
   Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};
-  Database& database = opened.ledger.database_;
+  opened.ledger.machine_ = machine.empty() ? loaded->machine : machine;
   // A disk that fails here fails again at the first commit, which raises the incident.
-  if (!machine.empty() && machine != loaded->machine) std::ignore = put(database, "machine", machine);
   if (opened.ledger.store({opened.stored.state, opened.stored.position})) {
     const os::Fd created(::open(marker.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   }
@@ -157,14 +156,15 @@ Result<> Ledger::store(const Commit& commit) {
   const auto stored = database_.transaction([&] {
     return put(database_, "position", sealed(to_json_text(commit.position)))
         .and_then([&] { return same_state ? Result<>() : put(database_, "state", sealed(to_json_text(commit.state))); })
+        .and_then([&] {
+          return !stored_state_.empty() || machine_.empty() ? Result<>() : put(database_, "machine", machine_);
+        })
         .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
         .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); })
         .and_then([&] { return append(database_, "changes", commit.past.changes, kChangesKept); });
   });
-  if (!stored) {
-    stored_state_.clear();  // the next file may be a new one
-    return fail("cannot write the ledger: {}", stored.error().message);
-  }
+  if (database_.take_loss()) stored_state_.clear();
+  if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
   stored_state_ = std::move(image);
   stored_position_ = commit.position;
   return {};

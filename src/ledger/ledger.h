@@ -45,6 +45,7 @@ class Ledger {
 
   os::Fd lock_;
   os::Database database_;
+  std::string machine_;
   std::string stored_state_;
   LogPosition stored_position_;
 };

@@ -27,34 +27,43 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& path) {
         "--state-dir.",
         printable(path), database.error().message);
   }
-  return std::unique_ptr<Store>(new Store(std::move(*database)));
+  const auto rows = database->run("SELECT name || char(10) || body FROM items");
+  if (!rows) os::log("cannot read the outbox: {}", rows.error().message);
+  std::unique_ptr<Store> store(new Store(std::move(*database)));
+  for (const std::string& row : rows.value_or(std::vector<std::string>()))
+    store->items_.emplace(before(row, "\n"), after(row, "\n"));
+  return store;
 }
 
 std::map<std::string, std::string> Store::load(const std::string& prefix) {
   const std::lock_guard lock(mutex_);
-  std::map<std::string, std::string> items;
-  const auto rows = database_.run(
-      "SELECT name || char(10) || body FROM items WHERE name >= ?1 AND name < ?1 || char(1114111)", {prefix});
-  if (!rows) os::log("cannot read the outbox: {}", rows.error().message);
-  for (const std::string& row : rows.value_or(std::vector<std::string>())) {
-    items.emplace(before(row, "\n").substr(prefix.size()), after(row, "\n"));
-  }
-  return items;
+  std::map<std::string, std::string> found;
+  for (auto item = items_.lower_bound(prefix); item != items_.end() && item->first.starts_with(prefix); ++item)
+    found.emplace(item->first.substr(prefix.size()), item->second);
+  return found;
 }
 
 Result<> Store::write(const Edits& edits) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, body] : edits) unwritten_[name] = body;
+  for (const auto& [name, body] : edits) {
+    unwritten_.insert(name);
+    if (body) items_[name] = *body;
+    if (!body) items_.erase(name);
+  }
   if (unwritten_.empty()) return {};
   auto written = database_.transaction([&]() -> Result<> {
-    for (const auto& [name, body] : unwritten_) {
-      const auto done = body ? database_.run("INSERT OR REPLACE INTO items VALUES (?, ?)", {name, *body})
-                             : database_.run("DELETE FROM items WHERE name = ?", {name});
+    for (const std::string& name : unwritten_) {
+      const auto done = items_.contains(name)
+                            ? database_.run("INSERT OR REPLACE INTO items VALUES (?, ?)", {name, items_[name]})
+                            : database_.run("DELETE FROM items WHERE name = ?", {name});
       if (!done) return pass_on(done);
     }
     return {};
   });
   if (written) unwritten_.clear();
+  if (database_.take_loss()) {
+    for (const auto& [name, body] : items_) unwritten_.insert(name);
+  }
   if (!written && !failing_)
     os::log("cannot write the outbox: {}\n  Cards still go out, but a restart would lose or repeat some.",
             written.error().message);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "os/database.h"
@@ -29,7 +30,8 @@ class Store {
 
   std::mutex mutex_;
   os::Database database_;
-  Edits unwritten_;
+  std::map<std::string, std::string> items_;  // all of them, as the file may be lost
+  std::set<std::string> unwritten_;
   bool failing_ = false;
 };
 

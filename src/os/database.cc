@@ -66,7 +66,7 @@ Result<> Database::transaction(const std::function<Result<>()>& body) {
   const auto kept = set_aside(path_, "damaged");
   if (!kept) return done;
   handle_.reset();
-  detached_ = true;
+  detached_ = lost_ = true;
   return fail("it is damaged ({}). It is kept as {}, and a new one starts", done.error().message, printable(*kept));
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/result.h"
@@ -33,6 +34,9 @@ class Database {
   // On disk when it succeeds; undone when it fails. A file that turns out to be damaged is set aside.
   Result<> transaction(const std::function<Result<>()>& body);
 
+  // Whether that has happened since the last call, so that all must be written anew.
+  bool take_loss() { return std::exchange(lost_, false); }
+
  private:
   struct Close {
     void operator()(sqlite3* handle) const;
@@ -57,6 +61,7 @@ class Database {
   std::unique_ptr<sqlite3, Close> handle_;
   bool detached_ = false;  // `handle_` is not the file's
   bool damaged_ = false;
+  bool lost_ = false;
 };
 
 }  // namespace gpuwitness::os

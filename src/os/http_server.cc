@@ -77,7 +77,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->header_limit(kLargestHeader);
     parser_->body_limit(service_.largest_body);
     set_deadline();
-    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->on_header(error); };
+    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->read_body(error); };
     tls_ ? http::async_read_header(*tls_, buffer_, *parser_, next)
          : http::async_read_header(socket_, buffer_, *parser_, next);
   }
@@ -112,18 +112,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void hold(size_t bytes) {
-    held_ = bytes > kSmallBody ? bytes : 0;
-    if (held_ > 0) make_room_();
+    const size_t before = std::exchange(held_, bytes > kSmallBody ? bytes : 0);
+    if (held_ > before) make_room_();
   }
 
-  void on_header(ErrorCode error) {
+  void read_body(ErrorCode error) {
     if (error || parser_->is_done()) return on_request(error);
-    hold(parser_->content_length().value_or(service_.largest_body));
-    const Step next = [self = shared_from_this()](ErrorCode failed, size_t) { self->on_request(failed); };
+    hold(parser_->content_length().value_or(parser_->get().body().capacity()));
+    const Step next = [self = shared_from_this()](ErrorCode failed, size_t) { self->read_body(failed); };
     // Through the queue, behind the connections that have been closed, so that their memory is free by then.
     asio::post(timer_.get_executor(), [this, next] {
       if (!socket_.is_open()) return;
-      tls_ ? http::async_read(*tls_, buffer_, *parser_, next) : http::async_read(socket_, buffer_, *parser_, next);
+      tls_ ? http::async_read_some(*tls_, buffer_, *parser_, next)
+           : http::async_read_some(socket_, buffer_, *parser_, next);
     });
   }
 

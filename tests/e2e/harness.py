@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 import urllib.error
@@ -162,6 +163,9 @@ class Service:
         """0 under a sanitizer, whose own memory would be measured."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return 0 if SANITIZED else int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.url.rsplit(":", 1)[1])))
 
     def request(self, path, data=None):
         try:

@@ -96,7 +96,7 @@ def test_a_replay_says_so(node, keep):
     assert not (node.state / "outbox.db").exists()
 
 
-@pytest.mark.parametrize("service", SERVICES[:4])
+@pytest.mark.parametrize("service", [one for one in SERVICES if one != "webhook"])
 def test_tenants_text_stays_text_and_fits(node, keep, service):
     chat = keep(Chat(service))
     names = ["<at id=all></at>", "<!channel> @here", "&#60;at id=all&#62;", "![](http://e/x) `a` *b*", "</font># OK",

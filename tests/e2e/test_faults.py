@@ -6,7 +6,6 @@ import os
 import random
 import resource
 import signal
-import socket
 import sqlite3
 import subprocess
 import time
@@ -54,10 +53,6 @@ class Disk:
 
     def close(self):
         self.holder.communicate()
-
-
-def address(service):
-    return "127.0.0.1", int(service.url.rsplit(":", 1)[1])
 
 
 def limit_files(service, count):
@@ -205,6 +200,20 @@ def test_a_ledger_that_is_damaged_while_it_runs_is_written_anew(node):
     assert node.start().out_of_service() == [pci(1), pci(2)]
 
 
+def test_an_outbox_that_is_damaged_while_it_runs_is_written_anew(tmp_path, keep):
+    chat = keep(Chat("webhook"))
+    gateway = keep(Gateway(tmp_path, *chat.flags))
+    gateway.alertmanager("firing", GPU)
+    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total"))
+    with contextlib.closing(sqlite3.connect(tmp_path / "gateway/outbox.db")) as database:
+        database.execute("DROP TABLE items")
+    gateway.request("/alertmanager", json.dumps({"alerts": [{"labels": {"node": "gpu-18"}}]}).encode())
+    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 2)
+    gateway.stop()
+    gateway = keep(Gateway(tmp_path, *chat.flags))
+    assert wait_for(lambda: gateway.metric("gpuwitness_gateway_open_cases")) == 2
+
+
 def test_the_gateway_keeps_a_damaged_outbox_and_refuses_a_newer_one(tmp_path, keep):
     chat, path = keep(Chat("webhook")), tmp_path / "gateway/outbox.db"
     replace(path, "not a database" * 100)
@@ -253,7 +262,7 @@ def test_the_gateway_outlasts_a_lack_of_descriptors(tmp_path, keep):
     gateway = keep(Gateway(tmp_path, *chat.flags))
     gateway.alertmanager("firing", GPU)
     limit_files(gateway, 3)
-    with socket.create_connection(address(gateway)):
+    with gateway.connect():
         wait_for(lambda: "did not take a card" in gateway.output.read_text())
     limit_files(gateway, 1024)
     assert wait_for(lambda: chat.messages)[0].title.startswith("Unhealthy")
@@ -264,7 +273,7 @@ def crowd(service):
     """Clients that say nothing, stop within a header, a body or a handshake, or never read their answers."""
     starts = [b"", b"GET /metrics HTTP/1.1\r\nHo", b"POST /alertmanager HTTP/1.1\r\nContent-Length: 60000\r\n\r\n{",
               b"\x16\x03\x01", b"GET /page/chart.min.js HTTP/1.1\r\n\r\n" * 50]
-    clients = [socket.create_connection(address(service)) for _ in range(600)]
+    clients = [service.connect() for _ in range(600)]
     for number, client in enumerate(clients):
         with contextlib.suppress(OSError):
             client.sendall(starts[number % len(starts)])

@@ -3,7 +3,6 @@ import bz2
 import contextlib
 import gzip
 import resource
-import socket
 import tarfile
 
 import pytest
@@ -86,7 +85,7 @@ def test_nonsense_at_ever_new_addresses_is_lumped_together(node):
 
 
 def ask(service, request):
-    with socket.create_connection(("127.0.0.1", int(service.url.rsplit(":", 1)[1]))) as client:
+    with service.connect() as client:
         with contextlib.suppress(OSError):
             client.sendall(request)
         return client.recv(1000).decode()
@@ -119,11 +118,22 @@ def test_large_webhooks_that_never_end_cannot_take_all_memory(tmp_path, keep):
     chat = keep(Chat("webhook"))
     gateway = keep(Gateway(tmp_path, *chat.flags, preexec_fn=capped))
     for _ in range(50):
-        client = keep(socket.create_connection(("127.0.0.1", int(gateway.url.rsplit(":", 1)[1]))))
+        client = keep(gateway.connect())
         client.sendall(b"POST /alertmanager HTTP/1.1\r\nContent-Length: 16000000\r\n\r\n" + bytes(15000000))
     gateway.alertmanager("firing", {"node": "gpu-17", "pci": pci(1)}, padding="x" * 1000000)
     wait_for(lambda: chat.messages)
     assert gateway.peak_memory_mib() < 150
+
+
+def test_small_webhooks_in_chunks_do_not_crowd_each_other_out(tmp_path, keep):
+    gateway = keep(Gateway(tmp_path, *keep(Chat("webhook")).flags))
+    clients = [keep(gateway.connect()) for _ in range(8)]
+    for part in (b'POST /alertmanager HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{"\r\n',
+                 b'b\r\nalerts":[]}\r\n0\r\n\r\n'):
+        for client in clients:
+            client.sendall(part)
+        gateway.request("/healthz")
+    assert all(b" 200 " in client.recv(100) for client in clients)
 
 
 @pytest.mark.skipif(SANITIZED, reason="it takes too long under a sanitizer")

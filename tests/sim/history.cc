@@ -39,7 +39,7 @@ class History {
     size_t weight;
     void (*happen)(History&);
   };
-  static const std::array<Happening, 27> kAll;
+  static const std::array<Happening, 28> kAll;
 
   struct Reading {
     size_t end;
@@ -170,15 +170,17 @@ class History {
 
   // Whether the operator has given up an address.
   bool has_gap() const {
-    return std::ranges::any_of(agent_.state.slots, [](const Slot& slot) { return slot.retired.has_value(); });
+    return std::ranges::any_of(agent_.state.slots, [](const Slot& slot) { return slot.given_up && slot.retired; });
   }
 
   // An observation that was not stored cannot be made again, so an incident may open or close at another time.
   bool ends_like(const Report& uncrashed) const {
+    // A hang withdraws only on three looks while another GPU answers, and those may never come again.
+    const bool all_silent = report_.admission != Admission::kObserved;
     // An address that was given up is listed only while a drill names it.
     const auto agrees = [&](const GpuReport& ours) {
       const auto theirs = std::ranges::find(uncrashed.gpus, ours.pci, &GpuReport::pci);
-      return theirs == uncrashed.gpus.end() ? has_gap() : theirs->in_service == ours.in_service;
+      return theirs == uncrashed.gpus.end() ? has_gap() : theirs->in_service == ours.in_service || all_silent;
     };
     return std::ranges::all_of(report_.gpus, agrees) && (has_gap() || report_.gpus.size() == uncrashed.gpus.size()) &&
            report_.event_counts == uncrashed.event_counts;
@@ -240,7 +242,19 @@ class History {
 
   void acknowledge() {
     if (!model_.knows_places() || dice_.percent(30)) return command(SetHealthy{.all = true}, std::nullopt);
-    command(SetHealthy{.gpu = address(slot_).text()}, slot_);
+    command(SetHealthy{.gpu = world_.address(slot_).text()}, slot_);
+  }
+
+  // On a sound node, since the model knows faults by their slot's present address.
+  void renumber() {
+    const auto is_sound = [](const Card& card) { return card.ailment == Ailment::kNone; };
+    if (!std::ranges::all_of(world_.cards, is_sound) || dice_.percent(50)) return;
+    settle();
+    for (int times = 2; times > 0 && report_.incidents.empty(); --times) {
+      world_.first_bus = 0x10 + dice_.below(5);
+      reboot();
+      settle();
+    }
   }
 
   void wait() {
@@ -293,7 +307,7 @@ class History {
   bool disk_fails_ = false;
 };
 
-const std::array<History::Happening, 27> History::kAll = {{
+const std::array<History::Happening, 28> History::kAll = {{
     {"observe", 10, [](History& h) { h.observe(); }},
     {"read the log", 10, [](History& h) { h.read_log(); }},
     {"read a little", 4, [](History& h) { h.read_a_little(); }},
@@ -332,9 +346,10 @@ const std::array<History::Happening, 27> History::kAll = {{
        h.cards_moved_ = true;
        h.reboot();
      }},
+    {"bus is renumbered", 1, [](History& h) { h.renumber(); }},
     {"drill", 1,
      [](History& h) {
-       h.command(StartDrill{.gpu = address(h.slot_).text()}, h.slot_);
+       h.command(StartDrill{.gpu = h.world_.address(h.slot_).text()}, h.slot_);
        h.model_.drilled(StartDrill().length);
      }},
     {"forged line", 2, [](History& h) { h.world_.inject(h.slot_, h.dice_.below(3)); }},

@@ -61,8 +61,8 @@ class Model {
       const Entry& entry = world_.entries[i];
       if (note.mended == 0 || note.mended > began || note.answered != 0) continue;
       const auto answers = [&](const GpuSnapshot& gpu) {
-        const bool is_it =
-            note.removed ? note.places.contains(gpu.pci.bus - address(0).bus) : gpu.uuid == Card{entry.card}.uuid();
+        const bool is_it = note.removed ? note.places.contains(gpu.pci.bus - world_.address(0).bus)
+                                        : gpu.uuid == Card{entry.card}.uuid();
         return gpu.answer == Answer::kAnswered && (is_it || entry.claim == Claim::kNodeFault);
       };
       if (std::ranges::any_of(snapshot.gpus, answers)) note.answered = world_.step;
@@ -126,6 +126,10 @@ class Model {
     }
     check(report);
     mixed_up_.clear();
+    for (const GpuReport& gpu : report.gpus) {
+      if (gpu.pci < world_.address(0) || gpu.pci >= world_.address(static_cast<int>(suspect_.size())))
+        throw Violation{kFalseWithdrawal, fmt::format("{} is listed, where no card is", gpu.pci.text())};
+    }
     node_suspect_ = world_.demands_reboot() ||
                     any_unproven([](const Entry& one, const Note&) { return one.claim == Claim::kNodeFault; });
     for (int slot = 0; slot < std::ssize(suspect_); ++slot) {
@@ -142,7 +146,7 @@ class Model {
         throw Violation{kUnnoticedRepair, fmt::format("slot {} is not back in service", slot)};
       if (any_unproven(of_slot) || may_need_inspection(slot)) continue;
       for (const Incident& one : report.incidents) {
-        if (one.pci == address(slot) && one.kind != Kind::kWear && !(one.drill && may_drill()))
+        if (one.pci == world_.address(slot) && one.kind != Kind::kWear && !(one.drill && may_drill()))
           throw Violation{kUnnoticedRepair, fmt::format("slot {} keeps {}", slot, title(one.kind, one.code))};
       }
     }
@@ -169,8 +173,8 @@ class Model {
            (news.claim == Claim::kReload || (news.claim == Claim::kReset && news.card == fault.card));
   }
 
-  static const GpuReport* at(const Report& report, int slot) {
-    const auto found = std::ranges::find(report.gpus, address(slot), &GpuReport::pci);
+  const GpuReport* at(const Report& report, int slot) const {
+    const auto found = std::ranges::find(report.gpus, world_.address(slot), &GpuReport::pci);
     return found == report.gpus.end() ? nullptr : &*found;
   }
 

@@ -62,8 +62,6 @@ struct Entry {
   int64_t step = 0;
 };
 
-inline Pci address(int slot) { return {.bus = static_cast<uint8_t>(0x10 + slot)}; }
-
 class World {
  public:
   World(int gpus, Dice& dice) : dice_(dice) {
@@ -182,6 +180,7 @@ class World {
     return snapshot;
   }
 
+  Pci address(int slot) const { return {.bus = static_cast<uint8_t>(first_bus + slot)}; }
   bool is_on_bus(int slot) const { return std::ranges::count(absent_, cards[slot].id) == 0; }
   bool demands_reboot() const { return demands_reboot_; }
   std::string boot_id() const { return fmt::format("boot-{}", boot); }
@@ -193,6 +192,7 @@ class World {
   Moment now{Time(1780000000s), 1h};
   int64_t step = 0;
   int boot = 0;
+  int first_bus = 0x10;
   bool driver_up = false;
   bool smi_hangs = false;  // on every GPU, through no fault of theirs
   int slow_slot = -1;
@@ -202,7 +202,7 @@ class World {
  private:
   static constexpr std::string_view kDriverLoads = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.54.15";
 
-  static std::string xid_line(int slot, int code, std::string_view text) {
+  std::string xid_line(int slot, int code, std::string_view text) const {
     return fmt::format("NVRM: Xid (PCI:0000:{:02x}:00): {}, {}", address(slot).bus, code, text);
   }
   static std::string recovery(int from, int to) {

@@ -50,6 +50,18 @@ TEST(Identity, AFilledGapIsNotTheNewPlaceOfAVanishedCard) {
   EXPECT_EQ(node.open(), "Xid 79@0 missing@0");
 }
 
+TEST(Identity, ABusThatIsRenumberedAndBackLosesNoGpu) {
+  FakeNode node = FakeNode::running(2);
+  for (const int first : {1, 0, 1}) {
+    node.reboot();
+    for (const int gpu : {0, 1, 2}) node.unplug(gpu);
+    node.plug(first, "GPU-0");
+    node.plug(first + 1, "GPU-1");
+    node.observe(4);
+    EXPECT_EQ(node.open() + node.in_service(), "yy");
+  }
+}
+
 TEST(Identity, ADrillDoesNotBringBackAGpuThatWasGivenUp) {
   FakeNode node = FakeNode::running();
   node.silence(2);

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .common import Figure, cpu_seconds, make_log, memory_mib, run_for_cpu, tests
+from .common import Figure, chats, cpu_seconds, make_log, memory_mib, run_for_cpu, tests
 from .host import server
 
 STORM_LINES = 1_000_000
@@ -107,7 +107,7 @@ def scrape(program: Path, folder: Path) -> list[Figure]:
 
 
 def rest(program: Path, folder: Path) -> list[Figure]:
-    agent = start(program, folder)
+    agent = start(program, folder, *chats.Chat("webhook").flags)
     try:
         pid = agent.process.pid
         time.sleep(5)

@@ -17,10 +17,9 @@ Notifier::Notifier(const notify::Options& options, std::unique_ptr<notify::Store
         while (!stop_.raised()) {
           news_.take();
           const api::View view = board.view();
-          Report report = *view.report;
           const Time now = os::now().wall;
-          if (!report.replay) report.at = now;
-          auto due = episodes.look(report, *view.closed, now);
+          auto due = episodes.look(*view.report, *view.closed, now);
+          for (notify::Card& card : due.cards) card.at = card.replay ? card.at : now;  // the report may be seconds old
           outbox_.post(due.cards, std::move(due.edits));
           os::wait_for_input({stop_.fd()}, kShortestGap);
           os::wait_for_input({stop_.fd(), news_.fd()}, due.next - os::now().wall);

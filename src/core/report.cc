@@ -63,8 +63,9 @@ std::string subject_name(Kind kind, std::optional<int> index, const std::optiona
   return gpu_name(index, *pci);
 }
 
-std::string title_on_subject(const Incident& one) {
-  return fmt::format("{} on {}", title(one.kind, one.code), subject_name(one.kind, one.index, one.pci));
+std::string title_on_subject(const Incident& incident) {
+  return fmt::format("{} on {}", title(incident.kind, incident.code),
+                     subject_name(incident.kind, incident.index, incident.pci));
 }
 
 }  // namespace gpuwitness

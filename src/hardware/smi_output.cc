@@ -36,8 +36,8 @@ std::optional<std::string> only_errors(const GpuSnapshot& gpu) {
   return temperature.reason;
 }
 
-void parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields, Time at,
-               QueryOutput& output) {
+void parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields,
+               const std::vector<const Column*>& columns, Time at, QueryOutput& output) {
   GpuSnapshot gpu;
   std::optional<Pci> pci;
   for (size_t i = 0; i < fields.size(); ++i) {
@@ -48,7 +48,10 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
       gpu.answer = cell == "[GPU is lost]" ? Answer::kLost : Answer::kNeedsReset;
       gpu.problem = cell.substr(1, cell.size() - 2);
     }
-    if (const Column* column = find_column(field)) gpu.readings[column->field] = read_cell(cell, column->type, at);
+    if (const Column* column = columns[i]) {
+      gpu.readings[column->field] = read_cell(cell, column->type, at);
+      continue;
+    }
     if (field == "index") gpu.index = parse_integer<int>(cell);
     if (field == "count") output.count = parse_integer<uint8_t>(cell).value_or(0);
     if (field == "pci.bus_id" || field == "gpu_bus_id") pci = cell == "[N/A]" ? kIntegratedGpu : parse_pci(cell);
@@ -107,10 +110,12 @@ std::vector<std::string_view> whole_lines(std::string_view text) {
 
 QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at) {
   QueryOutput output;
+  std::vector<const Column*> columns(fields.size());
+  std::ranges::transform(fields, columns.begin(), find_column);
   for (const std::string_view line : whole_lines(text)) {
     const auto cells = split(line, ", ");
     if (cells.size() >= fields.size() && cells[0] != fields[0] && !contains(line, "device handle for ")) {
-      parse_row(cells, fields, at, output);
+      parse_row(cells, fields, columns, at, output);
       continue;
     }
     if (output.message.empty()) output.message = printable(trim(line), 200);

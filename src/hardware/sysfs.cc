@@ -42,9 +42,13 @@ std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const
 std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
   const auto names = os::list_folder(folder_);
   if (!names) return std::nullopt;
-  std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(*names, entry.first); });
+  // The list seldom changes, and is long.
+  const bool known =
+      std::ranges::equal(*names, types_, {}, {}, [](const auto& entry) { return std::string_view(entry.first); });
+  if (!known)
+    std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(*names, entry.first); });
   for (const std::string& name : *names) {
-    if (types_.contains(name)) continue;
+    if (known || types_.contains(name)) continue;
     errno = 0;
     const auto type = type_of(name);
     if (!type && is_own_trouble()) return std::nullopt;  // a list with gaps would make a GPU missing

@@ -15,7 +15,7 @@ import pytest
 
 from chat import Chat
 from fleet import Gateway
-from harness import PROGRAM, gpuwitness, pci, replace, wait_for, xid
+from harness import PROGRAM, SANITIZED, gpuwitness, pci, replace, wait_for, xid
 
 GPU = {"node": "gpu-17", "pci": pci(7)}
 
@@ -257,6 +257,7 @@ def test_descriptors_for_only_some_children_make_no_gpu_missing(node):
     assert {one["pci"] for one in agent.history()["incidents"] if one["kind"] == "missing"} == {pci(0)}
 
 
+@pytest.mark.skipif(SANITIZED, reason="the check of virtual calls needs a descriptor of its own")
 def test_the_gateway_outlasts_a_lack_of_descriptors(tmp_path, keep):
     chat = keep(Chat("webhook"))
     gateway = keep(Gateway(tmp_path, *chat.flags))

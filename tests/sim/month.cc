@@ -13,13 +13,17 @@ namespace {
 constexpr Duration kInterval = 15s;
 constexpr int kRoundsADay = 24h / kInterval;
 
-// Each day has some 100 failures, 3,000 other lines and 3,000 changes, so every list is full within ten days.
+// Each day has some 50 failures, 3,000 other lines and 3,000 changes, so every list is full within twelve days.
 void happen(World& world, Dice& dice, int round) {
-  const int slot = dice.below(8);
-  if (round % 2 == 0) world.log_xid(Claim::kNothing, slot, 13, fmt::format("pid={0}, name=job{0}, Ch 8", world.step));
+  // In bursts, as each round that changes the state costs a write of all of it.
+  if (round % 120 == 1) {
+    for (int one = 0; one < 8; ++one) world.reset(one);
+  }
   if (round % 15 == 0) world.sm_clock = world.sm_clock > 1000 ? 345 : 1980;
-  if (round % 50 == 0) world.fail(slot, Ailment::kNeedsReset, false);
-  for (int one = 0; one < 8 && round % 50 == 20; ++one) world.reset(one);
+  if (round % 120 != 0) return;
+  for (int line = 0; line < 60; ++line)
+    world.log_xid(Claim::kNothing, dice.below(8), 13, fmt::format("pid={0}, name=job{0}, Ch 8", world.step));
+  world.fail(dice.below(8), Ailment::kNeedsReset, false);
 }
 
 uint64_t size_of(const std::string& folder) {

@@ -1,4 +1,3 @@
-
 #include "cli/command.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"

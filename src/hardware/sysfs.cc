@@ -39,21 +39,24 @@ std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const
   return device_class->starts_with("0x0680") ? Type::kSwitch : Type::kOther;
 }
 
-std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
-  const auto names = os::list_folder(folder_);
-  if (!names) return std::nullopt;
+bool BusReader::learn_types(const std::vector<std::string>& names) {
   // The list seldom changes, and is long.
-  const bool known =
-      std::ranges::equal(*names, types_, {}, {}, [](const auto& entry) { return std::string_view(entry.first); });
-  if (!known)
-    std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(*names, entry.first); });
-  for (const std::string& name : *names) {
-    if (known || types_.contains(name)) continue;
+  if (std::ranges::equal(names, types_, {}, {}, [](const auto& entry) { return std::string_view(entry.first); }))
+    return true;
+  std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(names, entry.first); });
+  for (const std::string& name : names) {
+    if (types_.contains(name)) continue;
     errno = 0;
     const auto type = type_of(name);
-    if (!type && is_own_trouble()) return std::nullopt;  // a list with gaps would make a GPU missing
+    if (!type && is_own_trouble()) return false;
     if (type) types_.emplace(name, *type);
   }
+  return true;
+}
+
+std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
+  const auto names = os::list_folder(folder_);
+  if (!names || !learn_types(*names)) return std::nullopt;  // a list with gaps would make a GPU missing
   std::vector<BusDevice> devices;
   for (const auto& [name, type] : types_) {
     const auto pci = type == Type::kOther ? std::nullopt : parse_pci(name);

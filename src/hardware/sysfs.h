@@ -28,6 +28,8 @@ class BusReader {
   enum class Type : uint8_t { kOther, kGpu, kSwitch };
 
   std::optional<Type> type_of(const std::string& name) const;
+  // False if this process lacks the means to look.
+  bool learn_types(const std::vector<std::string>& names);
 
   std::string folder_;
   // A server has hundreds of devices, and what they are does not change.

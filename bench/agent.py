@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .common import Figure, chats, cpu_seconds, make_log, memory_mib, run_for_cpu, tests
+from .common import Figure, chats, cpu_seconds, make_log, run_for_cpu, tests
 from .host import server
 
 STORM_LINES = 1_000_000
@@ -84,7 +84,7 @@ def storm(program: Path, folder: Path) -> list[Figure]:
         time.sleep(1)
         largest = max(largest, sum(path.stat().st_size for path in agent.node.state.iterdir()))
         return [Figure("storm of 1,000,000 Xid lines: CPU", cpu_seconds(pid) - before, "s", 5, f"grep {grep:.2f} s"),
-                Figure("storm: peak resident memory", memory_mib(pid, "VmHWM"), "MiB", 30),
+                Figure("storm: peak resident memory", tests.memory_mib(pid, "VmHWM"), "MiB", 30),
                 Figure("storm: largest state folder", largest / 2**20, "MiB", 64)]
     finally:
         agent.stop()
@@ -114,7 +114,7 @@ def rest(program: Path, folder: Path) -> list[Figure]:
         before = cpu_seconds(pid)
         time.sleep(60 * REST_MINUTES)
         return [Figure("at rest, 8 GPUs: CPU a minute", (cpu_seconds(pid) - before) * 1000 / REST_MINUTES, "ms", 20),
-                Figure("at rest: resident memory", memory_mib(pid, "VmRSS"), "MiB", 14,
-                       f"{memory_mib(pid, 'RssAnon'):.1f} MiB of it anonymous")]
+                Figure("at rest: resident memory", tests.memory_mib(pid, "VmRSS"), "MiB", 14,
+                       f"{tests.memory_mib(pid, 'RssAnon'):.1f} MiB of it anonymous")]
     finally:
         agent.stop()

@@ -1,7 +1,6 @@
 """What the benchmarks share: a made-up node, logs, and ways to measure a process."""
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -63,7 +62,3 @@ def run_for_cpu(*argv: object) -> tuple[float, bytes]:
 def cpu_seconds(pid: int) -> float:
     """Of all threads, without children, to the nanosecond."""
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def memory_mib(pid: int, field: str) -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024

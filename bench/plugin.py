@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 from .agent import p95_ms, start
-from .common import Figure, cluster, cpu_seconds, memory_mib, tests
+from .common import Figure, cluster, cpu_seconds, tests
 
 REST_SECONDS = 180
 
@@ -34,8 +34,8 @@ def measure(program: Path, folder: Path) -> list[Figure]:
                 tests.wait_for(lambda: not plugin.having("Unhealthy"))
         return [Figure("kernel line to the kubelet: worst of 200", max(delays) * 1000, "ms", 50,
                        f"p95 {p95_ms(delays):.1f} ms"),
-                Figure("with the plugin: peak resident memory", memory_mib(pid, "VmHWM"), "MiB", 22,
-                       f"{memory_mib(pid, 'RssAnon'):.1f} MiB anonymous"), *figures]
+                Figure("with the plugin: peak resident memory", tests.memory_mib(pid, "VmHWM"), "MiB", 22,
+                       f"{tests.memory_mib(pid, 'RssAnon'):.1f} MiB anonymous"), *figures]
     finally:
         agent.stop()
         kubelet.close()

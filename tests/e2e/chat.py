@@ -73,6 +73,10 @@ class Chat:
     def titles(self):
         return [message.title for message in self.messages]
 
+    def cards(self):
+        """Of the service "webhook"."""
+        return [card for message in self.messages for card in message.body["cards"]]
+
     def rate(self, seconds):
         return sum(self.requests[-1] - at < seconds for at in self.requests)
 

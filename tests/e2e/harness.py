@@ -1,10 +1,12 @@
 """A made-up GPU node in a folder, and the real program running on it."""
+import contextlib
 import json
 import os
 import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import time
 import urllib.error
@@ -63,6 +65,17 @@ def replace(path, content):
     draft = path.with_name(".draft")
     draft.write_bytes(content if isinstance(content, bytes) else content.encode())
     draft.replace(path)
+
+
+@contextlib.contextmanager
+def open_database(path):
+    """Commits and closes at the end."""
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        yield database
+
+
+def memory_mib(pid, field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 class Node:
@@ -161,8 +174,7 @@ class Service:
 
     def peak_memory_mib(self):
         """0 under a sanitizer, whose own memory would be measured."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return 0 if SANITIZED else int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+        return 0 if SANITIZED else memory_mib(self.process.pid, "VmHWM")
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", int(self.url.rsplit(":", 1)[1])))

@@ -6,7 +6,6 @@ import os
 import random
 import resource
 import signal
-import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ import pytest
 
 from chat import Chat
 from fleet import Gateway
-from harness import PROGRAM, SANITIZED, gpuwitness, pci, replace, wait_for, xid
+from harness import PROGRAM, SANITIZED, gpuwitness, open_database, pci, replace, wait_for, xid
 
 GPU = {"node": "gpu-17", "pci": pci(7)}
 
@@ -60,10 +59,6 @@ def limit_files(service, count):
     resource.prlimit(service.process.pid, resource.RLIMIT_NOFILE, (count, most))
 
 
-def told(chat):
-    return [card for message in chat.messages for card in message.body["cards"]]
-
-
 def test_kills_at_random_moments_lose_no_line_no_confirmed_command_and_no_card(node, keep):
     chat, dice = keep(Chat("webhook")), random.Random(9)
     node.start(*chat.flags).stop()
@@ -87,8 +82,8 @@ def test_kills_at_random_moments_lose_no_line_no_confirmed_command_and_no_card(n
     assert in_incidents == {key: count for key, count in lines.items() if key[1] != 13}
     assert confirmed and {one["id"] for one in incidents if one["closed"]} == confirmed
     assert len({one["id"] for one in incidents}) == len(incidents)
-    wait_for(lambda: set(agent.out_of_service()) <= {gpu["pci"] for card in told(chat) for gpu in card["subjects"]})
-    assert "recovered" not in [card["news"] for card in told(chat)]
+    wait_for(lambda: set(agent.out_of_service()) <= {gpu["pci"] for card in chat.cards() for gpu in card["subjects"]})
+    assert "recovered" not in [card["news"] for card in chat.cards()]
 
 
 def test_kills_of_the_gateway_lose_no_accepted_alert_and_make_no_second_card(tmp_path, keep):
@@ -104,7 +99,7 @@ def test_kills_of_the_gateway_lose_no_accepted_alert_and_make_no_second_card(tmp
     wait_for(lambda: gateway.metric("gpuwitness_gateway_open_cases") == len(accepted))
     wait_for(lambda: gateway.metric("gpuwitness_outbox_cards") == 0)
     # A card that was under way at a kill comes again, under the same id.
-    assert sorted({card["id"]: card["node"] for card in told(chat)}.values()) == sorted(accepted)
+    assert sorted({card["id"]: card["node"] for card in chat.cards()}.values()) == sorted(accepted)
 
 
 @pytest.mark.parametrize("how", ["full", "read-only"])
@@ -191,7 +186,7 @@ def test_a_ledger_that_is_damaged_while_it_runs_is_written_anew(node):
     agent = node.start()
     node.print(xid(1, 119))
     wait_for(agent.incidents)
-    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database:
+    with open_database(node.state / "ledger.db") as database:
         database.execute("DROP TABLE events")
     node.print(xid(2, 79))
     assert "is kept as" in wait_for(lambda: agent.closed(kind="storage"))[0]["evidence"]
@@ -205,7 +200,7 @@ def test_an_outbox_that_is_damaged_while_it_runs_is_written_anew(tmp_path, keep)
     gateway = keep(Gateway(tmp_path, *chat.flags))
     gateway.alertmanager("firing", GPU)
     wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total"))
-    with contextlib.closing(sqlite3.connect(tmp_path / "gateway/outbox.db")) as database:
+    with open_database(tmp_path / "gateway/outbox.db") as database:
         database.execute("DROP TABLE items")
     gateway.request("/alertmanager", json.dumps({"alerts": [{"labels": {"node": "gpu-18"}}]}).encode())
     wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 2)
@@ -224,7 +219,7 @@ def test_the_gateway_keeps_a_damaged_outbox_and_refuses_a_newer_one(tmp_path, ke
     kept, = path.parent.glob("outbox.db.damaged-*Z")
     assert "the outbox is damaged" in gateway.output.read_text() and kept.read_text() == "not a database" * 100
 
-    with contextlib.closing(sqlite3.connect(path)) as database:
+    with open_database(path) as database:
         database.execute("PRAGMA user_version = 999")
     before = path.read_bytes()
     done = gpuwitness("gateway", "--state-dir", path.parent, "--listen", "127.0.0.1:0", *chat.flags)

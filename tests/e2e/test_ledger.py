@@ -1,15 +1,13 @@
-import contextlib
 import random
 import resource
 import shutil
-import sqlite3
 import time
 
-from harness import gpuwitness, pci, replace, wait_for, xid
+from harness import gpuwitness, open_database, pci, replace, wait_for, xid
 
 
 def query(node, sql):
-    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database:
+    with open_database(node.state / "ledger.db") as database:
         return database.execute(sql).fetchall()
 
 

@@ -1,11 +1,9 @@
 """Jobs on GPUs, exit codes for other callers, and the states that a real Slurm is slow to reach."""
-import contextlib
 import json
-import sqlite3
 
 import pytest
 
-from harness import gpuwitness, pci, replace, wait_for, xid
+from harness import gpuwitness, open_database, pci, replace, wait_for, xid
 
 SCOPE = "0::/system.slice/slurmstepd.scope"
 OURS = "gpuwitness: Xid 119 on GPU 7 (0000:e1:00.0): reboot (incident {})"
@@ -116,7 +114,7 @@ def test_kured_is_not_asked_again_when_the_boot_has_left_the_history(node):
     node.reboot()
     node.driver(fail="driver_not_loaded")
     node.start().stop()
-    with contextlib.closing(sqlite3.connect(node.state / "ledger.db")) as database, database:
+    with open_database(node.state / "ledger.db") as database:
         database.executemany("INSERT INTO changes (body) SELECT json_set(body, '$.reading', 'a') FROM changes "
                              "WHERE number = 1", [()] * 1000)
     agent = node.start()

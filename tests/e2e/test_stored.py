@@ -1,13 +1,11 @@
 """What users have stored opens whole in every later release. Add a fixture with each new format, and edit none."""
-import contextlib
 import json
-import sqlite3
 
 import pytest
 
 from chat import Chat
 from fleet import Gateway
-from harness import ROOT, gpuwitness, pci, wait_for
+from harness import ROOT, gpuwitness, open_database, pci, wait_for
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -15,13 +13,13 @@ FIXTURES = ROOT / "tests/fixtures"
 def restore(name, path):
     """Gives the JSON of its rows, by table and key."""
     path.parent.mkdir(exist_ok=True)
-    with contextlib.closing(sqlite3.connect(path)) as database:
+    with open_database(path) as database:
         database.executescript((FIXTURES / name).read_text())
     return rows(path)
 
 
 def rows(path):
-    with contextlib.closing(sqlite3.connect(path)) as database:
+    with open_database(path) as database:
         tables = [name for name, in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
         return {table: {key: json.loads(body) for key, body in database.execute(f"SELECT * FROM {table}")}
                 for table in tables}
@@ -55,10 +53,6 @@ def test_a_ledger(node, name):
     assert {key for key in state if not holds(again[key], state[key])} <= {"failures", "driver_silent_since"}
 
 
-def cards(chat):
-    return [card for message in chat.messages for card in message.body["cards"]]
-
-
 def waiting(stored):
     return [card for key, card in sorted(stored["items"].items()) if key.startswith("card/")]
 
@@ -67,25 +61,25 @@ def test_an_agents_outbox(node, keep):
     chat = keep(Chat("webhook"))
     stored = restore("outbox-1-agent.sql", node.state / "outbox.db")
     node.start(*chat.flags)
-    wait_for(lambda: len(cards(chat)) == 3)
-    assert holds(cards(chat)[:2], waiting(stored))
+    wait_for(lambda: len(chat.cards()) == 3)
+    assert holds(chat.cards()[:2], waiting(stored))
     # The episode that was open there has no ledger here, and must not end as a repair.
-    assert (cards(chat)[2]["news"], cards(chat)[2]["incidents"][0]["code"]) == ("closed", 119)
+    assert (chat.cards()[2]["news"], chat.cards()[2]["incidents"][0]["code"]) == ("closed", 119)
 
 
 def test_a_gateways_outbox(tmp_path, keep):
     chat = keep(Chat("webhook"))
     stored = restore("outbox-1-gateway.sql", tmp_path / "gateway/outbox.db")
     case = stored["items"]["case/gpu-17/0000:21:00.0/health"]
-    with contextlib.closing(sqlite3.connect(tmp_path / "gateway/outbox.db")) as database, database:
+    with open_database(tmp_path / "gateway/outbox.db") as database:
         # A case that nobody has spoken of for a week is forgotten.
         database.execute("UPDATE items SET body = json_set(body, '$.heard_at', strftime('%Y-%m-%dT%H:%M:%fZ')) "
                          "WHERE name LIKE 'case/%'")
     gateway = keep(Gateway(tmp_path, *chat.flags))
-    wait_for(lambda: len(cards(chat)) == 2 and gateway.metric("gpuwitness_gateway_open_cases") == 2)
-    assert holds(cards(chat)[:1], waiting(stored)) and cards(chat)[1]["node"] == "gpu-18"
+    wait_for(lambda: len(chat.cards()) == 2 and gateway.metric("gpuwitness_gateway_open_cases") == 2)
+    assert holds(chat.cards()[:1], waiting(stored)) and chat.cards()[1]["node"] == "gpu-18"
     gateway.alertmanager("resolved", {"node": "gpu-17", "pci": pci(1)})
-    last, = wait_for(lambda: cards(chat)[2:])
+    last, = wait_for(lambda: chat.cards()[2:])
     assert (last["news"], last["alert_summary"]) == ("contact_lost", case["alert"]["summary"])
 
 

@@ -34,7 +34,7 @@ void DevicePlugin::update(const Report& report) {
   }
 }
 
-std::string DevicePlugin::rival(bool any_registered) const {
+Result<std::string> DevicePlugin::rival(bool any_registered) const {
   const auto is_ours = [&](std::string_view file) {
     return std::ranges::any_of(endpoints_, [&](const auto& entry) { return entry.second.owns(file); });
   };
@@ -45,8 +45,12 @@ std::string DevicePlugin::rival(bool any_registered) const {
 std::string DevicePlugin::keep_registered(Duration now) {
   const bool any_registered =
       std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
-  if (const std::string found = rival(any_registered); !found.empty()) {
-    rival_ = found;
+  const auto found = rival(any_registered);
+  in_doubt_since_ = found ? std::nullopt : std::optional(in_doubt_since_.value_or(now));
+  // A known rival keeps its place through a doubt. A mere doubt must not keep healthy GPUs away for good.
+  if (!found && rival_.empty() && now - *in_doubt_since_ <= 2 * options_.interval) return found.error().message;
+  if (const std::string seen = found.value_or(rival_); !seen.empty()) {
+    rival_ = seen;
     rival_seen_ = now;
   }
   // One that is only restarting must not lose its place. Leaving beside it would take its devices along.

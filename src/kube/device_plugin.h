@@ -20,7 +20,7 @@ class DevicePlugin {
  private:
   void run();
   void update(const Report& report);
-  std::string rival(bool any_registered) const;
+  Result<std::string> rival(bool any_registered) const;
   // Gives the problem, if any.
   std::string keep_registered(Duration now);
 
@@ -31,6 +31,7 @@ class DevicePlugin {
   std::map<std::string, Endpoint> endpoints_;
   std::string rival_;
   Duration rival_seen_{};
+  std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer
   Duration all_well_at_{};
   outlet::Latest latest_;
   os::Signal stop_;

@@ -36,17 +36,20 @@ std::string named_rival(const std::string& kubelet_dir, const std::function<bool
   return found.empty() ? "" : found[0];
 }
 
-std::string offered_already(const std::string& kubelet_dir, const Offer& offer,
-                            const std::function<bool(std::string_view)>& is_ours) {
+Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer,
+                                    const std::function<bool(std::string_view)>& is_ours) {
   // The kubelet may still list what our own last run offered; only another live plugin makes it a rival's.
   const auto others = live_sockets(os::join_path(kubelet_dir, "device-plugins"),
                                    [&](std::string_view file) { return file != "kubelet.sock" && !is_ours(file); });
-  if (others.empty()) return "";
+  PodResources kubelet(kubelet_dir);
+  if (others.empty() || !kubelet.present()) return "";
+  const auto offered = kubelet.offered();
+  if (!offered) return pass_on(offered);
   std::set<std::string_view> uuids;
   for (const auto& [name, resource] : offer.resources) {
     for (const Device& device : resource.devices) uuids.insert(device.uuid);
   }
-  for (const HandedDevice& one : PodResources(kubelet_dir).offered().value_or(std::vector<HandedDevice>())) {
+  for (const HandedDevice& one : *offered) {
     const auto is_in_id = [&](std::string_view uuid) { return contains(one.id, uuid); };
     if (offer.resources.contains(one.source) || std::ranges::any_of(uuids, is_in_id))
       return fmt::format("{}, on one of {}", one.source, join(others, ", "));

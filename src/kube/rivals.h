@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "core/result.h"
 #include "kube/offer.h"
 
 namespace gpuwitness::kube {
@@ -12,8 +13,8 @@ namespace gpuwitness::kube {
 std::string named_rival(const std::string& kubelet_dir, const std::function<bool(std::string_view)>& is_ours);
 
 // A resource under which the kubelet already offers one of these GPUs, or one of these names; empty if there is none.
-// Ask only while we are not registered.
-std::string offered_already(const std::string& kubelet_dir, const Offer& offer,
-                            const std::function<bool(std::string_view)>& is_ours);
+// Ask only while we are not registered. It fails if the kubelet is there, and does not say.
+Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer,
+                                    const std::function<bool(std::string_view)>& is_ours);
 
 }  // namespace gpuwitness::kube

@@ -117,6 +117,7 @@ class Kubelet:
         self.sockets = self.folder / "device-plugins"
         self.flags = ["--kubelet-dir", self.folder]
         self.pods, self.offered, self.registrations, self.servers, self.plugins = {}, [], [], [], {}
+        self.asked = 0
         self.start()
 
     def start(self):
@@ -125,7 +126,7 @@ class Kubelet:
         self.servers = [
             serve(self.sockets / "kubelet.sock", "v1beta1.Registration", Register=self.register),
             serve(self.folder / "pod-resources/kubelet.sock", "v1.PodResourcesLister", List=self.list,
-                  GetAllocatableResources=lambda *_: field(1, *(field(1, r) + field(2, i) for r, i in self.offered)))]
+                  GetAllocatableResources=self.allocatable)]
 
     def stop(self):
         for server in self.servers:
@@ -143,6 +144,14 @@ class Kubelet:
         self.plugins[resource] = Plugin(self.sockets / endpoint)
         self.registrations.append(resource)
         return b""
+
+    def allocatable(self, _request, context):
+        """It fails while `offered` is None."""
+        offered = self.offered
+        self.asked += 1
+        if offered is None:
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "rejected by rate limit")
+        return field(1, *(field(1, resource) + field(2, name) for resource, name in offered))
 
     def plugin(self, resource=GPU):
         return wait_for(lambda: (found := self.plugins.get(resource)) and found.lists and found)
@@ -168,6 +177,7 @@ class ApiServer:
                         "-subj", "/CN=api", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out",
                         "ca.crt"], cwd=self.folder, check=True, capture_output=True)
         self.conditions, self.events, self.objects, self.slices, self.calls = {}, {}, {}, [], []
+        self.annotations, self.nodes, self.node_patches = {}, {}, []
         self.trouble = lambda method, path: None
         api = self
 
@@ -183,7 +193,7 @@ class ApiServer:
                     self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(text)
-            do_GET = do_POST = do_PATCH = answer
+            do_GET = do_POST = do_PUT = do_PATCH = answer
 
             def log_message(self, *_):
                 pass
@@ -220,7 +230,15 @@ class ApiServer:
                 assert request.headers["Content-Type"] == "application/strategic-merge-patch+json"
                 sent = json.loads(body)["status"]["conditions"]
                 self.conditions = {**self.conditions, **{one["type"]: one for one in sent}}
-            return 200, {"status": {"conditions": list(self.conditions.values())}}
+            return 200, {"metadata": {"annotations": self.annotations},
+                         "status": {"conditions": list(self.conditions.values())}}
+        if url.path == "/api/v1/nodes":
+            return 200, {"items": list(self.nodes.values())}
+        if url.path.startswith("/api/v1/nodes/") and request.command == "PATCH":
+            self.node_patches.append(json.loads(body))
+            return 409, {}
+        if "/leases" in url.path:
+            return 200, {"metadata": {"resourceVersion": "1"}}
         if url.path.endswith("/events"):
             event = json.loads(body)
             key = (url.path.split("/")[4], event["metadata"]["name"])

@@ -94,6 +94,35 @@ def test_it_does_not_start_beside_a_rival(node, kubelet, socket, offered):
     assert kubelet.plugin().having("Unhealthy") == [uuid(7)]
 
 
+def test_a_kubelet_that_does_not_say_what_others_offer_lets_no_rival_through(node, kubelet):
+    rival = serve(kubelet.sockets / "other.sock")
+    kubelet.offered = None
+    agent = start(node, kubelet, "--interval", "1m")
+    wait_for(lambda: kubelet.asked >= 3)
+    kubelet.offered = [("x.io/vgpu", uuid(2))]
+    assert "does not start" in wait_for(lambda: problem(agent)) and kubelet.registrations == []
+    rival.stop(0)
+
+
+def test_a_known_rival_outlasts_a_kubelet_that_stops_saying(node, kubelet):
+    rival = serve(kubelet.sockets / "other.sock")
+    kubelet.offered = [("x.io/vgpu", uuid(2))]
+    agent = start(node, kubelet)
+    wait_for(lambda: problem(agent))
+    kubelet.offered, asked = None, kubelet.asked
+    wait_for(lambda: kubelet.asked >= asked + 3)
+    assert "does not start" in problem(agent) and kubelet.registrations == []
+    rival.stop(0)
+
+
+def test_a_kubelet_that_never_says_keeps_no_gpu_away(node, kubelet):
+    network = serve(kubelet.sockets / "rdma.sock")
+    kubelet.offered = None
+    start(node, kubelet)
+    assert len(kubelet.plugin().having("Healthy")) == 8
+    network.stop(0)
+
+
 def test_a_plugin_for_other_devices_is_no_rival_and_a_late_rival_is_outlived(node, kubelet):
     network = serve(kubelet.sockets / "rdma.sock")
     kubelet.offered = [("nvidia.com/hostdev", "0000:3b:00.2")]

@@ -114,20 +114,26 @@ Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::f
   }
   std::erase_if(pods_, [&](const auto& entry) { return !pods.contains(entry.first); });
   std::erase_if(dynamic_, [&](const auto& entry) { return !dynamic.contains(entry.first); });
+  // One refusal must not leave the other pods without an owner.
+  Result<> learnt;
   if (dynamic_.size() < dynamic.size()) {
-    if (const auto read = read_slices(); !read) return read;
-    for (const std::string& device : dynamic) dynamic_.try_emplace(device);
+    learnt = read_slices().map([&] {
+      for (const std::string& device : dynamic) dynamic_.try_emplace(device);
+    });
   }
   for (const HandedDevice& one : devices) {
     if (const Pod* known = pod(one.workload); known != nullptr && known->current) continue;
     if (interrupted()) break;
     auto told = ask_about(one.workload);
-    if (!told) return pass_on(told);
+    if (!told) {
+      learnt = pass_on(told);
+      continue;
+    }
     Pod& entry = pods_[one.workload.name()];
     if (!told->uid.empty()) entry = std::move(*told);
     entry.current = true;
   }
-  return {};
+  return learnt;
 }
 
 void Directory::doubt() {

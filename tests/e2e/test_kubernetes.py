@@ -157,6 +157,27 @@ def test_a_missing_right_is_named_and_stops_nothing_else(node, kubelet, api):
     assert "grant it that right" in wait_for(lambda: source(agent, "kube_api") and source(agent, "pod_owners"))
 
 
+def test_a_refusal_about_one_pod_holds_up_no_other(node, kubelet, api):
+    api.trouble = lambda _, path: "/namespaces/closed/" in path and (403, {"Retry-After": "600"})
+    kubelet.pods = {"closed/a": [(GPU, uuid(0))], "ml/b": [(GPU, uuid(1))]}
+    api.add("pods", "ml/b", ("Job", "b"))
+    agent = node.start(*kubelet.flags, *api.flags)
+    wait_for(lambda: holders(agent) == [(pci(0), "a", "", ""), (pci(1), "b", "Job", "b")])
+    agent.observe(3)
+    assert sum("/namespaces/closed/" in path for *_, path in api.calls) == 1
+
+
+def test_a_sentinel_that_cannot_be_written_is_named_and_stops_no_condition(node, api):
+    sentinel = node.folder / "absent/reboot-required"
+    api.annotations = {"gpuwitness/reboot": (node.root / "proc/sys/kernel/random/boot_id").read_text().strip()}
+    agent = node.start(*api.flags, "--reboot-file", sentinel)
+    assert str(sentinel) in wait_for(lambda: source(agent, "kube_api"))
+    node.print(xid(7, 119))
+    wait_for(lambda: api.statuses().get("GpuRebootRequired") == "True")
+    sentinel.parent.mkdir()
+    wait_for(lambda: sentinel.exists() and not source(agent, "kube_api"))
+
+
 def test_another_authority_is_not_trusted(node, api, tmp_path, keep):
     other = keep(ApiServer(tmp_path / "other"))
     agent = node.start(*api.flags[:2], *other.flags[2:])

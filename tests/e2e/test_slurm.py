@@ -15,6 +15,13 @@ CGROUPS = [("9:cpu:/\n4:freezer:/slurm/uid_1000/job_11/step_0", "11"),
            ("0::/user.slice/job_17/step_0", None)]
 
 
+def slurm_step(node, agent, state, reason):
+    scontrol = node.folder / "scontrol"
+    replace(scontrol, f"#!/bin/sh\necho 'NodeName=n\n   State={state} Weight=1\n   Reason={reason} [root@2026]'\n")
+    scontrol.chmod(0o755)
+    return json.loads(agent.ask("slurm", "--scontrol", scontrol, "--slurm-node", "n", "--json").stdout)
+
+
 def test_the_job_on_each_gpu_in_every_cgroup_layout(node):
     for gpu, (cgroup, _) in enumerate(CGROUPS):
         replace(node.root / f"proc/{100 + gpu}/cgroup", cgroup + "\n")
@@ -65,11 +72,7 @@ def test_it_resumes_only_on_evidence(node, state, known, driver, step):
     agent.ask("set-healthy", "--all")
     node.driver(**driver)
     agent.observe(3)
-    scontrol = node.folder / "scontrol"
-    replace(scontrol, f"#!/bin/sh\necho 'NodeName=n\n   State={state} Weight=1\n   Reason={reason} [root@2026]'\n")
-    scontrol.chmod(0o755)
-    assert json.loads(agent.ask("slurm", "--scontrol", scontrol, "--slurm-node", "n", "--json").stdout) == {
-        "node": "n", "step": step, "acted": False, "reason": reason}
+    assert slurm_step(node, agent, state, reason) == {"node": "n", "step": step, "acted": False, "reason": reason}
 
 
 def test_wrong_slurm_settings(node):
@@ -101,10 +104,17 @@ def test_another_fault_does_not_make_slurm_forget_an_inspection(node):
     wait_for(lambda: not agent.out_of_service())
     node.print(xid(5, 119))
     wait_for(agent.out_of_service)
-    scontrol = node.folder / "scontrol"
-    replace(scontrol, f"#!/bin/sh\necho 'State=IDLE+DRAIN\nReason={reason} [root@2026]'\n")
-    scontrol.chmod(0o755)
-    assert json.loads(agent.ask("slurm", "--scontrol", scontrol, "--json").stdout)["step"] == "wait"
+    assert slurm_step(node, agent, "IDLE+DRAIN", reason)["step"] == "wait"
+
+
+def test_the_inspection_of_something_else_keeps_no_repaired_node_drained(node):
+    agent = node.start()
+    node.print(xid(2, 79))
+    reason = f"gpuwitness: Xid 79 on GPU 2: inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
+    agent.ask("set-healthy", "--all")
+    node.print("mce: [Hardware Error]: Machine check events logged")
+    assert wait_for(agent.incidents)[0]["action"] == "inspect_hardware"
+    assert slurm_step(node, agent, "IDLE+DRAIN", reason)["step"] == "resume"
 
 
 def test_kured_is_not_asked_again_when_the_boot_has_left_the_history(node):

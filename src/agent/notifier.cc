@@ -17,9 +17,7 @@ Notifier::Notifier(const notify::Options& options, std::unique_ptr<notify::Store
         while (!stop_.raised()) {
           news_.take();
           const api::View view = board.view();
-          const Time now = os::now().wall;
-          auto due = episodes.look(*view.report, *view.closed, now);
-          for (notify::Card& card : due.cards) card.at = card.replay ? card.at : now;  // the report may be seconds old
+          auto due = episodes.look(*view.report, *view.closed, os::now().wall);
           outbox_.post(due.cards, std::move(due.edits));
           os::wait_for_input({stop_.fd()}, kShortestGap);
           os::wait_for_input({stop_.fd(), news_.fd()}, due.next - os::now().wall);

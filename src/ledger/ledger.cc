@@ -115,7 +115,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
     loaded = tl::unexpected(OpenError{});  // closes it
     const auto kept = os::set_aside(path, foreign ? "archived" : "damaged");
     if (!kept) return pass_on(kept);
-    notice = fmt::format("{}. It is kept as {}, and a new one starts from the kernel log.", cause, printable(*kept));
+    notice = fmt::format("{}. {} from the kernel log.", cause, *kept);
     installed = !foreign;
     loaded = load(path);
   }

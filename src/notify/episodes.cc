@@ -76,7 +76,7 @@ void add_impact(const Report& report, Card& card) {
   for (const auto& [owner, pods] : pods_by_owner) card.owners.push_back({owner, static_cast<int>(pods.size())});
 }
 
-Card make_card(News news, const Episode& episode, std::vector<Incident> incidents, const Report& report) {
+Card make_card(News news, const Episode& episode, std::vector<Incident> incidents, const Report& report, Time now) {
   std::ranges::stable_sort(incidents, std::ranges::greater(), &Incident::severity);
   Card card{.news = news,
             .node = report.node,
@@ -85,7 +85,7 @@ Card make_card(News news, const Episode& episode, std::vector<Incident> incident
             .drill = episode.drill,
             .replay = report.replay,
             .since = episode.since,
-            .at = report.at,
+            .at = report.replay ? report.at : now,  // the report may be seconds old
             .incidents = std::move(incidents)};
   add_impact(report, card);
   return card;
@@ -100,7 +100,7 @@ std::vector<Incident> closed_of(const Episode& episode, const std::vector<Incide
 }
 
 // The card for an episode without an open incident. False if it is too early to say.
-bool end_episode(const Episode& episode, const Report& report, const std::vector<Incident>& closed,
+bool end_episode(const Episode& episode, const Report& report, const std::vector<Incident>& closed, Time now,
                  std::vector<Card>& cards) {
   const GpuReport* gpu = gpu_at(report, episode.subject.pci);
   if ((gpu != nullptr ? gpu->health : report.node_health) == Health::kUnknown) return false;
@@ -114,7 +114,7 @@ bool end_episode(const Episode& episode, const Report& report, const std::vector
   const std::vector<Incident> records = closed_of(episode, closed);
   const bool accounted_for = records.size() == episode.incidents.size();
   const News news = accounted_for || episode.drill ? closing_news(records, episode.drill) : News::kClosed;
-  cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : records, report));
+  cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : records, report, now));
   return true;
 }
 
@@ -168,7 +168,7 @@ Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& 
     auto& [key, episode] = *entry;
     const std::vector<Incident>& current = open[key];
     const auto tell = [&](News news, std::vector<Incident> incidents, const Need& need) {
-      due.cards.push_back(make_card(news, entry->second, std::move(incidents), report));
+      due.cards.push_back(make_card(news, entry->second, std::move(incidents), report, now));
       entry->second.told_severity = due.cards.back().severity = need.severity;
       entry->second.told_action = need.action;
       entry->second.told_at = now;
@@ -179,7 +179,7 @@ Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& 
     if (current.empty()) {
       // It came and went before its card, for example across a crash. It is still news.
       if (episode.told_severity == Health::kHealthy) tell(News::kFiring, episode.incidents, need_of(episode.incidents));
-      if (end_episode(episode, report, closed, due.cards)) {
+      if (end_episode(episode, report, closed, now, due.cards)) {
         changed.insert(key);
         entry = episodes_.erase(entry);
         continue;

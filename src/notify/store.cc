@@ -17,8 +17,7 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& path) {
   if (!database && database.error().refusal == os::Database::Refusal::kDamaged) {
     const auto kept = os::set_aside(path, "damaged");
     if (!kept) return pass_on(kept);
-    os::log("the outbox is damaged ({}). It is kept as {}, and a new one starts.", database.error().message,
-            printable(*kept));
+    os::log("the outbox is damaged ({}). {}.", database.error().message, *kept);
     database = os::Database::open(path, kMigrations);
   }
   if (!database) {

@@ -67,7 +67,7 @@ Result<> Database::transaction(const std::function<Result<>()>& body) {
   if (!kept) return done;
   handle_.reset();
   detached_ = lost_ = true;
-  return fail("it is damaged ({}). It is kept as {}, and a new one starts", done.error().message, printable(*kept));
+  return fail("it is damaged ({}). {}", done.error().message, *kept);
 }
 
 Database::Opened Database::connect(const std::string& name, int flags) {

@@ -35,13 +35,13 @@ Result<Fd> lock_state_folder(const std::string& folder, std::string_view who) {
 Result<std::string> set_aside(const std::string& path, std::string_view why) {
   std::string stamp = format_time(now().wall);
   std::erase_if(stamp, [](char c) { return c == ':' || c == '-'; });
-  std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
+  const std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
   for (const std::string suffix : {"-wal", "-shm", ""}) {
     if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
       return system_failure("rename", path + suffix);
     }
   }
-  return kept;
+  return fmt::format("It is kept as {}, and a new one starts", printable(kept));
 }
 
 }  // namespace gpuwitness::os

@@ -11,7 +11,7 @@ namespace gpuwitness::os {
 // "gateway".
 Result<Fd> lock_state_folder(const std::string& folder, std::string_view who);
 
-// Renames a closed SQLite database to PATH.WHY-TIME, and gives that name.
+// Renames a closed SQLite database to PATH.WHY-TIME, and says so in a sentence without its full stop.
 Result<std::string> set_aside(const std::string& path, std::string_view why);
 
 }  // namespace gpuwitness::os

@@ -55,8 +55,11 @@ Json states_json(const Component& component, const Report& report) {
 Json events_json(const Component& component, const View& view, Time after) {
   constexpr std::string_view kTypes[] = {"Info", "Warning", "Critical", "Fatal"};
   std::multimap<Time, Json, std::greater<>> events;
+  const auto is_shown = [&](const Incident& one) {
+    return one.opened > after && component.shows != nullptr && component.shows(one);
+  };
   const auto add = [&](const Incident& one, EventClass event_class, const std::string& text) {
-    if (one.opened <= after || component.shows == nullptr || !component.shows(one)) return;
+    if (!is_shown(one)) return;
     const auto gpu = std::ranges::find(view.report->gpus, one.pci, &GpuReport::pci);
     const std::string uuid = gpu == view.report->gpus.end() ? "" : gpu->uuid;
     const std::string_view kind = one.kind == Kind::kSlowdown ? "hw_slowdown" : name(one.kind);
@@ -71,6 +74,7 @@ Json events_json(const Component& component, const View& view, Time after) {
         one.line);
   for (const auto* incidents : {view.closed.get(), &view.report->incidents}) {
     for (const Incident& one : *incidents) {
+      if (!is_shown(one)) continue;
       // The list of events is short, and a storm must not push the fault out of it.
       const bool listed = std::ranges::any_of(
           *view.events, [&](const EventRecord& event) { return event.at == one.opened && event.kind == one.kind; });

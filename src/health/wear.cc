@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kMostCards = 256;
 constexpr size_t kMostPlaces = 32;
-constexpr size_t kMostSteps = 256;
 constexpr int kStepsPerWindow = 24;
 
 constexpr std::string_view kWhat[] = {"memory rows were remapped", "memory errors were corrected",
@@ -25,16 +24,29 @@ CardRecord& record_of(State& state, const std::string& uuid) {
   return state.cards.emplace_back(CardRecord{{.uuid = uuid}});
 }
 
+// Steps beyond the limit change no verdict, and every commit would write them.
+size_t most_steps(const catalog::WearLimit& limit) {
+  return static_cast<size_t>(std::clamp(limit.count, 32.0, 10000.0));
+}
+
 // Rises that come close together share a step, so a counter that never rests takes little room.
-void add_step(Tally& tally, Tally::Step step, Duration within) {
+void add_step(Tally& tally, Tally::Step step, const catalog::WearLimit& limit) {
   if (!step.by.empty()) std::erase_if(tally.steps, [&](const Tally::Step& one) { return one.by == step.by; });
   if (step.by.empty() && !tally.steps.empty() &&
-      std::chrono::abs(step.at - tally.steps.back().at) < within / kStepsPerWindow) {
+      std::chrono::abs(step.at - tally.steps.back().at) < limit.within / kStepsPerWindow) {
     tally.steps.back().count += step.count;
     return;
   }
   tally.steps.push_back(std::move(step));
-  keep_last(tally.steps, kMostSteps);
+  keep_last(tally.steps, most_steps(limit));
+}
+
+const catalog::WearLimit& limit_of(const Context& context, Wear sign) {
+  return context.settings.policy.wear[static_cast<size_t>(sign)];
+}
+
+void count_once(Context& context, const std::string& uuid, Wear sign, Time at, const std::string& by) {
+  add_step(record_of(context.state, uuid).tallies[sign], {at, 1, by}, limit_of(context, sign));
 }
 
 // Nothing for a sign that is no counter.
@@ -52,13 +64,12 @@ std::optional<double> count_of(Wear sign, const Readings& readings) {
 }
 
 Verdict judge(Context& context, const Slot& slot, Wear sign, Tally& tally) {
-  const catalog::WearLimit& limit = context.settings.policy.wear[static_cast<size_t>(sign)];
+  const catalog::WearLimit& limit = limit_of(context, sign);
   if (limit.count == 0) return Verdict::clear(ClosedBy::kOperator);
   const auto count = count_of(sign, slot.live.readings);
   if (counter_of(sign) && !count) return Verdict::no_evidence();
   // What a card had before it was first seen says nothing of how fast it came.
-  if (count && tally.last && count > tally.last)
-    add_step(tally, {context.now.wall, *count - *tally.last}, limit.within);
+  if (count && tally.last && count > tally.last) add_step(tally, {context.now.wall, *count - *tally.last}, limit);
   tally.last = count;
   std::erase_if(tally.steps, [&](const Tally::Step& one) { return context.now.wall - one.at > limit.within; });
   double sum = 0;
@@ -71,8 +82,9 @@ Verdict judge(Context& context, const Slot& slot, Wear sign, Tally& tally) {
   return Verdict::fault({
       .action = Action::kInspectHardware,
       .summary = "The card shows signs of wear",
-      .evidence = fmt::format("{} {} within {}; the limit is {}", sum, kWhat[static_cast<size_t>(sign)],
-                              format_duration(limit.within), limit.count),
+      .evidence =
+          fmt::format("{}{} {} within {}; the limit is {}", tally.steps.size() < most_steps(limit) ? "" : "at least ",
+                      sum, kWhat[static_cast<size_t>(sign)], format_duration(limit.within), limit.count),
       .remedy = "It still works. Keep long jobs off it, and have it inspected; gpuwitness bundle packs the evidence.",
       .closes_when = "the count is down to half of the limit, or an operator runs set-healthy",
   });
@@ -113,7 +125,7 @@ void note_failure(Context& context, const OpenIncident& incident) {
   if (slot == nullptr || incident.uuid.empty() || !counts(incident) ||
       std::ranges::count_if(context.state.open, counts) > 1)
     return;
-  add_step(record_of(context.state, incident.uuid).tallies[Wear::kFailures], {incident.opened, 1, incident.id}, 0ms);
+  count_once(context, incident.uuid, Wear::kFailures, incident.opened, incident.id);
 }
 
 void note_application_error(Context& context, const KernelEvent& event) {
@@ -121,8 +133,7 @@ void note_application_error(Context& context, const KernelEvent& event) {
   if (event.kind != Kind::kXid || event.injected || event.backlog || event.code == 45 || event.code == 43) return;
   const Slot* slot = find_slot(context.state, event.pci);
   const std::string job = slot != nullptr && !slot->uuid.empty() ? job_of(*slot, event) : "";
-  if (!job.empty())
-    add_step(record_of(context.state, slot->uuid).tallies[Wear::kApplicationJobs], {event.at.wall, 1, job}, 0ms);
+  if (!job.empty()) count_once(context, slot->uuid, Wear::kApplicationJobs, event.at.wall, job);
 }
 
 void accept_wear(State& state, const Incident& incident) {

@@ -55,6 +55,23 @@ TEST(Wear, ACardThatKeepsFailingCountsEachFailureOnce) {
   EXPECT_EQ(node.open(), "wear@1");
 }
 
+TEST(Wear, FailuresFarBeyondTheLimitTakeNoMoreRoomAndAreNotForgottenEarly) {
+  FakeNode node = FakeNode::running();
+  for (int failure = 0; failure < 100; ++failure) {
+    node.log(xid(1, 119));
+    node.log(kDriverLoads);
+    node.wait(1h);
+  }
+  node.observe();
+  ASSERT_EQ(node.open(), "wear@1");
+  EXPECT_TRUE(node.only_incident().evidence.starts_with("at least 32 failures")) << node.only_incident().evidence;
+  EXPECT_EQ(node.state.cards.at(1).tallies.at(Wear::kFailures).steps.size(), 32);
+  node.wait(30 * 24h - 4h);
+  EXPECT_EQ(node.open(), "wear@1");
+  node.wait(1h);
+  EXPECT_EQ(node.open(), "");
+}
+
 TEST(Wear, ApplicationErrorsCountByJob) {
   FakeNode node = FakeNode::running();
   for (int job = 0; job < 5; ++job) {

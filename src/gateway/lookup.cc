@@ -62,6 +62,11 @@ bool readings_move_again(Prometheus& prometheus, const Alert& alert) {
 
 }  // namespace
 
+bool is_about_health(const Alert& alert) {
+  constexpr std::string_view kRules[] = {"GpuUnhealthy", "GpuDegraded", "GpuNodeUnhealthy", "GpuNodeDegraded"};
+  return std::ranges::count(kRules, alert.name) > 0;
+}
+
 void identify(Prometheus& prometheus, Alert& alert) {
   notify::Subject& subject = alert.subject;
   if (subject.is_node()) return;
@@ -114,10 +119,11 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   if (!has_agent_labels(alert)) return incidents;
   // The agent shows a close for an hour, and the gateway may have been away for longer.
   const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + kAlertLag / 1s;
-  const std::string series =
-      of_subject(fmt::format("max_over_time(gpuwitness_incident_closed{}[{}s])", selector(alert), window), alert);
-  for (const Sample& sample :
-       prometheus.query(fmt::format("max by (pci, kind, code, closed_by, drill) ({})", series))) {
+  const auto latest = [&](std::string_view metric) {
+    return of_subject(fmt::format("max_over_time({}{}[{}s])", metric, selector(alert), window), alert);
+  };
+  for (const Sample& sample : prometheus.query(
+           fmt::format("max by (pci, kind, code, closed_by, drill) ({})", latest("gpuwitness_incident_closed")))) {
     Incident incident = incident_of(sample, alert);
     incident.closed = from_unix(sample.value);
     // Evidence that this release does not know is not taken for a repair.
@@ -126,6 +132,11 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
       incidents.push_back(std::move(incident));
   }
   const auto is_earlier = [&](const Incident& one) { return one.closed < since; };
+  // A short fault can be over before its alert starts. Its close then follows the latest opening.
+  if (!incidents.empty() && is_about_health(alert) && std::ranges::all_of(incidents, is_earlier)) {
+    for (const Sample& opened : prometheus.query(fmt::format("max({})", latest("gpuwitness_incident_opened"))))
+      since = std::min(since, from_unix(opened.value));
+  }
   if (!std::ranges::all_of(incidents, is_earlier)) std::erase_if(incidents, is_earlier);
   // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
   std::erase_if(incidents,

@@ -9,6 +9,9 @@ namespace gpuwitness::gateway {
 // The rule of deploy/prometheus/rules.yml that is about the agent and not about its node.
 constexpr std::string_view kSilentAlert = "GpuAgentSilent";
 
+// Whether its rule reads an agent's health series.
+bool is_about_health(const Alert& alert);
+
 // Gives an alert in DCGM's or gpud's labels the node and address under which an agent reports that GPU, if one does.
 void identify(Prometheus& prometheus, Alert& alert);
 

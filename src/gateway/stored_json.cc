@@ -29,7 +29,6 @@ void fields(Case& v, F& f) {
   f("about_health", v.about_health);
   f("firing", v.firing);
   f("since", v.since);
-  f("owes_record", v.owes_record);
   f("told", v.told);
   f("told_at", v.told_at);
   f("heard_at", v.heard_at);

@@ -28,11 +28,6 @@ constexpr size_t kMostRules = 64;  // of one case
 
 // The rules that read one health series share a case, so that unhealthy can become "still degraded". Any other
 // rule has its own, as the agent's health may know nothing of what it is about.
-bool is_about_health(const Alert& alert) {
-  constexpr std::string_view kRules[] = {"GpuUnhealthy", "GpuDegraded", "GpuNodeUnhealthy", "GpuNodeDegraded"};
-  return std::ranges::count(kRules, alert.name) > 0;
-}
-
 std::string key_of(const Alert& alert) {
   const notify::Subject& gpu = alert.subject;
   const std::string subject = gpu.pci             ? gpu.pci->text()
@@ -118,9 +113,7 @@ void Watch::learn_incidents(Case& one) {
   one.drill = drill && (one.drill || one.told == Health::kHealthy);
   one.incidents = std::move(incidents);
   one.replay = is_replay(prometheus_, one.alert.node);
-  const auto opened = opened_at(prometheus_, one.alert);
-  one.owes_record = one.owes_record || opened;
-  one.since = std::min(one.since, opened.value_or(one.since));
+  one.since = std::min(one.since, opened_at(prometheus_, one.alert).value_or(one.since));
 }
 
 Card Watch::make_card(News news, Case& one, Time now) {
@@ -204,7 +197,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   one.incidents = one.over ? std::vector<Incident>() : open_incidents(prometheus_, one.alert);
   if (!one.over) one.told = found.health;
   // The agent's health says nothing of another rule's fault, and a 0 from an agent that lost its ledger nothing at all.
-  const bool unaccounted = by_agent && closed.empty() && !one.drill && (!one.about_health || one.owes_record);
+  const bool unaccounted = by_agent && closed.empty() && !one.drill;
   const News news = !one.over                        ? News::kStillDegraded
                     : one.alert.name == kSilentAlert ? News::kContactBack
                     : unaccounted                    ? News::kClosed

@@ -17,7 +17,6 @@ struct Case {
   Time since{};
   bool may_be_late = false;  // its "firing" names the start of a fault that is already over
   Time looked_at{};
-  bool owes_record = false;        // the agent dated its incident, so it will also show what closed it
   Health told = Health::kHealthy;  // healthy: nothing yet
   Time told_at{};
   Time heard_at{};

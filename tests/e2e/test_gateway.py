@@ -181,6 +181,25 @@ def test_an_agent_that_forgot_its_incident_has_not_recovered(scene):
     assert scene.card().title.startswith("Closed without evidence")
 
 
+def test_health_without_a_record_is_no_recovery_although_the_fault_was_never_looked_up(scene):
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(0))
+    scene.alert("resolved")
+    assert scene.card().title.startswith("Closed without evidence")
+
+
+@pytest.mark.parametrize("opened, title", [(-30, "Recovered"), (-10, "Closed without evidence")])
+def test_a_repair_before_the_alert_started_counts_only_if_it_followed_the_fault(scene, opened, title):
+    now = time.time()
+    scene.show(agent_text(2) + series("gpuwitness_incident_opened", now + opened, **GPU))
+    scene.show(agent_text(0) + series("gpuwitness_incident_closed", now - 20, **GPU, kind="xid", closed_by="reset"))
+    scene.alert("firing")
+    scene.card()
+    scene.alert("resolved")
+    assert scene.card().title.startswith(title)
+
+
 def test_a_close_just_before_the_alert_started_is_still_the_operators(scene):
     scene.show(agent_text(0, "operator"))
     scene.starts = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 1))
@@ -226,8 +245,9 @@ def test_a_nodes_recovery_waits_for_its_broken_gpu(scene):
     scene.alert("resolved", whole)
     scene.alert("firing", {"node": "last"})
     assert "last" in scene.card().title
-    scene.show(agent_text(0) + series("gpuwitness_node_health", 0, node="a"))
-    assert scene.card().title == "Recovered: a (GpuNodeUnhealthy)"
+    scene.show(agent_text(0) + series("gpuwitness_node_health", 0, node="a")
+               + series("gpuwitness_incident_closed", time.time(), node="a", kind="xid", code="154", closed_by="reboot"))
+    assert scene.card().title == "Recovered: a (Xid 154)"
 
 
 def test_another_sources_xid_is_not_taken_for_the_drill(scene):

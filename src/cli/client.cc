@@ -1,5 +1,7 @@
 #include "cli/client.h"
 
+#include <cerrno>
+
 #include "agent/control.h"
 #include "cli/command.h"
 #include "cli/setup.h"
@@ -22,8 +24,13 @@ Reply<T> ask(const Arguments& arguments, const os::HttpRequest& request) {
                                             request.method == "GET" ? kReadTimeout : kCommandTimeout);
   if (!response) {
     const bool others = ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
-    return refuse(fmt::format("no agent answers: {}\n  Start one with gpuwitness run, or give its --state-dir.{}",
-                              response.error().message, others ? " Only the agent's user and root can ask it." : ""),
+    const bool unwritable = ::access(folder.c_str(), W_OK) != 0 && errno == EROFS;
+    const std::string_view next = unwritable
+                                      ? "Its state folder is read-only, so one may be running without its socket; "
+                                        "see its /metrics. Mend the disk, and restart it."
+                                      : "Start one with gpuwitness run, or give its --state-dir.";
+    return refuse(fmt::format("no agent answers: {}\n  {}{}", response.error().message, next,
+                              others ? " Only the agent's user and root can ask it." : ""),
                   kExitCannotTell);
   }
   if (response->status != 200) {

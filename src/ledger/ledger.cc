@@ -50,50 +50,82 @@ Result<> append(Database& database, std::string_view table, const std::vector<T>
       .map([](const auto&) {});
 }
 
-struct Loaded {
-  Database database;
+// Reads rows on through any fault, and keeps the latest.
+struct Reader {
+  std::vector<std::string> rows(const std::string& sql) {
+    auto found = database.run(sql);
+    if (!found) error = found.error();
+    return std::move(found).value_or(std::vector<std::string>());
+  }
+
+  std::optional<std::string> current(std::string_view name) {
+    auto found = rows(fmt::format("SELECT body FROM current WHERE name = '{}'", name));
+    return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  }
+
+  template <class T>
+  void read(const std::string& body, T& value) {
+    auto parsed = from_json_text<T>(body);
+    if (parsed) value = std::move(*parsed);
+    if (!parsed) error = parsed.error();
+    if (!is_intact(body)) error = Error{"its checksum is wrong"};
+  }
+
+  template <class T>
+  void read_latest(std::string_view table, size_t count, std::vector<T>& list) {
+    for (const std::string& body : rows(fmt::format(
+             "SELECT body FROM {0} WHERE number > (SELECT max(number) FROM {0}) - {1} ORDER BY number", table, count)))
+      read(body, list.emplace_back());
+  }
+
+  Database& database;
+  std::optional<Error> error;
+};
+
+struct Content {
   Commit stored;
   std::string machine;
   bool has_state = false;
+  bool has_checksums = false;
+};
+
+Content read_present(Reader& reader) {
+  const auto state = reader.current("state");
+  const auto position = reader.current("position");
+  Content content{.machine = reader.current("machine").value_or(""), .has_state = state.has_value()};
+  if (state && position) {
+    reader.read(*state, content.stored.state);
+    reader.read(*position, content.stored.position);
+    content.has_checksums = contains(*state, kSumKey) && contains(*position, kSumKey);
+  } else if ((state || position) && !reader.error) {
+    reader.error = Error{"its state or its position is gone"};
+  }
+  return content;
+}
+
+// The state of a damaged ledger, if its checksums prove it whole.
+Content salvage(const std::string& path) {
+  auto database = Database::open_as_is(path);
+  if (!database) return {};
+  Reader reader{*database};
+  Content content = read_present(reader);
+  return !reader.error && content.has_checksums ? std::move(content) : Content();
+}
+
+struct Loaded : Content {
+  Database database;
 };
 
 tl::expected<Loaded, OpenError> load(const std::string& path) {
   auto database = Database::open(path, kMigrations);
   if (!database) return tl::unexpected(database.error());
-  Loaded loaded{std::move(*database)};
-  std::optional<Error> error;
-  const auto rows = [&](const std::string& sql) {
-    auto found = loaded.database.run(sql);
-    if (!found) error = found.error();
-    return std::move(found).value_or(std::vector<std::string>());
-  };
-  const auto current = [&](std::string_view name) {
-    return rows(fmt::format("SELECT body FROM current WHERE name = '{}'", name));
-  };
-  const auto latest = [&](std::string_view table, size_t count) {
-    return rows(fmt::format("SELECT body FROM {0} WHERE number > (SELECT max(number) FROM {0}) - {1} ORDER BY number",
-                            table, count));
-  };
-  const auto read = [&]<class T>(const std::string& body, T& value) {
-    auto parsed = from_json_text<T>(body);
-    if (parsed) value = std::move(*parsed);
-    if (!parsed) error = parsed.error();
-    if (!is_intact(body)) error = Error{"its checksum is wrong"};
-  };
-  Commit& stored = loaded.stored;
-  for (const std::string& body : current("machine")) loaded.machine = body;
-  const auto states = current("state");
-  const auto positions = current("position");
-  for (const std::string& body : states) read(body, stored.state);
-  for (const std::string& body : positions) read(body, stored.position);
-  loaded.has_state = !states.empty();
-  if (!error && states.size() != positions.size()) error = Error{"its state or its position is gone"};
-  for (const std::string& body : latest("closed_incidents", kClosedIncidentsKept))
-    read(body, stored.past.incidents.emplace_back());
-  for (const std::string& body : latest("events", kEventsShown)) read(body, stored.past.events.emplace_back());
-  for (const std::string& body : latest("changes", kChangesShown)) read(body, stored.past.changes.emplace_back());
-  if (error) return tl::unexpected(OpenError{Database::Refusal::kDamaged, error->message});
-  return loaded;
+  Reader reader{*database};
+  Content content = read_present(reader);
+  reader.read_latest("closed_incidents", kClosedIncidentsKept, content.stored.past.incidents);
+  reader.read_latest("events", kEventsShown, content.stored.past.events);
+  reader.read_latest("changes", kChangesShown, content.stored.past.changes);
+  if (reader.error) return tl::unexpected(OpenError{Database::Refusal::kDamaged, reader.error->message});
+  return Loaded{std::move(content), std::move(*database)};
 }
 
 }  // namespace
@@ -108,16 +140,22 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
 
   auto loaded = load(path);
   std::string notice;
-  const bool foreign = loaded && !machine.empty() && !loaded->machine.empty() && loaded->machine != machine;
-  if (foreign || (!loaded && loaded.error().refusal == Database::Refusal::kDamaged)) {
+  const bool damaged = !loaded && loaded.error().refusal == Database::Refusal::kDamaged;
+  Content rescued = damaged ? salvage(path) : Content();
+  const std::string owner = loaded ? loaded->machine : rescued.machine;
+  const bool foreign = !machine.empty() && !owner.empty() && owner != machine;
+  if (foreign || damaged) {
     const std::string cause = foreign ? "the ledger is another machine's (the DMI product UUID changed)"
                                       : "the ledger is damaged (" + loaded.error().message + ")";
+    if (foreign) rescued = {};
+    const std::string_view start = rescued.has_state ? "with its open incidents and counts" : "from the kernel log";
     loaded = tl::unexpected(OpenError{});  // closes it
-    const auto kept = os::set_aside(path, foreign ? "archived" : "damaged");
-    if (!kept) return pass_on(kept);
-    notice = fmt::format("{}. {} from the kernel log.", cause, *kept);
+    std::string kept;
+    loaded = Database::open_anew(path, kMigrations, foreign ? "archived" : "damaged", kept).map([&](Database database) {
+      return Loaded{std::move(rescued), std::move(database)};
+    });
+    notice = fmt::format("{}. {} {}.", cause, kept, start);
     installed = !foreign;
-    loaded = load(path);
   }
   if (!loaded) {
     const bool too_new = loaded.error().refusal == Database::Refusal::kTooNew;

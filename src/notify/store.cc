@@ -2,7 +2,6 @@
 
 #include "core/text.h"
 #include "os/log.h"
-#include "os/state_folder.h"
 
 namespace gpuwitness::notify {
 namespace {
@@ -15,10 +14,10 @@ constexpr std::string_view kMigrations[] = {"CREATE TABLE items (name TEXT PRIMA
 Result<std::unique_ptr<Store>> Store::open(const std::string& path) {
   auto database = os::Database::open(path, kMigrations);
   if (!database && database.error().refusal == os::Database::Refusal::kDamaged) {
-    const auto kept = os::set_aside(path, "damaged");
-    if (!kept) return pass_on(kept);
-    os::log("the outbox is damaged ({}). {}.", database.error().message, *kept);
-    database = os::Database::open(path, kMigrations);
+    const std::string damage = database.error().message;
+    std::string kept;
+    database = os::Database::open_anew(path, kMigrations, "damaged", kept);
+    os::log("the outbox is damaged ({}). {}.", damage, kept);
   }
   if (!database) {
     return fail(

@@ -55,6 +55,10 @@ Result<> Database::all_or_nothing(const std::function<Result<>()>& body) {
 }
 
 Result<> Database::transaction(const std::function<Result<>()>& body) {
+  if (!unwanted_.empty()) {
+    if (const auto kept = set_aside(path_, unwanted_); !kept) return pass_on(kept);
+    unwanted_.clear();
+  }
   if (detached_) {
     Database real(path_, migrations_);
     if (const auto opened = real.open_file(); !opened) return fail("{}", opened.error().message);
@@ -109,20 +113,26 @@ Database::Opened Database::open_file() {
   return connect(path_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE).and_then([&] { return check_and_migrate(); });
 }
 
-// Reading it must make no file. The write-ahead log's index then lies in memory, which takes a lock that is only
-// pretended: the state folder's keeps others out.
+// The write-ahead log's index lies in memory, which takes a lock that is only pretended: the state folder's keeps
+// others out.
+tl::expected<Database, Database::OpenError> Database::open_as_is(const std::string& path) {
+  Database file(path, {});
+  const std::string_view how = exists(path + "-wal") ? "vfs=unix-none" : "immutable=1";
+  const auto ready =
+      file.connect(fmt::format("file:{}?{}", percent_encoded(path), how), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+  if (!ready) return tl::unexpected(ready.error());
+  if (const auto read = file.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA user_version"); !read)
+    return file.refusal(read.error());
+  return file;
+}
+
 Database::Opened Database::open_copy() {
   detached_ = true;
   auto ready = connect(":memory:", SQLITE_OPEN_READWRITE);
-  if (ready && has_entry(path_)) {
-    Database file(path_, migrations_);
-    const std::string_view how = exists(path_ + "-wal") ? "vfs=unix-none" : "immutable=1";
-    ready =
-        file.connect(fmt::format("file:{}?{}", percent_encoded(path_), how), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
-    if (!ready) return ready;
-    if (const auto read = file.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA user_version"); !read)
-      return file.refusal(read.error());
-    sqlite3_backup* copying = sqlite3_backup_init(handle_.get(), "main", file.handle_.get(), "main");
+  if (ready && unwanted_.empty() && has_entry(path_)) {
+    const auto file = open_as_is(path_);
+    if (!file) return tl::unexpected(file.error());
+    sqlite3_backup* copying = sqlite3_backup_init(handle_.get(), "main", file->handle_.get(), "main");
     const bool whole = copying != nullptr && sqlite3_backup_step(copying, -1) == SQLITE_DONE;
     if (sqlite3_backup_finish(copying) != SQLITE_OK || !whole) return refusal(failure().value());
   }
@@ -136,6 +146,20 @@ tl::expected<Database, Database::OpenError> Database::open(const std::string& pa
   if (!opened && opened.error().refusal == Refusal::kCannotOpen) opened = database.open_copy();
   if (!opened) return tl::unexpected(opened.error());
   return database;
+}
+
+tl::expected<Database, Database::OpenError> Database::open_anew(const std::string& path,
+                                                                std::span<const std::string_view> migrations,
+                                                                std::string_view why, std::string& said) {
+  const auto kept = set_aside(path, why);
+  if (kept) {
+    said = *kept;
+    return open(path, migrations);
+  }
+  said = fmt::format("It is set aside once the disk allows that ({}), and a new one starts", kept.error().message);
+  Database database(path, migrations);
+  database.unwanted_ = why;
+  return database.open_copy().map([&] { return std::move(database); });
 }
 
 }  // namespace gpuwitness::os

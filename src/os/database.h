@@ -29,6 +29,14 @@ class Database {
   // that can be read and not written, as on a full disk, is copied into memory, and each transaction tries it anew.
   static tl::expected<Database, OpenError> open(const std::string& path, std::span<const std::string_view> migrations);
 
+  // Sets the file aside as PATH.WHY-TIME, and opens a new one; `said` gets a sentence about that. If the disk refuses,
+  // the new one lies in memory, and each transaction tries again.
+  static tl::expected<Database, OpenError> open_anew(const std::string& path,
+                                                     std::span<const std::string_view> migrations, std::string_view why,
+                                                     std::string& said);
+  // Only for reading, with no check and no migration. It makes and changes no file.
+  static tl::expected<Database, OpenError> open_as_is(const std::string& path);
+
   // Runs one statement, and gives the first column of its rows.
   Result<std::vector<std::string>> run(std::string_view sql, std::initializer_list<std::string_view> parameters = {});
   // On disk when it succeeds; undone when it fails. A file that turns out to be damaged is set aside.
@@ -59,6 +67,7 @@ class Database {
   std::string path_;
   std::span<const std::string_view> migrations_;
   std::unique_ptr<sqlite3, Close> handle_;
+  std::string unwanted_;   // why the file has yet to be set aside
   bool detached_ = false;  // `handle_` is not the file's
   bool damaged_ = false;
   bool lost_ = false;

@@ -38,7 +38,7 @@ Result<std::string> set_aside(const std::string& path, std::string_view why) {
   const std::string kept = fmt::format("{}.{}-{}", path, why, stamp);
   for (const std::string suffix : {"-wal", "-shm", ""}) {
     if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT) {
-      return system_failure("rename", path + suffix);
+      return system_failure("rename", path);
     }
   }
   return fmt::format("It is kept as {}, and a new one starts", printable(kept));

@@ -155,7 +155,6 @@ DAMAGE = {
     "header": lambda data: b"not a database" * 7 + data[98:],
     "pages": lambda data: data[:4096] + random.Random(1).randbytes(len(data) - 4096),
     "cut": lambda data: data[:5000],
-    "schema": lambda data: data.replace(b"closed_incidents", b"closed_accidents"),
     "letter": lambda data: data.replace(b'"open":[{', b'"oper":[{'),
 }
 
@@ -172,6 +171,65 @@ def test_a_damaged_ledger_is_kept_and_rebuilt_from_the_log(node, damage):
     assert "the ledger is damaged" in agent.output.read_text()
     assert agent.out_of_service() == [pci(1)] and agent.events() == 1
     assert damaged in [path.read_bytes() for path in node.state.glob("ledger.db.damaged-*")]
+
+
+def damage_page_of(path, table):
+    with open_database(path) as database:
+        page, = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table]).fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"x" * 4096)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE events SET body = '{x'", "DROP TABLE closed_incidents", "page"])
+@pytest.mark.parametrize("rotated", [False, True])
+def test_damage_to_the_past_forgets_no_fault_and_no_command(node, damage, rotated):
+    agent = node.start()
+    node.print(xid(1, 119), xid(2, 119))
+    wait_for(lambda: len(agent.incidents()) == 2)
+    agent.ask("set-healthy", "--gpu", "2")
+    agent.stop()
+    if damage == "page":
+        damage_page_of(node.state / "ledger.db", "events")
+    else:
+        with open_database(node.state / "ledger.db") as database:
+            database.execute(damage)
+    if rotated:
+        replace(node.log, "[    0.000000] the lines are gone from the log\n")
+    for said in (True, False):
+        agent = node.start()
+        assert ("starts with its open incidents" in agent.output.read_text()) == said
+        assert agent.out_of_service() == [pci(1)] and agent.events() == 2
+        agent.stop()
+    assert len(list(node.state.glob("ledger.db.damaged-*Z"))) == 1
+
+
+def test_damaged_files_on_a_read_only_disk_stop_no_alert_and_are_kept(node, keep):
+    disk, chat = keep(Disk(node.state)), keep(Chat("webhook"))
+    for name in ("ledger.db", "outbox.db"):
+        (disk.outside / name).write_text("not a database" * 100)
+    disk.fail("read-only")
+    agent = node.start(*chat.flags, program=disk.program)
+    assert "folder is read-only" in gpuwitness("status", "--state-dir", node.state, program=disk.program).stderr
+    assert agent.output.read_text().count("set aside once the disk allows") == 2
+    node.print(xid(2, 79))
+    wait_for(lambda: any("79" in message.title + message.text for message in chat.messages))
+    disk.mend()
+    wait_for(lambda: agent.closed(kind="storage") and len(list(disk.outside.glob("*.damaged-*Z"))) == 2)
+    assert {path.read_text() for path in disk.outside.glob("*.damaged-*Z")} == {"not a database" * 100}
+    agent.stop()
+    replace(node.log, "[    0.000000] the line is gone from the log\n")
+    assert node.start(program=disk.program).out_of_service() == [pci(2)]
+
+
+def test_the_agent_refuses_a_newer_outbox(node, keep):
+    flags = keep(Chat("webhook")).flags
+    node.start(*flags).stop()
+    with open_database(node.state / "outbox.db") as database:
+        database.execute("PRAGMA user_version = 999")
+    before = (node.state / "outbox.db").read_bytes()
+    done = node.run("run", "--state-dir", node.state, "--listen", "127.0.0.1:0", *flags)
+    assert done.returncode == 1 and "format 999" in done.stderr and (node.state / "outbox.db").read_bytes() == before
 
 
 def test_an_emptied_ledger_is_no_first_install(node):

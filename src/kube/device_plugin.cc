@@ -39,7 +39,7 @@ Result<std::string> DevicePlugin::rival(bool any_registered) const {
     return std::ranges::any_of(endpoints_, [&](const auto& entry) { return entry.second.owns(file); });
   };
   const std::string named = named_rival(options_.kubelet_dir, is_ours);
-  return !named.empty() || any_registered ? named : offered_already(options_.kubelet_dir, offer_, is_ours);
+  return !named.empty() || any_registered ? named : offered_already(options_.kubelet_dir, offer_, rival_, is_ours);
 }
 
 std::string DevicePlugin::keep_registered(Duration now) {
@@ -47,9 +47,9 @@ std::string DevicePlugin::keep_registered(Duration now) {
       std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
   const auto found = rival(any_registered);
   in_doubt_since_ = found ? std::nullopt : std::optional(in_doubt_since_.value_or(now));
-  // A known rival keeps its place through a doubt. A mere doubt must not keep healthy GPUs away for good.
-  if (!found && rival_.empty() && now - *in_doubt_since_ <= 2 * options_.interval) return found.error().message;
-  if (const std::string seen = found.value_or(rival_); !seen.empty()) {
+  // A mere doubt must not keep healthy GPUs away for good.
+  if (!found && now - *in_doubt_since_ <= 2 * options_.interval) return found.error().message;
+  if (const std::string seen = found.value_or(""); !seen.empty()) {
     rival_ = seen;
     rival_seen_ = now;
   }

@@ -36,7 +36,7 @@ std::string named_rival(const std::string& kubelet_dir, const std::function<bool
   return found.empty() ? "" : found[0];
 }
 
-Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer,
+Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer, const std::string& last,
                                     const std::function<bool(std::string_view)>& is_ours) {
   // The kubelet may still list what our own last run offered; only another live plugin makes it a rival's.
   const auto others = live_sockets(os::join_path(kubelet_dir, "device-plugins"),
@@ -44,6 +44,8 @@ Result<std::string> offered_already(const std::string& kubelet_dir, const Offer&
   PodResources kubelet(kubelet_dir);
   if (others.empty() || !kubelet.present()) return "";
   const auto offered = kubelet.offered();
+  const std::string where = ", on one of " + join(others, ", ");
+  if (!offered && last.ends_with(where)) return last;
   if (!offered) return pass_on(offered);
   std::set<std::string_view> uuids;
   for (const auto& [name, resource] : offer.resources) {
@@ -51,8 +53,7 @@ Result<std::string> offered_already(const std::string& kubelet_dir, const Offer&
   }
   for (const HandedDevice& one : *offered) {
     const auto is_in_id = [&](std::string_view uuid) { return contains(one.id, uuid); };
-    if (offer.resources.contains(one.source) || std::ranges::any_of(uuids, is_in_id))
-      return fmt::format("{}, on one of {}", one.source, join(others, ", "));
+    if (offer.resources.contains(one.source) || std::ranges::any_of(uuids, is_in_id)) return one.source + where;
   }
   return "";
 }

@@ -13,8 +13,9 @@ namespace gpuwitness::kube {
 std::string named_rival(const std::string& kubelet_dir, const std::function<bool(std::string_view)>& is_ours);
 
 // A resource under which the kubelet already offers one of these GPUs, or one of these names; empty if there is none.
-// Ask only while we are not registered. It fails if the kubelet is there, and does not say.
-Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer,
+// Ask only while we are not registered. If the kubelet is there and does not say, the `last` answer stands while
+// the same plugins run; without that, it fails.
+Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer, const std::string& last,
                                     const std::function<bool(std::string_view)>& is_ours);
 
 }  // namespace gpuwitness::kube

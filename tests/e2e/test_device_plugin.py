@@ -115,10 +115,14 @@ def test_a_known_rival_outlasts_a_kubelet_that_stops_saying(node, kubelet):
     rival.stop(0)
 
 
-def test_a_kubelet_that_never_says_keeps_no_gpu_away(node, kubelet):
-    network = serve(kubelet.sockets / "rdma.sock")
+@pytest.mark.parametrize("socket", ["nvidia-gpu.sock", "other.sock"])
+def test_a_kubelet_that_never_says_again_keeps_no_gpu_away_once_the_rival_has_gone(node, kubelet, socket):
+    network, rival = serve(kubelet.sockets / "rdma.sock"), serve(kubelet.sockets / socket)
+    kubelet.offered = [("x.io/vgpu", uuid(2))]
+    agent = start(node, kubelet)
+    wait_for(lambda: problem(agent))
     kubelet.offered = None
-    start(node, kubelet)
+    rival.stop(0).wait()
     assert len(kubelet.plugin().having("Healthy")) == 8
     network.stop(0)
 

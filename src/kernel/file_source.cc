@@ -90,7 +90,8 @@ class FileSource : public Source {
         open_line_since_ && status.size == open_line_size_ && os::now().uptime - *open_line_since_ >= kAbandoned;
     auto read = read_file(*file_, find_boots(*file_), abandoned, deliver);
     if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
-    if (!stopped_) position_.boot = boot_;
+    if (stopped_) return {};
+    position_.boot = boot_;
     read_up_to_ = status;
     if (judge_open_line(lines_.rest()) != OpenLine::kWhole) {
       open_line_since_.reset();
@@ -207,7 +208,10 @@ class FileSource : public Source {
     std::string tail = file.tail_at(position_).value_or("");
     const std::string first_boot = position_.boot == boot_ ? "" : position_.boot;
     std::optional<std::string> not_text;
+    // Rotation by copy can fall between any two reads. What came then is from the middle of the new text.
+    const auto overtaken = [&] { return stopped_ = stopped_ || file.was_emptied(position_); };
     const auto take = [&](std::string_view block) {
+      if (overtaken()) return false;
       Batch batch;
       parser_.parse(block, [&](KernelEvent& event, const Place& place) {
         const uint64_t offset = position_.offset + place.offset;
@@ -237,7 +241,7 @@ class FileSource : public Source {
     lines_.clear();
     auto read = file.read_from(position_.offset, [&](os::Stream& text) { return lines_.read(text, take); });
     if (not_text) return fail("{}", *not_text);
-    if (take_open_line && !stopped_ && !lines_.rest().empty()) {
+    if (!overtaken() && take_open_line && !lines_.rest().empty()) {
       take(lines_.rest());
       lines_.clear();
     }

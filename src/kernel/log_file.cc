@@ -53,6 +53,11 @@ std::optional<std::string> LogFile::tail_at(const LogPosition& position) const {
   return tail;
 }
 
+bool LogFile::was_emptied(const LogPosition& position) const {
+  os::FdStream whole(fd_.get(), 0);
+  return !os::is_packed(os::PeekedStream(whole, os::kSignatureSize).start()) && !tail_at(position);
+}
+
 std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& position) {
   const std::string folder = os::parent_of(path);
   const std::string own_name = os::base_name(path);

@@ -32,6 +32,8 @@ class LogFile {
   Result<> read_from(uint64_t offset, const std::function<Result<>(os::Stream&)>& visit) const;
   // The text before `position`, if this file still has what was read there.
   std::optional<std::string> tail_at(const LogPosition& position) const;
+  // Whether that text has gone from under a reader. Nobody rewrites a packed file, and it would be costly to ask.
+  bool was_emptied(const LogPosition& position) const;
 
  private:
   explicit LogFile(os::Fd fd) : fd_(std::move(fd)) {}

@@ -45,6 +45,18 @@ def test_rotation_loses_nothing_and_repeats_nothing(node, rotate, agent_is):
     assert [one["count"] for one in agent.incidents()] == [7]
 
 
+def test_rotation_by_copy_in_the_middle_of_a_read_loses_nothing(node):
+    agent = node.start()
+    node.print(*[xid(1, 13)] * 50000)
+    wait_for(lambda: agent.events(code="13"), pause=0)
+    agent.process.send_signal(signal.SIGSTOP)
+    rotate_by_copy(node)
+    node.print(*[xid(1, 31)] * 60000)
+    agent.process.send_signal(signal.SIGCONT)
+    agent.sync()
+    assert (agent.events(code="13"), agent.events(code="31")) == (50000, 60000)
+
+
 def test_two_rotations_while_the_agent_is_down_lose_nothing(node):
     node.start().stop()
     os.utime(node.log, (1, 1))

@@ -53,11 +53,12 @@ std::string without_colours(std::string_view text) {
   return out += text;
 }
 
-// A log that was copied from a web page or a mail can have no-break spaces.
+// A log that was copied from a web page or a mail can have no-break spaces, and one that an editor saved, tabs.
 std::string with_plain_spaces(std::string_view text) {
   std::string out;
   for (const std::string_view part : split(text, kNoBreakSpace)) out.append(part).append(" ");
   out.pop_back();
+  std::ranges::replace(out, '\t', ' ');
   return out;
 }
 
@@ -101,12 +102,13 @@ OpenLine judge_open_line(std::string_view line) {
 }
 
 void Parser::parse(std::string_view block, const Sink& sink) {
-  // A colour escape or a no-break space can fall inside a needle, so a line that has one is a candidate too.
+  // A colour escape, a no-break space or a tab can fall inside a needle, so a line that has one is a candidate too.
   size_t escape = block.find(kEscape);
   size_t space = block.find(kNoBreakSpace);
+  size_t tab = block.find('\t');
   size_t needle = find_candidate(block, 0);
   size_t counted = 0;
-  for (size_t hit = 0; (hit = std::min({escape, space, needle})) != kNone;) {
+  for (size_t hit = 0; (hit = std::min({escape, space, tab, needle})) != kNone;) {
     const void* newline = ::memrchr(block.data(), '\n', hit);
     const size_t start =
         newline == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(newline) - block.data()) + 1;
@@ -117,6 +119,7 @@ void Parser::parse(std::string_view block, const Sink& sink) {
     parse_line(place.text, place, sink);
     if (escape < end) escape = block.find(kEscape, end);
     if (space < end) space = block.find(kNoBreakSpace, end);
+    if (tab < end) tab = block.find('\t', end);
     if (needle < end) needle = find_candidate(block, end);
   }
   newlines_ += count_newlines(block.data() + counted, block.size() - counted);
@@ -138,7 +141,7 @@ void Parser::parse_record(std::string_view record, Place& place, const Sink& sin
   if (entry) record = entry->message;
   std::string plain;
   if (record.find(kEscape) != kNone) record = plain = without_colours(record);
-  if (contains(record, kNoBreakSpace)) record = plain = with_plain_spaces(record);
+  if (contains(record, kNoBreakSpace) || contains(record, "\t")) record = plain = with_plain_spaces(record);
   place.prefix = entry ? Prefix{.uptime_us = entry->uptime_us, .date = entry->date, .injected = entry->injected}
                        : parse_prefix(record);
   for (size_t prefix_size = place.prefix.size; !record.empty(); prefix_size = 0, ++place.part) {

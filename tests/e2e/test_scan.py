@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import random
+import re
 import subprocess
 import sys
 import tarfile
@@ -51,6 +52,7 @@ FORMS = {
     "no final newline": lambda data: data[:-1],
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "tabs": lambda data: re.sub(rb"([:,\]]) ", rb"\1\t", data),
     "no-break spaces": lambda data: data.replace(b" ", b"\xc2\xa0"),
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": lambda data: data.decode().encode("utf-16-be"),

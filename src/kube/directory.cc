@@ -3,58 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/json_codec.h"
 #include "core/text.h"
+#include "kube/objects.h"
 
 namespace gpuwitness::kube {
 namespace {
-
-struct Owner {
-  std::string kind;
-  std::string name;
-  bool controller = false;
-};
-template <class F>
-void fields(Owner& v, F& f) {
-  f("kind", v.kind);
-  f("name", v.name);
-  f("controller", v.controller);
-}
-
-struct Annotations {
-  std::string gpushare_index;
-  std::string gpushare_assigned;
-};
-template <class F>
-void fields(Annotations& v, F& f) {
-  f("ALIYUN_COM_GPU_MEM_IDX", v.gpushare_index);
-  f("ALIYUN_COM_GPU_MEM_ASSIGNED", v.gpushare_assigned);
-}
-
-struct Metadata {
-  std::string uid;
-  std::vector<Owner> owners;
-  Annotations annotations;
-
-  const Owner* controller() const {
-    const auto found = std::ranges::find_if(owners, &Owner::controller);
-    return found == owners.end() ? nullptr : &*found;
-  }
-};
-template <class F>
-void fields(Metadata& v, F& f) {
-  f("uid", v.uid);
-  f("ownerReferences", v.owners);
-  f("annotations", v.annotations);
-}
-
-struct Object {
-  Metadata metadata;
-};
-template <class F>
-void fields(Object& v, F& f) {
-  f("metadata", v.metadata);
-}
 
 // Empty for an object that is gone.
 Result<Metadata> metadata_of(ApiClient& api, std::string_view group, const std::string& space, std::string_view plural,
@@ -65,17 +18,9 @@ Result<Metadata> metadata_of(ApiClient& api, std::string_view group, const std::
                                   .expected = {404}});
   if (!response) return pass_on(response);
   if (response->status == 404) return Metadata();
-  auto object = from_json_text<Object>(response->body);
-  if (!object) return api.unreadable(object.error().message);
-  return std::move(object->metadata);
-}
-
-// A MIG device may come and go with its claim, and its parent stays.
-void read_slice(const Json& slice, std::map<std::string, std::string>& uuids) {
-  for (const Json& device : slice.value("/spec/devices"_json_pointer, Json::array())) {
-    const std::string own = device.value("/attributes/uuid/string"_json_pointer, std::string());
-    uuids[device.value("name", "")] = printable(device.value("/attributes/parentUUID/string"_json_pointer, own), 100);
-  }
+  auto metadata = read_metadata(response->body);
+  if (!metadata) return api.unreadable(metadata.error().message);
+  return metadata;
 }
 
 }  // namespace
@@ -83,15 +28,13 @@ void read_slice(const Json& slice, std::map<std::string, std::string>& uuids) {
 Result<Directory::Pod> Directory::ask_about(const Workload& workload) {
   const auto own = metadata_of(api_, "api/v1", workload.space, "pods", workload.pod);
   if (!own) return pass_on(own);
-  Pod pod{.uid = printable(own->uid, 64)};
-  if (own->annotations.gpushare_assigned == "true")
-    pod.gpushare_index = parse_integer<int>(own->annotations.gpushare_index);
-  if (own->controller() == nullptr) return pod;
-  Owner owner = *own->controller();
+  Pod pod{.uid = printable(own->uid, 64), .gpushare_index = own->gpushare_index};
+  if (!own->controller) return pod;
+  Owner owner = *own->controller;
   if (owner.kind == "ReplicaSet") {
     const auto set = metadata_of(api_, "apis/apps/v1", workload.space, "replicasets", owner.name);
     if (!set) return pass_on(set);
-    if (set->controller() != nullptr) owner = *set->controller();
+    owner = set->controller.value_or(owner);
   }
   pod.owner_kind = printable(owner.kind, 63);
   pod.owner = printable(owner.name, 253);
@@ -100,9 +43,8 @@ Result<Directory::Pod> Directory::ask_about(const Workload& workload) {
 
 Result<> Directory::read_slices() {
   const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
-  return api_.list(
-      "/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + os::percent_encoded(selector),
-      [&](const Json& slice) { read_slice(slice, dynamic_); }, true);
+  return api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + os::percent_encoded(selector),
+                   slice_reader(dynamic_), true);
 }
 
 Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {

@@ -25,6 +25,7 @@
 #include "kernel/boots.h"
 #include "kernel/excerpt.h"
 #include "kernel/saved_logs.h"
+#include "kube/objects.h"
 #include "kube/offer.h"
 #include "notice/poller.h"
 #include "notify/channel.h"
@@ -211,6 +212,9 @@ void reply(std::string_view input) {
     gateway::from_unix(sample.value);
   kube::refusal_in(response);
   std::ignore = kube::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
+  std::map<std::string, std::string> uuids;
+  std::ignore = kube::ApiClient({}).read(response, kube::slice_reader(uuids));
+  std::ignore = kube::read_metadata(input);
   slurm::read_shown_node(input);
   os::read_mount_answers(input);
 }

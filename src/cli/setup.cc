@@ -82,6 +82,8 @@ Result<std::string> load_token(const Arguments& arguments) {
   const auto token = os::read_text_file(path, 1 << 20);
   if (!token) return pass_on(token);
   if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", printable(path));
+  if (trim(*token).find_first_of("\r\n") != std::string_view::npos || trim(*token).size() > 16 << 10)
+    return fail("no request can carry the token in {}; make it a single line of at most a few KiB", printable(path));
   return std::string(trim(*token));
 }
 

@@ -90,3 +90,10 @@ def test_the_gateway(tmp_path, keep):
     assert gateway.metric("gpuwitness_gateway_webhooks_total", result="accepted") == 0 and not chat.requests
     assert send(connect(gateway), "POST", f"/alertmanager?token={TOKEN}", {}) == 200
     wait_for(lambda: chat.messages)
+
+
+@pytest.mark.parametrize("token", ["one\ntwo\n", "a" * 20000], ids=["lines", "long"])
+def test_a_token_that_no_request_can_carry_is_refused(node, token):
+    replace(node.folder / "token", token)
+    done = node.run("run", "--state-dir", node.state, "--listen", "127.0.0.1:0", "--token-file", node.folder / "token")
+    assert done.returncode == 64 and "a single line" in done.stderr

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from chat import Chat
+from chat import Chat, Refusal
 from fleet import Gateway
 from harness import SANITIZED, gpuwitness, pci, replace, wait_for, xid
 
@@ -101,6 +101,22 @@ def test_a_request_past_a_limit_is_refused(node):
     for number in range(65):
         done = agent.ask("notice", "--id", number, "--text", "a")
     assert "more than 64 notices" in done.stderr
+
+
+def test_a_request_that_never_ends_is_closed(node):
+    with node.start().connect() as client:
+        client.settimeout(100)
+        client.sendall(b"GET /metrics HTTP/1.1\r\nHo")
+        assert client.recv(100) == b""
+
+
+def test_an_answer_past_the_limit_is_no_answer(node, keep):
+    chat = keep(Chat("webhook"))
+    chat.script = [Refusal(200, "x" * (17 << 20))]
+    agent = node.start(*chat.flags, preexec_fn=capped)
+    node.append(LINE)
+    wait_for(lambda: chat.messages)
+    assert agent.metric("gpuwitness_delivery_failures_total") == 1
 
 
 def test_a_webhook_past_a_limit_is_refused(tmp_path, keep):

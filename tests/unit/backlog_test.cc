@@ -1,0 +1,52 @@
+// The limits on what waits, which a running program empties too fast to reach.
+#include <gtest/gtest.h>
+
+#include <future>
+
+#include "gateway/inbox.h"
+#include "notify/courier.h"
+
+namespace gpuwitness {
+namespace {
+
+TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
+  const auto store = notify::Store::open(":memory:").value();
+  notify::Courier courier({.name = "webhook"}, notify::Language::kEnglish, *store);
+  std::vector<notify::Card> cards(10001, {.news = notify::News::kFiring});
+  cards[7].news = notify::News::kReminder;
+  notify::Store::Edits edits;
+  courier.reserve(cards, edits);
+  EXPECT_EQ(courier.status().waiting, 10000);
+  EXPECT_EQ(courier.status().dropped, 1);
+  EXPECT_FALSE(edits.at("card/webhook/00000000000000000007"));
+}
+
+TEST(Backlog, AFullInboxAsksEachSenderToTryAgainInItsOwnWay) {
+  const auto store = notify::Store::open(":memory:").value();
+  gateway::Inbox inbox(*store);
+  const auto status_of = [&](const char* path, const std::string& body) {
+    const auto status = std::make_shared<std::promise<int>>();
+    inbox.receive({.method = "POST", .path = path, .body = body},
+                  [status](const os::HttpResponse& response) { status->set_value(response.status); });
+    return status->get_future().get();
+  };
+  std::string many = R"({"alerts":[{"labels":{}})";
+  for (int alert = 1; alert < 10000; ++alert) many += R"(,{"labels":{}})";
+  many += "]}";
+  for (int webhook = 0; webhook < 10; ++webhook) ASSERT_EQ(status_of("/alertmanager", many), 200);
+  EXPECT_EQ(status_of("/alertmanager", many), 503);
+  EXPECT_EQ(status_of("/nightingale", std::string((64 << 20) + 1, ' ')), 429);
+  notify::Store::Edits edits;
+  EXPECT_EQ(inbox.take_all(edits).size(), 10);
+  EXPECT_EQ(status_of("/alertmanager", many), 200);
+}
+
+TEST(Backlog, CommandsHaveRoomBesideTheSourcesAndNeverWait) {
+  os::Queue<int> queue(1);
+  queue.push(0);
+  for (int command = 0; command < 64; ++command) ASSERT_TRUE(queue.try_push(command));
+  EXPECT_FALSE(queue.try_push(64));
+}
+
+}  // namespace
+}  // namespace gpuwitness

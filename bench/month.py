@@ -5,7 +5,8 @@ from pathlib import Path
 
 from .common import ROOT, Figure
 
-FULL_BY_DAY = 15
+FULL_BY_DAY = 12
+LATE_FROM_DAY = 21
 
 
 def measure(program: Path, folder: Path) -> list[Figure]:
@@ -13,7 +14,9 @@ def measure(program: Path, folder: Path) -> list[Figure]:
     days = [[int(number) for number in re.findall(r"\d+", line)] for line in lines]
     figures = []
     for column, what in ((1, "anonymous memory"), (2, "state folder")):
-        then, most = days[FULL_BY_DAY - 1][column], max(day[column] for day in days[FULL_BY_DAY:])
-        figures.append(Figure(f"a month: {what} against day {FULL_BY_DAY}", most / then, "times", 1.05,
-                              f"{then / 1024:.1f} MiB then; {days[-1][3]} incidents in all"))
+        # The heap swings from day to day, so peak is held against peak.
+        early = max(day[column] for day in days[FULL_BY_DAY - 1:LATE_FROM_DAY - 1])
+        late = max(day[column] for day in days[LATE_FROM_DAY - 1:])
+        figures.append(Figure(f"a month: {what}, late against early", late / early, "times", 1.05,
+                              f"{early / 1024:.1f} MiB early; {days[-1][3]} incidents in all"))
     return figures

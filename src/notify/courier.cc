@@ -106,8 +106,9 @@ std::vector<Card> Courier::next_cards(Time now, std::vector<uint64_t>& numbers) 
   std::vector<Card> cards;
   for (const Waiting& one : waiting_) {
     if (one.number >= released_ || cards.size() >= (digest ? kLargestDigest : 1)) break;
-    Card card = from_json_text<Card>(one.card).value_or(
-        Card{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
+    auto read = from_json_text<Card>(one.card);
+    if (!read && failures_ == 0) os::log("a card in the outbox cannot be read: {}", printable(one.card, 500));
+    Card card = std::move(read).value_or(Card{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
     cards.push_back(refusals_ > 0 ? stripped(std::move(card)) : std::move(card));
     numbers.push_back(one.number);
   }

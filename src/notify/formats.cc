@@ -121,14 +121,26 @@ Json webhook(const Message& message, std::span<const Card> cards) {
       {"version", 1}, {"title", message.title}, {"text", join(message.lines, "\n")}, {"links", links}, {"cards", list}};
 }
 
+std::optional<Json> json_of(const Channel& channel, const Message& message, std::span<const Card> cards, Time now) {
+  switch (channel.service) {
+    case Service::kFeishu:
+      return feishu(message, channel.secret, now);
+    case Service::kDingtalk:
+      return dingtalk(message);
+    case Service::kWecom:
+      return wecom(message);
+    case Service::kSlack:
+      return slack(message);
+    case Service::kWebhook:
+      break;
+  }
+  return webhook(message, cards);
+}
+
 // Nothing if it is too large.
 std::optional<std::string> body_of(const Channel& channel, const Message& message, std::span<const Card> cards,
                                    Time now) {
-  const std::optional<Json> json = channel.service == Service::kFeishu     ? feishu(message, channel.secret, now)
-                                   : channel.service == Service::kDingtalk ? std::optional<Json>(dingtalk(message))
-                                   : channel.service == Service::kWecom    ? wecom(message)
-                                   : channel.service == Service::kSlack    ? std::optional<Json>(slack(message))
-                                                                        : std::optional<Json>(webhook(message, cards));
+  const std::optional<Json> json = json_of(channel, message, cards, now);
   if (!json) return std::nullopt;
   std::string body = dump_json(*json);
   const bool fits = channel.service == Service::kWebhook ? cards.size() == 1 || body.size() <= kLargestWebhookBody
@@ -150,17 +162,23 @@ std::string without_secrets(std::string text, const Channel& channel) {
 Outcome by_code(Service service, int64_t code) {
   using enum Outcome::Result;
   if (code == 0) return {kDelivered};
-  if (service == Service::kFeishu) {
-    if (code == 11232) return {kRateLimited, "", 5s};
-    return {code == 9499 ? kContentRefused : code >= 19000 && code < 19100 ? kMisconfigured : kTryAgain};
+  switch (service) {
+    case Service::kFeishu:
+      if (code == 11232) return {kRateLimited, "", 5s};
+      return {code == 9499 ? kContentRefused : code >= 19000 && code < 19100 ? kMisconfigured : kTryAgain};
+    case Service::kWecom:
+      if (code == 45009) return {kRateLimited, "", 1min};
+      if (code == 40058 || code == 40008) return {kContentRefused};
+      break;
+    case Service::kDingtalk:
+      if (code == 410100 || code == 130101 || code == 90030) return {kRateLimited, "", 10min};
+      if ((code >= 430101 && code <= 430104) || code == 460101) return {kContentRefused};
+      break;
+    case Service::kSlack:
+    case Service::kWebhook:
+      break;
   }
-  if (code == -1) return {kTryAgain};
-  if (service == Service::kWecom) {
-    if (code == 45009) return {kRateLimited, "", 1min};
-    return {code == 40058 || code == 40008 ? kContentRefused : kMisconfigured};
-  }
-  if (code == 410100 || code == 130101 || code == 90030) return {kRateLimited, "", 10min};
-  return {(code >= 430101 && code <= 430104) || code == 460101 ? kContentRefused : kMisconfigured};
+  return {code == -1 ? kTryAgain : kMisconfigured};
 }
 
 Outcome by_status(const os::HttpResponse& reply) {

@@ -1,6 +1,6 @@
 // JSON text to values, in time and memory that grow only with the text. The library's own builder is quadratic both in
 // the keys of an object and, given a callback to limit the depth, in the objects of a list.
-#include <unordered_map>
+#include <algorithm>
 
 #include "core/json_codec.h"
 #include "core/text.h"
@@ -13,20 +13,40 @@ constexpr size_t kFewKeys = 32;
 
 using Members = std::vector<std::pair<std::string, Json>>;
 
+// Moves the last value of each key to its first place, and tells which members are left over. It sorts, as a hash
+// table of this size would miss the cache at every key.
+std::vector<bool> merge_repeats(Members& members) {
+  std::vector<std::pair<size_t, size_t>> order;  // hash and place
+  order.reserve(members.size());
+  for (const auto& [key, value] : members) order.emplace_back(std::hash<std::string>()(key), order.size());
+  const auto by_key = [&](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : members[a.second].first < members[b.second].first;
+  };
+  std::ranges::stable_sort(order, by_key);
+  std::vector<bool> repeats(members.size());
+  for (size_t first = 0, next = 1; next < order.size(); ++next) {
+    if (by_key(order[first], order[next])) {
+      first = next;
+    } else {
+      members[order[first].second].second = std::move(members[order[next].second].second);
+      repeats[order[next].second] = true;
+    }
+  }
+  return repeats;
+}
+
 // Of a key that is given twice, the last value counts.
 Json object_of(Members& members) {
   Json json = Json::object();
   auto& object = json.get_ref<Json::object_t&>();
   object.reserve(members.size());
-  std::unordered_map<std::string_view, Json*> places;
-  for (auto& [key, value] : members) {
-    if (members.size() <= kFewKeys) {
-      object[key] = std::move(value);
-      continue;
-    }
-    Json*& place = places[key];
-    if (place == nullptr) place = &object.emplace_back(key, Json()).second;
-    *place = std::move(value);
+  if (members.size() <= kFewKeys) {
+    for (auto& [key, value] : members) object[key] = std::move(value);
+    return json;
+  }
+  const std::vector<bool> repeats = merge_repeats(members);
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (!repeats[i]) object.emplace_back(std::move(members[i]));
   }
   return json;
 }

@@ -15,6 +15,14 @@ TEST(Printable, KeepsTextAndDefusesTheRest) {
   EXPECT_EQ(printable("ääää", 3), "ää...");
 }
 
+TEST(Json, TheLastValueOfAKeyCountsInAnObjectOfAnySize) {
+  for (const int others : {1, 1000}) {
+    std::string text = R"({"error":"first")";
+    for (int key = 0; key < others; ++key) text += fmt::format(R"(,"{0}":0,"error":"{0}")", key);
+    EXPECT_EQ(from_json_text<ErrorReply>(text + R"(,"z":0})").value().error, std::to_string(others - 1));
+  }
+}
+
 TEST(Durations, AreReadAndWritten) {
   EXPECT_EQ(parse_duration("250ms"), 250ms);
   EXPECT_EQ(parse_duration("1.5h"), 90min);

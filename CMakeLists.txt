@@ -22,6 +22,13 @@ if(GPUWITNESS_SANITIZE)
 endif()
 if(GPUWITNESS_STATIC)
   add_link_options(-static-pie -s -Wl,--gc-sections -Wl,-z,relro,-z,now)
+  # Plain relocations are a megabyte that stays resident. An older C library cannot apply packed ones.
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("#include <features.h>
+    int main() { static_assert(__GLIBC_PREREQ(2, 36)); }" GPUWITNESS_LIBC_UNPACKS_RELOCATIONS)
+  if(GPUWITNESS_LIBC_UNPACKS_RELOCATIONS)
+    add_link_options(-Wl,-z,pack-relative-relocs)
+  endif()
   add_library(fmt STATIC cmake/fmt_impl.cc)
 endif()
 find_package(Threads REQUIRED)

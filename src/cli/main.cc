@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <nss.h>
 
 #include <csignal>
@@ -11,6 +12,8 @@ int main(int argc, char** argv) {
   gpuwitness::os::help_if_asked(argc, argv);
   // A static program must not load the node's name service modules, which belong to another glibc.
   __nss_configure_lookup("hosts", "files dns");
+  // The threads mostly sleep, and a heap for each would keep its own unused memory.
+  ::mallopt(M_ARENA_MAX, 2);
   // A reader that went away, or a file size limit, is an error to report and not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

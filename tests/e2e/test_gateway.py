@@ -246,7 +246,8 @@ def test_a_nodes_recovery_waits_for_its_broken_gpu(scene):
     scene.alert("firing", {"node": "last"})
     assert "last" in scene.card().title
     scene.show(agent_text(0) + series("gpuwitness_node_health", 0, node="a")
-               + series("gpuwitness_incident_closed", time.time(), node="a", kind="xid", code="154", closed_by="reboot"))
+               + series("gpuwitness_incident_closed", time.time(), node="a", kind="xid", code="154",
+                        closed_by="reboot"))
     assert scene.card().title == "Recovered: a (Xid 154)"
 
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kube/rivals.h"
 #include "os/clock.h"
 #include "os/files.h"
 
@@ -34,12 +33,12 @@ void DevicePlugin::update(const Report& report) {
   }
 }
 
-Result<std::string> DevicePlugin::rival(bool any_registered) const {
+Result<std::string> DevicePlugin::rival(bool any_registered) {
   const auto is_ours = [&](std::string_view file) {
     return std::ranges::any_of(endpoints_, [&](const auto& entry) { return entry.second.owns(file); });
   };
   const std::string named = named_rival(options_.kubelet_dir, is_ours);
-  return !named.empty() || any_registered ? named : offered_already(options_.kubelet_dir, offer_, rival_, is_ours);
+  return !named.empty() || any_registered ? named : unnamed_rival_.find(options_.kubelet_dir, offer_, is_ours);
 }
 
 std::string DevicePlugin::keep_registered(Duration now) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "kube/endpoint.h"
+#include "kube/rivals.h"
 #include "outlet/link.h"
 
 namespace gpuwitness::kube {
@@ -20,7 +21,7 @@ class DevicePlugin {
  private:
   void run();
   void update(const Report& report);
-  Result<std::string> rival(bool any_registered) const;
+  Result<std::string> rival(bool any_registered);
   // Gives the problem, if any.
   std::string keep_registered(Duration now);
 
@@ -29,6 +30,7 @@ class DevicePlugin {
   std::shared_ptr<const Report> shown_;
   Offer offer_;
   std::map<std::string, Endpoint> endpoints_;
+  UnnamedRival unnamed_rival_;
   std::string rival_;
   Duration rival_seen_{};
   std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer

@@ -36,24 +36,26 @@ std::string named_rival(const std::string& kubelet_dir, const std::function<bool
   return found.empty() ? "" : found[0];
 }
 
-Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer, const std::string& last,
-                                    const std::function<bool(std::string_view)>& is_ours) {
+Result<std::string> UnnamedRival::find(const std::string& kubelet_dir, const Offer& offer,
+                                       const std::function<bool(std::string_view)>& is_ours) {
   // The kubelet may still list what our own last run offered; only another live plugin makes it a rival's.
   const auto others = live_sockets(os::join_path(kubelet_dir, "device-plugins"),
                                    [&](std::string_view file) { return file != "kubelet.sock" && !is_ours(file); });
   PodResources kubelet(kubelet_dir);
-  if (others.empty() || !kubelet.present()) return "";
-  const auto offered = kubelet.offered();
-  const std::string where = ", on one of " + join(others, ", ");
-  if (!offered && last.ends_with(where)) return last;
-  if (!offered) return pass_on(offered);
+  const auto offered = others.empty() || !kubelet.present() ? std::vector<HandedDevice>() : kubelet.offered();
+  const auto is_live = [&](const std::string& socket) { return std::ranges::count(others, socket) > 0; };
+  if (offered || !std::ranges::all_of(suspects_, is_live)) found_.clear();
+  if (!offered && found_.empty()) return pass_on(offered);
+  if (!offered) return found_;
+  suspects_ = others;
   std::set<std::string_view> uuids;
   for (const auto& [name, resource] : offer.resources) {
     for (const Device& device : resource.devices) uuids.insert(device.uuid);
   }
   for (const HandedDevice& one : *offered) {
     const auto is_in_id = [&](std::string_view uuid) { return contains(one.id, uuid); };
-    if (offer.resources.contains(one.source) || std::ranges::any_of(uuids, is_in_id)) return one.source + where;
+    if (offer.resources.contains(one.source) || std::ranges::any_of(uuids, is_in_id))
+      return found_ = fmt::format("{}, on one of {}", one.source, join(others, ", "));
   }
   return "";
 }

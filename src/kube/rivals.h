@@ -12,10 +12,17 @@ namespace gpuwitness::kube {
 // It only connects: a stream of ours could take a fault that was meant for the kubelet.
 std::string named_rival(const std::string& kubelet_dir, const std::function<bool(std::string_view)>& is_ours);
 
-// A resource under which the kubelet already offers one of these GPUs, or one of these names; empty if there is none.
-// Ask only while we are not registered. If the kubelet is there and does not say, the `last` answer stands while
-// the same plugins run; without that, it fails.
-Result<std::string> offered_already(const std::string& kubelet_dir, const Offer& offer, const std::string& last,
-                                    const std::function<bool(std::string_view)>& is_ours);
+// Finds a plugin of any name by what the kubelet offers. Ask only while we are not registered.
+class UnnamedRival {
+ public:
+  // A resource under which it already offers one of these GPUs, or one of these names; empty if there is none. If the
+  // kubelet is there and does not say, a rival stands while all its possible sockets do; without one, this fails.
+  Result<std::string> find(const std::string& kubelet_dir, const Offer& offer,
+                           const std::function<bool(std::string_view)>& is_ours);
+
+ private:
+  std::string found_;
+  std::vector<std::string> suspects_;
+};
 
 }  // namespace gpuwitness::kube

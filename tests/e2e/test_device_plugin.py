@@ -110,8 +110,10 @@ def test_a_known_rival_outlasts_a_kubelet_that_stops_saying(node, kubelet):
     agent = start(node, kubelet)
     wait_for(lambda: problem(agent))
     kubelet.offered, asked = None, kubelet.asked
+    network = serve(kubelet.sockets / "rdma.sock")
     wait_for(lambda: kubelet.asked >= asked + 3)
     assert "does not start" in problem(agent) and kubelet.registrations == []
+    network.stop(0)
     rival.stop(0)
 
 

@@ -11,15 +11,23 @@ namespace {
 // An alert starts a scrape and an evaluation after its incident, which may have closed by then.
 constexpr Duration kAlertLag = 2min;
 
-std::string selector(const Alert& alert) {
+std::string selector(const Alert& alert, std::string_view more_labels = "") {
   const auto& pci = alert.subject.pci;
-  return fmt::format("{{node={}{}}}", string_literal(alert.node), pci ? ",pci=" + string_literal(pci->text()) : "");
+  return fmt::format("{{node={}{}{}}}", string_literal(alert.node), pci ? ",pci=" + string_literal(pci->text()) : "",
+                     more_labels);
 }
 
 // An agent's series about the subject. The node's are those that no GPU's health shows.
 std::string of_subject(const std::string& series, const Alert& alert) {
   if (alert.subject.pci) return series;
   return fmt::format("({} unless on (node, pci) last_over_time(gpuwitness_gpu_info{}[1h]))", series, selector(alert));
+}
+
+// The agent shows a close for an hour, and the gateway may have been away for longer.
+std::string highest_since(std::string_view metric, const Alert& alert, Time since, Time now,
+                          std::string_view more_labels = "") {
+  const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + kAlertLag / 1s;
+  return of_subject(fmt::format("max_over_time({}{}[{}s])", metric, selector(alert, more_labels), window), alert);
 }
 
 bool has_agent_labels(const Alert& alert) { return alert.subject.pci || alert.subject.is_node(); }
@@ -117,11 +125,7 @@ std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert) {
 std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
   std::vector<Incident> incidents;
   if (!has_agent_labels(alert)) return incidents;
-  // The agent shows a close for an hour, and the gateway may have been away for longer.
-  const auto window = std::clamp<Duration>(now - since, 0ms, 24h * 7) / 1s + kAlertLag / 1s;
-  const auto latest = [&](std::string_view metric) {
-    return of_subject(fmt::format("max_over_time({}{}[{}s])", metric, selector(alert), window), alert);
-  };
+  const auto latest = [&](std::string_view metric) { return highest_since(metric, alert, since, now); };
   for (const Sample& sample : prometheus.query(
            fmt::format("max by (pci, kind, code, closed_by, drill) ({})", latest("gpuwitness_incident_closed")))) {
     Incident incident = incident_of(sample, alert);
@@ -141,6 +145,19 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
   std::erase_if(incidents,
                 [&](const Incident& one) { return is_earlier(one) && !one.drill && !is_on_trust(one.closed_by); });
+  return incidents;
+}
+
+std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
+  const auto real = [&](std::string_view metric) {
+    return fmt::format("max by (pci, kind, code) ({})", highest_since(metric, alert, since, now, R"(,drill!="true")"));
+  };
+  std::vector<Incident> incidents;
+  if (!has_agent_labels(alert)) return incidents;
+  for (const Sample& sample :
+       prometheus.query(fmt::format("{0} unless ({1} unless {1} < {2})", real("gpuwitness_incident"),
+                                    real("gpuwitness_incident_closed"), real("gpuwitness_incident_opened"))))
+    incidents.push_back(incident_of(sample, alert));
   return incidents;
 }
 

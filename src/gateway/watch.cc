@@ -163,6 +163,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   one.looked_at = now;
   Finding found = look_at(prometheus_, one.alert, std::max(one.since, one.alert.starts));
   std::vector<Incident> closed;
+  std::vector<Incident> vanished;
   const bool by_agent = !found.by_readings && one.alert.name != kSilentAlert;
   if (found.health != Health::kUnknown && found.health < one.told && by_agent) {
     // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
@@ -172,6 +173,9 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
       return std::nullopt;
     }
     closed = closed_incidents(prometheus_, one.alert, one.since, now);
+    // The close of one incident does not vouch for another.
+    if (found.health == Health::kHealthy) vanished = vanished_incidents(prometheus_, one.alert, one.since, now);
+    if (!vanished.empty()) closed.clear();
     if (prometheus_.failed()) found.health = Health::kUnknown;
   }
   if (prometheus_.out_of_time()) return std::nullopt;
@@ -191,10 +195,10 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   }
 
   const bool all_drills = !closed.empty() && std::ranges::all_of(closed, &Incident::drill);
-  one.drill = all_drills || (closed.empty() && one.drill);
+  one.drill = all_drills || (closed.empty() && vanished.empty() && one.drill);
   if (!one.drill) std::erase_if(closed, [](const Incident& incident) { return incident.drill; });
   one.over = found.health == Health::kHealthy;
-  one.incidents = one.over ? std::vector<Incident>() : open_incidents(prometheus_, one.alert);
+  one.incidents = one.over ? std::move(vanished) : open_incidents(prometheus_, one.alert);
   if (!one.over) one.told = found.health;
   // The agent's health says nothing of another rule's fault, and a 0 from an agent that lost its ledger nothing at all.
   const bool unaccounted = by_agent && closed.empty() && !one.drill;

@@ -79,6 +79,10 @@ def series(name, value=1, **labels):
     return name + "{" + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items()) + f"}} {value}\n"
 
 
+def closed_series(kind, closed_by, ago=0, **labels):
+    return series("gpuwitness_incident_closed", time.time() - ago, **GPU, kind=kind, closed_by=closed_by, **labels)
+
+
 def agent_text(health, closed_by=None, drill="false"):
     text = "".join(series("gpuwitness_gpu_info", node="a", pci=pci(i), gpu=str(i), uuid=f"GPU-{i}") for i in range(8))
     text += series("gpuwitness_gpu_health", health, **GPU) + series("gpuwitness_paused", 0, node="a")
@@ -86,7 +90,7 @@ def agent_text(health, closed_by=None, drill="false"):
         text += series("gpuwitness_incident", **GPU, gpu="7", kind="xid", code="119" if health == 2 else "63",
                        severity="unhealthy" if health == 2 else "degraded", action="reboot", drill=drill)
     if closed_by:
-        text += series("gpuwitness_incident_closed", time.time(), **GPU, kind="xid", code="119", closed_by=closed_by)
+        text += closed_series("xid", closed_by, code="119")
     return text
 
 
@@ -147,7 +151,7 @@ def test_contact_lost_is_watched_through_a_restart_until_more_is_known(scene):
     assert scene.card().title == "Still degraded: a GPU 7 (Xid 63)"
     scene.alert("firing", {**GPU, "alertname": "GpuDegraded"})
     scene.alert("resolved", {**GPU, "alertname": "GpuDegraded"})
-    scene.show(agent_text(0))
+    scene.show(agent_text(0) + closed_series("xid", "quiet", code="63"))
     assert scene.card().title.startswith("Recovered: a GPU 7")
 
 
@@ -181,6 +185,18 @@ def test_an_agent_that_forgot_its_incident_has_not_recovered(scene):
     assert scene.card().title.startswith("Closed without evidence")
 
 
+@pytest.mark.parametrize("other", [{"kind": "missing"}, {"kind": "xid", "code": "119", "drill": "true"},
+                                   {"kind": "xid", "code": "119", "ago": 10}], ids=["kind", "drill", "earlier"])
+def test_the_close_of_another_incident_does_not_vouch_for_a_forgotten_one(scene, other):
+    scene.show(agent_text(2) + series("gpuwitness_incident_opened", time.time() - 30, **GPU, kind="missing")
+               + series("gpuwitness_incident_opened", time.time() - 5, **GPU, kind="xid", code="119"))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(0) + closed_series(closed_by="observed", **other))
+    scene.alert("resolved")
+    assert scene.card().title == "Closed without evidence: a GPU 7 (Xid 119)"
+
+
 def test_health_without_a_record_is_no_recovery_although_the_fault_was_never_looked_up(scene):
     scene.alert("firing")
     scene.card()
@@ -193,7 +209,7 @@ def test_health_without_a_record_is_no_recovery_although_the_fault_was_never_loo
 def test_a_repair_before_the_alert_started_counts_only_if_it_followed_the_fault(scene, opened, title):
     now = time.time()
     scene.show(agent_text(2) + series("gpuwitness_incident_opened", now + opened, **GPU))
-    scene.show(agent_text(0) + series("gpuwitness_incident_closed", now - 20, **GPU, kind="xid", closed_by="reset"))
+    scene.show(agent_text(0) + closed_series("xid", "reset", ago=20, code="119"))
     scene.alert("firing")
     scene.card()
     scene.alert("resolved")

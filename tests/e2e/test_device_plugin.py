@@ -5,7 +5,7 @@ import grpc
 import pytest
 
 from conftest import shared_files
-from harness import SHARED, gpuwitness, pci, replace, wait_for, xid
+from harness import SANITIZED, SHARED, gpuwitness, pci, replace, wait_for, xid
 from kube import GPU, Kubelet, mig, serve, uuid
 
 MEMORY = "aliyun.com/gpu-mem"
@@ -46,7 +46,7 @@ def test_a_failed_gpu_goes_out_and_comes_back_through_restarts(node, kubelet):
     agent.sync()
     agent.stop()
     kubelet.plugins.clear()
-    node.print(*[xid(0, 13)] * 3000, xid(6, 119))
+    node.print(*[xid(0, 13)] * (100 if SANITIZED else 3000), xid(6, 119))  # the plugin waits a second for the log
     node.driver(hang=True)
     start(node, kubelet, settled=False)
     assert kubelet.plugin().lists[0] == {**plugin.lists[1], uuid(6): "Unhealthy"}

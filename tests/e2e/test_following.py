@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import pci, replace, wait_for, xid
+from harness import SANITIZED, pci, replace, wait_for, xid
 
 
 def rotate_by_rename(node):
@@ -46,15 +46,15 @@ def test_rotation_loses_nothing_and_repeats_nothing(node, rotate, agent_is):
 
 
 def test_rotation_by_copy_in_the_middle_of_a_read_loses_nothing(node):
-    agent = node.start()
-    node.print(*[xid(1, 13)] * 50000)
+    agent, lines = node.start(), 5000 if SANITIZED else 50000
+    node.print(*[xid(1, 13)] * lines)
     wait_for(lambda: agent.events(code="13"), pause=0)
     agent.process.send_signal(signal.SIGSTOP)
     rotate_by_copy(node)
-    node.print(*[xid(1, 31)] * 60000)
+    node.print(*[xid(1, 31)] * (lines + 1000))
     agent.process.send_signal(signal.SIGCONT)
     agent.sync()
-    assert (agent.events(code="13"), agent.events(code="31")) == (50000, 60000)
+    assert (agent.events(code="13"), agent.events(code="31")) == (lines, lines + 1000)
 
 
 def test_two_rotations_while_the_agent_is_down_lose_nothing(node):

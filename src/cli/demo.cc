@@ -69,7 +69,7 @@ int demo(const Arguments& arguments) {
   agent::Options options{.listen = {"127.0.0.1", 0}, .state_dir = folder, .kernel_log = "none"};
   os::Address usual = os::parse_address(arguments.is_flag("listen") ? arguments.text("listen") : "127.0.0.1:15133")
                           .value_or(options.listen);
-  if (arguments.is_flag("listen") || os::listen_tcp(usual)) options.listen = usual;
+  if (arguments.is_flag("listen") || os::listen_tcp(usual, os::Patience(0s))) options.listen = usual;
   options.hardware.interval = pace;
   options.health = {.node = "demo-node", .replay = true};
   options.run_for = arguments.duration("for");

@@ -39,7 +39,7 @@ void set_option(const Fd& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-Result<Fd> listen_on(const std::string& host, Address& address) {
+Result<Fd> listen_on(const std::string& host, Address& address, Patience patience) {
   const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(host.c_str(), std::to_string(address.port).c_str(), &hints, &found)) {
@@ -54,9 +54,10 @@ Result<Fd> listen_on(const std::string& host, Address& address) {
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   if (found->ai_family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
-    return system_failure("listen on", address.text());
+  while (::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
+    if (errno != EADDRINUSE || !patience.wait()) return system_failure("listen on", address.text());
   }
+  if (::listen(socket.get(), SOMAXCONN) != 0) return system_failure("listen on", address.text());
   sockaddr_in6 bound{};  // the port lies at the same place in both families
   socklen_t size = sizeof bound;
   ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size);
@@ -81,10 +82,10 @@ std::optional<Address> parse_address(std::string_view text) {
   return Address{std::string(host), *port};
 }
 
-Result<Fd> listen_tcp(Address& address) {
-  if (!address.host.empty()) return listen_on(address.host, address);
-  auto both_families = listen_on("::", address);
-  return both_families ? std::move(both_families) : listen_on("0.0.0.0", address);
+Result<Fd> listen_tcp(Address& address, Patience patience) {
+  if (!address.host.empty()) return listen_on(address.host, address, patience);
+  auto both_families = listen_on("::", address, patience);
+  return both_families ? std::move(both_families) : listen_on("0.0.0.0", address, patience);
 }
 
 Result<Fd> listen_unix(const std::string& path) {

@@ -8,6 +8,7 @@
 #include "core/time.h"
 #include "os/fd.h"
 #include "os/http.h"
+#include "os/patience.h"
 
 namespace gpuwitness::os {
 
@@ -22,8 +23,8 @@ struct Address {
 // HOST:PORT, [IPV6]:PORT or :PORT.
 std::optional<Address> parse_address(std::string_view text);
 
-// Port 0 picks a free one, which is written back to `address`.
-Result<Fd> listen_tcp(Address& address);
+// Port 0 picks a free one, which is written back to `address`. One that is in use is waited for.
+Result<Fd> listen_tcp(Address& address, Patience patience = Patience());
 // Replaces the socket file at `path` with one that only this user can open. Call it before starting a thread.
 Result<Fd> listen_unix(const std::string& path);
 

@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/patience.h"
 
 namespace gpuwitness::os {
 
@@ -25,8 +26,11 @@ Result<Fd> lock_state_folder(const std::string& folder, std::string_view who) {
     return fail("{}\n  Choose a folder that this user can write with --state-dir.",
                 system_failure("write", path).value().message);
   }
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno != EWOULDBLOCK) return system_failure("lock", path);
+  const Patience patience;
+  do {
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+    if (errno != EWOULDBLOCK) return system_failure("lock", path);
+  } while (patience.wait());
   return fail(
       "another {} is already running with the state folder {}\n  Stop it, or give this one its own --state-dir.", who,
       printable(folder));

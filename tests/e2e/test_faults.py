@@ -1,12 +1,15 @@
 """The real program, agent and gateway, on a machine that fails under it."""
 import collections
 import contextlib
+import fcntl
 import json
 import os
 import random
 import resource
 import signal
+import socket
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -84,6 +87,27 @@ def test_kills_at_random_moments_lose_no_line_no_confirmed_command_and_no_card(n
     assert len({one["id"] for one in incidents}) == len(incidents)
     wait_for(lambda: set(agent.out_of_service()) <= {gpu["pci"] for card in chat.cards() for gpu in card["subjects"]})
     assert "recovered" not in [card["news"] for card in chat.cards()]
+
+
+@pytest.mark.parametrize("who", ["agent", "gateway"])
+def test_a_start_waits_for_the_lock_and_the_port_of_a_dying_predecessor(node, keep, who):
+    state = node.state if who == "agent" else node.folder / "gateway"
+    state.mkdir(exist_ok=True)
+    lock = (state / "lock").open("w")
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    port = socket.create_server(("127.0.0.1", 0))
+    address = f"127.0.0.1:{port.getsockname()[1]}"
+    threading.Timer(0.5, lock.close).start()
+    threading.Timer(1, port.close).start()
+    flags = ["--listen", address]
+    successor = node.start(*flags) if who == "agent" else keep(Gateway(node.folder, *flags))
+    assert successor.url == f"http://{address}" and successor.request("/metrics")[0] == 200
+
+
+def test_a_port_that_stays_in_use_is_refused(node):
+    with socket.create_server(("127.0.0.1", 0)) as port:
+        refused = node.run("run", "--state-dir", node.state, "--listen", f"127.0.0.1:{port.getsockname()[1]}")
+    assert refused.returncode == 1 and "in use" in refused.stderr and "--listen" in refused.stderr
 
 
 def test_kills_of_the_gateway_lose_no_accepted_alert_and_make_no_second_card(tmp_path, keep):

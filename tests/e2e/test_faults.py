@@ -99,7 +99,7 @@ def test_a_start_waits_for_the_lock_and_the_port_of_a_dying_predecessor(node, ke
     address = f"127.0.0.1:{port.getsockname()[1]}"
     threading.Timer(0.5, lock.close).start()
     threading.Timer(1, port.close).start()
-    flags = ["--listen", address]
+    flags = ["--listen", address, *keep(Chat("webhook")).flags]
     successor = node.start(*flags) if who == "agent" else keep(Gateway(node.folder, *flags))
     assert successor.url == f"http://{address}" and successor.request("/metrics")[0] == 200
 

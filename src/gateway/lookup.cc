@@ -148,16 +148,18 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   return incidents;
 }
 
-std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
+std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
+                                         Health health) {
   const auto real = [&](std::string_view metric) {
     return fmt::format("max by (pci, kind, code) ({})", highest_since(metric, alert, since, now, R"(,drill!="true")"));
   };
   std::vector<Incident> incidents;
   if (!has_agent_labels(alert)) return incidents;
-  for (const Sample& sample :
-       prometheus.query(fmt::format("{0} unless ({1} unless {1} < {2})", real("gpuwitness_incident"),
-                                    real("gpuwitness_incident_closed"), real("gpuwitness_incident_opened"))))
-    incidents.push_back(incident_of(sample, alert));
+  std::string promql = fmt::format("{0} unless ({1} unless {1} < {2})", real("gpuwitness_incident"),
+                                   real("gpuwitness_incident_closed"), real("gpuwitness_incident_opened"));
+  // A healthy subject has none open, whatever the series of a restarted pod still say.
+  if (health != Health::kHealthy) promql += " unless on (pci, kind, code) gpuwitness_incident" + selector(alert);
+  for (const Sample& sample : prometheus.query(promql)) incidents.push_back(incident_of(sample, alert));
   return incidents;
 }
 

@@ -19,8 +19,9 @@ void identify(Prometheus& prometheus, Alert& alert);
 std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert);
 // The incidents of its subject that closed after `since`, with the evidence.
 std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now);
-// Those that have been open since then, and have no record of a close. Ask once its subject is healthy.
-std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now);
+// Those that have been open since then, and have no record of a close. `health` is the subject's now.
+std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
+                                         Health health);
 // When the earliest of its open incidents opened.
 std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert);
 bool is_replay(Prometheus& prometheus, const std::string& node);

@@ -174,7 +174,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
     }
     closed = closed_incidents(prometheus_, one.alert, one.since, now);
     // The close of one incident does not vouch for another.
-    if (found.health == Health::kHealthy) vanished = vanished_incidents(prometheus_, one.alert, one.since, now);
+    vanished = vanished_incidents(prometheus_, one.alert, one.since, now, found.health);
     if (!vanished.empty()) closed.clear();
     if (prometheus_.failed()) found.health = Health::kUnknown;
   }
@@ -198,6 +198,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   one.drill = all_drills || (closed.empty() && vanished.empty() && one.drill);
   if (!one.drill) std::erase_if(closed, [](const Incident& incident) { return incident.drill; });
   one.over = found.health == Health::kHealthy;
+  const bool unproven = !vanished.empty() || notify::any_on_trust(closed);
   one.incidents = one.over ? std::move(vanished) : open_incidents(prometheus_, one.alert);
   if (!one.over) one.told = found.health;
   // The agent's health says nothing of another rule's fault, and a 0 from an agent that lost its ledger nothing at all.
@@ -209,6 +210,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   Card card = make_card(news, one, now);
   card.incidents.insert(card.incidents.begin(), closed.begin(), closed.end());
   card.readings_move = found.by_readings;
+  card.unproven = unproven && !one.over;
   one.drill = one.drill && one.over;
   return card;
 }

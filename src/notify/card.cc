@@ -6,11 +6,13 @@
 
 namespace gpuwitness::notify {
 
+bool any_on_trust(const std::vector<Incident>& closed) {
+  return std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
+}
+
 News closing_news(const std::vector<Incident>& closed, bool drill) {
   if (drill) return News::kDrillEnded;
-  const bool on_trust =
-      std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
-  return on_trust ? News::kClosed : News::kRecovered;
+  return any_on_trust(closed) ? News::kClosed : News::kRecovered;
 }
 
 std::vector<Card> merged_by_node(std::vector<Card> cards) {
@@ -30,6 +32,7 @@ std::vector<Card> merged_by_node(std::vector<Card> cards) {
     first.subjects.insert(first.subjects.end(), card.subjects.begin(), card.subjects.end());
     first.incidents.insert(first.incidents.end(), card.incidents.begin(), card.incidents.end());
     first.severity = std::max(first.severity, card.severity);
+    first.unproven = first.unproven || card.unproven;
     first.since = std::min(first.since, card.since);
   }
   return merged;

@@ -62,11 +62,14 @@ struct Card {
   std::string alert;                // the gateway's: the rule's name
   std::string alert_summary;        // and its own words, where no incident is known
   bool readings_move = false;       // the gateway's evidence where there is no agent
+  bool unproven = false;            // still degraded: an earlier fault ended on trust, or without a record
   bool details_missing = false;     // Prometheus did not answer
   std::vector<GpuLine> gpus;
   std::vector<OwnerShare> owners;
 };
 
+// Whether a real one among them was closed on someone's word or by time.
+bool any_on_trust(const std::vector<Incident>& closed);
 // The news of an episode that is over, by what closed its incidents.
 News closing_news(const std::vector<Incident>& closed, bool drill);
 

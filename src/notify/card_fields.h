@@ -40,6 +40,7 @@ void fields(Card& v, F& f) {
   f("alert", v.alert);
   f("alert_summary", v.alert_summary);
   f("readings_move", v.readings_move);
+  f("unproven", v.unproven);
   f("details_missing", v.details_missing);
   f("gpus", v.gpus);
   f("owners", v.owners);

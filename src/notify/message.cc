@@ -126,6 +126,9 @@ class Writer {
                "告警已结束，但没有更新的采样能说明节点状况。请仍按故障对待；有新情况会再通知。"}));
     } else if (card_.news == News::kClosed) {
       lines_.push_back(say({"Nothing shows that the fault is gone.", "没有证据表明故障已排除。"}));
+    } else if (card_.unproven) {
+      lines_.push_back(say({"An earlier fault was closed, and nothing shows that it is gone.",
+                            "先前的一个故障已关闭，但没有证据表明它已排除。"}));
     } else if (card_.news == News::kRecovered && card_.incidents.empty()) {
       add({"Evidence", "依据"}, card_.readings_move
                                     ? say({"its readings are back, and moving", "读数已重新出现并在变化"})
@@ -141,7 +144,8 @@ class Writer {
     add(one.closed_by ? Phrase{"Was", "原故障"} : Phrase{"What", "故障"},
         fmt::format("{}, {}{}", subject, gpuwitness::title(one.kind, one.code), meaning.empty() ? "" : ", " + meaning));
     if (one.closed_by) {
-      add(card_.news == News::kClosed ? Phrase{"Closed because", "关闭原因"} : Phrase{"Evidence", "依据"},
+      const bool is_evidence = card_.news != News::kClosed && !is_on_trust(one.closed_by);
+      add(is_evidence ? Phrase{"Evidence", "依据"} : Phrase{"Closed because", "关闭原因"},
           std::string(evidence_of(*one.closed_by, language_)));
       add({"Note", "备注"}, printable(one.note, kLongestEvidence));
     } else if (is_open_news(card_.news) || card_.news == News::kStillDegraded) {

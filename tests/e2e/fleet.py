@@ -16,6 +16,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def series(name, value=1, **labels):
+    return name + "{" + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items()) + f"}} {value}\n"
+
+
 class Exporter:
     """Serves whatever `text` is; nothing, if that is None."""
 
@@ -120,4 +124,7 @@ class Gateway(Service):
     def alertmanager(self, status, *label_sets, starts="2026-01-01T03:12:09.123456789Z", answer=200, **annotations):
         alerts = [{"status": status, "labels": {"alertname": "GpuUnhealthy", **labels}, "annotations": annotations,
                    "startsAt": starts, "endsAt": "0001-01-01T00:00:00Z"} for labels in label_sets]
+        self.deliver(alerts, answer)
+
+    def deliver(self, alerts, answer=200):
         assert self.request("/alertmanager", json.dumps({"version": "4", "alerts": alerts}).encode())[0] == answer

@@ -85,6 +85,7 @@ def test_degraded_unknown_codes_and_chinese(node, keep):
     node.reboot()
     node.start(*chat.flags)
     assert wait_for(lambda: chat.messages[2:])[0].title == "Still degraded: gpu-17 GPU 1 (Xid 64)"
+    assert "nothing shows" not in chat.messages[2].text
 
 
 def test_a_replay_says_so(node, keep):

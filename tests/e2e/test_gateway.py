@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 
 from chat import SERVICES, Chat
-from fleet import Alertmanager, Exporter, Gateway, Prometheus, free_port
+from fleet import Alertmanager, Exporter, Gateway, Prometheus, free_port, series
 from harness import HTTP, ROOT, pci, replace, wait_for, xid
 
 GPU = {"node": "a", "pci": pci(7)}
@@ -73,10 +73,6 @@ def test_from_xid_to_recovery_through_prometheus_and_alertmanager(node, keep):
     wait_for(lambda: "last" in chat.titles()[-1])
     assert sum(title.startswith("Recovered") for title in chat.titles()) == 1
     assert not any("GPU 2" in title or "Contact" in title for title in chat.titles())
-
-
-def series(name, value=1, **labels):
-    return name + "{" + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items()) + f"}} {value}\n"
 
 
 def closed_series(kind, closed_by, ago=0, **labels):
@@ -164,6 +160,18 @@ def test_a_close_on_trust_is_never_called_a_repair(scene, closed_by, title):
     scene.alert("resolved")
     card = scene.card()
     assert card.title.startswith(title) and not re.search("(?i)recover|repair", card.title + card.text)
+
+
+@pytest.mark.parametrize("closed_by, repaired", [("reboot", True), ("operator", False), (None, False)])
+def test_still_degraded_says_whether_the_worse_fault_was_repaired(scene, closed_by, repaired):
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(1, closed_by))
+    scene.alert("resolved")
+    card = scene.card()
+    assert card.title == "Still degraded: a GPU 7 (Xid 63)"
+    assert ("Evidence: " in card.text, "nothing shows that it is gone" in card.text) == (repaired, not repaired)
 
 
 def test_a_false_resolved_announces_nothing_and_the_gateway_nags_by_itself(scene):

@@ -26,5 +26,20 @@ TEST(Episodes, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   EXPECT_TRUE(look().empty());
 }
 
+TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
+  FakeNode node = FakeNode::running();
+  notify::Episodes episodes({}, 30min);
+  node.log(xid(0, 4242));
+  const Report degraded = node.report();
+  node.log(xid(0, 119));
+  episodes.look(node.report(), {}, node.now.wall);
+  ASSERT_EQ(episodes.look(node.report(), {}, node.now.wall + 1s).cards.size(), 1);
+
+  const auto cards = episodes.look(degraded, {}, node.now.wall + 2s).cards;
+  ASSERT_EQ(cards.size(), 1);
+  EXPECT_EQ(cards[0].news, notify::News::kStillDegraded);
+  EXPECT_TRUE(cards[0].unproven);
+}
+
 }  // namespace
 }  // namespace gpuwitness

@@ -29,6 +29,7 @@ void fields(Case& v, F& f) {
   f("about_health", v.about_health);
   f("firing", v.firing);
   f("since", v.since);
+  f("untold_since", v.untold_since);
   f("told", v.told);
   f("told_at", v.told_at);
   f("heard_at", v.heard_at);

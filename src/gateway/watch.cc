@@ -46,6 +46,9 @@ Health level_of(const Case& one) {
   return level;
 }
 
+// From when on every incident needs evidence, before a card may say "Recovered".
+Time answers_from(const Case& one) { return std::min(one.since, one.untold_since.value_or(one.since)); }
+
 }  // namespace
 
 Watch::Watch(const std::map<std::string, std::string>& stored, Prometheus& prometheus, Duration repeat)
@@ -77,7 +80,12 @@ void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
       alert.starts > one.heard_at && (one.over || (one.firing.contains(rule) && alert.starts != one.alert.starts));
   if (is_new || (one.over && alert.firing) || began_anew) {
     const bool may_be_late = one.over && alert.starts == one.alert.starts;
-    one = {.alert = alert, .about_health = is_about_health(alert), .since = alert.starts, .may_be_late = may_be_late};
+    const bool untold = one.about_health && !one.over;
+    one = {.alert = alert,
+           .about_health = is_about_health(alert),
+           .since = alert.starts,
+           .untold_since = untold ? std::optional(answers_from(one)) : std::nullopt,
+           .may_be_late = may_be_late};
     if (!alert.firing) one.told = alert.severity;  // its card came from elsewhere, or was lost
   }
   one.heard_at = now;
@@ -165,16 +173,17 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   std::vector<Incident> closed;
   std::vector<Incident> vanished;
   const bool by_agent = !found.by_readings && one.alert.name != kSilentAlert;
-  if (found.health != Health::kUnknown && found.health < one.told && by_agent) {
+  const bool back_degraded = found.health == Health::kDegraded && one.contact_lost;
+  if (found.health != Health::kUnknown && (found.health < one.told || back_degraded) && by_agent) {
     // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
     if (one.alert.subject.is_node() && one.told == Health::kUnhealthy &&
         has_unhealthy_gpu(prometheus_, one.alert.node)) {
       one.heard_at = now;
       return std::nullopt;
     }
-    closed = closed_incidents(prometheus_, one.alert, one.since, now);
+    closed = closed_incidents(prometheus_, one.alert, answers_from(one), now);
     // The close of one incident does not vouch for another.
-    vanished = vanished_incidents(prometheus_, one.alert, one.since, now, found.health);
+    vanished = vanished_incidents(prometheus_, one.alert, answers_from(one), now, found.health);
     if (!vanished.empty()) closed.clear();
     if (prometheus_.failed()) found.health = Health::kUnknown;
   }
@@ -183,22 +192,21 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   if (found.health == Health::kUnknown) {
     return !one.contact_lost || reminder_due ? std::optional(make_card(News::kContactLost, one, now)) : std::nullopt;
   }
+  const bool unproven = !vanished.empty() || notify::any_on_trust(closed);
   if (found.health >= one.told) {  // the "resolved" was false, and nobody else is reminding
     one.heard_at = now;
     if (!one.contact_lost && !reminder_due && !one.wants_reminder && found.health == one.told) return std::nullopt;
     learn_incidents(one);
     const bool worse = std::exchange(one.told, found.health) < found.health;
-    return make_card(worse                                                   ? News::kFiring
-                     : found.health == Health::kDegraded && one.contact_lost ? News::kStillDegraded
-                                                                             : News::kReminder,
-                     one, now);
+    Card card = make_card(worse ? News::kFiring : back_degraded ? News::kStillDegraded : News::kReminder, one, now);
+    card.unproven = unproven && !worse;
+    return card;
   }
 
   const bool all_drills = !closed.empty() && std::ranges::all_of(closed, &Incident::drill);
   one.drill = all_drills || (closed.empty() && vanished.empty() && one.drill);
   if (!one.drill) std::erase_if(closed, [](const Incident& incident) { return incident.drill; });
   one.over = found.health == Health::kHealthy;
-  const bool unproven = !vanished.empty() || notify::any_on_trust(closed);
   one.incidents = one.over ? std::move(vanished) : open_incidents(prometheus_, one.alert);
   if (!one.over) one.told = found.health;
   // The agent's health says nothing of another rule's fault, and a 0 from an agent that lost its ledger nothing at all.

@@ -15,7 +15,8 @@ struct Case {
   bool about_health = false;             // its rules read an agent's health series
   std::map<std::string, Health> firing;  // by rule
   Time since{};
-  bool may_be_late = false;  // its "firing" names the start of a fault that is already over
+  std::optional<Time> untold_since;  // of the faults before it whose end no card has told
+  bool may_be_late = false;          // its "firing" names the start of a fault that is already over
   Time looked_at{};
   Health told = Health::kHealthy;  // healthy: nothing yet
   Time told_at{};

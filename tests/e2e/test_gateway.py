@@ -3,6 +3,7 @@ import re
 import subprocess
 import time
 import urllib.request
+from datetime import datetime, timezone
 
 import pytest
 
@@ -174,6 +175,19 @@ def test_still_degraded_says_whether_the_worse_fault_was_repaired(scene, closed_
     assert ("Evidence: " in card.text, "nothing shows that it is gone" in card.text) == (repaired, not repaired)
 
 
+def test_still_degraded_after_lost_contact_warns_of_a_fault_that_ended_on_trust(scene):
+    degraded = {**GPU, "alertname": "GpuDegraded"}
+    scene.show(agent_text(1))
+    scene.alert("firing", degraded)
+    scene.card()
+    scene.show("")
+    scene.alert("resolved", degraded)
+    assert scene.card().title.startswith("Contact lost")
+    scene.show(agent_text(1, "operator"))
+    card = scene.card()
+    assert card.title.startswith("Still degraded") and "nothing shows that it is gone" in card.text
+
+
 def test_a_false_resolved_announces_nothing_and_the_gateway_nags_by_itself(scene):
     scene.gateway.stop()
     scene.start("--repeat", "2s")
@@ -259,6 +273,23 @@ def test_an_end_that_no_sender_announces_is_found_and_a_late_firing_reopens_noth
     scene.alert("firing")
     scene.alert("firing", {"node": "last"})
     assert "last" in scene.card().title
+
+
+@pytest.mark.parametrize("closed_by, title", [("reset", "Recovered"), ("operator", "Closed by operator")])
+def test_a_fault_whose_end_went_untold_counts_in_the_next_ones_recovery(scene, closed_by, title):
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    first = closed_series("xid", closed_by, code="119")
+    scene.show(agent_text(2).replace('"119"', '"79"') + first)
+    scene.starts = datetime.now(timezone.utc).isoformat()
+    scene.alert("firing")
+    assert scene.card().title == "Unhealthy: a GPU 7 (Xid 79)"
+    scene.gateway.kill()
+    scene.start()
+    scene.show(agent_text(0) + first + closed_series("xid", "reset", code="79"))
+    scene.alert("resolved")
+    assert wait_for(lambda: [one for one in scene.chat.titles() if "Unhealthy" not in one])[0].startswith(title)
 
 
 def test_a_nodes_recovery_waits_for_its_broken_gpu(scene):

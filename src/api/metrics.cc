@@ -101,11 +101,18 @@ void write_incidents(Exposition& out, const View& view) {
   }
 
   out.family("gpuwitness_incident_opened", "gauge", "When an open incident opened, in Unix seconds.");
-  std::map<EventKey, Time> earliest;
-  for (const Incident& one : view.report->incidents) earliest.try_emplace({one.kind, one.code, one.pci}, one.opened);
-  for (const auto& [key, opened] : earliest) {
-    out.sample({{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}},
-               seconds(opened.time_since_epoch()));
+  // One series to a key, as queries join on it. A real incident goes before a drill.
+  std::map<EventKey, const Incident*> earliest;
+  for (const Incident& one : view.report->incidents) {
+    const Incident*& first = earliest[{one.kind, one.code, one.pci}];
+    if (first == nullptr || (first->drill && !one.drill)) first = &one;
+  }
+  for (const auto& [key, first] : earliest) {
+    out.sample({{"pci", label(key.pci)},
+                {"kind", name(key.kind)},
+                {"code", label(key.code)},
+                {first->drill ? "drill" : "", "true"}},
+               seconds(first->opened.time_since_epoch()));
   }
 
   out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");

@@ -39,6 +39,7 @@ void fields(Case& v, F& f) {
   f("replay", v.replay);
   f("over", v.over);
   f("incidents", v.incidents);
+  f("unproven", v.unproven);
 }
 
 }  // namespace gateway

@@ -25,6 +25,7 @@ constexpr Duration kCheckUnheardEvery = 1min;
 
 constexpr size_t kMostCases = 50000;
 constexpr size_t kMostRules = 64;  // of one case
+constexpr size_t kMostUnproven = 64;
 
 // The rules that read one health series share a case, so that unhealthy can become "still degraded". Any other
 // rule has its own, as the agent's health may know nothing of what it is about.
@@ -48,6 +49,24 @@ Health level_of(const Case& one) {
 
 // From when on every incident needs evidence, before a card may say "Recovered".
 Time answers_from(const Case& one) { return std::min(one.since, one.untold_since.value_or(one.since)); }
+
+bool has_same_end(const std::vector<Incident>& incidents, const Incident& one) {
+  const auto end_of = [](const Incident& any) {
+    return std::tie(any.pci, any.kind, any.code, any.closed_by, any.drill);
+  };
+  return std::ranges::any_of(incidents, [&](const Incident& other) { return end_of(other) == end_of(one); });
+}
+
+// Keeps the ends that have no evidence. Gives all those kept of which `closed` has no record.
+std::vector<Incident> keep_unproven(Case& one, const std::vector<Incident>& closed, std::vector<Incident> vanished) {
+  std::ranges::copy_if(closed, std::back_inserter(vanished), notify::may_be_unrepaired);
+  for (const Incident& incident : vanished) {
+    if (one.unproven.size() < kMostUnproven && !has_same_end(one.unproven, incident)) one.unproven.push_back(incident);
+  }
+  std::vector<Incident> unrecorded = one.unproven;
+  std::erase_if(unrecorded, [&](const Incident& incident) { return has_same_end(closed, incident); });
+  return unrecorded;
+}
 
 }  // namespace
 
@@ -76,8 +95,10 @@ void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
   Case& one = entry->second;
   const std::string rule = rule_of(alert);
   // A start after the last word of this very rule is a new fault, whose predecessor ended unannounced.
-  const bool began_anew =
-      alert.starts > one.heard_at && (one.over || (one.firing.contains(rule) && alert.starts != one.alert.starts));
+  // A milder one is not: it makes the case "still degraded".
+  const bool milder = one.about_health && alert.severity < one.told;
+  const bool began_anew = alert.starts > one.heard_at &&
+                          (one.over || (one.firing.contains(rule) && alert.starts != one.alert.starts && !milder));
   if (is_new || (one.over && alert.firing) || began_anew) {
     const bool may_be_late = one.over && alert.starts == one.alert.starts;
     const bool untold = one.about_health && !one.over;
@@ -85,7 +106,8 @@ void Watch::hear_one(const Alert& alert, bool is_repeat, Time now) {
            .about_health = is_about_health(alert),
            .since = alert.starts,
            .untold_since = untold ? std::optional(answers_from(one)) : std::nullopt,
-           .may_be_late = may_be_late};
+           .may_be_late = may_be_late,
+           .unproven = untold ? one.unproven : std::vector<Incident>()};
     if (!alert.firing) one.told = alert.severity;  // its card came from elsewhere, or was lost
   }
   one.heard_at = now;
@@ -117,8 +139,9 @@ void Watch::learn_incidents(Case& one) {
     return !incident.drill && incident.severity >= incidents[0].severity;
   };
   const bool drill = std::ranges::none_of(incidents, is_real);
-  // A real fault that ends while a drill goes on still gets its own closing card.
-  one.drill = drill && (one.drill || one.told == Health::kHealthy);
+  // Only a drill that makes things worse marks the case, so a real fault that ends during one gets its own closing
+  // card.
+  one.drill = drill && (one.drill || one.told < incidents[0].severity);
   one.incidents = std::move(incidents);
   one.replay = is_replay(prometheus_, one.alert.node);
   one.since = std::min(one.since, opened_at(prometheus_, one.alert).value_or(one.since));
@@ -183,7 +206,8 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
     }
     closed = closed_incidents(prometheus_, one.alert, answers_from(one), now);
     // The close of one incident does not vouch for another.
-    vanished = vanished_incidents(prometheus_, one.alert, answers_from(one), now, found.health);
+    vanished =
+        keep_unproven(one, closed, vanished_incidents(prometheus_, one.alert, answers_from(one), now, found.health));
     if (!vanished.empty()) closed.clear();
     if (prometheus_.failed()) found.health = Health::kUnknown;
   }
@@ -192,14 +216,13 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   if (found.health == Health::kUnknown) {
     return !one.contact_lost || reminder_due ? std::optional(make_card(News::kContactLost, one, now)) : std::nullopt;
   }
-  const bool unproven = !vanished.empty() || notify::any_on_trust(closed);
   if (found.health >= one.told) {  // the "resolved" was false, and nobody else is reminding
     one.heard_at = now;
     if (!one.contact_lost && !reminder_due && !one.wants_reminder && found.health == one.told) return std::nullopt;
     learn_incidents(one);
     const bool worse = std::exchange(one.told, found.health) < found.health;
     Card card = make_card(worse ? News::kFiring : back_degraded ? News::kStillDegraded : News::kReminder, one, now);
-    card.unproven = unproven && !worse;
+    if (card.news == News::kStillDegraded) card.unproven = one.unproven;
     return card;
   }
 
@@ -218,7 +241,7 @@ std::optional<Card> Watch::after_resolved(Case& one, Time now) {
   Card card = make_card(news, one, now);
   card.incidents.insert(card.incidents.begin(), closed.begin(), closed.end());
   card.readings_move = found.by_readings;
-  card.unproven = unproven && !one.over;
+  if (!one.over) card.unproven = one.unproven;
   one.drill = one.drill && one.over;
   return card;
 }

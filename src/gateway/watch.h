@@ -27,6 +27,7 @@ struct Case {
   bool replay = false;
   bool over = false;                // kept for a day, as the same "resolved" can come again
   std::vector<Incident> incidents;  // as last seen open
+  std::vector<Incident> unproven;   // those that ended without evidence; Prometheus may forget them
 };
 
 // Not thread-safe. look() blocks on Prometheus.

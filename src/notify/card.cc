@@ -6,13 +6,15 @@
 
 namespace gpuwitness::notify {
 
-bool any_on_trust(const std::vector<Incident>& closed) {
-  return std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
+bool may_be_unrepaired(const Incident& closed) {
+  return !closed.drill && is_on_trust(closed.closed_by) && closed.closed_by != ClosedBy::kWithdrawn;
 }
 
 News closing_news(const std::vector<Incident>& closed, bool drill) {
   if (drill) return News::kDrillEnded;
-  return any_on_trust(closed) ? News::kClosed : News::kRecovered;
+  const bool on_trust =
+      std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
+  return on_trust ? News::kClosed : News::kRecovered;
 }
 
 std::vector<Card> merged_by_node(std::vector<Card> cards) {
@@ -32,7 +34,7 @@ std::vector<Card> merged_by_node(std::vector<Card> cards) {
     first.subjects.insert(first.subjects.end(), card.subjects.begin(), card.subjects.end());
     first.incidents.insert(first.incidents.end(), card.incidents.begin(), card.incidents.end());
     first.severity = std::max(first.severity, card.severity);
-    first.unproven = first.unproven || card.unproven;
+    first.unproven.insert(first.unproven.end(), card.unproven.begin(), card.unproven.end());
     first.since = std::min(first.since, card.since);
   }
   return merged;

@@ -62,14 +62,14 @@ struct Card {
   std::string alert;                // the gateway's: the rule's name
   std::string alert_summary;        // and its own words, where no incident is known
   bool readings_move = false;       // the gateway's evidence where there is no agent
-  bool unproven = false;            // still degraded: an earlier fault ended on trust, or without a record
   bool details_missing = false;     // Prometheus did not answer
   std::vector<GpuLine> gpus;
   std::vector<OwnerShare> owners;
+  std::vector<Incident> unproven;  // still degraded: the earlier faults that ended on trust, or without a record
 };
 
-// Whether a real one among them was closed on someone's word or by time.
-bool any_on_trust(const std::vector<Incident>& closed);
+// Whether it is a real fault that was closed on someone's word or by time. Withdrawal is a notice's proper end.
+bool may_be_unrepaired(const Incident& closed);
 // The news of an episode that is over, by what closed its incidents.
 News closing_news(const std::vector<Incident>& closed, bool drill);
 

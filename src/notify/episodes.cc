@@ -99,11 +99,14 @@ std::vector<Incident> closed_of(const Episode& episode, const std::vector<Incide
   return found;
 }
 
-bool has_unproven_end(const Episode& episode, const Report& report, const std::vector<Incident>& closed) {
-  const auto vanished = [&](const Incident& one) {
-    return find_by_id(report.incidents, one.id) == nullptr && find_by_id(closed, one.id) == nullptr;
-  };
-  return std::ranges::any_of(episode.incidents, vanished) || any_on_trust(closed_of(episode, closed));
+std::vector<Incident> unproven_ends(const Episode& episode, const Report& report, const std::vector<Incident>& closed) {
+  std::vector<Incident> found;
+  for (const Incident& one : episode.incidents) {
+    if (one.drill || find_by_id(report.incidents, one.id) != nullptr) continue;
+    const Incident* record = find_by_id(closed, one.id);
+    if (record == nullptr || may_be_unrepaired(*record)) found.push_back(record != nullptr ? *record : one);
+  }
+  return found;
 }
 
 // The card for an episode without an open incident. False if it is too early to say.
@@ -197,7 +200,7 @@ Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& 
       std::vector<Incident> both = closed_of(episode, closed);
       both.insert(both.end(), current.begin(), current.end());
       tell(News::kStillDegraded, std::move(both), need);
-      due.cards.back().unproven = has_unproven_end(episode, report, closed);
+      due.cards.back().unproven = unproven_ends(episode, report, closed);
     } else if (now - episode.told_at >= patience() || now < episode.told_at) {
       tell(News::kReminder, current, need);
     }

@@ -86,8 +86,9 @@ class Writer {
                        gpus.empty() ? "" : " " + listed(gpus), faults.empty() ? "" : " (" + listed(faults) + ")");
   }
 
-  // The title, with what to do about an open fault.
+  // The title, with its warning or what to do about an open fault.
   std::string digest_line() const {
+    if (!card_.unproven.empty()) return title() + say({". ", "。"}) + doubt();
     const auto worst = std::ranges::max_element(card_.incidents, {}, &Incident::action);
     return title() +
            (is_open_news(card_.news) && worst != card_.incidents.end() ? fmt::format(", {}", name(worst->action)) : "");
@@ -112,6 +113,21 @@ class Writer {
  private:
   std::string say(Phrase phrase) const { return std::string(phrase.in(language_)); }
 
+  std::string subject_of(const Incident& one) const {
+    return one.pci     ? subject_name(one.kind, one.index, one.pci)
+           : one.index ? short_name({.index = one.index})
+                       : card_.node;
+  }
+
+  std::string doubt() const {
+    std::vector<std::string> faults;
+    faults.reserve(card_.unproven.size());
+    for (const Incident& one : card_.unproven)
+      faults.push_back(fmt::format("{} {}", subject_of(one), gpuwitness::title(one.kind, one.code)));
+    return say({"May still be broken, as nothing shows a repair of: ", "可能仍有故障，以下故障没有修复的证据："}) +
+           listed(faults);
+  }
+
   // A line that several incidents share stands once.
   void add(Phrase label, const std::string& text) {
     std::string line = say(label) + say({": ", "："}) + text;
@@ -126,9 +142,8 @@ class Writer {
                "告警已结束，但没有更新的采样能说明节点状况。请仍按故障对待；有新情况会再通知。"}));
     } else if (card_.news == News::kClosed) {
       lines_.push_back(say({"Nothing shows that the fault is gone.", "没有证据表明故障已排除。"}));
-    } else if (card_.unproven) {
-      lines_.push_back(say({"An earlier fault was closed, and nothing shows that it is gone.",
-                            "先前的一个故障已关闭，但没有证据表明它已排除。"}));
+    } else if (!card_.unproven.empty()) {
+      lines_.push_back(doubt());
     } else if (card_.news == News::kRecovered && card_.incidents.empty()) {
       add({"Evidence", "依据"}, card_.readings_move
                                     ? say({"its readings are back, and moving", "读数已重新出现并在变化"})
@@ -138,11 +153,9 @@ class Writer {
 
   void add_incident(const Incident& one) {
     const std::string meaning = meaning_of(one, language_);
-    const std::string subject = one.pci     ? subject_name(one.kind, one.index, one.pci)
-                                : one.index ? short_name({.index = one.index})
-                                            : card_.node;
     add(one.closed_by ? Phrase{"Was", "原故障"} : Phrase{"What", "故障"},
-        fmt::format("{}, {}{}", subject, gpuwitness::title(one.kind, one.code), meaning.empty() ? "" : ", " + meaning));
+        fmt::format("{}, {}{}", subject_of(one), gpuwitness::title(one.kind, one.code),
+                    meaning.empty() ? "" : ", " + meaning));
     if (one.closed_by) {
       const bool is_evidence = card_.news != News::kClosed && !is_on_trust(one.closed_by);
       add(is_evidence ? Phrase{"Evidence", "依据"} : Phrase{"Closed because", "关闭原因"},
@@ -238,10 +251,12 @@ Card stripped(Card card) {
   card.gpus.clear();
   card.owners.clear();
   card.alert_summary.clear();
-  for (Incident& one : card.incidents) {
-    one.evidence = one.note = one.process = "";
-    one.lines.clear();
-    one.processes.clear();
+  for (auto* incidents : {&card.incidents, &card.unproven}) {
+    for (Incident& one : *incidents) {
+      one.evidence = one.note = one.process = "";
+      one.lines.clear();
+      one.processes.clear();
+    }
   }
   return card;
 }

@@ -12,6 +12,10 @@ from fleet import Alertmanager, Exporter, Gateway, Prometheus, free_port, series
 from harness import HTTP, ROOT, pci, replace, wait_for, xid
 
 GPU = {"node": "a", "pci": pci(7)}
+RESET_NEEDED = "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"
+RESET_DONE = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
+DEGRADED = {**GPU, "alertname": "GpuDegraded"}
+WARNING = f"nothing shows a repair of: GPU 7 ({pci(7)}) Xid 119"
 
 
 def test_the_rules_pass_their_tests_and_link_to_the_runbook():
@@ -38,7 +42,7 @@ def test_from_xid_to_recovery_through_prometheus_and_alertmanager(node, keep):
 
     node.print(xid(2, 31))
     wait_for(lambda: prometheus.query('gpuwitness_kernel_events_total{code="31"}'), timeout=60)
-    node.print(xid(7, 119), xid(7, 154, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"))
+    node.print(xid(7, 119), xid(7, 154, RESET_NEEDED))
     card, = wait_for(lambda: chat.messages, timeout=60)
     assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119)"
     assert all(words in card.text for words in ("GSP", "reboot", "GPU 0: -\n", "GPU 7: - ◀ failed"))
@@ -172,20 +176,72 @@ def test_still_degraded_says_whether_the_worse_fault_was_repaired(scene, closed_
     scene.alert("resolved")
     card = scene.card()
     assert card.title == "Still degraded: a GPU 7 (Xid 63)"
-    assert ("Evidence: " in card.text, "nothing shows that it is gone" in card.text) == (repaired, not repaired)
+    assert ("Evidence: " in card.text, WARNING in card.text) == (repaired, not repaired)
 
 
 def test_still_degraded_after_lost_contact_warns_of_a_fault_that_ended_on_trust(scene):
-    degraded = {**GPU, "alertname": "GpuDegraded"}
     scene.show(agent_text(1))
-    scene.alert("firing", degraded)
+    scene.alert("firing", DEGRADED)
     scene.card()
     scene.show("")
-    scene.alert("resolved", degraded)
+    scene.alert("resolved", DEGRADED)
     assert scene.card().title.startswith("Contact lost")
     scene.show(agent_text(1, "operator"))
     card = scene.card()
-    assert card.title.startswith("Still degraded") and "nothing shows that it is gone" in card.text
+    assert card.title.startswith("Still degraded") and WARNING in card.text
+
+
+@pytest.mark.parametrize("closed_by, title", [("operator", "Closed by operator"), (None, "Closed without evidence")])
+def test_a_doubt_outlives_the_history_of_prometheus_and_a_restart(scene, closed_by, title):
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(1, closed_by))
+    scene.alert("resolved")
+    scene.card()
+    wait_for(lambda: scene.gateway.metric("gpuwitness_outbox_cards") == 0)
+    scene.gateway.stop()
+    scene.show(agent_text(0) + closed_series("xid", "quiet", code="63"))
+    scene.prometheus.forget()
+    scene.prometheus.scrape()
+    scene.start()
+    assert scene.card().title == f"{title}: a GPU 7 (Xid 119)"
+
+
+def test_a_milder_alert_that_begins_anew_still_warns(scene):
+    scene.show(agent_text(1))
+    scene.alert("firing", DEGRADED)
+    scene.card()
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(1, "operator"))
+    scene.gateway.alertmanager("firing", DEGRADED, starts=datetime.now(timezone.utc).isoformat())
+    scene.alert("resolved")
+    assert WARNING in scene.card().text
+
+
+def test_a_drill_on_a_degraded_gpu_is_marked_and_undoes_no_repair(node, keep):
+    chat, listen = keep(Chat("webhook")), ["--listen", f"127.0.0.1:{free_port()}"]
+    agent = node.start(*listen)
+    prometheus = keep(Prometheus(node.folder, [listen[1]], scrape="200ms"))
+    gateway = keep(Gateway(node.folder, *chat.flags, "--prometheus", prometheus.url))
+    starts = datetime.now(timezone.utc).isoformat()
+
+    def card(status, health):
+        wait_for(lambda: prometheus.query(f'gpuwitness_gpu_health{{pci="{pci(7)}"}} == {health}'), timeout=60)
+        count = len(chat.messages)
+        gateway.alertmanager(status, {"node": "gpu-17", "pci": pci(7)}, starts=starts)
+        return wait_for(lambda: chat.messages[count:])[0]
+
+    node.print(xid(7, 4242), xid(7, 119), xid(7, 154, RESET_NEEDED))
+    card("firing", 2)
+    node.print(xid(7, 154, RESET_DONE))
+    assert "Evidence: " in card("resolved", 1).text
+    assert agent.ask("drill", "--gpu", "7").returncode == 0
+    assert card("firing", 2).title.startswith("DRILL Unhealthy")
+    assert agent.ask("set-healthy", "--incident", agent.incidents(drill=True)[0]["id"], "--note", "x").returncode == 0
+    assert card("resolved", 1).body["cards"][0]["unproven"] == []
 
 
 def test_a_false_resolved_announces_nothing_and_the_gateway_nags_by_itself(scene):

@@ -30,7 +30,7 @@ class Fault:
     scraped: list = dataclasses.field(default_factory=list)  # when Prometheus had it for open
 
     def labels(self):
-        return {"kind": "xid", "code": "48" if self.name == "drill" else self.name}
+        return {"kind": "xid", "code": "119" if self.name == "drill" else self.name}
 
     def drill(self):
         return {"drill": "true"} if self.name == "drill" else {}
@@ -79,7 +79,8 @@ class Life:
         for one in self.open():
             text += series("gpuwitness_incident", **self.where, **one.labels(), **{"drill": "false", **one.drill()},
                            severity="unhealthy" if LEVELS[one.name] == 2 else "degraded", action="reboot")
-            text += series("gpuwitness_incident_opened", one.opened, **self.where, **one.labels())
+            if not one.drill() or all(other.name != "119" for other in self.open()):
+                text += series("gpuwitness_incident_opened", one.opened, **self.where, **one.labels(), **one.drill())
         for one in {(one.name, one.closed_by): one for one in self.records}.values():
             text += series("gpuwitness_incident_closed", one.ended, **self.where, **one.labels(), **one.drill(),
                            closed_by=one.closed_by)
@@ -121,8 +122,11 @@ class Life:
             if card["news"] == "drill_ended" and any(LEVELS[name] == 2 for name in doubts):
                 return f"the end of a drill hides {doubts}"
             worse = [name for name in doubts if LEVELS[name] == 2]
-            if card["news"] == "still_degraded" and worse and not card["unproven"]:
+            named = {str(one["code"]) for one in card["unproven"]}
+            if card["news"] == "still_degraded" and set(worse) - named:
                 return f"no word that nothing repaired {worse}"
+            if named - {one.name for one in self.faults if one.ended and one.closed_by in (None, "operator")}:
+                return f"a needless doubt of {named}"
             since = None if card["news"] in FINAL else since
         return None
 

@@ -1,6 +1,7 @@
 #include "notify/episodes.h"
 
 #include "fake_node.h"
+#include "notify/message.h"
 
 namespace gpuwitness {
 namespace {
@@ -38,7 +39,25 @@ TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
   const auto cards = episodes.look(degraded, {}, node.now.wall + 2s).cards;
   ASSERT_EQ(cards.size(), 1);
   EXPECT_EQ(cards[0].news, notify::News::kStillDegraded);
-  EXPECT_TRUE(cards[0].unproven);
+  ASSERT_EQ(cards[0].unproven.size(), 1);
+  EXPECT_EQ(cards[0].unproven[0].code, 119);
+}
+
+TEST(Cards, TheWarningNamesItsFaultAndSurvivesADigest) {
+  const notify::Card repaired{.news = notify::News::kStillDegraded, .node = "a"};
+  notify::Card doubted = repaired;
+  doubted.unproven = {{.kind = Kind::kXid, .code = 79, .index = 1}};
+  const auto cards = notify::merged_by_node({repaired, doubted});
+  const std::string warning = "May still be broken, as nothing shows a repair of: GPU 1 Xid 79";
+  EXPECT_EQ(notify::compose(cards, notify::Language::kEnglish).lines.at(0), warning);
+  EXPECT_EQ(notify::compose(std::vector{repaired, doubted}, notify::Language::kEnglish).lines,
+            (std::vector<std::string>{"Still degraded: a", "Still degraded: a. " + warning}));
+}
+
+TEST(Cards, AWithdrawnNoticeAndADrillNeedNoRepair) {
+  EXPECT_TRUE(notify::may_be_unrepaired({.closed_by = ClosedBy::kOperator}));
+  EXPECT_FALSE(notify::may_be_unrepaired({.closed_by = ClosedBy::kWithdrawn}));
+  EXPECT_FALSE(notify::may_be_unrepaired({.drill = true, .closed_by = ClosedBy::kOperator}));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpuwitness VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUWITNESS_STATIC "Link one self-contained executable" OFF)
-option(GPUWITNESS_TESTS "Offer the targets unit_tests, simulation and fuzzer" OFF)
+option(GPUWITNESS_TESTS "Offer the targets unit_tests, simulation, stub_nvml and fuzzer" OFF)
 set(GPUWITNESS_SANITIZE "" CACHE STRING "The value of -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -33,6 +33,12 @@ if(GPUWITNESS_STATIC)
 endif()
 find_package(Threads REQUIRED)
 
+# Nearly every file parses these, so they are compiled once.
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+add_library(common_headers OBJECT ${CMAKE_BINARY_DIR}/empty.cc)
+target_precompile_headers(common_headers PRIVATE <algorithm> <chrono> <deque> <fmt/core.h> <functional> <map> <memory>
+  <mutex> <optional> <set> <span> <string> <thread> <tl/expected.hpp> <variant> <vector>)
+
 # One library per room. Plain library names let the linker pick the .a or the .so.
 function(room name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
@@ -40,6 +46,7 @@ function(room name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC src)
   target_link_libraries(${name} PUBLIC ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM common_headers)
 endfunction()
 
 # The kubelet's gRPC interfaces. Lint needs their headers, and builds only kubelet_api_sources.
@@ -93,7 +100,13 @@ if(GPUWITNESS_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
   target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE) # they compile three times as fast
+  target_precompile_headers(unit_tests PRIVATE <algorithm> <chrono> <fmt/core.h> <gmock/gmock.h> <tl/expected.hpp>)
   target_link_libraries(unit_tests PRIVATE fuzz_targets gmock gtest_main gtest)
+
+  # What NVIDIA's real nvidia-smi runs over in the tests. It is loaded by that program, so it takes none of our flags.
+  add_library(stub_nvml SHARED EXCLUDE_FROM_ALL tests/tools/stub_nvml/node.cc tests/tools/stub_nvml/nvml.cc)
+  set_target_properties(stub_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stub_nvml
+    COMPILE_OPTIONS "-O1;-Wall;-Wextra;-Wno-missing-field-initializers" LINK_OPTIONS "")
 
   file(GLOB simulation_sources CONFIGURE_DEPENDS tests/sim/*.cc)
   add_executable(simulation EXCLUDE_FROM_ALL ${simulation_sources})

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuwitness" / "tidy"
+TIDY_COMMANDS = ROOT / "build" / "tidy"
 
 # The build's flags are for g++, and libstdc++ 12 calls its own deprecated functions in stable_sort.
 TIDY_FLAGS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
@@ -76,7 +77,7 @@ def tidy(path: Path, salt: str) -> bool:
     passed = CACHE / digest.hexdigest()
     if passed.exists():
         return True
-    done = subprocess.run(["clang-tidy-19", "--quiet", *TIDY_FLAGS, "-p", str(ROOT / "build"), str(path)],
+    done = subprocess.run(["clang-tidy-19", "--quiet", *TIDY_FLAGS, "-p", str(TIDY_COMMANDS), str(path)],
                           capture_output=True, text=True)
     if done.returncode == 0:
         passed.touch()
@@ -90,6 +91,10 @@ def check_tidy() -> bool:
     version = subprocess.check_output(["clang-tidy-19", "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
     commands = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     commands = [entry for entry in commands if not Path(entry["file"]).is_relative_to(ROOT / "build")]
+    for entry in commands:  # clang cannot read g++'s precompiled headers
+        entry["command"] = re.sub(r" -Winvalid-pch| -include \S*cmake_pch.hxx", "", entry["command"])
+    TIDY_COMMANDS.mkdir(exist_ok=True)
+    (TIDY_COMMANDS / "compile_commands.json").write_text(json.dumps(commands))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda entry: tidy(Path(entry["file"]), version + entry["command"]), commands)))
 

@@ -11,6 +11,7 @@
 #include "agent/triggers.h"
 #include "agent/wording.h"
 #include "api/compat/gpud_routes.h"
+#include "api/redaction.h"
 #include "api/replies.h"
 #include "api/routes.h"
 #include "core/text.h"
@@ -19,6 +20,7 @@
 #include "kernel/follower.h"
 #include "kube/kubernetes.h"
 #include "ledger/writer.h"
+#include "notify/episodes.h"
 #include "os/clock.h"
 #include "os/http_server.h"
 #include "os/log.h"
@@ -40,8 +42,11 @@ struct Message {
   os::Respond respond;  // set for an operator's command
   std::optional<Moment> replayed_at;
   std::optional<os::HttpResponse> answer;
-  std::function<void()> after_observing;
 };
+
+// Probes and scrapes are answered at once, as are commands. Every other reader waits its turn on a thread apart.
+bool is_essential(const os::HttpRequest& request) { return request.path == "/healthz" || request.path == "/metrics"; }
+bool is_costly(const os::HttpRequest& request) { return request.method == "GET" && !is_essential(request); }
 
 class Agent {
  public:
@@ -58,11 +63,16 @@ class Agent {
     const bool live_log = !options_.replay || options_.kernel_log != "none";
     const std::string boot = live_log ? os::boot_id(options_.hardware.host_root) : "";
     step({{.facts = {boot.empty() ? Fact(Tick{}) : Fact(Boot{boot}), Tick{}}}});
-    if (outbox) notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), board_);
+    if (outbox) {
+      notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), board_,
+                                             [this](Fact fact) { inbox_.push({.facts = {std::move(fact)}}); });
+    } else {
+      step({{.facts = {OutboxStatus{}}}});  // there is none to write any more
+    }
     server_ = std::make_unique<os::HttpServer>(
         std::move(tcp_socket), std::move(control_socket),
         [this](const os::HttpRequest& request, const os::Respond& respond) { handle(request, respond); }, kLargestBody,
-        options_.tls);
+        options_.tls, is_costly);
     if (live_log) {
       follower_ = std::make_unique<kernel::Follower>(
           kernel::make_source(options_.kernel_log, position_), options_.hardware.host_root,
@@ -81,6 +91,8 @@ class Agent {
   ~Agent() {
     inbox_.close();
     inbox_.take_all();  // a waiting command holds a connection, which must not outlive the server
+    trigger_requests_.close();
+    trigger_requests_.take_all();
     triggers_ = {};
     writer_.reset();
   }
@@ -89,8 +101,12 @@ class Agent {
     const Duration end = options_.run_for ? os::now().uptime + *options_.run_for : Duration::max();
     while (!os::wait_for_input({terminated.get()}, 0ms) && os::now().uptime < end) {
       os::tell_service_manager(os::kAlive);
-      const bool news = os::wait_for_input({inbox_.fd(), terminated.get()}, std::min(tick(), end - os::now().uptime));
-      step(news ? inbox_.take_all() : std::vector<Message>{{.facts = {Tick{}}}});
+      os::wait_for_input({inbox_.fd(), trigger_requests_.fd(), terminated.get()},
+                         std::min(time_to_tick(), end - os::now().uptime));
+      take_trigger_requests();
+      std::vector<Message> messages = inbox_.take_all();
+      if (messages.empty()) messages.push_back({.facts = {Tick{}}});
+      step(std::move(messages));
     }
   }
 
@@ -123,35 +139,48 @@ class Agent {
     if (options_.notices) poller_ = std::make_unique<notice::Poller>(*options_.notices, 4 * interval, tell);
   }
 
-  // Drills and expiry end by the clock alone.
-  Duration tick() const {
-    const bool timed = std::ranges::any_of(
-        state_.open, [&](const Incident& one) { return one.drill || options_.health.expire_after; });
-    return timed || !triggers_.empty() ? 250ms : 20s;
+  // Drills and expiry end by the clock alone. A replay's clock runs at its own speed, so it is asked often.
+  Duration time_to_tick() const {
+    const auto deadline = health::time_to_next_deadline(state_, options_.health, clock_.now());
+    const bool asks_often = !triggers_.empty() || (deadline && options_.replay);
+    return std::min<Duration>(deadline.value_or(20s), asks_often ? 250ms : 20s);
+  }
+
+  void take_trigger_requests() {
+    for (std::function<void()>& answer : trigger_requests_.take_all()) {
+      triggers_.add(std::move(answer), os::now().uptime);
+      sampler_->observe_soon();
+      host_->observe_soon();
+    }
   }
 
   os::HttpResponse serve(const os::HttpRequest& request) const {
     api::View view = board_.view();
-    if (request.method == "GET" && request.path == "/api/v1/wording") return serve_wording(request, view, state_dir_);
     if (notifier_) view.channels = notifier_->status();
+    const bool trusted = api::is_trusted(request, options_.token);
+    if (!trusted && request.method == "GET" && !is_essential(request)) view = api::redacted(std::move(view), request);
+    if (request.method == "GET" && request.path == "/api/v1/wording")
+      return serve_wording(request, view, trusted ? state_dir_ : "");
     return api::serve(request, view, board_.stalled(os::now().uptime));
   }
 
-  // On the server's thread.
+  // On any of the server's threads.
   void handle(const os::HttpRequest& request, const os::Respond& respond) {
+    const auto refuse_as_busy = [&] { respond(api::refusal(503, "the agent is busy; try again")); };
     auto command = read_command(request, options_.token, *board_.view().report);
-    Message message;
     if (command && !*command) return respond(command->error());
     if (command) {
-      message = {.facts = {std::move((*command)->fact)}, .respond = respond, .answer = std::move((*command)->answer)};
-      if (options_.replay && std::holds_alternative<Pause>(message.facts[0]))
+      if (options_.replay && std::holds_alternative<Pause>((*command)->fact))
         return respond(api::refusal(409, "this is a replay, which uses no GPU; there is nothing to pause"));
+      const bool queued = inbox_.try_push(
+          {.facts = {std::move((*command)->fact)}, .respond = respond, .answer = std::move((*command)->answer)});
+      if (!queued) refuse_as_busy();
     } else if (api::is_trigger(request) && !options_.replay) {
-      message.after_observing = [this, request, respond] { respond(serve(request)); };
+      const bool queued = trigger_requests_.try_push([this, request, respond] { respond(serve(request)); });
+      if (!queued) refuse_as_busy();
     } else {
-      return respond(serve(request));
+      respond(serve(request));
     }
-    if (!inbox_.try_push(std::move(message))) respond(api::refusal(503, "the agent is busy; try again"));
   }
 
   Moment moment_of(Message& message) {
@@ -177,11 +206,6 @@ class Agent {
         confirmations.emplace_back([respond = message.respond, answer = message.answer, reply](const Result<>& stored) {
           respond(confirmation(answer, reply, stored));
         });
-      }
-      if (message.after_observing) {
-        triggers_.add(std::move(message.after_observing), now.uptime);
-        changes.wants_observation = true;
-        host_->observe_soon();
       }
       if (message.position) position_ = *message.position;
     }
@@ -214,6 +238,7 @@ class Agent {
   Narrator narrator_;
   Triggers triggers_;
   os::Queue<Message> inbox_{kInboxSize};
+  os::Queue<std::function<void()>> trigger_requests_{0};  // apart from the inbox, in which readers get no room
   std::unique_ptr<ledger::Writer> writer_;
   std::unique_ptr<Notifier> notifier_;
   std::unique_ptr<os::HttpServer> server_;
@@ -237,7 +262,8 @@ Result<> run(Options options) {
   if (!opened->notice.empty()) os::log("{}", opened->notice);
   Result<std::unique_ptr<notify::Store>> outbox;
   if (!options.notify.channels.empty())
-    outbox = notify::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"));
+    outbox = notify::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"),
+                                 notify::check_agent_item);
   if (!outbox) return pass_on(outbox);
   const std::string certificate = options.replay ? "" : os::join_path(options.state_dir, "tls.pem");
   if (!options.tls) options.tls = os::TlsIdentity::self_signed(certificate, options.health.node);

@@ -32,7 +32,9 @@ Read read_fault(const os::HttpRequest& request, const Report& report) {
   const auto line = api::read_gpud_fault(request, report);
   if (!line) return tl::unexpected(line.error());
   std::optional<KernelEvent> found;
-  kernel::Parser().parse(*line, [&](KernelEvent& event, const kernel::Place&) { found = found.value_or(event); });
+  kernel::Parser(kernel::Parser::Mode::kSaved).parse(*line, [&](KernelEvent& event, const kernel::Place&) {
+    found = found.value_or(event);
+  });
   if (!found)
     return tl::unexpected(api::gpud_refusal(400, "gpuwitness judges no such kernel message; try an Xid line"));
   found->injected = true;

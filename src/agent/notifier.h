@@ -4,6 +4,7 @@
 
 #include "agent/board.h"
 #include "notify/outbox.h"
+#include "outlet/link.h"
 
 namespace gpuwitness::agent {
 
@@ -11,7 +12,7 @@ namespace gpuwitness::agent {
 // disk nor a chat service delays health.
 class Notifier {
  public:
-  Notifier(const notify::Options& options, std::unique_ptr<notify::Store> store, const Board& board);
+  Notifier(const notify::Options& options, std::unique_ptr<notify::Store> store, const Board& board, outlet::Tell tell);
   ~Notifier() { stop_.raise(); }
 
   // There is a new report. Thread-safe, as is status().
@@ -19,6 +20,8 @@ class Notifier {
   std::vector<ChannelStatus> status() const { return outbox_.status(); }
 
  private:
+  void run(const Board& board, Duration repeat, const outlet::Tell& tell);
+
   std::unique_ptr<notify::Store> store_;
   notify::Outbox outbox_;
   os::Signal news_;

@@ -25,34 +25,50 @@ Take taker(State& state, const health::Settings& settings) {
   };
 }
 
-// Gives the number of its lines.
-uint64_t read_log(const std::string& kernel_log, const std::string& host_root, const Take& take,
-                  const std::function<void(const KernelEvent&)>& on_event) {
-  uint64_t lines = 0;
-  const std::string boot = os::boot_id(host_root);
-  take(Boot{boot});
-  const auto source = kernel::make_source(kernel_log, {});
-  const Duration deadline = os::now().uptime + kLongestRead;
-  while (source) {
-    const auto at_end = source->read(boot, [&](const kernel::Batch& batch) {
-      take(RecordsLost{batch.lost});
-      for (const KernelEvent& event : batch.events) {
-        if (on_event && event.earlier_boot.empty()) on_event(event);
-        take(event);
-      }
-      return true;
-    });
-    lines = source->lines_read();
-    if (at_end && !*at_end && os::wait_for_input({source->fd()}, deadline - os::now().uptime)) continue;
-    if (at_end && *at_end) {
-      take(LogEnd{os::now().uptime});
-    } else {
-      take(LogUnreadable{at_end ? "the kernel log did not come to its end" : at_end.error().message, source->remedy()});
-    }
-    break;
+// Reads a log to its end, and on from there when it is asked again.
+class LogReader {
+ public:
+  LogReader(const std::string& kernel_log, const std::string& host_root, Take take,
+            std::function<void(const KernelEvent&)> on_event)
+      : source_(kernel::make_source(kernel_log, {})),
+        boot_(os::boot_id(host_root)),
+        take_(std::move(take)),
+        on_event_(std::move(on_event)) {
+    take_(Boot{boot_});
   }
-  return lines;
-}
+
+  void read() {
+    if (!source_) return;
+    const Duration deadline = os::now().uptime + kLongestRead;
+    const auto deliver = [this](const kernel::Batch& batch) { return take_batch(batch); };
+    auto at_end = source_->read(boot_, deliver);
+    while (at_end && !*at_end && os::wait_for_input({source_->fd()}, deadline - os::now().uptime))
+      at_end = source_->read(boot_, deliver);
+    if (at_end && *at_end) {
+      take_(LogEnd{os::now().uptime});
+    } else {
+      take_(
+          LogUnreadable{at_end ? "the kernel log did not come to its end" : at_end.error().message, source_->remedy()});
+    }
+  }
+
+  uint64_t lines() const { return source_ ? source_->lines_read() : 0; }
+
+ private:
+  bool take_batch(const kernel::Batch& batch) {
+    if (batch.lost > 0) take_(RecordsLost{batch.lost});
+    for (const KernelEvent& event : batch.events) {
+      if (on_event_ && event.earlier_boot.empty()) on_event_(event);
+      take_(event);
+    }
+    return true;
+  }
+
+  std::unique_ptr<kernel::Source> source_;
+  std::string boot_;
+  Take take_;
+  std::function<void(const KernelEvent&)> on_event_;
+};
 
 }  // namespace
 
@@ -60,7 +76,7 @@ Report judge_once(const std::string& kernel_log, const std::string& host_root, c
                   const Snapshot& snapshot) {
   State state;
   const Take take = taker(state, settings);
-  read_log(kernel_log, host_root, take, {});
+  LogReader(kernel_log, host_root, take, {}).read();
   take(snapshot);
   return health::make_report(state, settings, os::now());
 }
@@ -69,7 +85,10 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
                const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
   State state;
   const Take take = taker(state, settings);
-  Look look{.lines = read_log(kernel_log, hardware.host_root, take, on_event)};
+  LogReader log(kernel_log, hardware.host_root, take, on_event);
+  log.read();
+  std::this_thread::sleep_for(1ms);  // only an answer from after a line can end its incident
+  Look look;
   hardware::Options without_backoff = hardware;
   without_backoff.interval = 0ms;
   hardware::Observer observer(without_backoff);
@@ -81,6 +100,8 @@ Look look_once(const std::string& kernel_log, const hardware::Options& hardware,
     take(look.snapshot);
     if (with_host) take(host.observe(true));
   }
+  log.read();  // an incident ends only if asking the GPU has logged nothing new
+  look.lines = log.lines();
   look.report = health::make_report(state, settings, os::now());
   return look;
 }

@@ -19,7 +19,7 @@ os::HttpResponse serve_wording(const os::HttpRequest& request, const api::View& 
     all[one.id] = {{"summary", meaning_of(one, *language)},
                    {"remedy", remedy_of(one, *language)},
                    {"closes_when", clearing_of(one, *language)},
-                   {"state_dir", state_dir}};
+                   {"state_dir", encode(state_dir)}};
   }
   for (const Incident& one : std::span(*view.closed).last(std::min(kClosedShown, view.closed->size()))) {
     all[one.id] = {{"summary", meaning_of(one, *language)},

@@ -25,6 +25,11 @@ History history_of(const View& view) {
                   .changes = *view.changes,
                   .replay = view.report->replay,
                   .cards = view.report->cards};
+  // A GPU has one number, also where an incident was stored with another.
+  for (Incident& incident : history.incidents) {
+    const auto gpu = std::ranges::find(view.report->gpus, incident.pci, &GpuReport::pci);
+    if (incident.index && gpu != view.report->gpus.end() && gpu->index) incident.index = gpu->index;
+  }
   history.incidents.insert(history.incidents.end(), view.report->incidents.begin(), view.report->incidents.end());
   std::ranges::stable_sort(history.incidents, {}, &Incident::opened);
   return history;

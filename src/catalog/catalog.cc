@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "catalog/symptoms.h"
 #include "core/text.h"
 
 namespace gpuwitness::catalog {
@@ -32,6 +33,7 @@ constexpr KindEntry kKinds[] = {
     {Kind::kInitFailed, kFatal, kReboot, "The driver could not initialise the GPU"},
     {Kind::kDriverMismatch, kWarning, kCheckApplication, "NVIDIA libraries do not match the loaded kernel module",
      "After a driver upgrade, reload the driver or reboot. Otherwise find the container with its own libraries."},
+    {Kind::kDriverError, kWarning, kReboot, "The NVIDIA driver reports a fault without an Xid"},
     {Kind::kPcieError, kWarning, kInspectHardware, "Uncorrected PCIe error or lost link",
      "If it repeats, have the card, riser and slot checked."},
     {Kind::kInfiniband, kWarning, kInspectHardware, "Network adapter fault",
@@ -48,13 +50,13 @@ constexpr KindEntry kKinds[] = {
     // For `explain`. The rule that finds one of these words its own incident.
     {Kind::kMissing, kFatal, kReboot, "A known GPU is gone from the bus, or left out while others answer"},
     {Kind::kUnresponsive, kFatal, kReboot, "nvidia-smi hangs on the GPU"},
-    {Kind::kFrozen, kWarning, kReboot, "Power, temperature and clock have stopped moving; unhealthy under a workload"},
+    {Kind::kFrozen, kWarning, kReboot, "The readings of a GPU that has work have stopped moving"},
     {Kind::kPartial, kWarning, kResetGpu, "The GPU no longer gives readings that it gave in this boot"},
     {Kind::kResetRequired, kFatal, kResetGpu, "The driver asks for a reset or a reboot"},
     {Kind::kGpuMemory, kWarning, kResetGpu,
      "Uncorrectable memory errors or a pending remap; unhealthy if a remap failed"},
     {Kind::kSlowdown, kWarning, kInspectHardware, "Heat or the power supply keeps the clock down"},
-    {Kind::kLink, kWarning, kInspectHardware, "PCIe lanes or an NVLink are lost"},
+    {Kind::kLink, kWarning, kInspectHardware, "PCIe lanes or an NVLink are lost, or the NVLink fabric is unhealthy"},
     {Kind::kDrift, kWarning, kNone, "The node differs from its qualified profile"},
     {Kind::kBlind, kFatal, kNone, "The agent cannot read the kernel log, or no driver answers",
      "Run gpuwitness doctor."},
@@ -72,37 +74,7 @@ constexpr KindEntry kKinds[] = {
     {Kind::kWear, kWarning, kInspectHardware, "The card still works, but its errors or failures are rising"},
     {Kind::kNotice, kWarning, kNone, "A warning from outside, such as a cloud vendor's",
      "Move work off the node before the time that it names, and follow the sender's advice."},
-};
-
-struct Note {
-  int code;
-  std::string_view text;
-};
-constexpr std::string_view kNvlinkNote = "A line that says Nonfatal is only a warning.";
-constexpr Note kXidNotes[] = {
-    {13,
-     "One fault prints hundreds of lines. Suspect the GPU only if different programs fail on the same GPC and TPC."},
-    {31, "Usually a bad pointer in the program. On many nodes at once, suspect the driver version."},
-    {45, "Follows Ctrl-C, SIGKILL and most fatal Xids. Look at what came before it."},
-    {48, "Usually comes with 63 or 64, which say whether the memory could be retired."},
-    {63, "The retirement takes effect at the next reset."},
-    {74, "Healthy GPUs print it too when the GPU at the other end of the link dies."},
-    {79, "May need a full power cycle. The process in the line noticed the fault and rarely caused it."},
-    {109, "A program can cause it. If that is common at your site, lower it with --policy."},
-    {110, "Only a power cycle clears it."},
-    {119, "nvidia-smi may go on showing plausible, frozen values. A reset often fails, so reboot."},
-    {120, "A reset often fails, so reboot."},
-    {144, kNvlinkNote},
-    {145, kNvlinkNote},
-    {146, kNvlinkNote},
-    {147, kNvlinkNote},
-    {148, kNvlinkNote},
-    {149, kNvlinkNote},
-    {150, kNvlinkNote},
-    {154,
-     "Judged by the new value: 0x0 is good news; 0x1, 0x3 and 0x4 ask for a reset; 0x5 is a warning; "
-     "0x2 asks for a reboot, and every GPU of the node prints it."},
-    {175, "Newer drivers print it in place of 119."},
+    {Kind::kInherited, kFatal, kReboot, "A node condition shows a fault whose record was lost with the ledger"},
 };
 
 const KindEntry* find_kind(Kind kind) {
@@ -121,9 +93,10 @@ Recovery recovery(std::optional<uint32_t> to) {
     case kRecoveryNone:
       return {{kInfo, kNone}, "The driver no longer asks for a recovery"};
     case kRecoveryResetGpu:
-    case kRecoveryDrainPeers:
     case kRecoveryDrainAndReset:
       return {{kFatal, kResetGpu}, "The driver asks for a reset of this GPU"};
+    case kRecoveryDrainPeers:
+      return {{kWarning, kCheckApplication}, "The driver waits for the traffic between GPUs to end"};
     case kRecoveryRebootNode:
       return {{kFatal, kReboot}, "The driver asks for a reboot of the node"};
     case kRecoveryImexDomain:
@@ -142,6 +115,7 @@ const Entry* find(Kind kind, int code) {
 }
 
 Judgement classify(const KernelEvent& event) {
+  if (const SymptomEntry* symptom = find_symptom(event.symptom)) return {symptom->event_class, symptom->action};
   if (const KindEntry* kind = find_kind(event.kind)) return {kind->event_class, kind->action};
   if (event.is_recovery_change()) return recovery(event.recovery_to).judgement;
   const Entry* entry = event.code ? find(event.kind, *event.code) : nullptr;
@@ -153,6 +127,7 @@ Judgement classify(const KernelEvent& event) {
 }
 
 std::string summary(const KernelEvent& event) {
+  if (const SymptomEntry* symptom = find_symptom(event.symptom)) return std::string(symptom->meaning);
   if (const KindEntry* kind = find_kind(event.kind)) return std::string(kind->meaning);
   if (event.is_recovery_change()) return std::string(recovery(event.recovery_to).meaning);
   const Entry* entry = event.code ? find(event.kind, *event.code) : nullptr;
@@ -160,11 +135,16 @@ std::string summary(const KernelEvent& event) {
   return capitalised(entry->meaning);
 }
 
-std::string remedy(Kind kind, Action action, bool about_gpu) {
+std::string remedy(Kind kind, Action action, bool about_gpu, Symptom symptom) {
+  const SymptomEntry* stated = find_symptom(symptom);
+  if (stated != nullptr && stated->action == action) return std::string(stated->remedy);
   const KindEntry* entry = find_kind(kind);
   if (entry != nullptr && !entry->remedy.empty() && entry->action == action) return std::string(entry->remedy);
   switch (action) {
     case kNone:
+      // These need something done that no action names, and the gateway knows only the kind and the action.
+      if (kind == Kind::kInitFailed || kind == Kind::kPcieError || kind == Kind::kLink)
+        return "Run gpuwitness status on the node, which names the cause and the remedy.";
       return "Nothing to do now. Watch whether it repeats.";
     case kCheckApplication:
       return "Check the program that ran on this GPU, and restart it.";
@@ -178,10 +158,19 @@ std::string remedy(Kind kind, Action action, bool about_gpu) {
   return about_gpu ? "Have the card inspected or replaced; a reboot is not enough." : "Have the hardware inspected.";
 }
 
-std::string_view note(Kind kind, std::optional<int> code) {
-  if (kind == Kind::kSxid) return "The word in the line, Fatal or Non-fatal, outranks this entry.";
-  const auto* entry = std::ranges::find(kXidNotes, code.value_or(-1), &Note::code);
-  return entry == std::end(kXidNotes) ? std::string_view() : entry->text;
+bool needs_operator_to_close(const Incident& incident) {
+  if (incident.drill) return false;
+  if (incident.kind == Kind::kWear || incident.check == Check::kPcie) return true;
+  // What observation found ends when it is seen to be gone, and these kinds end with an answer or an all-clear.
+  const bool observed = incident.check || (incident.kind >= Kind::kMissing && incident.kind != Kind::kInherited) ||
+                        incident.subject == "ledger" || incident.subject == "outbox";
+  const bool ends_by_itself =
+      incident.kind == Kind::kInitFailed || incident.kind == Kind::kDriverMismatch ||
+      (incident.kind == Kind::kXid && incident.code == kRecoveryXid && incident.action != kNone);
+  const bool nothing_to_do = incident.action == kNone &&
+                             (incident.kind == Kind::kXid || incident.kind == Kind::kSxid) &&
+                             incident.severity != Health::kUnhealthy;
+  return !observed && !ends_by_itself && !nothing_to_do && incident.action != kReboot;
 }
 
 }  // namespace gpuwitness::catalog

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/event.h"
+#include "core/incident.h"
 
 namespace gpuwitness::catalog {
 
@@ -31,8 +32,11 @@ Judgement classify(const KernelEvent& event);
 
 std::string summary(const KernelEvent& event);
 // What to do, as a sentence.
-std::string remedy(Kind kind, Action action, bool about_gpu);
-// What else is worth knowing about a code; empty for most.
+std::string remedy(Kind kind, Action action, bool about_gpu, Symptom symptom = Symptom::kNone);
+// Whether its remedy can be carried out and leave no evidence, as a reset or a new cable does. The remedy must then
+// name set-healthy.
+bool needs_operator_to_close(const Incident& incident);
+// What else is worth knowing about a code, and why its class differs from NVIDIA's where it does; empty for most.
 std::string_view note(Kind kind, std::optional<int> code);
 
 }  // namespace gpuwitness::catalog

@@ -16,7 +16,8 @@ bool of_kind(const Incident& one) {
 
 // An unreadable log must not pass for one without Xids.
 bool of_xid(const Incident& one) {
-  return names_a_gpu(one.kind) || (one.kind == kBlind && one.subject == "kernel_log");
+  return names_a_gpu(one.kind) || of_kind<kDriverError, kInherited>(one) ||
+         (one.kind == kBlind && one.subject == "kernel_log");
 }
 
 // gpud reports a GPU that it cannot read under each polled component, and ecc is the one that its users alert on.
@@ -25,7 +26,7 @@ bool of_ecc(const Incident& one) {
          (one.kind == kBlind && !of_xid(one));
 }
 
-bool of_nvlink(const Incident& one) { return one.kind == kLink && one.subject == "nvlink"; }
+bool of_nvlink(const Incident& one) { return one.kind == kLink && one.subject != "pcie"; }
 bool of_pci(const Incident& one) { return one.kind == kPcieError || (one.kind == kLink && !of_nvlink(one)); }
 bool of_library(const Incident& one) { return one.check == Check::kLibraries || one.kind == kDriverMismatch; }
 bool of_kubelet(const Incident& one) { return one.kind == kRuntime && one.subject.ends_with("kubelet"); }

@@ -54,7 +54,8 @@ int calibrate(const Arguments& arguments) {
   if (!profile) return profile.error();
 
   const os::Fd terminated = os::catch_termination();
-  Conditions conditions{.command = arguments.operands()};
+  // Its arguments can hold secrets, and a profile is passed around.
+  Conditions conditions{.command = {os::base_name(arguments.operands()[0])}};
   std::optional<Snapshot> previous;
   const os::Signal observed;
   std::optional<hardware::Sampler> sampler;

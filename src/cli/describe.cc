@@ -47,7 +47,8 @@ std::string gpu_table(const Report& report) {
 std::string why_unknown(const Report& report) {
   if (report.gpus.empty()) return "No NVIDIA GPU is known on this node.\n";
   if (report.health != Health::kUnknown) return "";
-  return "Healthy needs the kernel log read to its end, and an answer from each GPU in this boot.\n";
+  return "Healthy needs the kernel log read to its end, and an answer from each GPU in one of the last three "
+         "observations.\n";
 }
 
 }  // namespace
@@ -97,6 +98,8 @@ std::string describe(Report report) {
   for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, false);
   std::string remarks;
   for (const GpuReport& gpu : report.gpus) {
+    if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
+      remarks += note + "\n";
     if (!gpu.workloads.empty())
       remarks += fmt::format("{} is held by {}.\n", gpu_name(gpu.index, gpu.pci), workload_list(gpu.workloads));
     if (gpu.leftover_memory_mib) {

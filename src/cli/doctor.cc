@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "core/text.h"
 #include "hardware/driver_files.h"
+#include "hardware/exemptions.h"
 #include "hardware/jetson.h"
 
 namespace gpuwitness::cli {
@@ -33,9 +34,15 @@ Sense sense_sysfs(const Snapshot& snapshot) {
             "In a container, mount the node's /sys and /proc, and name their folder with --host-root."};
   }
   const auto switches = static_cast<size_t>(std::ranges::count_if(*snapshot.bus, &BusDevice::is_switch));
-  return {"sysfs", SenseState::kWorks,
-          fmt::format("{} on the bus{}", counted(snapshot.bus->size() - switches, "NVIDIA GPU"),
-                      switches > 0 ? fmt::format(", and {} NVSwitch", switches) : "")};
+  Sense sense{"sysfs", SenseState::kWorks,
+              fmt::format("{} on the bus{}", counted(snapshot.bus->size() - switches, "NVIDIA GPU"),
+                          switches > 0 ? fmt::format(", and {} NVSwitch", switches) : "")};
+  std::map<BusDevice::Exemption, std::vector<std::string>> exempt;
+  for (const BusDevice& device : *snapshot.bus) exempt[device.exemption].push_back(device.pci.text());
+  exempt.erase(BusDevice::Exemption::kNone);
+  for (const auto& [why, addresses] : exempt)
+    sense.detail += fmt::format("; not judged: {} ({})", join(addresses, ", "), hardware::in_words(why));
+  return sense;
 }
 
 Sense sense_module(const hardware::Options& options) {
@@ -47,6 +54,7 @@ Sense sense_module(const hardware::Options& options) {
 std::string driver_remedy(const std::string& problem) {
   constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
       {"mismatch", "The driver was upgraded and the old module is still loaded. Reload it, or reboot."},
+      {"module is not loaded", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
       {"communicate", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
       {" inside ",
        "That root must hold the program, its loader and its C library. Name the host's or the driver container's root "
@@ -113,6 +121,8 @@ GpuDiagnosis diagnose(const GpuReport& report) {
   below(Field::kPcieWidth, Field::kMaxPcieWidth, "PCIe x{} of x{}");
   if (readings.number(Field::kNvlinksInactive) > 0)
     gpu.remarks.push_back(in_words(readings[Field::kNvlinksInactive]) + " NVLinks inactive");
+  if (std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
+    gpu.remarks.push_back(std::move(note));
   if (readings.flag(Field::kMigMode) == true) gpu.remarks.emplace_back("MIG is on");
   if (const auto mode = readings.text(Field::kPowerMode)) gpu.remarks.push_back("power mode " + *mode);
   if (!gpu.processes.empty()) gpu.remarks.push_back("in use by " + process_list(gpu.processes));

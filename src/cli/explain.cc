@@ -32,6 +32,12 @@ Result<KernelEvent> parse_subject(const std::string& operand) {
 
 std::string_view consequence(const Explanation& entry) {
   if (entry.kind == Kind::kNotice) return "told from outside, and open until it is withdrawn";
+  if (entry.kind == Kind::kInherited)
+    return "taken over from the Kubernetes Node, and open until there is evidence of repair";
+  if (entry.kind == Kind::kInitFailed) return "the GPU is unhealthy and leaves service until it answers";
+  if (entry.kind == Kind::kDriverMismatch) return "degraded, and still in service, until nvidia-smi answers";
+  if (entry.kind == Kind::kDriverError)
+    return "the node is degraded or unhealthy, by the message; no GPU leaves service";
   if (entry.kind >= Kind::kMissing) return "found by observation, and open until an observation shows it gone";
   switch (entry.event_class) {
     case EventClass::kFatal:
@@ -54,15 +60,24 @@ int explain_code(const Arguments& arguments) {
   if (!event) return complain(event.error(), kExitWrongCall);
   const catalog::Entry* row = event->code ? catalog::find(event->kind, *event->code) : nullptr;
   const auto judgement = catalog::judge_in_full(*event, *policy);
-  const Explanation entry{.kind = event->kind,
+  const bool opens_incident = judgement.event_class >= EventClass::kWarning;
+  const Incident incident{.kind = event->kind,
                           .code = event->code,
-                          .known = row != nullptr || !event->code,
-                          .mnemonic = row != nullptr ? std::string(row->mnemonic) : "",
-                          .event_class = judgement.event_class,
-                          .action = judgement.action,
-                          .summary = catalog::summary(*event),
-                          .remedy = catalog::remedy(event->kind, judgement.action, names_a_gpu(event->kind)),
-                          .note = std::string(catalog::note(event->kind, event->code))};
+                          .severity = health_of(judgement.event_class),
+                          .action = judgement.action};
+  const std::string_view closing_step = opens_incident && catalog::needs_operator_to_close(incident)
+                                            ? " If the incident stays open after that, run gpuwitness set-healthy."
+                                            : "";
+  const Explanation entry{
+      .kind = event->kind,
+      .code = event->code,
+      .known = row != nullptr || !event->code,
+      .mnemonic = row != nullptr ? std::string(row->mnemonic) : "",
+      .event_class = judgement.event_class,
+      .action = judgement.action,
+      .summary = catalog::summary(*event),
+      .remedy = catalog::remedy(event->kind, judgement.action, names_a_gpu(event->kind)).append(closing_step),
+      .note = std::string(catalog::note(event->kind, event->code))};
   if (arguments.is_on("json")) {
     print_json(entry);
     return 0;
@@ -85,6 +100,8 @@ std::string describe(const GpuStory& story, Time now) {
       replay_banner(story.replay) + fmt::format("{}: {}, {}\n", styled(gpu_name(gpu.index, gpu.pci), Style::kBold),
                                                 styled(gpu.health), gpu.in_service ? "in service" : "out of service");
   out += fmt::format("  model {}, UUID {}, serial {}\n", or_dash(gpu.model), or_dash(gpu.uuid), or_dash(gpu.serial));
+  if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
+    out += "  " + note + "\n";
   if (!gpu.workloads.empty()) out += "  held by " + workload_list(gpu.workloads) + "\n";
   if (!gpu.processes.empty()) out += "  in use by " + process_list(gpu.processes) + "\n";
   std::vector<Incident> closed;

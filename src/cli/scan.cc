@@ -22,12 +22,12 @@ std::string time_in_words(const kernel::Prefix& prefix) {
   return fmt::format("{}.{:03} s after boot", *prefix.uptime_us / 1000000, *prefix.uptime_us / 1000 % 1000);
 }
 
-// Files and the sections of a bug report come in any order. Dates put that right, if every finding has one.
+// Files and the sections of a bug report come in any order. Dates put that right. A finding without one, as from the
+// installer's log, goes last.
 void sort_by_date(std::vector<Finding>& findings, Time now) {
-  const auto date = [&](const Finding& finding) { return kernel::likely_time(finding.when, now); };
-  if (std::ranges::all_of(findings, [&](const Finding& finding) { return date(finding).has_value(); })) {
-    std::ranges::stable_sort(findings, {}, date);
-  }
+  std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
+    return kernel::likely_time(finding.when, now).value_or(Time::max());
+  });
 }
 
 ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Policy& policy) {
@@ -43,7 +43,9 @@ ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Poli
     Finding* finding = findings.add(event);
     if (finding == nullptr) return;
     finding->last_when = time_in_words(prefix);
-    if (finding->line > 0) return;
+    // A copy of a line with its date places a finding better than one without.
+    const bool dates_it = !prefix.date.empty() && (finding->when.empty() || finding->when.ends_with(" after boot"));
+    if (finding->line > 0 && !dates_it) return;
     finding->when = finding->last_when;
     finding->first_seen = kernel::exact_time(prefix.date);
     finding->file = printable(file);
@@ -64,6 +66,12 @@ ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Poli
 
 // What only observation shows, and why this machine could not be judged in full.
 void add_observations(const Report& report, bool probed, ScanResult& result) {
+  // The GPU has started since, or was only a display card, or the libraries fit by now.
+  std::erase_if(result.findings, [&](const Finding& finding) {
+    const bool is_open = std::ranges::any_of(
+        report.incidents, [&](const Incident& one) { return one.kind == finding.kind && one.pci == finding.pci; });
+    return (finding.kind == Kind::kInitFailed || finding.kind == Kind::kDriverMismatch) && !is_open;
+  });
   for (Finding& finding : result.findings) {
     const auto gpu = std::ranges::find(report.gpus, finding.pci, &GpuReport::pci);
     if (gpu != report.gpus.end() && !gpu->uuid.empty()) finding.uuid = gpu->uuid;

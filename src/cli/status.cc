@@ -5,7 +5,6 @@
 #include "cli/describe.h"
 #include "cli/terminal.h"
 #include "core/text.h"
-#include "ledger/ledger.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -17,20 +16,13 @@ constexpr auto names_of(Caller) { return name_list("nagios", "npd", "prolog", "k
 constexpr size_t kProblemDetectorRoom = 76;
 
 // A fault that has outlived a reboot does not get another, or they would never end.
-bool has_new_fault(const Arguments& arguments, const Report& report) {
-  const auto past = ask_history(arguments);
-  if (!past) return false;
-  // The boot's own entry may have been pushed out of the list. What is older than the list is then in doubt.
-  Time booted = past->changes.size() >= ledger::kChangesShown ? past->changes.front().to_at : Time();
-  for (const Change& one : past->changes) {
-    if (one.reading == "boot") booted = one.to_at;
-  }
+bool has_new_fault(const Report& report) {
   return std::ranges::any_of(report.incidents,
-                             [&](const Incident& one) { return one.withdraws && one.opened >= booted; });
+                             [](const Incident& one) { return one.withdraws && !one.survived_reboot; });
 }
 
 // `report` is null where no agent answers.
-int status_for(const Arguments& arguments, Caller caller, const Report* report) {
+int status_for(Caller caller, const Report* report) {
   const Incident* fault = report != nullptr ? worst_withdrawing(*report) : nullptr;
   switch (caller) {
     case Caller::kNagios:
@@ -42,9 +34,8 @@ int status_for(const Arguments& arguments, Caller caller, const Report* report) 
     case Caller::kKured:
       break;
   }
-  return fault != nullptr && fault->action != Action::kInspectHardware && has_new_fault(arguments, *report)
-             ? 0
-             : 1;  // 0 reboots it
+  return fault != nullptr && fault->action != Action::kInspectHardware && has_new_fault(*report) ? 0
+                                                                                                 : 1;  // 0 reboots it
 }
 
 std::string one_line(const Report& report) {
@@ -52,6 +43,9 @@ std::string one_line(const Report& report) {
   if (worst == nullptr && !report.incidents.empty())
     worst = &*std::ranges::max_element(report.incidents, {}, &Incident::severity);
   if (worst != nullptr) return fmt::format("{}: {}", headline(*worst), name(worst->action));
+  const auto unknown = static_cast<size_t>(std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health));
+  if (unknown > 0 && unknown < report.gpus.size())
+    return fmt::format("{} of {} unknown", unknown, counted(report.gpus.size(), "GPU"));
   return fmt::format("{} {}", counted(report.gpus.size(), "GPU"), name(report.health));
 }
 
@@ -77,7 +71,7 @@ int answer_caller(const Arguments& arguments, Caller caller) {
   } else {
     print(caller == Caller::kNagios ? nagios_text(*report) : printable(one_line(*report), kProblemDetectorRoom) + "\n");
   }
-  return status_for(arguments, caller, report ? &*report : nullptr);
+  return status_for(caller, report ? &*report : nullptr);
 }
 
 int status(const Arguments& arguments) {

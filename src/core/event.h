@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/pci.h"
+#include "core/symptom.h"
 #include "core/time.h"
 #include "core/words.h"
 
@@ -31,9 +32,10 @@ struct KernelEvent {
 
   Role role = Role::kFault;
   Kind kind = Kind::kXid;
+  Symptom symptom = Symptom::kNone;
   std::optional<int> code;
   std::optional<Pci> pci;
-  std::string subject;  // what failed, where it has no address: an NFS server
+  std::string subject;  // tells apart faults that share kind, code and address, such as those of two NFS servers
   std::string uuid;     // the card, where the log named it
   std::string process;
   std::optional<int> pid;
@@ -45,11 +47,14 @@ struct KernelEvent {
   std::optional<uint64_t> kernel_time_us;  // where the log shows it
   uint32_t times = 1;                      // above 1 where syslog folded repeats
   bool injected = false;                   // user space wrote it
+  bool only_if_gpu = false;  // it matters only if its address is a GPU's, and the log has not said whether it is
 
   // The rest is set by the source.
   Moment at;
-  uint64_t origin = 0;       // identifies the record: the same at every reading, and no other's
-  bool backlog = false;      // it was in the log when the agent started
+  uint64_t origin = 0;   // identifies the record: the same at every reading, and no other's
+  bool backlog = false;  // it was in the log when the agent started
+  bool reread =
+      false;  // it is from a backlog that was read from its start, so another source may have shown it already
   std::string earlier_boot;  // if it is not from this boot: a name for the boot that it is from
 
   bool is_recovery_change() const { return kind == Kind::kXid && code == kRecoveryXid; }

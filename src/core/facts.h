@@ -36,6 +36,23 @@ struct LedgerStatus {
   std::string problem;
 };
 
+// Likewise for the outbox.
+struct OutboxStatus {
+  std::string problem;
+};
+
+// The faults that the Kubernetes Node's conditions showed when the agent started. They are all that is left of an
+// earlier agent's incidents when its ledger is lost.
+struct InheritedFaults {
+  struct Fault {
+    Action action = Action::kReboot;
+    std::vector<Pci> gpus;  // empty: it is about the whole node
+    std::string message;
+  };
+
+  std::vector<Fault> all;
+};
+
 // Whether a connection to a scheduler works; `problem` is empty if it does.
 struct LinkStatus {
   std::string name;
@@ -85,12 +102,14 @@ struct Notice {
 struct Notices {
   std::vector<Notice> all;
   std::string whole_list;  // if set, a notice of that list that is not among these is withdrawn
+  std::string source;  // the agent's source that fetched them, which shows it if they are refused; empty for a command
 };
 
 // Nothing happened, but time has passed.
 struct Tick {};
 
-using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause, Notices>;
+using Fact =
+    std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus, OutboxStatus,
+                 InheritedFaults, HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause, Notices>;
 
 }  // namespace gpuwitness

@@ -11,6 +11,7 @@ namespace gpuwitness {
 // All lines of a saved log that share kind, code and address.
 struct Finding {
   Kind kind = Kind::kXid;
+  Symptom symptom = Symptom::kNone;
   std::optional<int> code;
   std::optional<Pci> pci;
   std::string uuid;

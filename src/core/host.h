@@ -89,6 +89,7 @@ struct Machine {
 
 struct HostSnapshot {
   Duration started{};  // an uptime
+  bool extra = false;  // as in Snapshot
   Machine machine;
   std::vector<PcieErrors> pcie;
   std::vector<Port> ports;

@@ -39,6 +39,7 @@ struct Incident {
   std::vector<Pci> cuts_off;        // the GPUs, if it is about the fabric
   std::optional<Check> check;       // the one that found it
   bool replay = false;
+  bool survived_reboot = false;  // the node has rebooted while it was open
   std::string closes_when;
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;

@@ -35,6 +35,10 @@ std::string in_words(const std::exception& error);
 // Never throws: invalid UTF-8 is replaced.
 std::string dump_json(const Json& json, JsonStyle style = JsonStyle::kCompact);
 
+struct UnknownName : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
 // The `decode` functions throw on a wrong type; `from_json_text` catches it.
 Json encode(const std::string& value);
 Json encode(const Pci& value);
@@ -70,6 +74,8 @@ struct FieldReader {
     if (found == object.end() || found->is_null()) return;
     try {
       decode(*found, value);
+    } catch (const UnknownName& error) {
+      throw UnknownName(std::string(key) + ": " + error.what());
     } catch (const std::exception& error) {
       throw std::invalid_argument(std::string(key) + ": " + error.what());
     }
@@ -142,8 +148,9 @@ void decode(const Json& json, T& value) {
     expect(fits || (std::is_same_v<T, uint64_t> && json.is_number_unsigned()), "a number in its range");
     value = json.get<T>();
   } else if constexpr (std::is_enum_v<T>) {
-    const auto known = json.is_string() ? from_name<T>(json.get_ref<const std::string&>()) : std::nullopt;
-    if (!known) throw std::invalid_argument("unknown value " + dump_json(json));
+    expect(json.is_string(), "a name");
+    const auto known = from_name<T>(json.get_ref<const std::string&>());
+    if (!known) throw UnknownName("unknown value " + dump_json(json));
     value = *known;
   } else if constexpr (Optional<T>) {
     decode(json, value.emplace());
@@ -175,6 +182,8 @@ Result<T> from_json_text(std::string_view text) {
     T value{};
     decode(*json, value);
     return value;
+  } catch (const UnknownName& error) {
+    return tl::unexpected(Error{in_words(error), ErrorCode::kUnknownName});
   } catch (const std::exception& error) {
     return fail("{}", in_words(error));
   }

@@ -12,6 +12,8 @@ void fields(BusDevice& v, F& f) {
   f("is_switch", v.is_switch);
   f("driver", v.driver);
   f("all_ones", v.all_ones);
+  f("exemption", v.exemption);
+  f("bridges", v.bridges);
 }
 
 template <class F>

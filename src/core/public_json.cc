@@ -10,6 +10,7 @@ namespace gpuwitness {
 template <class F>
 void fields(GpuReport& v, F& f) {
   f("index", v.index);
+  f("nvidia_smi_index", v.nvidia_smi_index);
   f("pci", v.pci);
   f("uuid", v.uuid);
   f("model", v.model);
@@ -58,6 +59,7 @@ void fields(Report& v, F& f) {
   f("certain", v.certain);
   f("admission", v.admission);
   f("replay", v.replay);
+  f("redacted", v.redacted);
   f("paused_until", v.paused_until);
   f("gpus", v.gpus);
   f("incidents", v.incidents);

@@ -16,17 +16,14 @@ Result<const GpuReport*> find_gpu(const Report& report, std::string_view selecto
   std::vector<std::string> known;
   std::vector<const GpuReport*> found;
   for (const GpuReport& gpu : report.gpus) {
-    // An incident keeps the index that its GPU had, which may have passed to another since.
-    const bool had_index = std::ranges::any_of(
-        report.incidents, [&](const Incident& incident) { return incident.pci == gpu.pci && incident.index == index; });
-    const bool by_index = index && (gpu.index == index || had_index);
+    const bool by_index = index && gpu.index == index;
     if (gpu.pci == pci || by_index || (!wanted.empty() && lower(gpu.uuid) == wanted)) found.push_back(&gpu);
     known.push_back(gpu_name(gpu.index, gpu.pci));
   }
   if (found.size() == 1) return found[0];
   if (found.size() > 1) {
-    return fail("'{}' could mean {} or {}, as indexes shift when a GPU disappears; give the address",
-                printable(selector), found[0]->pci.text(), found[1]->pci.text());
+    return fail("'{}' could mean {} or {}, so give the address", printable(selector), found[0]->pci.text(),
+                found[1]->pci.text());
   }
   if (known.empty()) return fail("there is no GPU '{}': the agent knows no GPU on this node", printable(selector));
   return fail("there is no GPU '{}'\n  Give the index, UUID or address of one of: {}", printable(selector),
@@ -53,6 +50,12 @@ std::string in_words(const SlurmOutcome& outcome) {
 
 std::string gpu_name(std::optional<int> index, const Pci& pci) {
   return index ? fmt::format("GPU {} ({})", *index, pci.text()) : "GPU " + pci.text();
+}
+
+std::string renumbering_note(std::optional<int> index, std::optional<int> nvidia_smi_index, const Pci& pci) {
+  if (!index || !nvidia_smi_index || index == nvidia_smi_index) return "";
+  return fmt::format("nvidia-smi now counts {} as {}; give it the address instead of a number.", gpu_name(index, pci),
+                     *nvidia_smi_index);
 }
 
 std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci) {

@@ -16,7 +16,8 @@
 namespace gpuwitness {
 
 struct GpuReport {
-  std::optional<int> index;
+  std::optional<int> index;             // its number in every output, which it keeps when another GPU disappears
+  std::optional<int> nvidia_smi_index;  // the driver's number for it now, which can differ
   Pci pci;
   std::string uuid;
   std::string model;
@@ -73,6 +74,10 @@ struct Report {
   bool certain = false;
   Admission admission = Admission::kObserved;
   bool replay = false;
+  bool redacted = false;  // for a reader that may not see kernel lines, processes and mounts
+  // The ledger is new, and has yet to be told of InheritedFaults. Until then nobody may call a node condition over.
+  bool awaits_inherited_faults = false;
+  std::string boot;
   std::optional<Time> paused_until;  // set once observation has in fact stopped
   std::vector<GpuReport> gpus;
   std::vector<GpuCard> cards;  // every one that has answered here; shown with the history
@@ -165,6 +170,8 @@ Result<const GpuReport*> find_gpu(const Report& report, std::string_view selecto
 
 // "GPU 7 (0000:e1:00.0)", or "GPU 0000:e1:00.0" without an index.
 std::string gpu_name(std::optional<int> index, const Pci& pci);
+// "nvidia-smi now calls GPU 4 (0000:81:00.0) GPU 3. ..."; empty where the numbers agree.
+std::string renumbering_note(std::optional<int> index, std::optional<int> nvidia_smi_index, const Pci& pci);
 // What an incident or finding is about: a GPU, a switch, another device or the node.
 std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci);
 // "Xid 119 on GPU 7 (0000:e1:00.0)".

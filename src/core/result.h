@@ -2,15 +2,23 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <string>
 #include <tl/expected.hpp>
 #include <utility>
 
 namespace gpuwitness {
 
+// For the few failures that a caller must tell from the others.
+enum class ErrorCode : uint8_t {
+  kOther,
+  kUnknownName,  // well-formed JSON names a kind, reading or the like that only a later release knows
+};
+
 // An expected failure, worded for the operator: the cause first, then the next step.
 struct Error {
   std::string message;
+  ErrorCode code = ErrorCode::kOther;
 };
 
 template <class T = void>

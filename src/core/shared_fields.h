@@ -97,6 +97,7 @@ void fields(Incident& v, F& f) {
   f("cuts_off", v.cuts_off);
   f("check", v.check);
   f("replay", v.replay);
+  f("survived_reboot", v.survived_reboot);
   f("closes_when", v.closes_when);
   f("closed", v.closed);
   f("closed_by", v.closed_by);

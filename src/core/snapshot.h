@@ -14,14 +14,28 @@ namespace gpuwitness {
 
 // An NVIDIA GPU or switch as sysfs shows it, which needs no driver.
 struct BusDevice {
+  // Why nvidia-smi is not expected to list it.
+  enum class Exemption : uint8_t {
+    kNone,
+    kDisplayCard,  // a card for a screen, which NVIDIA's driver does not hold, beside GPUs of another model
+    kExcluded,     // by the driver's parameter NVreg_ExcludedGpus
+    kNotGiven,     // this container or job has no access to it
+  };
+
   Pci pci;
   bool is_switch = false;
   std::string driver;     // empty if none is bound
   bool all_ones = false;  // its configuration space reads 0xff: it is off the bus
+  Exemption exemption = Exemption::kNone;
+  std::vector<Pci> bridges;  // the PCIe ports between it and the CPU
+  std::string device_id;     // the same for cards of one model
+  bool has_display_class = false;
 
   // Held for a virtual machine. Any other driver, such as nouveau, means that NVIDIA's failed to take it.
   bool passed_through() const { return contains(driver, "vfio") || driver == "pci-stub" || driver == "pciback"; }
 };
+
+constexpr auto names_of(BusDevice::Exemption) { return name_list("none", "display_card", "excluded", "not_given"); }
 
 // What came of asking the driver about one GPU.
 enum class Answer : uint8_t {
@@ -66,7 +80,8 @@ struct Snapshot {
   Duration took{};                   // the time that the driver needed for its answers
   bool one_by_one = false;           // the call for all GPUs failed or took too long
   Duration valid_for = 1min;         // if the next snapshot is later than this, the readings are stale
-  bool paused = false;               // nothing was looked at, as the operator asked
+  bool extra = false;   // it was asked for between two regular ones, so it does not count toward "three in a row"
+  bool paused = false;  // nothing was looked at, as the operator asked
   bool replay = false;
 
   bool driver_spoke() const { return std::ranges::any_of(gpus, &GpuSnapshot::driver_spoke); }

@@ -25,7 +25,8 @@ constexpr auto names_of(Closing) { return name_list("fatal", "warning", "conditi
 struct OpenIncident : Incident {
   Closing closing = Closing::kFatal;
   Action first_action = Action::kNone;  // before escalation
-  std::string boot;                     // of its latest event
+  Symptom symptom = Symptom::kNone;
+  std::string boot;  // of its latest event
   // Something that may have repaired it. It counts once the device answers after `repair_at`.
   std::optional<ClosedBy> repair;
   Duration repair_at{};
@@ -34,7 +35,7 @@ struct OpenIncident : Incident {
   Duration drill_ends{};
   bool demand_logged = false;    // an Xid 154 asked for a recovery while it was open
   bool demand_observed = false;  // nvidia-smi has shown such a demand since its latest event
-  bool before_install = false;   // all its lines are older than the agent's first start
+  bool before_install = false;   // all its lines are older than the agent's first start, and nothing has confirmed them
   bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
   // A condition ends only on an observation of the readings that showed it.
   std::vector<Field> rests_on;
@@ -44,10 +45,26 @@ struct OpenIncident : Incident {
   Duration takes_workloads_until{};  // not stored
 };
 
+// For how long a GPU's readings have not moved. Times are uptimes.
+struct Stillness {
+  struct Vitals {
+    double power = 0;
+    double temperature = 0;
+    double clock = 0;
+    std::optional<double> utilization;
+  };
+
+  Vitals vitals;
+  std::optional<Duration> since;       // absent while they cannot be read
+  int observations = 0;                // that have shown these values, counted up to three
+  bool moved = false;                  // in the latest observation
+  std::optional<Duration> work_since;  // since when a pod or process has been on the GPU
+};
+
 // A place for a GPU, and the card last seen in it.
 struct Slot {
   Pci pci;
-  std::optional<int> index;
+  std::optional<int> index;  // its lasting number; see health/numbering.h
   std::string uuid;
   std::string model;
   std::string serial;
@@ -63,10 +80,13 @@ struct Slot {
   double best_nvlinks = 0;
   std::optional<double> accepted_nvlinks;  // by set-healthy, although its peers have more
   Layout layout;
+  std::vector<Pci> bridges;  // the PCIe ports above it
 
   struct ThisBoot {
     bool seen = false;
     bool answered = false;
+    bool silent = false;                  // it has missed the last three observations or more
+    std::optional<int> nvidia_smi_index;  // as last seen
     bool card_confirmed = false;
     std::string logged_uuid;  // the log names the card only once, and often before the driver does
     bool recovery_demanded = false;
@@ -79,6 +99,7 @@ struct Slot {
     std::optional<Duration> answered_at;  // the start of the latest observation, if it answered that
     bool on_bus = false;
     bool all_ones = false;
+    bool exempt = false;          // nvidia-smi is not expected to list it
     int left_out = 0;             // observations in a row in which others answered and it did not
     int failures = 0;             // observations in a row without its readings
     int hangs = 0;                // of those, the ones in which it was asked and hung
@@ -88,10 +109,7 @@ struct Slot {
     Time missed_at{};
     Readings readings = Readings::unavailable("not observed yet");
     std::vector<Process> processes;
-    std::array<double, 3> vitals{};  // power, temperature and clock, as they have been since:
-    std::optional<Duration> vitals_since;
-    int vitals_repeats = 0;
-    bool vitals_moved = false;                            // in the latest observation
+    Stillness stillness;
     std::vector<std::pair<Workload, Duration>> departed;  // lately, and when; until others have it to themselves
     int unheld_with_memory = 0;                           // observations in a row
   } live;
@@ -102,6 +120,21 @@ struct PastFault {
   EventKey key;
   std::string uuid;
   std::string boot;
+  Time at{};
+};
+
+// The driver's word that it has left a card alone. The next observation decides whether that is a fault.
+struct Refusal {
+  Symptom symptom = Symptom::kNone;
+  std::string line;
+  uint64_t origin = 0;
+  Time at{};
+  bool before_install = false;
+};
+
+// The latest line of an incident that has closed in this boot.
+struct SettledLine {
+  uint64_t kernel_time_us = 0;  // zero where the log did not show it
   Time at{};
 };
 
@@ -143,7 +176,10 @@ struct Streak {
 struct State {
   std::string boot;
   bool installed = false;   // the lines from before the first start have been read
+  bool is_new = false;      // this ledger began empty, and has not been told of InheritedFaults yet
   std::vector<Slot> slots;  // by address
+  std::map<Pci, Refusal> refusals;
+  std::map<EventKey, SettledLine> settled;
   size_t gpus_before_boot = 0;
   std::vector<OpenIncident> open;
   uint64_t incidents_opened = 0;

@@ -11,6 +11,7 @@ void fields(OpenIncident& v, F& f) {
   fields(static_cast<Incident&>(v), f);
   f("closing", v.closing);
   f("first_action", v.first_action);
+  f("symptom", v.symptom);
   f("boot", v.boot);
   f("repair", v.repair);
   f("repair_at", v.repair_at);
@@ -31,6 +32,8 @@ template <class F>
 void fields(Slot::ThisBoot& v, F& f) {
   f("seen", v.seen);
   f("answered", v.answered);
+  f("silent", v.silent);
+  f("nvidia_smi_index", v.nvidia_smi_index);
   f("card_confirmed", v.card_confirmed);
   f("logged_uuid", v.logged_uuid);
   f("recovery_demanded", v.recovery_demanded);
@@ -57,7 +60,23 @@ void fields(Slot& v, F& f) {
   f("best_nvlinks", v.best_nvlinks);
   f("accepted_nvlinks", v.accepted_nvlinks);
   f("layout", v.layout);
+  f("bridges", v.bridges);
   f("this_boot", v.this_boot);
+}
+
+template <class F>
+void fields(Refusal& v, F& f) {
+  f("symptom", v.symptom);
+  f("line", v.line);
+  f("origin", v.origin);
+  f("at", v.at);
+  f("before_install", v.before_install);
+}
+
+template <class F>
+void fields(SettledLine& v, F& f) {
+  f("kernel_time_us", v.kernel_time_us);
+  f("at", v.at);
 }
 
 template <class F>
@@ -113,7 +132,10 @@ template <class F>
 void fields(State& v, F& f) {
   f("boot", v.boot);
   f("installed", v.installed);
+  f("is_new", v.is_new);
   f("slots", v.slots);
+  f("refusals", v.refusals);
+  f("settled", v.settled);
   f("gpus_before_boot", v.gpus_before_boot);
   f("open", v.open);
   f("incidents_opened", v.incidents_opened);

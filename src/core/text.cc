@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 namespace gpuwitness {
@@ -29,10 +30,23 @@ size_t harmless_utf8(std::string_view text) {
 
 bool plain_ascii(char c) { return c >= ' ' && c <= '~'; }
 
+// Eight bytes at a time, as every line of a storm comes through here.
+bool is_all_plain_ascii(std::string_view text) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint64_t outside = 0;
+  for (; text.size() >= sizeof outside; text.remove_prefix(sizeof outside)) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data(), sizeof bytes);
+    // One of the three terms has a byte's top bit set if that byte is above '~' or below ' '.
+    outside |= bytes | (bytes + kEachByte) | (bytes - ' ' * kEachByte);
+  }
+  return (outside & 0x80 * kEachByte) == 0 && std::ranges::all_of(text, plain_ascii);
+}
+
 }  // namespace
 
 std::string printable(std::string_view text, size_t limit) {
-  if (text.size() <= limit && std::ranges::all_of(text, plain_ascii)) return std::string(text);
+  if (text.size() <= limit && is_all_plain_ascii(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {
     if (out.size() >= limit) return out + "...";

@@ -62,6 +62,7 @@ enum class Kind : uint8_t {
   kFellOffBus,
   kInitFailed,
   kDriverMismatch,
+  kDriverError,
   kPcieError,
   kInfiniband,
   kStorage,
@@ -89,12 +90,13 @@ enum class Kind : uint8_t {
   kWear,
   // From outside.
   kNotice,
+  kInherited,
 };
 constexpr auto names_of(Kind) {
-  return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "pcie_error", "infiniband",
-                   "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen", "partial",
-                   "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch", "fabric_manager",
-                   "cpu", "open_files", "software", "runtime", "wear", "notice");
+  return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "driver_error", "pcie_error",
+                   "infiniband", "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen",
+                   "partial", "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch",
+                   "fabric_manager", "cpu", "open_files", "software", "runtime", "wear", "notice", "inherited");
 }
 
 // The kinds of kernel event whose address is always a GPU's.

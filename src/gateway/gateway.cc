@@ -5,10 +5,12 @@
 #include "api/metrics.h"
 #include "api/pages.h"
 #include "api/replies.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "gateway/fleet_routes.h"
 #include "gateway/inbox.h"
 #include "gateway/watch.h"
+#include "notify/episodes.h"
 #include "os/clock.h"
 #include "os/http_server.h"
 #include "os/log.h"
@@ -117,13 +119,19 @@ class Gateway {
   os::HttpServer server_;
 };
 
+Result<> check_item(std::string_view name, std::string_view body) {
+  if (name.starts_with("case/")) return from_json_text<Case>(body).map([](const Case&) {});
+  if (name.starts_with("inbox/")) return from_json_text<Delivery>(body).map([](const Delivery&) {});
+  return notify::check_agent_item(name, body);
+}
+
 }  // namespace
 
 Result<> run(Options options) {
   const os::Fd terminated = os::catch_termination();
   const auto lock = os::lock_state_folder(options.state_dir, "gateway or agent");
   if (!lock) return pass_on(lock);
-  const auto store = notify::Store::open(os::join_path(options.state_dir, "outbox.db"));
+  const auto store = notify::Store::open(os::join_path(options.state_dir, "outbox.db"), check_item);
   if (!store) return pass_on(store);
   auto socket = os::listen_tcp(options.listen);
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);

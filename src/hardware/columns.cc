@@ -53,8 +53,12 @@ constexpr Column kColumns[] = {
     {"pcie.link.gen.max", kMaxPcieGeneration, kNumber},
     {"pcie.link.width.current", kPcieWidth, kNumber},
     {"pcie.link.width.max", kMaxPcieWidth, kNumber},
-    {"fabric.state", kFabricState, kText},
-    {"fabric.status", kFabricStatus, kText},
+    {"fabric.state", kFabricState, kLabelledText},
+    {"fabric.status", kFabricStatus, kLabelledText},
+    {"fabric.health.summary", kFabricHealth, kText},
+    {"fabric.health.bandwidth", kFabricBandwidth, kText},
+    {"fabric.health.route_unhealthy", kFabricRouteUnhealthy, kText},
+    {"fabric.health.incorrect_configuration", kFabricMisconfiguration, kText},
     {"gpu_recovery_action", kRecoveryAction, kText},
     {"reset_status.reset_required", kResetRequired, kFlag},
     {"reset_status.drain_and_reset_recommended", kDrainAndReset, kFlag},
@@ -84,6 +88,7 @@ constexpr std::string_view kReasonNames[] = {
 std::optional<Reading::Value> read_value(std::string_view cell, CellType type) {
   switch (type) {
     case kText:
+    case kLabelledText:
       return printable(cell, 100);
     case kNumber:
       if (const auto number = consume_decimal(cell); number && (cell.empty() || cell[0] == ' ')) return *number;
@@ -118,6 +123,8 @@ const Column* find_column(std::string_view field) {
 
 Reading read_cell(std::string_view cell, CellType type, Time at) {
   cell = trim(cell);
+  if (type == kLabelledText && (cell.starts_with("state ") || cell.starts_with("status ")))
+    cell = trim(after(cell, " "));
   if (std::ranges::count(kUnsupported, cell) > 0) return {};
   if (cell.starts_with('[') && cell.ends_with(']'))
     return Reading::unavailable(printable(cell.substr(1, cell.size() - 2), 100));

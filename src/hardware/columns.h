@@ -9,7 +9,13 @@
 
 namespace gpuwitness::hardware {
 
-enum class CellType : uint8_t { kText, kNumber, kFlag, kThrottleMask };
+enum class CellType : uint8_t {
+  kText,
+  kLabelledText,  // drivers 535 to 570 put a word before it: "state  Completed", "status N/A"
+  kNumber,
+  kFlag,
+  kThrottleMask,
+};
 
 struct Column {
   std::string_view name;  // the spelling that the most drivers accept

@@ -19,6 +19,7 @@ DriverFiles::Card read_card(const std::string& path) {
     if (line.starts_with("Model:") && value != "Unknown") card.model = value;
     if (line.starts_with("GPU UUID:") && !contains(value, "?")) card.uuid = value;
     if (line.starts_with("Device Minor:")) card.minor = parse_integer<uint8_t>(value);
+    if (line.starts_with("GPU Excluded:") || line.starts_with("Blacklisted:")) card.excluded = value == "Yes";
   }
   return card;
 }
@@ -35,6 +36,8 @@ std::string DriverFiles::version() const {
   }
   return "";
 }
+
+bool DriverFiles::describes(const Pci& pci) const { return os::exists(fmt::format("{}/gpus/{}", folder_, pci.text())); }
 
 DriverFiles::Card DriverFiles::card(const Pci& pci) {
   if (!cards_.contains(pci)) {

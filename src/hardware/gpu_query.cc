@@ -56,9 +56,28 @@ bool GpuQuery::offers(Field field) const {
   return !unknown_fields_.contains(std::string(std::ranges::find(columns(), field, &Column::field)->name));
 }
 
+void GpuQuery::expect_cold_start() {
+  persistent_ = false;
+  slow_targets_.clear();
+}
+
+// Without persistence mode, a call starts the GPUs that it opens. If it is killed while the driver reads their
+// firmware, that start fails. So a first slow call may run on, although nobody waits for it.
+os::Job GpuQuery::spared_if_starting(os::Job job) const {
+  if (!persistent_ && !slow_targets_.contains(job.target)) job.spared_for = options_.timeout * kMostPatience;
+  return job;
+}
+
+void GpuQuery::note_end(const os::Job& job, const os::Output& output) {
+  if (output.hung()) slow_targets_.insert(job.target);
+  if (output.end == os::Output::End::kExited) slow_targets_.erase(job.target);
+}
+
 // False if it hung.
 bool GpuQuery::discover_fields(const SmiCommand& smi) {
-  const os::Output output = subprocess_.run(smi.job(Question::kFieldList, {}, {}), timeout());
+  const os::Job job = spared_if_starting(smi.job(Question::kFieldList, {}, {}));
+  const os::Output output = subprocess_.run(job, timeout());
+  note_end(job, output);
   const auto offered = parse_field_list(output.out);
   if (!output.hung() && offered.contains("pci.bus_id")) {
     unknown_fields_.clear();
@@ -80,9 +99,10 @@ std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector
     const auto asked = fields();
     std::vector<os::Job> jobs;
     jobs.reserve(indexes.size());
-    for (const auto& index : indexes) jobs.push_back(smi.job(Question::kGpus, asked, index));
+    for (const auto& index : indexes) jobs.push_back(spared_if_starting(smi.job(Question::kGpus, asked, index)));
     const Time started = os::now().wall;
     auto outputs = subprocess_.run_all(jobs, timeout());
+    for (size_t i = 0; i < jobs.size(); ++i) note_end(jobs[i], outputs[i]);
     parsed.clear();
     bool again = false;
     for (const os::Output& output : outputs) {
@@ -132,14 +152,27 @@ bool GpuQuery::ask_all(const SmiCommand& smi, Snapshot& snapshot) {
   return done;
 }
 
+std::optional<Unreachable> GpuQuery::reason_not_to_ask(int index, Duration now) {
+  const auto reason = [&](Answer answer, std::string why) {
+    return Unreachable{index, std::nullopt, answer, std::move(why)};
+  };
+  const std::string target = SmiCommand::target(index);
+  // A command that looks only once, with no interval, cannot wait to see whether the start ends.
+  if (options_.interval > 0ms && subprocess_.is_spared(target))
+    return reason(Answer::kNotAsked, "nvidia-smi is still starting the GPU");
+  if (subprocess_.stuck(target)) return reason(Answer::kHung, "an earlier nvidia-smi is stuck in the driver");
+  const auto backoff = hung_.find(index);
+  if (backoff != hung_.end() && now < backoff->second.next_try)
+    return reason(Answer::kNotAsked, "nvidia-smi did not answer in time");
+  return std::nullopt;
+}
+
 void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snapshot) {
   std::vector<std::optional<int>> indexes;
   for (int index = from; index < to; ++index) {
-    const auto backoff = hung_.find(index);
-    if (subprocess_.stuck(SmiCommand::target(index))) {
-      unreachable_.push_back({index, std::nullopt, Answer::kHung, "an earlier nvidia-smi is stuck in the driver"});
-    } else if (backoff != hung_.end() && snapshot.started < backoff->second.next_try) {
-      unreachable_.push_back({index, std::nullopt, Answer::kNotAsked, "nvidia-smi did not answer in time"});
+    auto reason = reason_not_to_ask(index, snapshot.started);
+    if (reason) {
+      unreachable_.push_back(std::move(*reason));
     } else {
       indexes.emplace_back(index);
     }
@@ -230,6 +263,9 @@ void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
     persistent_ = std::ranges::none_of(
         snapshot.gpus, [](const GpuSnapshot& gpu) { return gpu.readings.flag(Field::kPersistenceMode) == false; });
   }
+  if (persistent_ && !snapshot.gpus.empty()) subprocess_.kill_spared();  // the GPUs are up, so those calls hang
+  const bool driver_is_away = snapshot.gpus.empty() && unreachable_.empty();
+  if (driver_is_away) expect_cold_start();
   if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
   name_unreachable(snapshot);
   if (snapshot.driver_spoke()) snapshot.problem.clear();

@@ -22,17 +22,21 @@ Observer::Observer(Options options, int cancel_fd)
 Snapshot Observer::observe(bool thorough) {
   Snapshot snapshot{.started = os::now().uptime, .boot = os::boot_id(options_.host_root), .bus = bus_.read()};
   if (std::exchange(boot_, snapshot.boot) != snapshot.boot) driver_files_ = DriverFiles(options_.host_root);
+  std::string smi_root = "/";
   if (options_.probe) {
     const auto smi = SmiCommand::locate(options_.nvidia_smi, options_.driver_root, options_.host_root);
     if (smi) {
+      smi_root = smi->root();
       query_.ask(*smi, snapshot);
       slow_facts_.add(*smi, query_, thorough, snapshot);
       layout_.ask(*smi, query_.timeout(), thorough, snapshot);
     } else {
       snapshot.problem = smi.error().message;
+      query_.expect_cold_start();
     }
   }
   if (!jetson_.empty()) observe_jetson(jetson_, options_, subprocess_, snapshot);
+  exemptions_.mark({smi_root, options_.host_root}, driver_files_, snapshot);
   add_silent_gpus(snapshot);
   layout_.add(bus_, driver_files_, snapshot);
   snapshot.at = os::now().wall;
@@ -56,8 +60,10 @@ void Observer::add_silent_gpus(Snapshot& snapshot) {
     if (device.is_switch) continue;
     if (snapshot.gpu_at(device.pci) == nullptr) {
       const bool asked = options_.probe && !device.passed_through();
-      const std::string why = device.passed_through()    ? "it is passed through to a virtual machine"
-                              : !options_.probe          ? "the hardware probe is off"
+      const std::string why = device.passed_through() ? "it is passed through to a virtual machine"
+                              : !options_.probe       ? "the hardware probe is off"
+                              : device.exemption != BusDevice::Exemption::kNone
+                                  ? std::string(in_words(device.exemption))
                               : snapshot.problem.empty() ? "nvidia-smi does not list it"
                                                          : snapshot.problem;
       snapshot.gpus.push_back({.pci = device.pci,

@@ -2,6 +2,7 @@
 
 #include "core/snapshot.h"
 #include "hardware/driver_files.h"
+#include "hardware/exemptions.h"
 #include "hardware/gpu_query.h"
 #include "hardware/layout_reader.h"
 #include "hardware/options.h"
@@ -33,6 +34,7 @@ class Observer {
   os::Subprocess subprocess_;
   BusReader bus_;
   DriverFiles driver_files_;
+  Exemptions exemptions_;
   GpuQuery query_;
   SlowFacts slow_facts_;
   LayoutReader layout_;

@@ -25,19 +25,24 @@ void Sampler::pause_until(Duration uptime) {
 
 void Sampler::run() {
   Duration last_asked = -kShortestGap;
+  Duration next_regular{};
   while (!stop_.raised()) {
     const bool asked = asked_.take();
     const Moment start = os::now();
     if (asked) last_asked = start.uptime;
     const Duration paused_until = paused_until_;
-    Duration next = start.uptime + interval_;
+    const bool extra = start.uptime < next_regular;
+    if (!extra) next_regular = start.uptime + interval_;
+    Duration next = next_regular;
     if (start.uptime < paused_until) {
       sink_({.at = start.wall, .started = start.uptime, .paused = true});
       observer_.forget_backoff();
       next = std::min(next, paused_until);
+      next_regular = {};
     } else {
       Snapshot snapshot = observer_.observe(asked);
       if (stop_.raised()) return;  // it was cut short, which says nothing about the GPUs
+      snapshot.extra = extra;
       // A slow driver is left alone for at least as long as it took.
       next = std::max(next, os::now().uptime + snapshot.took);
       sink_(std::move(snapshot));

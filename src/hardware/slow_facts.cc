@@ -88,14 +88,15 @@ std::optional<GpuSnapshot> read_answer(Question question, const os::Output& outp
 
 }  // namespace
 
-void SlowFacts::ask(const SmiCommand& smi, Duration timeout, bool one_by_one, Question question,
+void SlowFacts::ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, Question question,
                     const std::vector<GpuSnapshot*>& gpus) {
   std::vector<os::Job> jobs;
   if (!one_by_one) jobs.push_back(smi.job(question, columns_of(question), std::nullopt));
   for (const GpuSnapshot* gpu : gpus) {
     if (one_by_one) jobs.push_back(smi.job(question, columns_of(question), gpu->index));
   }
-  const auto outputs = subprocess_.run_all(jobs, timeout);
+  for (os::Job& job : jobs) job = query.spared_if_starting(std::move(job));
+  const auto outputs = subprocess_.run_all(jobs, query.timeout());
   const Time at = os::now().wall;
   for (size_t i = 0; i < gpus.size(); ++i) {
     Known& known = known_[gpus[i]->pci];
@@ -150,7 +151,7 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
     if (rarely && extra_round_ != kRarely - 1) continue;
     if (rarely || (extra ? extra_round_ : round_) % topic.every == 0 ||
         (topic.question == Question::kProcesses && memory_moved))
-      ask(smi, query.timeout(), snapshot.one_by_one, topic.question, gpus);
+      ask(smi, query, snapshot.one_by_one, topic.question, gpus);
     for (GpuSnapshot* gpu : gpus) {
       for (const Field field : fields_of(topic.question)) gpu->readings[field] = known_[gpu->pci].readings[field];
     }

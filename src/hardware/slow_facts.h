@@ -24,7 +24,7 @@ class SlowFacts {
     std::map<Question, int> failures;
   };
 
-  void ask(const SmiCommand& smi, Duration timeout, bool one_by_one, Question question,
+  void ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, Question question,
            const std::vector<GpuSnapshot*>& gpus);
 
   const Options& options_;

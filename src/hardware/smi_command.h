@@ -34,7 +34,8 @@ class SmiCommand {
  public:
   using Argv = std::vector<std::string>;
 
-  // `path` and `driver_root` may be empty. It looks anew each time, as a driver can be installed later.
+  // `path` and `driver_root` may be empty. It looks anew each time, as a driver can be installed later. It fails
+  // while the kernel module is known to be absent.
   static Result<SmiCommand> locate(const std::string& path, const std::string& driver_root,
                                    const std::string& host_root);
 
@@ -42,11 +43,17 @@ class SmiCommand {
   os::Job job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const;
   // What Subprocess keeps one stuck child for.
   static std::string target(std::optional<int> index);
+  // The root folder that the program sees.
+  const std::string& root() const { return root_; }
 
  private:
-  explicit SmiCommand(Argv program) : program_(std::move(program)) {}
+  explicit SmiCommand(Argv program, std::string root = "/") : program_(std::move(program)), root_(std::move(root)) {}
+
+  static Result<SmiCommand> find(const std::string& path, const std::string& driver_root, const std::string& host_root);
+  static std::optional<SmiCommand> under_root(const std::string& root);
 
   Argv program_;
+  std::string root_;
 };
 
 }  // namespace gpuwitness::hardware

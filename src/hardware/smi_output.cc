@@ -80,6 +80,9 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
   }
 }
 
+// A link that sleeps to save power wakes when it is needed.
+bool is_link_up(std::string_view line) { return line.ends_with("B/s") || contains(lower(line), "sleep"); }
+
 // The nvlink commands print each GPU's line from -L, and then its own lines.
 std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text) {
   constexpr size_t kMostLines = 1024;
@@ -95,6 +98,18 @@ std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text)
     }
   }
   return gpus;
+}
+
+// Each release heads dmon's GPM columns in its own way, as "gract" or as "id=1". Their unit marks them, and they come
+// in the order in which they were asked for.
+void name_gpm_columns(const std::vector<std::string_view>& units, std::vector<std::string_view>& names) {
+  constexpr std::string_view kAsked[] = {"gract", "smocc", "intutil", "mmaact", "dram", "fp64", "fp32", "fp16"};
+  const auto is_gpm = [](std::string_view unit) { return unit.starts_with("GPM"); };
+  if (units.size() != names.size() || std::ranges::count_if(units, is_gpm) != std::ssize(kAsked)) return;
+  size_t next = 0;
+  for (size_t column = 0; column < units.size(); ++column) {
+    if (is_gpm(units[column])) names[column] = kAsked[next++];
+  }
 }
 
 }  // namespace
@@ -114,7 +129,7 @@ QueryOutput parse_query(std::string_view text, const std::vector<std::string>& f
   std::ranges::transform(fields, columns.begin(), find_column);
   for (const std::string_view line : whole_lines(text)) {
     const auto cells = split(line, ", ");
-    if (cells.size() >= fields.size() && cells[0] != fields[0] && !contains(line, "device handle for ")) {
+    if (cells.size() >= fields.size() && cells[0] != fields[0] && !line.starts_with("Unable to determine")) {
       parse_row(cells, fields, columns, at, output);
       continue;
     }
@@ -132,7 +147,7 @@ std::map<int, Links> parse_nvlink_status(std::string_view text) {
   for (const auto& [index, lines] : lines_by_gpu(text)) {
     Links& links = gpus[index];
     for (const std::string_view line : lines) {
-      if (line.starts_with("Link ")) ++(line.ends_with("B/s") ? links.up : links.inactive);
+      if (line.starts_with("Link ")) ++(is_link_up(line) ? links.up : links.inactive);
       links.supported = links.supported || line.starts_with("Link ") || contains(lower(line), "all links are inactive");
     }
   }
@@ -160,6 +175,11 @@ Counts parse_nvlink_errors(std::string_view text) {
       const auto cells = split(line, ": ");
       const auto count = cells.size() == 3 ? parse_integer<uint64_t>(cells[2]) : std::nullopt;
       if (count) gpus[index][std::string(cells[1])] += static_cast<double>(*count);
+      // Driver 470 prints "Link 0: 2 replay errors".
+      const auto leading = cells.size() == 2 ? parse_integer<uint64_t>(before(cells[1], " ")) : std::nullopt;
+      if (leading && line.ends_with(" replay errors")) gpus[index]["Replay Errors"] += static_cast<double>(*leading);
+      if (leading && line.ends_with(" recovery errors"))
+        gpus[index]["Recovery Errors"] += static_cast<double>(*leading);
     }
   }
   return gpus;
@@ -172,7 +192,11 @@ Counts parse_dmon(std::string_view text) {
     const bool is_header = consume(line, "#");
     auto cells = split(line, " ");
     std::erase(cells, "");
-    if (is_header && names.empty()) names = cells;
+    if (is_header && names.empty()) {
+      names = cells;
+    } else if (is_header) {
+      name_gpm_columns(cells, names);
+    }
     const auto index =
         is_header || cells.empty() || cells.size() != names.size() ? std::nullopt : parse_integer<uint8_t>(cells[0]);
     if (!index) continue;

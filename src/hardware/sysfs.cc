@@ -23,6 +23,16 @@ std::optional<bool> reads_all_ones(const std::string& device) {
   return config && !config->empty() && std::ranges::all_of(*config, [](char c) { return c == '\xff'; });
 }
 
+// A device's folder lies inside those of its bridges.
+std::vector<Pci> bridges_above(const std::string& device) {
+  const std::string parent = os::parent_of(os::link_target(device));
+  std::vector<Pci> bridges;
+  for (const std::string_view folder : split(parent, "/")) {
+    if (const auto pci = parse_pci(folder)) bridges.push_back(*pci);
+  }
+  return bridges;
+}
+
 }  // namespace
 
 BusReader::BusReader(const std::string& host_root) : folder_(os::join_path(host_root, "sys/bus/pci/devices")) {}
@@ -31,12 +41,19 @@ std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const
   const auto vendor = os::read_value(folder_ + "/" + name + "/vendor");
   if (!vendor) return std::nullopt;
   // A virtual function is a share of a GPU, and nvidia-smi does not list it.
-  if (lower(*vendor) != "0x10de" || !os::link_name(folder_ + "/" + name + "/physfn").empty()) return Type::kOther;
+  if (lower(*vendor) != "0x10de" || !os::link_name(folder_ + "/" + name + "/physfn").empty()) return Type();
   const auto device_class = os::read_value(folder_ + "/" + name + "/class");
   if (!device_class) return std::nullopt;
   // The vendor alone would also match a card's audio function.
-  if (device_class->starts_with("0x0300") || device_class->starts_with("0x0302")) return Type::kGpu;
-  return device_class->starts_with("0x0680") ? Type::kSwitch : Type::kOther;
+  const bool is_display = device_class->starts_with("0x0300");
+  const bool is_switch = device_class->starts_with("0x0680");
+  const auto pci = parse_pci(name);
+  if (!pci || !(is_display || is_switch || device_class->starts_with("0x0302"))) return Type();
+  return Type(BusDevice{.pci = *pci,
+                        .is_switch = is_switch,
+                        .bridges = bridges_above(folder_ + "/" + name),
+                        .device_id = os::read_value(folder_ + "/" + name + "/device").value_or(""),
+                        .has_display_class = is_display});
 }
 
 bool BusReader::learn_types(const std::vector<std::string>& names) {
@@ -59,15 +76,13 @@ std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
   if (!names || !learn_types(*names)) return std::nullopt;  // a list with gaps would make a GPU missing
   std::vector<BusDevice> devices;
   for (const auto& [name, type] : types_) {
-    const auto pci = type == Type::kOther ? std::nullopt : parse_pci(name);
-    if (!pci) continue;
+    if (!type) continue;
     const std::string path = folder_ + "/" + name;
     const auto all_ones = depth == Depth::kWithDevice ? reads_all_ones(path) : false;
     if (!all_ones) return std::nullopt;
-    devices.push_back({.pci = *pci,
-                       .is_switch = type == Type::kSwitch,
-                       .driver = printable(os::link_name(path + "/driver"), 64),
-                       .all_ones = *all_ones});
+    BusDevice& device = devices.emplace_back(*type);
+    device.driver = printable(os::link_name(path + "/driver"), 64);
+    device.all_ones = *all_ones;
   }
   return devices;
 }

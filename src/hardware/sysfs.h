@@ -25,8 +25,10 @@ class BusReader {
   std::optional<int> numa_node(const Pci& pci) const;
 
  private:
-  enum class Type : uint8_t { kOther, kGpu, kSwitch };
+  // What never changes about a device; empty for one that is no NVIDIA GPU or switch.
+  using Type = std::optional<BusDevice>;
 
+  // Nothing if it cannot be read.
   std::optional<Type> type_of(const std::string& name) const;
   // False if this process lacks the means to look.
   bool learn_types(const std::vector<std::string>& names);

@@ -9,6 +9,13 @@ namespace {
 
 constexpr Duration kQuietTime = 24h;
 
+// An answer proves that the GPU has started, and that the libraries fit the module. Not so on a Jetson, where
+// tegrastats answers without the GPU.
+bool ends_with_an_answer(const OpenIncident& incident) {
+  if (incident.drill || incident.symptom == Symptom::kJetsonPowerOn) return false;
+  return incident.kind == Kind::kInitFailed || incident.kind == Kind::kDriverMismatch;
+}
+
 // Whether the device of a fatal incident has answered since its repair.
 bool device_answers(const Context& context, const OpenIncident& incident) {
   const State& state = context.state;
@@ -28,10 +35,25 @@ bool device_answers(const Context& context, const OpenIncident& incident) {
 
 std::optional<ClosedBy> judge_fatal(const Context& context, OpenIncident& incident) {
   if (!incident.repair || !log_is_current(context) || !device_answers(context, incident)) return std::nullopt;
-  if (incident.action != Action::kInspectHardware || incident.repair == ClosedBy::kReplaced) return incident.repair;
-  if (incident.repair == ClosedBy::kReboot) incident.severity = Health::kDegraded;
+  const bool needs_another_card = incident.action == Action::kInspectHardware && !ends_with_an_answer(incident);
+  if (!needs_another_card || incident.repair == ClosedBy::kReplaced) return incident.repair;
   incident.repair.reset();
   return std::nullopt;
+}
+
+// Whether nvidia-smi has answered since the latest line of an incident that ends with an answer.
+bool has_answered_since(const Context& context, const OpenIncident& incident) {
+  const State& state = context.state;
+  if (!context.settings.probes_hardware || !log_is_current(context)) return false;
+  const auto answers = [&](const Slot& slot) {
+    return !slot.passed_through && slot.live.answered_at && *slot.live.answered_at > incident.quiet_since;
+  };
+  if (incident.kind == Kind::kDriverMismatch) return std::ranges::any_of(state.slots, answers);
+  if (const Slot* slot = gpu_of(state, incident)) return answers(*slot);
+  // The line named no GPU, and only sysfs shows one that never started.
+  const auto is_well = [&](const Slot& slot) { return slot.retired || slot.passed_through || answers(slot); };
+  return state.live.gpus_on_bus > 0 && std::ranges::any_of(state.slots, answers) &&
+         std::ranges::all_of(state.slots, is_well);
 }
 
 std::optional<ClosedBy> evidence_for(const Context& context, OpenIncident& incident) {
@@ -48,6 +70,7 @@ std::optional<ClosedBy> evidence_for(const Context& context, OpenIncident& incid
       if (const auto repaired = judge_fatal(context, incident)) return repaired;
       break;
   }
+  if (ends_with_an_answer(incident) && has_answered_since(context, incident)) return ClosedBy::kObserved;
   const auto& window = context.settings.expire_after;
   const bool log_read = log_through || !context.settings.reads_log;
   if (window && log_read && context.now.wall - incident.last_seen >= *window) return ClosedBy::kExpired;
@@ -56,6 +79,7 @@ std::optional<ClosedBy> evidence_for(const Context& context, OpenIncident& incid
 
 std::string fatal_closes_when(const OpenIncident& incident, const State& state) {
   const bool about_gpu = gpu_of(state, incident) != nullptr;
+  if (ends_with_an_answer(incident)) return about_gpu ? "this GPU answers" : "every GPU answers";
   if (incident.action == Action::kInspectHardware) {
     return about_gpu ? "another card is in this slot, or an operator runs set-healthy" : "an operator runs set-healthy";
   }
@@ -73,12 +97,21 @@ std::string fatal_closes_when(const OpenIncident& incident, const State& state) 
   return "the node reboots and " + answer;
 }
 
+std::string warning_closes_when(const OpenIncident& incident) {
+  if (incident.kind == Kind::kNfs) return "the server answers again, or 24 hours pass without a repeat";
+  if (incident.kind == Kind::kDriverMismatch) return "nvidia-smi answers, or 24 hours pass without a repeat";
+  if (incident.symptom == Symptom::kUnbindWaits) return "the driver goes on with the removal, or the node reboots";
+  return "24 hours pass without a repeat, or the node reboots";
+}
+
 }  // namespace
 
 void note_repair(OpenIncident& incident, ClosedBy repair, Duration at) {
   if (incident.closing != Closing::kFatal) return;
   // Only a reboot helps a switch or satisfies a demand for one; and every boot loads the driver.
-  const bool needs_boot = incident.kind == Kind::kSxid || demands_node_reboot(incident);
+  const bool needs_boot = incident.kind == Kind::kSxid || demands_node_reboot(incident) ||
+                          incident.symptom == Symptom::kDriverOops ||
+                          (incident.kind == Kind::kInherited && incident.action == Action::kReboot);
   if (repair == ClosedBy::kReset && (needs_boot || incident.repair)) return;
   incident.repair = repair;
   incident.repair_at = at;
@@ -108,6 +141,7 @@ void start_boot(Context& context, const Boot& boot) {
       return ClosedBy::kReboot;
     note_repair(incident, ClosedBy::kReboot, 0ms);
     incident.demand_logged = incident.demand_observed = false;
+    incident.survived_reboot = true;
     return std::nullopt;
   });
   state.gpus_before_boot = static_cast<size_t>(std::ranges::count_if(
@@ -121,6 +155,8 @@ void start_boot(Context& context, const Boot& boot) {
   }
   state.installed = true;
   state.repeats.clear();
+  state.refusals.clear();
+  state.settled.clear();
   state.host.risen_at.clear();
   state.driver_silent_since.reset();
   state.paused_until.reset();
@@ -140,9 +176,8 @@ void close_on_evidence(Context& context) {
 
 std::string closes_when(const OpenIncident& incident, const State& state, const Settings& settings) {
   if (incident.closing == Closing::kDrill) return "the drill ends, or an operator runs set-healthy";
-  std::string text = incident.closing == Closing::kFatal ? fatal_closes_when(incident, state)
-                     : incident.kind == Kind::kNfs       ? "the server answers again, or 24 hours pass without a repeat"
-                                                         : "24 hours pass without a repeat, or the node reboots";
+  std::string text =
+      incident.closing == Closing::kFatal ? fatal_closes_when(incident, state) : warning_closes_when(incident);
   if (settings.expire_after)
     text += fmt::format("; it expires unrepaired {} after its last line", format_duration(*settings.expire_after));
   return text;

@@ -21,7 +21,7 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
   if (is_new && verdict.outcome == Verdict::Outcome::kFault) {
     const Fault& fault = verdict.found;
     Streak& shown = state.live.streaks.try_emplace(streak, Streak{0, context.now.uptime, fault.check}).first->second;
-    shown.observations = std::min(shown.observations + 1, kInARow);
+    shown.observations = one_more(context, shown.observations);
     if ((fault.must_last && shown.observations < kInARow) || context.now.uptime - shown.since < fault.lasts) return;
   }
   state.live.streaks.erase(streak);

@@ -7,9 +7,6 @@
 
 namespace gpuwitness::health {
 
-// One failure can be a slow moment; this many in a row are evidence.
-constexpr int kInARow = 3;
-
 struct Fault {
   Health severity = Health::kDegraded;
   Action action = Action::kNone;

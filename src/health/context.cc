@@ -13,6 +13,12 @@ namespace gpuwitness::health {
 namespace {
 
 constexpr size_t kProcessesKept = 16;
+constexpr size_t kMaxSettled = 1024;
+
+void note_settled(State& state, const OpenIncident& incident) {
+  if (incident.boot != state.boot || state.settled.size() >= kMaxSettled) return;
+  state.settled[{incident.kind, incident.code, incident.pci}] = {incident.kernel_time_us, incident.last_seen};
+}
 
 }  // namespace
 
@@ -48,8 +54,8 @@ bool has_incident(const State& state, const Slot& slot) {
 }
 
 bool demands_node_reboot(const Incident& incident) {
-  return !incident.pci &&
-         (incident.kind == Kind::kResetRequired || (incident.kind == Kind::kXid && incident.code == kRecoveryXid));
+  return !incident.pci && (incident.kind == Kind::kResetRequired || incident.kind == Kind::kInherited ||
+                           (incident.kind == Kind::kXid && incident.code == kRecoveryXid));
 }
 
 bool has_nobody_to_ask(const State& state, const Settings& settings) {
@@ -87,6 +93,12 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
 Incident published(const OpenIncident& incident, const State& state, const Settings& settings) {
   Incident out = static_cast<const Incident&>(incident);
   if (incident.closing != Closing::kCondition) out.closes_when = closes_when(incident, state, settings);
+  if (catalog::needs_operator_to_close(incident))
+    out.remedy += " If the incident stays open after that: gpuwitness set-healthy --incident " + incident.id;
+  if (const Slot* slot = gpu_of(state, incident); slot != nullptr && slot->live.answered_at) {
+    const std::string note = renumbering_note(slot->index, slot->this_boot.nvidia_smi_index, slot->pci);
+    if (!note.empty()) out.remedy = note + " " + out.remedy;
+  }
   if ((incident.kind == Kind::kSxid || incident.kind == Kind::kNvswitch) && incident.severity == Health::kUnhealthy) {
     for (const Slot& slot : state.slots) {
       if (!slot.retired && cuts_off(state, incident, slot)) out.cuts_off.push_back(slot.pci);
@@ -106,6 +118,7 @@ void close_incidents(Context& context, const std::function<std::optional<ClosedB
     incident.closed_by = why(incident);
     if (!incident.closed_by) continue;
     incident.closed = std::max(context.now.wall, incident.opened);
+    if (incident.closing != Closing::kCondition && !incident.drill) note_settled(context.state, incident);
     context.changes.closed.push_back(published(incident, context.state, context.settings));
   }
   std::erase_if(context.state.open, [](const Incident& incident) { return incident.closed.has_value(); });

@@ -1,6 +1,7 @@
 // What the files of this room share: one fact's view of the state, and the steps that every rule needs.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "health/judge.h"
@@ -12,7 +13,17 @@ struct Context {
   const Settings& settings;
   Moment now;
   Changes& changes;
+  bool extra_observation = false;  // the fact is an observation between two regular ones
 };
+
+// One failure can be a slow moment; this many in a row are evidence.
+constexpr int kInARow = 3;
+
+// `count` after one more observation in a row, up to kInARow. An extra observation adds nothing, so three in a row
+// always take the time of three, however often someone asks for one.
+inline int one_more(const Context& context, int count) {
+  return context.extra_observation ? count : std::min(count + 1, kInARow);
+}
 
 Slot* find_slot(State& state, const std::optional<Pci>& pci);
 const Slot* find_slot(const State& state, const std::optional<Pci>& pci);

@@ -49,7 +49,7 @@ void choose_action(const Context& context, OpenIncident& incident) {
     incident.remedy = "Nothing: this is a drill. For a real fault: " + catalog::remedy(incident.kind, action, true);
   } else {
     incident.remedy = (escalated ? "It came back after two reboots. " : "") +
-                      catalog::remedy(incident.kind, action, names_a_gpu(incident.kind));
+                      catalog::remedy(incident.kind, action, names_a_gpu(incident.kind), incident.symptom);
   }
 }
 

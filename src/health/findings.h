@@ -20,6 +20,8 @@ class Findings {
   const std::vector<Finding>& all() const { return findings_; }
 
  private:
+  void take_back(const KernelEvent& good_news);
+
   const catalog::Policy& policy_;
   RepeatWindows repeats_;
   std::map<EventKey, size_t> positions_;

@@ -46,6 +46,7 @@ void close_others(Context& context, Check check, const std::vector<Ruling>& kept
 
 void take_host(Context& context, const HostSnapshot& host) {
   State& state = context.state;
+  context.extra_observation = host.extra;
   state.live.host = std::make_shared<const HostSnapshot>(host);
   state.live.supported.clear();
   for (const Rule& rule : kRules) {

@@ -4,6 +4,7 @@
 
 #include "health/closing.h"
 #include "health/escalation.h"
+#include "health/numbering.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -16,6 +17,31 @@ const GpuSnapshot* card_named(const Snapshot& snapshot, const std::string& uuid)
   return uuid.empty() || found == snapshot.gpus.end() ? nullptr : &*found;
 }
 
+// A card that has given readings here is no mere display card, whatever holds it now.
+bool is_exempt(const State& state, const BusDevice& device) {
+  const Slot* slot = find_slot(state, device.pci);
+  const bool has_worked = slot != nullptr && slot->gave_vitals;
+  return device.exemption != BusDevice::Exemption::kNone &&
+         !(device.exemption == BusDevice::Exemption::kDisplayCard && has_worked);
+}
+
+// Whether it is none of the agent's GPUs. One that has been in this boot, or has an incident, stays listed.
+bool is_left_alone(const State& state, const BusDevice& device) {
+  const Slot* slot = find_slot(state, device.pci);
+  return is_exempt(state, device) && (slot == nullptr || (!slot->this_boot.answered && !has_incident(state, *slot)));
+}
+
+void forget_slot(State& state, const Pci& pci) {
+  const size_t forgotten = std::erase_if(state.slots, [&](const Slot& slot) { return slot.pci == pci; });
+  state.gpus_before_boot -= std::min(forgotten, state.gpus_before_boot);
+}
+
+// Whether the snapshot lists it only to say why it is none of the agent's.
+bool is_only_mentioned(const State& state, const Snapshot& snapshot, const GpuSnapshot& gpu) {
+  return snapshot.bus && find_slot(state, gpu.pci) == nullptr &&
+         std::ranges::count(*snapshot.bus, gpu.pci, &BusDevice::pci) > 0;
+}
+
 void read_bus(State& state, const Snapshot& snapshot) {
   // A sysfs without any of the GPUs for which the driver answers is a wrong mount, not a dead node.
   const bool implausible =
@@ -23,15 +49,21 @@ void read_bus(State& state, const Snapshot& snapshot) {
   state.live.has_bus = snapshot.bus && !implausible;
   state.live.gpus_on_bus = 0;
   state.live.switches.clear();
-  for (Slot& slot : state.slots) slot.live.on_bus = slot.live.all_ones = false;
+  for (Slot& slot : state.slots) slot.live.on_bus = slot.live.all_ones = slot.live.exempt = false;
   if (!snapshot.bus) return;
   for (const BusDevice& device : *snapshot.bus) {
     if (device.is_switch) {
       if (!device.all_ones) state.live.switches.push_back(device.pci);
       continue;
     }
+    if (is_left_alone(state, device)) {
+      forget_slot(state, device.pci);
+      continue;
+    }
     Slot& slot = slot_at(state, device.pci);
     slot.log_only = false;
+    slot.live.exempt = is_exempt(state, device);
+    slot.bridges = device.bridges;
     slot.seen_on_bus = slot.this_boot.seen = slot.live.on_bus = true;
     slot.live.all_ones = device.all_ones;
     slot.passed_through = device.passed_through();
@@ -68,14 +100,12 @@ void follow_cards(Context& context, const Snapshot& snapshot, const std::map<std
         incident.closing != Closing::kCondition && incident.boot == context.state.boot && !incident.card_confirmed;
     if (here != nullptr && (guessed || incident.uuid.empty() || incident.uuid == here->uuid)) {
       incident.uuid = here->uuid;
-      if (here->index) incident.index = here->index;
       incident.card_confirmed = true;
       if (guessed) choose_action(context, incident);
       return std::nullopt;
     }
     if (const GpuSnapshot* moved = guessed ? nullptr : card_named(snapshot, incident.uuid)) {
       incident.pci = moved->pci;
-      incident.index = moved->index;
       return std::nullopt;
     }
     if (const auto place = displaced.find(incident.uuid); place != displaced.end()) {
@@ -104,9 +134,8 @@ void place_cards(Context& context, const Snapshot& snapshot) {
     }
   }
   for (const GpuSnapshot& gpu : snapshot.gpus) {
+    if (gpu.uuid.empty() || is_only_mentioned(state, snapshot, gpu)) continue;
     Slot& slot = slot_at(state, gpu.pci);
-    if (gpu.index) slot.index = gpu.index;
-    if (gpu.uuid.empty()) continue;
     if (gpu.uuid != slot.uuid) {
       // What was learnt of the old card says nothing of this one.
       slot = {.pci = slot.pci,
@@ -115,8 +144,9 @@ void place_cards(Context& context, const Snapshot& snapshot) {
               .passed_through = slot.passed_through,
               .retired = slot.retired,
               .given_up = slot.given_up,
+              .bridges = slot.bridges,
               .this_boot = {.seen = true},
-              .live = {.on_bus = slot.live.on_bus, .all_ones = slot.live.all_ones}};
+              .live = {.on_bus = slot.live.on_bus, .all_ones = slot.live.all_ones, .exempt = slot.live.exempt}};
     }
     slot.uuid = gpu.uuid;
     slot.layout.learn(gpu.layout);
@@ -132,6 +162,7 @@ void update_inventory(Context& context, const Snapshot& snapshot) {
   State& state = context.state;
   read_bus(state, snapshot);
   for (const GpuSnapshot& gpu : snapshot.gpus) {
+    if (is_only_mentioned(state, snapshot, gpu)) continue;
     Slot& slot = slot_at(state, gpu.pci);
     slot.log_only = false;
     slot.this_boot.seen = true;
@@ -141,6 +172,10 @@ void update_inventory(Context& context, const Snapshot& snapshot) {
   follow_cards(context, snapshot, displaced);
   place_cards(context, snapshot);
   for (const auto& [uuid, pci] : displaced) slot_at(state, pci).uuid = uuid;
+  number_gpus(state, snapshot);
+  for (OpenIncident& incident : state.open) {
+    if (const Slot* slot = gpu_of(state, incident); slot != nullptr && slot->index) incident.index = slot->index;
+  }
 }
 
 void retire_addresses(Context& context) {

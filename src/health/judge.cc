@@ -5,6 +5,7 @@
 #include "health/closing.h"
 #include "health/commands.h"
 #include "health/host.h"
+#include "health/inherited.h"
 #include "health/inventory.h"
 #include "health/kernel_events.h"
 #include "health/notices.h"
@@ -51,6 +52,12 @@ void take(Context& context, const LedgerStatus& status) {
   apply_verdict(context, Kind::kStorage, std::nullopt, "ledger", judge_ledger(status));
 }
 
+void take(Context& context, const OutboxStatus& status) {
+  apply_verdict(context, Kind::kStorage, std::nullopt, "outbox", judge_outbox(status));
+}
+
+void take(Context& context, const InheritedFaults& faults) { inherit_faults(context, faults); }
+
 void take(Context& context, const LinkStatus& status) {
   context.state.live.link_problems[status.name] = status.problem;
 }
@@ -76,6 +83,21 @@ bool has_suspicion(const State& state) {
          });
 }
 
+std::optional<Duration> time_to_next_deadline(const State& state, const Settings& settings, Moment now) {
+  std::optional<Duration> next;
+  for (const OpenIncident& incident : state.open) {
+    std::optional<Duration> left;
+    if (incident.closing == Closing::kDrill) {
+      left = incident.drill_ends - now.uptime;
+    } else if (incident.closing != Closing::kCondition && settings.expire_after) {
+      left = incident.last_seen + *settings.expire_after - now.wall;
+    }
+    // One that is overdue waits for the kernel log, whose next fact closes it.
+    if (left && *left > 0ms) next = std::min(next.value_or(*left), *left);
+  }
+  return next;
+}
+
 Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes) {
   Context context{state, settings, now, changes};
   Result<CommandReply> reply;
@@ -89,6 +111,7 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
           reply = start_drill(context, one);
         } else if constexpr (std::is_same_v<T, Notices>) {
           reply = take_notices(context, one);
+          if (!one.source.empty()) take(context, LinkStatus{one.source, reply ? "" : reply.error().message});
         } else {
           take(context, one);
         }

@@ -42,6 +42,9 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
 // Whether a condition has shown that opens an incident only if the next observations show it too.
 bool has_suspicion(const State& state);
 
+// How long until time alone can close an incident, so that a Tick is due; nothing if it cannot.
+std::optional<Duration> time_to_next_deadline(const State& state, const Settings& settings, Moment now);
+
 Report make_report(const State& state, const Settings& settings, Moment now);
 
 }  // namespace gpuwitness::health

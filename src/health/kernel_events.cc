@@ -1,7 +1,9 @@
 #include "health/kernel_events.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "core/text.h"
 #include "health/closing.h"
 #include "health/escalation.h"
 #include "health/fabric.h"
@@ -87,24 +89,35 @@ void add_line(OpenIncident& incident, const std::string& line, bool follower) {
   if (std::ranges::count(incident.lines, line) == 0) incident.lines.push_back(line);
 }
 
+// A cause that the driver states decides the remedy, whatever the plain lines of the same failure would ask for.
+void choose_first_action(OpenIncident& incident, const KernelEvent& event, catalog::Judgement judgement) {
+  const bool becomes_fatal = incident.closing == Closing::kWarning && judgement.event_class == EventClass::kFatal;
+  const bool states_cause = event.kind == Kind::kInitFailed && event.symptom != Symptom::kNone;
+  const bool keeps_cause = incident.kind == Kind::kInitFailed && incident.symptom != Symptom::kNone && !incident.repair;
+  const bool forgets_cause = incident.symptom != Symptom::kNone && event.kind == Kind::kInitFailed && !keeps_cause;
+  if (becomes_fatal || (states_cause && event.symptom != incident.symptom) || forgets_cause) {
+    incident.symptom = event.symptom;
+    incident.first_action = judgement.action;
+    incident.summary = catalog::summary(event);
+    incident.evidence = event.line;
+    incident.remedy.clear();
+  } else if (!keeps_cause) {
+    incident.first_action = std::max(incident.first_action, judgement.action);
+  }
+}
+
 void join(Context& context, OpenIncident& incident, const KernelEvent& event, catalog::Judgement judgement) {
   State& state = context.state;
   const Health severity = health_of(judgement.event_class);
   if (severity >= incident.severity) {
-    incident.first_action = std::max(
-        severity > incident.severity && incident.closing == Closing::kWarning ? Action::kNone : incident.first_action,
-        judgement.action);
+    choose_first_action(incident, event, judgement);
     incident.severity = severity;
     incident.repair.reset();
     incident.boot = state.boot;
     incident.kernel_time_us = event.kernel_time_us.value_or(0);
     incident.before_install = incident.before_install && event.backlog && !state.installed;
   }
-  if (incident.closing == Closing::kWarning && severity == Health::kUnhealthy) {
-    incident.closing = Closing::kFatal;
-    incident.summary = catalog::summary(event);
-    incident.evidence = event.line;
-  }
+  if (incident.closing == Closing::kWarning && severity == Health::kUnhealthy) incident.closing = Closing::kFatal;
   if (event.is_recovery_change() && severity == Health::kUnhealthy) incident.demand_logged = true;
   incident.last_seen = std::max(incident.last_seen, event.at.wall);
   incident.quiet_since = context.now.uptime;
@@ -135,6 +148,59 @@ void take_good_news(Context& context, const KernelEvent& event) {
   context.changes.wants_observation = true;
 }
 
+// Whether an incident that has closed in this boot already had this line, from another copy of the log.
+bool is_settled(const State& state, const KernelEvent& event) {
+  if (!event.reread) return false;
+  const auto settled =
+      state.settled.find({event.kind, event.code, event.demands_node_reboot() ? std::nullopt : event.pci});
+  if (settled == state.settled.end()) return false;
+  const SettledLine& last = settled->second;
+  if (event.kernel_time_us && last.kernel_time_us > 0) return *event.kernel_time_us <= last.kernel_time_us;
+  return event.at.wall <= last.at;
+}
+
+// The driver floods the log with these after any GPU's fault, and they name no GPU. Gives that fault's incident.
+OpenIncident* find_echoed(State& state, const KernelEvent& event) {
+  const bool can_echo = event.symptom == Symptom::kResetRequiredAssert || event.symptom == Symptom::kGpuLostAssert ||
+                        event.symptom == Symptom::kNvlinkDiscovery || event.symptom == Symptom::kDisplayEngineHang;
+  if (!can_echo || event.injected) return nullptr;
+  const auto found = std::ranges::find_if(state.open, [&](const OpenIncident& incident) {
+    return incident.closing == Closing::kFatal && names_a_gpu(incident.kind) && incident.boot == state.boot &&
+           !incident.repair && !incident.before_install;
+  });
+  return found == state.open.end() ? nullptr : &*found;
+}
+
+// The GPUs whose link runs through the port that a PCIe error names.
+std::vector<Pci> gpus_behind_port(const State& state, const KernelEvent& event) {
+  std::vector<Pci> gpus;
+  if (event.kind != Kind::kPcieError) return gpus;
+  for (const Slot& slot : state.slots) {
+    if (!slot.retired && std::ranges::count(slot.bridges, event.pci) > 0) gpus.push_back(slot.pci);
+  }
+  return gpus;
+}
+
+void take_fault(Context& context, const KernelEvent& event, catalog::Judgement judgement) {
+  State& state = context.state;
+  const Duration drill_ends = event.injected ? event.at.uptime + kInjectedDrillLength : 0ms;
+  if (OpenIncident* echoed = find_echoed(state, event)) return add_line(*echoed, event.line, true);
+  if (is_refusal(event.symptom) && event.pci && !event.injected && state.refusals.size() < kMostIncidents) {
+    state.refusals[*event.pci] = {event.symptom, event.line, event.origin, event.at.wall,
+                                  event.backlog && !state.installed};
+    context.changes.wants_observation = true;
+    return;
+  }
+  const std::vector<Pci> behind = gpus_behind_port(state, event);
+  if (behind.empty()) raise_incident(context, event, judgement, drill_ends);
+  for (const Pci& gpu : behind) {
+    KernelEvent of_gpu = event;
+    of_gpu.pci = gpu;
+    of_gpu.origin = stable_hash(gpu.text(), event.origin);
+    raise_incident(context, of_gpu, judgement, drill_ends);
+  }
+}
+
 }  // namespace
 
 OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog::Judgement judgement,
@@ -155,6 +221,7 @@ OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog
     incident.closing = event.injected ? Closing::kDrill : Closing::kWarning;
     incident.drill = event.injected;
     incident.subject = event.subject;
+    incident.symptom = event.symptom;
     incident.summary = catalog::summary(event);
     incident.evidence = event.line;
     incident.process = event.process;
@@ -184,8 +251,31 @@ OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog
   return incident;
 }
 
+void settle_refusals(Context& context, const Snapshot& snapshot) {
+  State& state = context.state;
+  for (const auto& [pci, refusal] : std::exchange(state.refusals, {})) {
+    const Slot* slot = find_slot(state, pci);
+    const bool answers = slot != nullptr && slot->live.answered_at && context.settings.probes_hardware;
+    const bool is_expected = slot != nullptr && !slot->live.exempt && !slot->passed_through && !slot->retired;
+    // Without sysfs, a display card cannot be told from another. It matters if the driver has no GPU at all.
+    const bool is_fault = state.live.gpus_on_bus > 0 ? is_expected && !answers : !snapshot.driver_spoke();
+    if (!is_fault) continue;
+    const KernelEvent event{.kind = Kind::kInitFailed,
+                            .symptom = refusal.symptom,
+                            .pci = pci,
+                            .line = refusal.line,
+                            .at = {refusal.at, context.now.uptime},
+                            .origin = refusal.origin};
+    OpenIncident& incident =
+        raise_incident(context, event, catalog::judge_in_full(event, context.settings.policy), 0ms);
+    if (incident.count == 1) incident.before_install = refusal.before_install;
+  }
+}
+
 void take_event(Context& context, const KernelEvent& event) {
   const bool history = !event.earlier_boot.empty();
+  if (event.only_if_gpu && find_slot(context.state, event.pci) == nullptr) return;
+  if (!history && is_settled(context.state, event)) return;
   if (event.role != KernelEvent::Role::kFault) {
     if (!history) take_good_news(context, event);
     return;
@@ -202,7 +292,7 @@ void take_event(Context& context, const KernelEvent& event) {
   } else if (judgement.event_class == EventClass::kApplication) {
     note_application_error(context, event);
   } else if (judgement.event_class >= EventClass::kWarning) {
-    raise_incident(context, event, judgement, event.injected ? event.at.uptime + kInjectedDrillLength : 0ms);
+    take_fault(context, event, judgement);
   }
 }
 

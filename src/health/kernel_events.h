@@ -5,6 +5,9 @@
 
 namespace gpuwitness::health {
 
+// After an observation: the driver's refusal of a card is a fault unless the card is none of the agent's, or answers.
+void settle_refusals(Context& context, const Snapshot& snapshot);
+
 void take_event(Context& context, const KernelEvent& event);
 
 // Opens or repeats the incident of an event that was judged a warning or worse. A drill's ends at `drill_ends`.

@@ -4,6 +4,8 @@
 
 #include "health/closing.h"
 #include "health/inventory.h"
+#include "health/kernel_events.h"
+#include "health/old_lines.h"
 #include "health/readings.h"
 #include "health/rules/rules.h"
 #include "health/wear.h"
@@ -29,14 +31,17 @@ constexpr Rule kRules[] = {
     {Kind::kSlowdown, judge_slowdown},
     {Kind::kLink, judge_pcie_link, true, "pcie"},
     {Kind::kLink, judge_nvlink, true, "nvlink"},
+    {Kind::kLink, judge_fabric_health, true, "fabric"},
+    {Kind::kLink, judge_peer_drain, true, "drain"},
     {Kind::kDrift, judge_drift},
 };
 
 Answer answer_of(const Slot& slot, const Snapshot& snapshot) {
   if (const GpuSnapshot* gpu = snapshot.gpu_at(slot.pci); gpu != nullptr && gpu->answer != Answer::kLeftOut)
     return gpu->answer;
-  if (std::ranges::count(snapshot.resting_indexes, slot.index) > 0) return Answer::kNotAsked;
-  return std::ranges::count(snapshot.hung_indexes, slot.index) > 0 ? Answer::kHung : Answer::kLeftOut;
+  const std::optional<int> index = slot.this_boot.nvidia_smi_index ? slot.this_boot.nvidia_smi_index : slot.index;
+  if (slot.live.exempt || std::ranges::count(snapshot.resting_indexes, index) > 0) return Answer::kNotAsked;
+  return std::ranges::count(snapshot.hung_indexes, index) > 0 ? Answer::kHung : Answer::kLeftOut;
 }
 
 // Only a change from a demand to none is evidence of a reset: a hung GPU can say "None" too.
@@ -50,20 +55,19 @@ void watch_demand(Context& context, Slot& slot, Answer answer, Duration started)
     if (!demanded && incident.demand_observed) note_repair(incident, ClosedBy::kReset, started);
     // A look that began before the incident's latest line may show the demand of an earlier fault.
     const bool is_its_own = incident.demand_observed || started >= incident.quiet_since;
-    const bool mere_drain = slot.live.readings.text(Field::kRecoveryAction) == "Drain P2P";
-    incident.demand_observed = demanded && is_its_own && (!mere_drain || drain_can_mend(incident));
+    incident.demand_observed = demanded && is_its_own;
   }
 }
 
-void count_silence(Slot::Live& live, Answer answer, bool others_answer) {
+void count_silence(const Context& context, Slot::Live& live, Answer answer, bool others_answer) {
   const bool lost = answer == Answer::kLost;
   const bool left_out = others_answer && (lost || answer == Answer::kLeftOut);
-  live.left_out = left_out && !live.answered_at ? live.left_out + 1 : 0;
+  live.left_out = left_out && !live.answered_at ? one_more(context, live.left_out) : 0;
   if (answer == Answer::kNotAsked) return;
   // A lost GPU is missing if others answer. If none does, that is all that can be said of it.
   const bool hangs = answer == Answer::kHung || (lost && !others_answer);
-  live.hangs = hangs ? live.hangs + 1 : 0;
-  live.hangs_alone = hangs && others_answer ? live.hangs_alone + 1 : 0;
+  live.hangs = hangs ? one_more(context, live.hangs) : 0;
+  live.hangs_alone = hangs && others_answer ? one_more(context, live.hangs_alone) : 0;
 }
 
 void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
@@ -74,9 +78,10 @@ void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
   const bool presence_is_enough = slot.passed_through || !context.settings.probes_hardware;
   const bool answers = !off_bus && (spoke || (presence_is_enough && slot.live.on_bus));
   slot.live.answered_at = answers ? std::optional(snapshot.started) : std::nullopt;
-  count_silence(slot.live, answer_of(slot, snapshot), node.driver_answers);
+  count_silence(context, slot.live, answer_of(slot, snapshot), node.driver_answers);
   if (answers) {
     slot.this_boot.answered = true;
+    slot.this_boot.silent = false;
     slot.retired.reset();
   }
   if (!answers || gpu == nullptr) {
@@ -84,7 +89,9 @@ void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
                         : gpu != nullptr && !gpu->problem.empty() ? gpu->problem
                         : !snapshot.problem.empty()               ? snapshot.problem
                                                                   : "nvidia-smi does not list it";
-    return miss_readings(context, slot, snapshot);
+    miss_readings(context, slot, snapshot);
+    if (!answers && slot.live.failures >= kInARow) slot.this_boot.silent = true;
+    return;
   }
   take_readings(context, slot, *gpu, snapshot);
   if (spoke) watch_demand(context, slot, gpu->answer, snapshot.started);
@@ -130,12 +137,13 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
     }
     return take_snapshot(context, corrected);
   }
+  context.extra_observation = snapshot.extra;
   state.live.paused = snapshot.paused;
   if (snapshot.paused) {
     state.driver_silent_since.reset();
     for (Slot& slot : state.slots) {
       slot.live.readings.mark_stale();
-      slot.live.vitals_since.reset();
+      slot.live.stillness.since.reset();
     }
     return;
   }
@@ -145,11 +153,14 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
   live.fresh_until = context.now.uptime + snapshot.valid_for;
   live.driver_answers = snapshot.driver_spoke();
   live.driver_problem = snapshot.problem;
-  state.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : std::min(state.failures + 1, kInARow);
+  state.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : one_more(context, state.failures);
   update_inventory(context, snapshot);
   for (Slot& slot : state.slots) hear_answer(context, slot, snapshot);
   place_workloads(context);
+  for (Slot& slot : state.slots) note_work(slot, snapshot.started);
+  settle_refusals(context, snapshot);
   ask_rules(context, snapshot);
+  confirm_old_lines(context);
   judge_wear(context);
 }
 

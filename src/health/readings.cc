@@ -11,9 +11,11 @@ namespace {
 
 using enum Field;
 
-// These come from calls of their own, which can fail for reasons that say nothing of the GPU.
-bool is_asked_apart(Field field) {
-  return field == kNvlinksUp || field == kNvlinksInactive || field == kProcessCount || is_extra(field);
+// These can be absent for reasons that say nothing of the GPU. The fabric's are N/A while it registers, and the
+// others come from calls of their own.
+bool may_come_and_go(Field field) {
+  return in_group(field, kFabricStatus, kFabricMisconfiguration) || field == kNvlinksUp || field == kNvlinksInactive ||
+         field == kProcessCount || is_extra(field);
 }
 
 // Another driver, MIG mode or ECC mode has other readings, and changing those is no fault.
@@ -52,27 +54,33 @@ void note_given(Slot::ThisBoot& boot, Readings& readings) {
   std::vector<Field> given;
   for (const Field field : kAllFields) {
     Reading& reading = readings[field];
-    if (is_asked_apart(field) || (!reading.is_observed() && std::ranges::count(boot.given, field) == 0)) continue;
+    if (may_come_and_go(field) || (!reading.is_observed() && std::ranges::count(boot.given, field) == 0)) continue;
     if (reading.state == Reading::State::kUnsupported) reading = Reading::unavailable("no longer reported");
     given.push_back(field);
   }
   boot.given = std::move(given);
 }
 
-void note_vitals(Slot::Live& live, Duration now) {
+void note_vitals(const Context& context, Slot::Live& live, Duration now) {
+  Stillness& still = live.stillness;
   const auto power = live.readings.number(kPower);
   const auto temperature = live.readings.number(kTemperature);
   const auto clock = live.readings.number(kSmClock);
-  live.vitals_moved = false;
-  if (!power || !temperature || !clock) return live.vitals_since.reset();
-  const std::array vitals = {*power, *temperature, *clock};
-  live.vitals_moved = live.vitals_repeats > 0 && vitals != live.vitals;
-  if (live.vitals_moved || !live.vitals_since) {
-    live.vitals = vitals;
-    live.vitals_since = now;
-    live.vitals_repeats = 0;
+  const auto utilization = live.readings.number(kUtilization);
+  still.moved = false;
+  if (!power || !temperature || !clock) return still.since.reset();
+  const Stillness::Vitals& was = still.vitals;
+  const bool utilization_moved = utilization && was.utilization && *utilization != *was.utilization;
+  const bool differs =
+      *power != was.power || *temperature != was.temperature || *clock != was.clock || utilization_moved;
+  still.moved = still.observations > 0 && differs;
+  if (still.moved || !still.since) {
+    still.since = now;
+    still.observations = 1;
+  } else {
+    still.observations = one_more(context, still.observations);
   }
-  live.vitals_repeats = std::min(live.vitals_repeats + 1, kInARow);
+  still.vitals = {*power, *temperature, *clock, utilization};
 }
 
 }  // namespace
@@ -90,12 +98,18 @@ void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const S
   live.read_at = snapshot.at;
   live.failures = 0;
   if (live.readings[kProcessCount].is_observed()) live.processes = gpu.processes;
-  note_vitals(live, snapshot.started);
+  note_vitals(context, live, snapshot.started);
   slot.best_pcie_width = std::max(slot.best_pcie_width, live.readings.number(kPcieWidth).value_or(0));
   slot.best_nvlinks = std::max(slot.best_nvlinks, live.readings.number(kNvlinksUp).value_or(0));
   // The count starts again when the driver is reloaded.
   double& accepted = slot.this_boot.accepted_ecc_errors;
   if (live.readings.number(kEccUncorrected).value_or(accepted) < accepted) accepted = 0;
+}
+
+void note_work(Slot& slot, Duration now) {
+  std::optional<Duration>& since = slot.live.stillness.work_since;
+  const bool has_work = !slot.live.processes.empty() || !slot.this_boot.workloads.empty();
+  since = has_work ? std::optional(since.value_or(now)) : std::nullopt;
 }
 
 bool has_vitals(const Readings& readings) {
@@ -104,9 +118,10 @@ bool has_vitals(const Readings& readings) {
 }
 
 void miss_readings(Context& context, Slot& slot, const Snapshot& snapshot) {
-  if (slot.live.failures == kInARow - 1) note_answering(context, slot, false, snapshot.at);
+  const int failures = one_more(context, slot.live.failures);
+  if (failures == kInARow && slot.live.failures < kInARow) note_answering(context, slot, false, snapshot.at);
   slot.live.missed_at = snapshot.at;
-  slot.live.failures = std::min(slot.live.failures + 1, kInARow);
+  slot.live.failures = failures;
   slot.live.readings.mark_stale();
 }
 
@@ -123,7 +138,7 @@ Readings published_readings(const Slot::Live& live, bool overdue) {
 void accept_readings(Slot& slot, const Incident& incident) {
   const Readings& readings = slot.live.readings;
   if (incident.kind == Kind::kUnresponsive) slot.live.hangs = slot.live.hangs_alone = 0;
-  if (incident.kind == Kind::kFrozen) slot.live.vitals_since.reset();
+  if (incident.kind == Kind::kFrozen) slot.live.stillness.since.reset();
   if (incident.kind == Kind::kPartial) slot.this_boot.given.clear();
   if (incident.kind == Kind::kGpuMemory)
     slot.this_boot.accepted_ecc_errors = readings.number(kEccUncorrected).value_or(0);

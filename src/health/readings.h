@@ -7,6 +7,8 @@ namespace gpuwitness::health {
 
 void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const Snapshot& snapshot);
 void miss_readings(Context& context, Slot& slot, const Snapshot& snapshot);
+// Call it once the slot's processes and workloads are those of the latest observation.
+void note_work(Slot& slot, Duration now);
 bool has_vitals(const Readings& readings);
 // One failure changes nothing but freshness; after three in a row the readings are unavailable.
 Readings published_readings(const Slot::Live& live, bool overdue);

@@ -3,29 +3,24 @@
 
 #include "health/condition.h"
 #include "health/host.h"
+#include "health/old_lines.h"
 #include "health/readings.h"
 #include "health/workloads.h"
 
 namespace gpuwitness::health {
 namespace {
 
-// A line from before the first install may be about a fault that someone has long repaired.
-bool may_be_stale(const OpenIncident& incident, const Slot& slot) {
-  const bool says_none = slot.live.readings.text(Field::kRecoveryAction) == "None";
-  const bool demanded = slot.this_boot.recovery_demanded || (incident.demand_logged && !says_none);
-  return incident.before_install && slot.this_boot.answered && slot.live.hangs < kInARow && !demanded;
-}
-
 bool is_listed(const State& state, const Slot& slot) { return !slot.retired || has_incident(state, slot); }
 
-bool withdraws(const State& state, const OpenIncident& incident, const Slot& slot) {
+bool withdraws(const State& state, const Settings& settings, const OpenIncident& incident, const Slot& slot) {
   if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
     return false;
-  return concerns(state, incident, slot) && is_listed(state, slot) && !may_be_stale(incident, slot);
+  return concerns(state, incident, slot) && is_listed(state, slot) && !may_be_stale(state, settings, incident, slot);
 }
 
 GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
   GpuReport gpu{.index = slot.index,
+                .nvidia_smi_index = slot.this_boot.nvidia_smi_index,
                 .pci = slot.pci,
                 .uuid = slot.uuid,
                 .model = slot.model,
@@ -38,13 +33,11 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   if (slot.live.failures < kInARow) gpu.processes = slot.live.processes;
   if (state.live.holdings || state.live.observed_at) gpu.workloads = slot.this_boot.workloads;
   gpu.leftover_memory_mib = leftover_memory(state, slot, gpu.readings);
-  const auto took_index = [&](const Slot& other) { return other.index == slot.index && other.live.answered_at; };
-  if (!slot.live.answered_at && std::ranges::any_of(state.slots, took_index)) gpu.index.reset();
-  gpu.health =
-      log_read && (slot.this_boot.answered || has_nobody_to_ask(state, settings)) ? Health::kHealthy : Health::kUnknown;
+  const bool answers = slot.this_boot.answered && !slot.this_boot.silent;
+  gpu.health = log_read && (answers || has_nobody_to_ask(state, settings)) ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
-    if (gpu.in_service && withdraws(state, incident, slot)) {
+    if (gpu.in_service && withdraws(state, settings, incident, slot)) {
       gpu.in_service = false;
       gpu.withdrawn_by = incident.id;
     }
@@ -96,16 +89,16 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
                 .records_lost = state.records_lost,
                 .event_counts = state.event_counts};
   report.replay = settings.replay;
+  report.awaits_inherited_faults = state.is_new;
+  report.boot = state.boot;
   report.admission = state.failures >= kInARow ? Admission::kQualifiedProfileOnly : Admission::kObserved;
   if (state.live.paused && state.paused_until) report.paused_until = now.wall + (*state.paused_until - now.uptime);
   const bool log_read = report.log_read = !settings.reads_log || state.live.log_through;
   report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     report.incidents.push_back(published(incident, state, settings));
-    // Whether an old line still holds is known only after an observation.
     report.incidents.back().withdraws =
-        (!incident.before_install || state.live.observed_at) &&
-        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(state, incident, slot); });
+        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(state, settings, incident, slot); });
     if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
   }
   report.health = report.node_health;
@@ -120,7 +113,7 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   if (report.admission == Admission::kQualifiedProfileOnly && settings.profile)
     admit_only(*settings.profile, report.gpus);
   // A drill or a warning would hide that a GPU's health is not known.
-  const auto has_answered = [](const Slot& slot) { return slot.this_boot.answered; };
+  const auto has_answered = [](const Slot& slot) { return slot.this_boot.answered && !slot.this_boot.silent; };
   report.certain = is_certain(report) && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0 &&
                    (std::ranges::any_of(state.slots, has_answered) || !settings.probes_hardware);
   report.cards = {state.cards.begin(), state.cards.end()};

@@ -16,7 +16,8 @@ constexpr Duration kLateNews = 10s;
 constexpr double kLeastLeftoverMib = 256;
 
 bool names(const Holding& holding, const Slot& slot) {
-  if (holding.uuid.empty()) return holding.minor ? holding.minor == slot.layout.minor : holding.index == slot.index;
+  if (holding.uuid.empty())
+    return holding.minor ? holding.minor == slot.layout.minor : holding.index == slot.this_boot.nvidia_smi_index;
   const auto& migs = slot.layout.mig_devices;
   return holding.uuid == slot.uuid || (migs && std::ranges::count(*migs, holding.uuid, &MigDevice::uuid) > 0);
 }
@@ -92,7 +93,7 @@ void place_workloads(Context& context) {
   for (Slot& slot : context.state.slots) {
     const bool unheld = certain && slot.this_boot.workloads.empty() &&
                         slot.live.readings.number(Field::kMemoryUsed) >= kLeastLeftoverMib;
-    slot.live.unheld_with_memory = unheld ? std::min(slot.live.unheld_with_memory + 1, kInARow) : 0;
+    slot.live.unheld_with_memory = unheld ? one_more(context, slot.live.unheld_with_memory) : 0;
   }
 }
 

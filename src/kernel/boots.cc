@@ -16,7 +16,9 @@ constexpr uint64_t kEarlyInBoot = 300 * kSecond;
 }  // namespace
 
 bool BootMarkers::starts_boot(std::string_view line) {
-  line = trim(line.substr(line.rfind('\0') + 1));
+  line = line.substr(line.rfind('\0') + 1);
+  if (is_indented(line)) return false;  // it may be the rest of a file's name
+  line = trim(line);
   consume(line, "\xef\xbb\xbf");
   if (line.starts_with('{')) {
     const std::string_view boot = before(after(after(line, R"("_BOOT_ID")"), "\""), "\"");
@@ -27,7 +29,7 @@ bool BootMarkers::starts_boot(std::string_view line) {
   const Prefix prefix = parse_prefix(line);
   std::string_view message = line.substr(prefix.size);
   bool marker = (line.starts_with("-- Boot ") && line.ends_with(" --")) || line == "-- Reboot --";
-  if (prefix.injected) return false;
+  if (prefix.injected || starts_with_task_name(message)) return false;
   if (consume(message, "Linux version ") && !message.empty() && is_digit(message[0])) {
     marker = prefix.uptime_us.value_or(0) < kSecond;
   }

@@ -7,7 +7,7 @@
 
 namespace gpuwitness::kernel {
 
-// Fills in what a matched line says beyond its kind: address, code, process, severity word, recovery action.
-void read_details(std::string_view line, const Match& match, KernelEvent& event);
+// Fills in what a message that matches `pattern` says: kind, address, code, process, severity word, recovery action.
+void read_details(std::string_view message, const Pattern& pattern, KernelEvent& event);
 
 }  // namespace gpuwitness::kernel

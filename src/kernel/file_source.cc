@@ -1,4 +1,5 @@
 // A log file, read from its start and followed through rotation by rename or by copy and truncate.
+#include <fmt/format.h>
 #include <sys/inotify.h>
 
 #include <algorithm>
@@ -34,6 +35,13 @@ struct Boots {
   bool is_earlier(uint64_t offset) const { return all_earlier || (!starts.empty() && offset < starts.back()); }
 };
 
+// The hash of the text "INODE/GENERATION/OFFSET/PART", from that of its start. Formatting it whole would be a tenth of
+// the cost of a storm.
+uint64_t origin_of(uint64_t file_hash, uint64_t offset, size_t part) {
+  const uint64_t line_hash = stable_hash("/", stable_hash(fmt::format_int(offset).c_str(), file_hash));
+  return stable_hash(fmt::format_int(part).c_str(), line_hash);
+}
+
 class FileSource : public Source {
  public:
   FileSource(std::string path, const LogPosition& from)
@@ -49,7 +57,7 @@ class FileSource : public Source {
     const auto read = named ? follow(std::move(*named), deliver) : ride_out(named.error(), deliver);
     if (!read) return pass_on(read);
     backlog_ = false;
-    return !stopped_;
+    return check_shape(parser_, path_).map([&] { return !stopped_; });
   }
 
   int fd() const override { return watch_.get(); }
@@ -82,6 +90,7 @@ class FileSource : public Source {
     read_up_to_ = {};
 
     const bool continues = named.tail_at(position_).has_value();
+    resumed_ = continues && position_.offset > 0;
     if (position_.inode != 0 && (new_inode || !continues) && !leave_old_file(named, continues, deliver)) return {};
     refilling_since_.reset();
     position_.inode = status.inode;
@@ -113,6 +122,7 @@ class FileSource : public Source {
     if (continues && (!file_ || file_->status().inode != position_.inode)) return true;
     if (!file_ && may_be_refilled(status)) return false;
     if (file_) {
+      resumed_ = true;
       const bool later_boot = position_.boot != boot_ && !boots_from(named, 0).starts.empty();
       const auto read_rest = [&](const LogFile& file, bool to_the_end) {
         Boots boots = find_boots(file);
@@ -207,20 +217,23 @@ class FileSource : public Source {
   Result<> read_file(const LogFile& file, const Boots& boots, bool take_open_line, const Deliver& deliver) {
     std::string tail = file.tail_at(position_).value_or("");
     const std::string first_boot = position_.boot == boot_ ? "" : position_.boot;
+    const uint64_t file_hash = stable_hash(fmt::format("{}/{}/", position_.inode, position_.generation));
+    size_t events_in_last_block = 0;
     std::optional<std::string> not_text;
     // Rotation by copy can fall between any two reads. What came then is from the middle of the new text.
     const auto overtaken = [&] { return stopped_ = stopped_ || file.was_emptied(position_); };
     const auto take = [&](std::string_view block) {
       if (overtaken()) return false;
       Batch batch;
+      batch.events.reserve(events_in_last_block);
       parser_.parse(block, [&](KernelEvent& event, const Place& place) {
         const uint64_t offset = position_.offset + place.offset;
         const bool earlier = boots.is_earlier(offset);
         if (earlier) event.earlier_boot = boot_at(offset, boots, first_boot);
         event.at = time_of(place.prefix, boots, earlier);
         event.backlog = backlog_;
-        event.origin =
-            stable_hash(fmt::format("{}/{}/{}/{}", position_.inode, position_.generation, offset, place.part));
+        event.reread = backlog_ && !resumed_;
+        event.origin = origin_of(file_hash, offset, place.part);
         batch.events.push_back(std::move(event));
       });
       if (position_.offset == 0) {
@@ -235,6 +248,7 @@ class FileSource : public Source {
       position_.tail_hash = stable_hash(tail);
       position_.boot = boot_at(position_.offset, boots, first_boot);
       batch.position = position_;
+      events_in_last_block = batch.events.size();
       stopped_ = !batch.events.empty() && !deliver(std::move(batch));
       return !stopped_;
     };
@@ -262,6 +276,7 @@ class FileSource : public Source {
   uint64_t open_line_size_ = 0;
   bool watched_ = false;
   bool backlog_ = true;
+  bool resumed_ = false;  // the text at the stored position was found, so what follows it is new
   bool stopped_ = false;
 };
 

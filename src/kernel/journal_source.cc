@@ -90,6 +90,7 @@ class JournalSource : public Source {
       const std::string_view cursor = before(after(after(place.text, R"("__CURSOR")"), "\""), "\"");
       event.at = backlog_ && uptime_us ? moment_of(*uptime_us, os::now()) : os::now();
       event.backlog = backlog_;
+      event.reread = backlog_ && !resumed_;
       event.origin = stable_hash(fmt::format("{}/{}/{}", cursor, uptime_us.value_or(0), place.part));
       batch.events.push_back(std::move(event));
     });
@@ -111,6 +112,7 @@ class JournalSource : public Source {
   LineReader lines_;
   Parser parser_;
   bool backlog_ = true;
+  const bool resumed_ = !position_.cursor.empty() || position_.kernel_time_us > 0;
 };
 
 }  // namespace

@@ -78,6 +78,7 @@ class KmsgSource : public Source {
     parser_.parse(record.substr(0, before(record, "\n").size() + 1), [&](KernelEvent& event, const Place& place) {
       event.at = backlog_ ? moment_of(uptime_us, os::now()) : os::now();
       event.backlog = backlog_;
+      event.reread = backlog_ && !resumed_;
       event.origin = stable_hash(fmt::format("{}/{}/{}", position_.boot, sequence, place.part));
       batch.events.push_back(std::move(event));
     });
@@ -90,6 +91,7 @@ class KmsgSource : public Source {
   os::Fd device_;
   Parser parser_;
   bool backlog_ = true;
+  const bool resumed_ = position_.next_sequence > 0 || position_.kernel_time_us > 0;
 };
 
 }  // namespace

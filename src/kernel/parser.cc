@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/text.h"
-#include "kernel/details.h"
 #include "kernel/journal_entry.h"
 
 namespace gpuwitness::kernel {
@@ -15,11 +14,9 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr char kEscape = '\x1b';
-constexpr uint64_t kAnnouncementReach = 5;  // lines
-constexpr size_t kMostCards = 1024;
-constexpr size_t kLongestLead = 256;  // of a message, before the part that matched
-constexpr int kThermalStartSxid = 10004;
-constexpr int kThermalEndSxid = 10005;
+constexpr std::string_view kDriverTag = "NVRM: ";
+// No record is this long, even with every byte escaped. Such a line is damage, with a record somewhere behind it.
+constexpr size_t kOverlongLine = 32768;
 
 // Byte-wide counters let the compiler use vector instructions.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -62,26 +59,71 @@ std::string with_plain_spaces(std::string_view text) {
   return out;
 }
 
-// Takes the text up to the next newline, which the device writes as \x0a and rsyslog as #012.
-std::string_view consume_message(std::string_view& text) {
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c != '\n' && c != '\\' && c != '#') continue;
-    const std::string_view message = text.substr(0, at);
-    if (std::string_view rest = text.substr(at);
-        consume(rest, "\n") || consume(rest, "\\x0a") || consume(rest, "#012")) {
-      text = rest;
-      return message;
-    }
+// Takes one line of a record of the driver's. The device writes a newline as \x0a, rsyslog as #012, an export as \n,
+// and some syslog daemons as a space.
+std::string_view consume_record_line(std::string_view& text) {
+  for (size_t at = 1; at < text.size(); ++at) {
+    std::string_view rest = text.substr(at);
+    const bool at_newline =
+        consume(rest, "\n") || consume(rest, "\\x0a") || consume(rest, "#012") || consume(rest, "\\n");
+    if (!at_newline && !rest.starts_with(" NVRM: ")) continue;
+    const std::string_view line = text.substr(0, at);
+    text = trim(rest);
+    return line;
   }
   return std::exchange(text, {});
 }
 
-// rsyslog: "message repeated 3 times: [ TEXT]"
-uint32_t times_repeated(std::string_view before_match) {
-  std::string_view text = after(before_match, "message repeated ");
-  const auto times = consume_integer<uint32_t>(text);
-  return times && text.starts_with(" times: [") ? std::max(*times, 1U) : 1;
+bool is_xid(std::string_view message) { return message.starts_with("NVRM: Xid"); }
+
+// An Xid quotes a program's name, and a mismatch the version that a program sent. Either can hold a newline.
+bool has_trusted_later_lines(std::string_view message) {
+  return message.starts_with(kDriverTag) && !is_xid(message) && !message.starts_with("NVRM: API mismatch") &&
+         !starts_with_task_name(message);
+}
+
+// Whether `lead`, the text before a match, shows that the match is only quoted: by a program, as in
+// "sudo[2167]: ... grep 'NVRM: Xid'", or by one of the kernel's messages about a user's file or cgroup.
+bool is_quoting(std::string_view lead) {
+  for (size_t end = lead.find("]: "); end != kNone; end = lead.find("]: ", end + 1)) {
+    const size_t start = lead.substr(0, end).find_last_not_of("0123456789");
+    if (start != kNone && start + 1 < end && lead[start] == '[') return true;
+  }
+  constexpr std::string_view kSigns[] = {"traps: ",     "cgroup",   "cpuset=",   "oom-kill",  "oom_reaper", "audit: ",
+                                         "overlayfs: ", "Comm: ",   " comm ",    "process '", "Tasks in /", "Task in /",
+                                         "parameter '", "coredump", "Core dump", "fuse: "};
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(lead, sign); });
+}
+
+// The kernel starts no message like this, so some prefix must stand before it.
+bool starts_like_a_prefix(std::string_view text, const Prefix& prefix) {
+  text = trim(text);
+  return !prefix.date.empty() || is_digit(text[0]) || contains("{[<\"", text.substr(0, 1)) ||
+         contains(before(text, " "), "kernel") || before(text, " ").ends_with(".log:");
+}
+
+bool is_export(std::string_view line) {
+  line = trim(line.substr(0, 64));
+  return line.starts_with('"') || line.starts_with(R"({")") || line.starts_with("[{") || line.starts_with(R"([")");
+}
+
+// The strings of a line of JSON or quoted CSV, and the text between them.
+std::vector<std::string_view> split_at_quotes(std::string_view text) {
+  std::vector<std::string_view> parts;
+  size_t start = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool escaped = in_string && (text[at] == '\\' || text.substr(at, 2) == R"("")");
+    if (escaped) {
+      ++at;
+    } else if (text[at] == '"') {
+      parts.push_back(text.substr(start, at - start));
+      start = at + 1;
+      in_string = !in_string;
+    }
+  }
+  parts.push_back(text.substr(start));
+  return parts;
 }
 
 }  // namespace
@@ -89,7 +131,7 @@ uint32_t times_repeated(std::string_view before_match) {
 OpenLine judge_open_line(std::string_view line) {
   line = trim(line.substr(trim(line).rfind('\0') + 1));
   OpenLine verdict = OpenLine::kNothing;
-  Parser().parse(line, [&](KernelEvent& event, const Place&) {
+  Parser(Parser::Mode::kSaved).parse(line, [&](KernelEvent& event, const Place&) {
     const int code = event.code.value_or(0);
     const bool cut_code = event.code && event.line.ends_with(fmt::format("): {}", code));
     const bool cut_word = (event.kind == Kind::kSxid && event.stated == KernelEvent::Stated::kNothing) ||
@@ -101,13 +143,14 @@ OpenLine judge_open_line(std::string_view line) {
   return verdict == OpenLine::kNothing && begun ? OpenLine::kCutShort : verdict;
 }
 
-void Parser::parse(std::string_view block, const Sink& sink) {
+void Parser::parse(std::string_view block, const EventSink& sink) {
   // A colour escape, a no-break space or a tab can fall inside a needle, so a line that has one is a candidate too.
   size_t escape = block.find(kEscape);
   size_t space = block.find(kNoBreakSpace);
   size_t tab = block.find('\t');
   size_t needle = find_candidate(block, 0);
   size_t counted = 0;
+  size_t searched = 0;  // `open_record_` is that at this offset
   for (size_t hit = 0; (hit = std::min({escape, space, tab, needle})) != kNone;) {
     const void* newline = ::memrchr(block.data(), '\n', hit);
     const size_t start =
@@ -116,6 +159,10 @@ void Parser::parse(std::string_view block, const Sink& sink) {
     newlines_ += count_newlines(block.data() + counted, start - counted);
     counted = end;
     Place place{.text = block.substr(start, end - start), .line = newlines_ + 1, .offset = start};
+    if (is_indented(place.text)) {
+      find_open_record(block.substr(searched, start - searched));
+      searched = start;
+    }
     parse_line(place.text, place, sink);
     if (escape < end) escape = block.find(kEscape, end);
     if (space < end) space = block.find(kNoBreakSpace, end);
@@ -123,86 +170,128 @@ void Parser::parse(std::string_view block, const Sink& sink) {
     if (needle < end) needle = find_candidate(block, end);
   }
   newlines_ += count_newlines(block.data() + counted, block.size() - counted);
+  find_open_record(block.substr(searched));
+  in_overlong_line_ = block.size() - (block.rfind('\n') + 1) >= kOverlongLine;
 }
 
-void Parser::parse_line(std::string_view line, Place& place, const Sink& sink) {
-  // A crash leaves a run of NUL bytes where the end of a line should be.
-  while (!line.empty()) {
-    const auto* end = std::ranges::find_if(line, [](char c) { return c == '\0' || c == '\r'; });
-    const std::string_view record(line.begin(), end);
-    if (!record.empty()) parse_record(record, place, sink);
-    line.remove_prefix(std::min(record.size() + 1, line.size()));
+// Looks for the last of `lines` that is not indented. Without one, the record that was open before them still is.
+void Parser::find_open_record(std::string_view lines) {
+  while (!lines.empty()) {
+    const size_t start = lines.substr(0, lines.size() - 1).rfind('\n') + 1;
+    const std::string_view line = lines.substr(start);
+    lines = lines.substr(0, start);
+    if (is_indented(line) || trim(line).empty()) continue;
+    const std::string plain = without_colours(line.substr(0, 512));
+    const Prefix prefix = parse_prefix(plain);
+    if (!prefix.known) {
+      open_record_ = OpenRecord::kNone;
+    } else {
+      open_record_ = has_trusted_later_lines(std::string_view(plain).substr(prefix.size)) ? OpenRecord::kDriver
+                                                                                          : OpenRecord::kOther;
+    }
+    return;
   }
 }
 
-void Parser::parse_record(std::string_view record, Place& place, const Sink& sink) {
+void Parser::parse_line(std::string_view line, Place& place, const EventSink& sink) {
+  if (is_indented(line) && open_record_ != OpenRecord::kNone) {
+    if (open_record_ == OpenRecord::kDriver) parse_continuation(trim(line), place, sink);
+    return;
+  }
+  // A crash leaves a run of NUL bytes where the end of a line should be.
+  size_t next_nul = line.find('\0');
+  size_t next_return = line.find('\r');
+  for (size_t start = 0; start < line.size();) {
+    if (next_nul < start) next_nul = line.find('\0', start);
+    if (next_return < start) next_return = line.find('\r', start);
+    const size_t end = std::min({next_nul, next_return, line.size()});
+    if (end > start) parse_record(line.substr(start, end - start), place, sink);
+    start = end + 1;
+  }
+}
+
+void Parser::parse_record(std::string_view record, Place& place, const EventSink& sink) {
   const auto entry = parse_journal_entry(record);
   if (entry && !entry->from_kernel_log) return;
   if (entry) record = entry->message;
   std::string plain;
   if (record.find(kEscape) != kNone) record = plain = without_colours(record);
   if (contains(record, kNoBreakSpace) || contains(record, "\t")) record = plain = with_plain_spaces(record);
-  place.prefix = entry ? Prefix{.uptime_us = entry->uptime_us, .date = entry->date, .injected = entry->injected}
-                       : parse_prefix(record);
-  for (size_t prefix_size = place.prefix.size; !record.empty(); prefix_size = 0, ++place.part) {
-    parse_message(consume_message(record), prefix_size, place, sink);
-  }
-}
-
-std::optional<Pci> Parser::announced_gpu(std::string_view before_match, uint64_t line) const {
-  if (const auto same_line = first_pci(after(before_match, "NVRM: The NVIDIA GPU "))) return same_line;
-  return line - announced_line_ <= kAnnouncementReach ? announced_ : std::nullopt;
-}
-
-void Parser::parse_message(std::string_view message, size_t prefix_size, Place& place, const Sink& sink) {
-  const auto match = match_line(message);
-  if (!match) {
-    case_changed_ = case_changed_ || has_changed_case(message);
+  if (entry) {
+    place.prefix = {.known = true, .uptime_us = entry->uptime_us, .date = entry->date, .injected = entry->injected};
+    parse_message(record, place, sink);
     return;
   }
-  size_t start = std::min(prefix_size, match->start);
-  if (match->start - start > kLongestLead) start = match->start;
-  KernelEvent event{.line = printable(trim(message.substr(start))), .injected = place.prefix.injected};
-  event.kernel_time_us = place.prefix.uptime_us;
-  read_details(message, *match, event);
-  // Good news must be the message itself, not something quoted inside another.
-  const bool quoted = match->start > prefix_size;
-  if (quoted) event.recovery_from.reset();
-  const std::string_view before_match = message.substr(0, match->start);
+  if (mode_ == Mode::kLive || !is_export(record)) return parse_text(record, place, sink);
+  for (const std::string_view part : split_at_quotes(record)) {
+    if (find_candidate(part, 0) != kNone) parse_text(part, place, sink);
+  }
+}
 
-  switch (match->pattern->meaning) {
-    case Meaning::kGpuAnnounced:
-      announced_ = event.pci;
-      announced_line_ = place.line;
-      return;
-    case Meaning::kCardIdentity:
-      if (event.pci && !event.injected && cards_.size() < kMostCards) {
-        cards_[*event.pci] = printable(after(message.substr(match->start, match->end - match->start), ": GPU-"), 64);
-      }
-      return;
-    case Meaning::kAllClear:
-    case Meaning::kDriverLoaded:
-      if (quoted) return;
-      event.role = match->pattern->meaning == Meaning::kAllClear ? KernelEvent::Role::kAllClear
-                                                                 : KernelEvent::Role::kDriverLoaded;
-      return sink(event, place);
-    case Meaning::kFault:
-      break;
-  }
+// `text` is a prefix, if any, and a message.
+void Parser::parse_text(std::string_view text, Place& place, const EventSink& sink) {
+  place.prefix = parse_prefix(text);
+  const std::string_view message = text.substr(place.prefix.size);
+  const bool matched = parse_message(message, place, sink);
+  if (matched || place.prefix.known || trim(message).empty()) return;
+  const bool is_damaged = text.size() >= kOverlongLine || (in_overlong_line_ && place.offset == 0);
+  if (mode_ == Mode::kSaved || is_damaged) return search_unknown_shape(message, place, sink);
+  if (!unreadable_line_.empty() || !starts_like_a_prefix(text, place.prefix)) return;
+  Parser(Mode::kSaved).parse(text, [&](KernelEvent& event, const Place&) {
+    if (event.role == KernelEvent::Role::kFault && !event.only_if_gpu) unreadable_line_ = printable(trim(text), 200);
+  });
+}
 
-  if (match->pattern->address == AddressFrom::kAbove) event.pci = announced_gpu(before_match, place.line);
-  if (const auto card = event.pci ? cards_.find(*event.pci) : cards_.end(); card != cards_.end()) {
-    event.uuid = "GPU-" + card->second;
-    cards_.erase(card);
+// `message` is the whole of a record's message. Tells whether its start matched a pattern.
+bool Parser::parse_message(std::string_view message, Place& place, const EventSink& sink) {
+  while (message.starts_with(' ')) message.remove_prefix(1);
+  // A task can call itself "EDAC MC0: 1 CE" or "NVRM: ", but the start of an Xid is too long for a name.
+  if (!message.starts_with("NVRM: Xid (PCI:0") && starts_with_task_name(message)) return false;
+  const bool is_drivers = message.starts_with(kDriverTag);
+  std::string_view rest = message;
+  const std::string_view first_line = is_drivers && !is_xid(message) ? consume_record_line(rest) : message;
+  const Pattern* pattern = match_message(first_line);
+  if (pattern != nullptr) {
+    interpreter_.interpret({first_line, *pattern}, place, sink);
+    ++place.part;
+  } else if (const size_t at = find_changed_case(message); at != kNone && !is_quoting(message.substr(0, at))) {
+    const bool starts_message =
+        at == 0 || lower(message.substr(0, 4)) == "nvrm" || lower(message.substr(0, 7)) == "nvidia-";
+    if (starts_message || (mode_ == Mode::kSaved && !place.prefix.known)) case_changed_ = true;
+    if (starts_message && unreadable_line_.empty()) unreadable_line_ = printable(message, 200);
   }
-  event.times = times_repeated(before_match);
-  if (event.kind == Kind::kSxid && event.code == kThermalEndSxid) {
-    KernelEvent all_clear = event;
-    all_clear.role = KernelEvent::Role::kAllClear;
-    all_clear.code = kThermalStartSxid;
-    sink(all_clear, place);
+  if (has_trusted_later_lines(message)) parse_continuation(rest, place, sink);
+  return pattern != nullptr || is_drivers;
+}
+
+void Parser::parse_continuation(std::string_view text, Place& place, const EventSink& sink) {
+  while (!text.empty()) {
+    const std::string_view line = consume_record_line(text);
+    const Pattern* pattern = line.starts_with(kDriverTag) ? match_message(line) : nullptr;
+    if (pattern != nullptr) interpreter_.interpret({line, *pattern, false}, place, sink);
+    ++place.part;
   }
-  sink(event, place);
+}
+
+void Parser::search_unknown_shape(std::string_view text, Place& place, const EventSink& sink) {
+  const auto match = search_message(text);
+  const size_t start = match ? match->start : text.size();
+  const size_t inner = find_inner_prefix(text.substr(0, start));
+  if (inner != kNone && !is_quoting(text.substr(0, inner))) {
+    const std::string_view outer_date = place.prefix.date;
+    place.prefix = parse_prefix(text.substr(inner));
+    if (place.prefix.date.empty()) place.prefix.date = outer_date;
+    parse_message(text.substr(inner + place.prefix.size), place, sink);
+    return;
+  }
+  if (!match || is_quoting(text.substr(0, start))) return;
+  std::string_view rest = text.substr(start);
+  if (starts_with_task_name(rest) && !is_xid(rest)) return;
+  const bool has_later_lines = has_trusted_later_lines(rest);
+  const std::string_view first_line = has_later_lines ? consume_record_line(rest) : rest;
+  interpreter_.interpret({first_line, *match->pattern, false}, place, sink);
+  ++place.part;
+  if (has_later_lines) parse_continuation(rest, place, sink);
 }
 
 }  // namespace gpuwitness::kernel

@@ -1,24 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
+#include <string>
 #include <string_view>
 
-#include "core/event.h"
-#include "kernel/patterns.h"
-#include "kernel/prefix.h"
+#include "kernel/interpreter.h"
 
 namespace gpuwitness::kernel {
-
-// Where an event stood. The views last only for the call that receives them.
-struct Place {
-  Prefix prefix;
-  std::string_view text;  // the whole line
-  uint64_t line = 0;      // from 1
-  size_t offset = 0;      // of the line in the block
-  size_t part = 0;        // which message of that line
-};
 
 // What a last line without its newline says for certain.
 enum class OpenLine : uint8_t {
@@ -29,28 +16,52 @@ enum class OpenLine : uint8_t {
 };
 OpenLine judge_open_line(std::string_view line);
 
-// Turns the text of one kernel log, in any shape, into events. Every source and `scan` use it.
+// Turns the text of one kernel log into events. Every source and `scan` use it. Not thread-safe.
+//
+// The kernel quotes names that users choose: of programs, files, cgroups and mounts. So a message counts only from
+// the start of its record, and a record's later lines only if the record is the NVIDIA driver's own.
 class Parser {
  public:
-  using Sink = std::function<void(KernelEvent&, const Place&)>;
+  // What to do with a line whose prefix is not known, and so neither where its message starts.
+  enum class Mode : uint8_t {
+    kLive,   // nothing in it counts, as it could take a GPU out of service; see `unreadable_line`
+    kSaved,  // a fault counts anywhere in it, unless the text before shows that it is quoted
+  };
+
+  explicit Parser(Mode mode = Mode::kLive) : mode_(mode) {}
 
   // `block` holds whole lines; the last needs no newline.
-  void parse(std::string_view block, const Sink& sink);
+  void parse(std::string_view block, const EventSink& sink);
   uint64_t newlines() const { return newlines_; }
   // Whether a fault was passed over because its letters had been changed.
   bool case_changed() const { return case_changed_; }
+  // The first line that seems to hold a fault which was not counted, because of its prefix or its letters; or empty.
+  // A log that has one must not pass for healthy.
+  const std::string& unreadable_line() const { return unreadable_line_; }
 
  private:
-  void parse_line(std::string_view line, Place& place, const Sink& sink);
-  void parse_record(std::string_view record, Place& place, const Sink& sink);
-  void parse_message(std::string_view message, size_t prefix_size, Place& place, const Sink& sink);
-  std::optional<Pci> announced_gpu(std::string_view before_match, uint64_t line) const;
+  // Whose record an indented line belongs to.
+  enum class OpenRecord : uint8_t {
+    kNone,  // the line above has no known prefix, so the indent is only how the text was pasted
+    kDriver,
+    kOther,
+  };
 
+  void find_open_record(std::string_view lines);
+  void parse_line(std::string_view line, Place& place, const EventSink& sink);
+  void parse_record(std::string_view record, Place& place, const EventSink& sink);
+  void parse_text(std::string_view text, Place& place, const EventSink& sink);
+  bool parse_message(std::string_view message, Place& place, const EventSink& sink);
+  void parse_continuation(std::string_view text, Place& place, const EventSink& sink);
+  void search_unknown_shape(std::string_view text, Place& place, const EventSink& sink);
+
+  Mode mode_;
+  Interpreter interpreter_;
   uint64_t newlines_ = 0;
+  OpenRecord open_record_ = OpenRecord::kNone;
+  bool in_overlong_line_ = false;  // the block before ended in the middle of one
   bool case_changed_ = false;
-  std::optional<Pci> announced_;
-  uint64_t announced_line_ = 0;
-  std::map<Pci, std::string> cards_;  // named by the log, and not yet handed on with an event
+  std::string unreadable_line_;
 };
 
 }  // namespace gpuwitness::kernel

@@ -87,10 +87,11 @@ size_t Prefilter::find(std::string_view text, size_t from) const {
   return result;
 }
 
-uint64_t Prefilter::tags_in(std::string_view text) const {
-  uint64_t tags = 0;
+std::vector<size_t> Prefilter::tags_in(std::string_view text) const {
+  std::vector<size_t> tags;
   search(text, [&](size_t, const Needle& needle) {
-    tags |= needle.tags;
+    const auto place = std::ranges::lower_bound(tags, needle.tag);
+    if (place == tags.end() || *place != needle.tag) tags.insert(place, needle.tag);
     return false;
   });
   return tags;

@@ -17,15 +17,15 @@ class Prefilter {
 
   struct Needle {
     std::string_view text;  // '#' stands for any digit; must outlive the prefilter
-    uint64_t tags;
+    size_t tag;
   };
 
   explicit Prefilter(std::vector<Needle> needles);
 
   // The offset of a needle at or after `from`, or npos. Only one that overlaps it can start earlier.
   size_t find(std::string_view text, size_t from) const;
-  // The tags of all needles in `text`.
-  uint64_t tags_in(std::string_view text) const;
+  // The tags of all needles in `text`, in rising order and each once.
+  std::vector<size_t> tags_in(std::string_view text) const;
 
  private:
   static constexpr size_t kStep = kShortestNeedle - 3;

@@ -1,6 +1,7 @@
 #include "kernel/prefix.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/text.h"
 #include "os/clock.h"
@@ -10,6 +11,8 @@ namespace {
 
 constexpr uint64_t kFirstUserPriority = 8;
 constexpr size_t kLongestHeader = 200;
+constexpr size_t kLongestTaskName = 15;
+constexpr size_t kLatestFirstColon = 24;  // of a date, in any language
 constexpr uint64_t kMicroseconds = 1000000;
 
 void skip_spaces(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); }
@@ -25,7 +28,7 @@ bool consume_device_header(std::string_view& text, Prefix& prefix) {
   const auto sequence = field();
   const auto uptime = field();
   if (!priority || !sequence || !uptime || !contains(rest, ";")) return false;
-  prefix = {.uptime_us = uptime, .sequence = sequence, .injected = *priority >= kFirstUserPriority};
+  prefix = {.known = true, .uptime_us = uptime, .sequence = sequence, .injected = *priority >= kFirstUserPriority};
   text = after(rest, ";");
   return true;
 }
@@ -36,6 +39,8 @@ void consume_priority(std::string_view& text, Prefix& prefix) {
   const auto priority = consume(rest, "<") ? consume_integer<uint64_t>(rest) : std::nullopt;
   if (!priority || !consume(rest, ">")) return;
   prefix.injected = *priority >= kFirstUserPriority;
+  prefix.known = true;
+  if (rest.starts_with("1 2")) rest.remove_prefix(2);  // RFC 5424's version, before the year
   text = rest;
 }
 
@@ -49,6 +54,7 @@ bool consume_facility(std::string_view& text, Prefix& prefix) {
   const std::string_view rest = after(text, ":");
   if (std::ranges::count(kLevels, trim(before(rest, ":"))) == 0) return false;
   prefix.injected = facility != "kern";
+  prefix.known = true;
   text = after(rest, ":");
   skip_spaces(text);
   return true;
@@ -56,8 +62,9 @@ bool consume_facility(std::string_view& text, Prefix& prefix) {
 
 // The length of `text` up to the end of its first HH:MM:SS, if that is near the start; otherwise 0.
 size_t through_time_of_day(std::string_view text) {
-  const size_t colon = text.substr(0, 32).find(':');
+  const size_t colon = text.substr(0, kLatestFirstColon + 1).find(':');
   if (colon == std::string_view::npos || colon < 2) return 0;
+  if (colon >= 3 && is_digit(text[colon - 3])) return 0;  // a PCI address
   std::string_view rest = text.substr(colon - 2);
   if (!consume_time_of_day(rest)) return 0;
   if (!consume(rest, " UTC")) rest.remove_prefix(before(rest, " ").size());  // the zone
@@ -86,21 +93,30 @@ void consume_date(std::string_view& text, Prefix& prefix) {
   }
   if (size == 0) return;
   prefix.date = text.substr(0, size);
+  // Only dmesg --time-format iso has a comma before the fraction. After any other date, a host and a tag may follow.
+  prefix.known = size > 19 && prefix.date[10] == 'T' && prefix.date[19] == ',';
   text.remove_prefix(size);
   skip_spaces(text);
 }
 
-// "[ 1843.308145] ", "[Sun Feb 23 16:24:18 2025] ", "[  +0.131517] ", "[  T1946] "
+// "[ 1843.308145] ", "[Sun Feb 23 16:24:18 2025] ", "[  +0.131517] ", "[  T1946] ", and "[...] " in a shortened paste
 void consume_brackets(std::string_view& text, Prefix& prefix) {
   while (text.starts_with('[')) {
     const size_t end = text.substr(0, 64).find(']');
     if (end == std::string_view::npos) return;
+    if (prefix.known && starts_with_task_name(text)) return;  // a task can call itself "[1.000000]"
     const std::string_view inside = trim(text.substr(1, end - 1));
-    if (std::ranges::none_of(inside, is_digit)) return;  // "[drm]" and "[Hardware Error]" are the message
-    if (std::string_view rest = inside; const auto uptime = consume_seconds(rest)) {
-      prefix.uptime_us = uptime;
+    if (inside != "..." && std::ranges::none_of(inside, is_digit)) return;  // "[Hardware Error]" is the message
+    std::string_view rest = inside;
+    if (const auto uptime = consume_seconds(rest)) {
+      if (!prefix.uptime_us) prefix.uptime_us = uptime;
+      prefix.known = true;
     } else if (contains(inside, ":")) {
       prefix.date = trim(before(inside, "<"));
+      // dmesg's dates start with a weekday or a month. One that starts with its year is some other logger's.
+      prefix.known = prefix.known || !parse_integer<int>(inside.substr(0, 4));
+    } else {
+      prefix.known = prefix.known || inside == "..." || inside[0] == '+';
     }
     text.remove_prefix(end + 1);
     consume(text, ":");
@@ -108,10 +124,47 @@ void consume_brackets(std::string_view& text, Prefix& prefix) {
   }
 }
 
-// "host kernel: " or "kernel: "
-void consume_tag(std::string_view& text) {
-  const size_t tag = text.substr(0, kLongestHeader).find("kernel: ");
-  if (tag != std::string_view::npos && std::ranges::count(text.substr(0, tag), ' ') <= 1) text.remove_prefix(tag + 8);
+bool is_name_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '_';
+}
+
+// Removes a host name, or another plain word, and the space behind it.
+bool consume_word(std::string_view& text) {
+  const auto* end = std::ranges::find_if_not(text, is_name_character);
+  if (end == text.begin() || end == text.end() || *end != ' ') return false;
+  text = {end + 1, text.end()};
+  return true;
+}
+
+// "kernel: ", "host kernel: ", BusyBox's "host kern.warn kernel: ", or RFC 5424's "host kernel - - - "
+bool consume_kernel_tag(std::string_view& text, int most_words_before) {
+  std::string_view rest = text;
+  for (int words = 0; !consume(rest, "kernel: ") && !consume(rest, "kernel - - - "); ++words) {
+    if (words == most_words_before || !consume_word(rest)) return false;
+  }
+  text = rest;
+  return true;
+}
+
+// In "host sshd[71]: ..." or "host app: ...", the message is a program's, and starts with that program's name.
+bool consume_host_before_program(std::string_view& text) {
+  std::string_view rest = text;
+  if (!consume_word(rest)) return false;
+  const std::string_view tag = before(rest, " ");
+  // On a serial console, the kernel's lines break into the prompt.
+  if (!tag.ends_with(':') || tag == "login:") return false;
+  text = rest;
+  return true;
+}
+
+// rsyslog: "message repeated 3 times: [ TEXT]"
+void consume_repeats(std::string_view& text, Prefix& prefix) {
+  std::string_view rest = text;
+  const auto times = consume(rest, "message repeated ") ? consume_integer<uint32_t>(rest) : std::nullopt;
+  if (!times || !consume(rest, " times: [")) return;
+  prefix.times = std::max(*times, 1U);
+  skip_spaces(rest);
+  text = rest;
 }
 
 // "Dec  2 11:49:53" or "Sun Feb 23 16:24:18 2025"
@@ -153,11 +206,37 @@ Prefix parse_prefix(std::string_view line) {
     }
     consume_date(text, prefix);
     consume_brackets(text, prefix);
-    consume_tag(text);
-    consume_brackets(text, prefix);
+    if (consume_kernel_tag(text, prefix.known ? 1 : 2)) {
+      prefix.known = true;
+      consume_repeats(text, prefix);
+      consume_brackets(text, prefix);
+    } else if (!prefix.known && !prefix.date.empty()) {
+      prefix.known = consume_host_before_program(text);
+    }
   }
   prefix.size = line.size() - text.size();
   return prefix;
+}
+
+size_t find_inner_prefix(std::string_view line) {
+  const size_t tag = line.find("kernel: ");
+  const std::string_view head = line.substr(0, std::min(tag, kLongestHeader));
+  for (size_t at = head.find('['); at != std::string_view::npos; at = head.find('[', at + 1)) {
+    const Prefix prefix = parse_prefix(line.substr(at));
+    if (prefix.known && (prefix.uptime_us || !prefix.date.empty())) return at;
+  }
+  return tag;
+}
+
+bool starts_with_task_name(std::string_view message) {
+  const std::string_view room = message.substr(0, kLongestTaskName + 1);
+  for (size_t at = room.find('['); at != std::string_view::npos; at = room.find('[', at + 1)) {
+    std::string_view rest = message.substr(at + 1);
+    const bool has_pid = consume_integer<uint32_t>(rest).has_value();
+    if (has_pid && (rest.starts_with("]: ") || rest.starts_with("] "))) return true;
+  }
+  constexpr std::string_view kOutOfMemory = " invoked oom-killer";
+  return contains(message.substr(0, kLongestTaskName + kOutOfMemory.size()), kOutOfMemory);
 }
 
 std::optional<Time> exact_time(std::string_view date) {

@@ -96,10 +96,10 @@ class Reading {
   }
 
   Result<> read_text(os::Stream& text, const std::string& name, bool may_skip, const os::FdStream& stored) {
-    Parser parser;
+    Parser parser(Parser::Mode::kSaved);
     TextCheck check;
     bool found = false;
-    const Parser::Sink sink = [&](KernelEvent& event, const Place& place) {
+    const EventSink sink = [&](KernelEvent& event, const Place& place) {
       found = true;
       sinks_.event(event, place, name);
     };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "os/files.h"
 
 namespace gpuwitness::kernel {
@@ -24,6 +25,14 @@ LogPosition kernel_position(const std::string& source, const LogPosition& stored
   if (stored.source == source) return stored;
   position.kernel_time_us = stored.kernel_time_us;
   return position;
+}
+
+Result<> check_shape(const Parser& parser, const std::string& path) {
+  if (parser.unreadable_line().empty()) return {};
+  return fail(
+      "cannot tell the kernel's messages in {} from text that they quote, as its lines have a shape that no "
+      "kernel log has. Follow /dev/kmsg, the journal or a plain kern.log instead. The line is: {}",
+      printable(path), parser.unreadable_line());
 }
 
 Moment moment_of(uint64_t uptime_us, Moment now) {

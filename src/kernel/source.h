@@ -9,6 +9,7 @@
 #include "core/facts.h"
 #include "core/result.h"
 #include "core/state.h"
+#include "kernel/parser.h"
 
 namespace gpuwitness::kernel {
 
@@ -53,6 +54,9 @@ std::unique_ptr<Source> make_journal_source(const LogPosition& from);
 // For the device and the journal, which show the same records of the running kernel: the part of `stored`
 // that `source` can resume from.
 LogPosition kernel_position(const std::string& source, const LogPosition& stored);
+
+// For a followed file or pipe: an error if its parser has met a fault in a shape that it cannot trust.
+Result<> check_shape(const Parser& parser, const std::string& path);
 
 // When a record was written that the kernel stamped `uptime_us`. The kernel's clock drifts from the wall
 // clock, so only the backlog is dated this way; live records get the time of their arrival.

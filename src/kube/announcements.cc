@@ -20,6 +20,25 @@ std::string reason_of(const Incident& one) {
   return one.code ? reason + std::to_string(*one.code) : reason;
 }
 
+// Ends a condition's message, so that an agent without a ledger can still tell what it was about.
+constexpr std::string_view kOutOfService = " Out of service in boot ";
+
+std::string short_boot(const Report& report) { return printable(report.boot.substr(0, 8)); }
+
+std::string out_of_service(const Report& report, Action action) {
+  std::vector<std::string> addresses;
+  for (const GpuReport& gpu : report.gpus) {
+    const bool needs_it = std::ranges::any_of(report.incidents, [&](const Incident& one) {
+      const bool hits_it =
+          one.pci == gpu.pci || one.id == gpu.withdrawn_by || std::ranges::count(one.cuts_off, gpu.pci) > 0;
+      return hits_it && one.withdraws && std::max(one.action, Action::kResetGpu) == action;
+    });
+    if (needs_it) addresses.push_back(gpu.pci.text());
+  }
+  return fmt::format("{}{}: {}.", kOutOfService, short_boot(report),
+                     addresses.empty() ? "the node" : join(addresses, ", "));
+}
+
 class Events {
  public:
   explicit Events(const Report& report) : report_(report) {}
@@ -77,7 +96,7 @@ std::vector<Condition> conditions_of(const Report& report) {
     }
     if (!lines.empty()) {
       condition.status = "True";
-      condition.message = printable(join(lines, " "), kLongestMessage);
+      condition.message = printable(join(lines, " "), kLongestMessage) + out_of_service(report, remedy.action);
     } else if (report.certain) {
       condition = {condition.type, "False", "NoSuchFault",
                    fmt::format("No GPU is out of service for want of {}.", remedy.words)};
@@ -87,6 +106,24 @@ std::vector<Condition> conditions_of(const Report& report) {
     }
   }
   return conditions;
+}
+
+std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,
+                                                      const Report& report) {
+  constexpr size_t kMaxGpus = 256;
+  const auto* remedy = std::ranges::find(kRemedies, condition.type, &Remedy::type);
+  if (remedy == std::end(kRemedies) || condition.status != "True") return std::nullopt;
+  const std::string_view its_boot = before(after(condition.message, kOutOfService), ":");
+  const bool of_this_boot = its_boot.empty() ? renewed_since_boot : its_boot == short_boot(report);
+  if (!of_this_boot && remedy->action != Action::kInspectHardware) return std::nullopt;
+  InheritedFaults::Fault fault{.action = remedy->action, .message = condition.message};
+  std::string_view previous;
+  for (const std::string_view word : split(condition.message, " ")) {
+    const auto pci = previous == "NVSwitch" ? std::nullopt : first_pci(word);
+    if (pci && std::ranges::count(fault.gpus, *pci) == 0 && fault.gpus.size() < kMaxGpus) fault.gpus.push_back(*pci);
+    previous = word;
+  }
+  return fault;
 }
 
 std::vector<Event> events_of(const Report& report, const std::vector<Incident>& closed) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/facts.h"
 #include "core/report.h"
 #include "kube/events.h"
 
@@ -32,6 +33,11 @@ struct Condition {
 // One per remedy, since NodeHealthCheck reads only type and status. Only what keeps a GPU out of service makes one
 // True.
 std::vector<Condition> conditions_of(const Report& report);
+
+// The fault that an earlier agent's condition shows, unless a reboot since then may have repaired it.
+// `renewed_since_boot` decides for a message that names no boot.
+std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,
+                                                      const Report& report);
 
 // Everything that is worth an Event now, the most urgent first. Drills have none.
 std::vector<Event> events_of(const Report& report, const std::vector<Incident>& closed);

@@ -53,6 +53,7 @@ std::string status_path(const Report& report) {
 Announcer::Announcer(const Options& options, const outlet::Tell& tell, outlet::Picture first)
     : api_(*options.api),
       event_api_(*options.api),
+      tell_(tell),
       link_("kube_api", tell),
       started_(os::now().uptime),
       interval_(options.interval),
@@ -78,8 +79,26 @@ Result<> Announcer::take_node(const Result<os::HttpResponse>& response) {
   }
   written_.emplace();
   for (const WireCondition& one : node->status.conditions)
-    (*written_)[one.type] = {static_cast<const Condition&>(one), one.since};
+    (*written_)[one.type] = {static_cast<const Condition&>(one), one.since, one.heartbeat};
   return {};
+}
+
+// Once the log and the GPUs have been read, so that a fault which they still show is not opened twice.
+void Announcer::hand_over_faults(const Report& report) {
+  const bool has_looked = std::ranges::any_of(
+      report.sources, [](const SourceReport& source) { return source.name == "nvidia_smi" || source.name == "sysfs"; });
+  const Moment now = os::now();
+  const bool waited_enough = now.uptime - started_ >= kSettling;
+  if (faults_handed_over_ || !((report.log_read && has_looked) || report.certain || waited_enough)) return;
+  InheritedFaults faults;
+  for (const auto& [type, written] : *written_) {
+    std::string_view heartbeat = written.heartbeat;
+    const bool renewed_since_boot = consume_time(heartbeat).value_or(now.wall) >= now.wall - now.uptime;
+    if (auto fault = inherited_fault(written.condition, renewed_since_boot, report))
+      faults.all.push_back(std::move(*fault));
+  }
+  tell_(std::move(faults));
+  faults_handed_over_ = true;
 }
 
 // The server never sets lastTransitionTime, and NodeHealthCheck counts from it: it changes with the status, and only
@@ -88,12 +107,14 @@ Result<> Announcer::write_conditions(const Report& report, Duration now) {
   if (!written_) {
     if (auto read = take_node(api_.call({.path = status_path(report)})); !read) return read;
   }
+  if (report.awaits_inherited_faults) hand_over_faults(report);
   std::vector<Condition> wanted = conditions_of(report);
   std::erase_if(wanted, [&](const Condition& one) {
     const bool no_gpu_node = report.gpus.empty() && !written_->contains(one.type);
     // An earlier agent knew of a fault that this one has no record of, and no evidence against.
     const bool inherited = written_->contains(one.type) && written_->at(one.type).condition.status == "True" &&
                            !raised_.contains(one.type);
+    if (inherited && report.awaits_inherited_faults) return true;
     return one.status == "Unknown" && (now - started_ < kSettling || no_gpu_node || inherited);
   });
   if (wanted.empty()) told_.clear();

@@ -23,17 +23,21 @@ class Announcer {
   struct Written {
     Condition condition;
     std::string since;
+    std::string heartbeat;
   };
 
   void run();
   Result<> take_node(const Result<os::HttpResponse>& response);
+  void hand_over_faults(const Report& report);
   Result<> write_conditions(const Report& report, Duration now);
   // Whether more are waiting.
   Result<bool> write_events(const outlet::Picture& picture);
 
   ApiClient api_;
   ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
+  outlet::Tell tell_;
   outlet::Link link_;
+  bool faults_handed_over_ = false;
   Duration started_;
   Duration interval_;
   std::string reboot_file_;

@@ -74,7 +74,7 @@ class Builder {
           {.pci = gpu.pci,
            .name = gpu_name(gpu.index, gpu.pci),
            // Indexes shift, so only one that the driver has just given will do.
-           .index = gpu.readings[Field::kDriverVersion].is_observed() ? gpu.index : std::nullopt,
+           .index = gpu.readings[Field::kDriverVersion].is_observed() ? gpu.nvidia_smi_index : std::nullopt,
            .minor = gpu.layout.minor,
            .numa_node = gpu.layout.numa_node,
            .paths = gpu.layout.paths,

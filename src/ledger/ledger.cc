@@ -17,6 +17,8 @@ constexpr std::string_view kMigrations[] = {
        CREATE TABLE closed_incidents (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
        CREATE TABLE events (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT)",
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+    // The tables stay. The number keeps out releases that take a name which they do not know for damage.
+    "SELECT 1",
 };
 
 using os::Database;
@@ -67,19 +69,32 @@ struct Reader {
   void read(const std::string& body, T& value) {
     auto parsed = from_json_text<T>(body);
     if (parsed) value = std::move(*parsed);
-    if (!parsed) error = parsed.error();
-    if (!is_intact(body)) error = Error{"its checksum is wrong"};
+    if (!is_intact(body)) {
+      error = Error{"its checksum is wrong"};
+    } else if (!parsed) {
+      error = parsed.error();
+    }
+    if (error && error->code == ErrorCode::kUnknownName) too_new = error;
   }
 
+  // A row of the past with an unknown name stays in the file and is not shown. Nothing depends on it.
   template <class T>
   void read_latest(std::string_view table, size_t count, std::vector<T>& list) {
-    for (const std::string& body : rows(fmt::format(
-             "SELECT body FROM {0} WHERE number > (SELECT max(number) FROM {0}) - {1} ORDER BY number", table, count)))
-      read(body, list.emplace_back());
+    for (const std::string& body :
+         rows(fmt::format("SELECT body FROM {0} WHERE number > (SELECT max(number) FROM {0}) - {1} ORDER BY number",
+                          table, count))) {
+      auto parsed = from_json_text<T>(body);
+      if (parsed) {
+        list.push_back(std::move(*parsed));
+      } else if (parsed.error().code != ErrorCode::kUnknownName) {
+        error = parsed.error();
+      }
+    }
   }
 
   Database& database;
   std::optional<Error> error;
+  std::optional<Error> too_new;  // the state is whole, and has a name that only a later release knows
 };
 
 struct Content {
@@ -96,6 +111,10 @@ Content read_present(Reader& reader) {
   if (state && position) {
     reader.read(*state, content.stored.state);
     reader.read(*position, content.stored.position);
+    // Format 2 lowered such an incident to degraded at a reboot, although the card had not been inspected.
+    for (OpenIncident& incident : content.stored.state.open) {
+      if (incident.closing == Closing::kFatal) incident.severity = Health::kUnhealthy;
+    }
     content.has_checksums = contains(*state, kSumKey) && contains(*position, kSumKey);
   } else if ((state || position) && !reader.error) {
     reader.error = Error{"its state or its position is gone"};
@@ -121,6 +140,10 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
   if (!database) return tl::unexpected(database.error());
   Reader reader{*database};
   Content content = read_present(reader);
+  if (reader.too_new) {
+    return tl::unexpected(
+        OpenError{Database::Refusal::kTooNew, "a later release wrote it: " + reader.too_new->message});
+  }
   reader.read_latest("closed_incidents", kClosedIncidentsKept, content.stored.past.incidents);
   reader.read_latest("events", kEventsShown, content.stored.past.events);
   reader.read_latest("changes", kChangesShown, content.stored.past.changes);
@@ -164,7 +187,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
                         : "Check the disk and the folder's owner, or choose another --state-dir.");
   }
 
-  if (!loaded->has_state) loaded->stored.state.installed = installed;
+  if (!loaded->has_state) loaded->stored.state = {.installed = installed, .is_new = true};
   if (!loaded->has_state && installed && notice.empty())
     notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
   Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};

@@ -7,6 +7,7 @@ namespace gpuwitness::notice {
 namespace {
 
 constexpr Duration kTimeout = 10s;
+constexpr const char* kSource = "notices";
 
 Result<std::string> fetch(const PollOptions& options, std::string method, std::string_view path,
                           std::pair<std::string, std::string> header) {
@@ -51,12 +52,11 @@ Result<PollOptions> parse_poll(std::string_view text, std::string instance) {
 
 Poller::Poller(PollOptions options, Duration every, const outlet::Tell& tell)
     : thread_([this, options = std::move(options), every, tell] {
-        outlet::Link link("notices", tell);
         do {
           auto notices = ask(options).and_then(
               [&](const std::string& body) { return read_notices(options.vendor, body, options.instance); });
-          link.set(notices ? "" : notices.error().message);
-          if (notices) tell(std::move(*notices));
+          if (notices) notices->source = kSource;
+          tell(notices ? Fact(std::move(*notices)) : Fact(LinkStatus{kSource, notices.error().message}));
         } while (!os::wait_for_input({stop_.fd()}, every));
       }) {}
 

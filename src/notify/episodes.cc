@@ -18,6 +18,7 @@ void fields(Episode& v, F& f) {
   f("told_severity", v.told_severity);
   f("told_action", v.told_action);
   f("told_at", v.told_at);
+  f("incomplete", v.incomplete);
 }
 
 namespace {
@@ -122,13 +123,31 @@ bool end_episode(const Episode& episode, const Report& report, const std::vector
   const auto moved = [&](const Incident& one) { return find_by_id(report.incidents, one.id) != nullptr; };
   if (std::ranges::any_of(episode.incidents, moved)) return true;
   const std::vector<Incident> records = closed_of(episode, closed);
-  const bool accounted_for = records.size() == episode.incidents.size();
+  const bool accounted_for = !episode.incomplete && records.size() == episode.incidents.size();
   const News news = accounted_for || episode.drill ? closing_news(records, episode.drill) : News::kClosed;
   cards.push_back(make_card(news, episode, records.empty() ? episode.incidents : records, report, now));
   return true;
 }
 
+// In a long episode, an incident that has closed on evidence gives up its place. The mildest goes first.
+void make_room(Episode& episode, const std::vector<Incident>& closed) {
+  for (const Health severity : {Health::kDegraded, Health::kUnhealthy}) {
+    const auto repaired = std::ranges::find_if(episode.incidents, [&](const Incident& one) {
+      const Incident* record = find_by_id(closed, one.id);
+      return record != nullptr && record->severity == severity && !is_on_trust(record->closed_by);
+    });
+    if (repaired == episode.incidents.end()) continue;
+    episode.incidents.erase(repaired);
+    return;
+  }
+}
+
 }  // namespace
+
+Result<> check_agent_item(std::string_view name, std::string_view body) {
+  if (name.starts_with(Episodes::kPrefix)) return from_json_text<Episode>(body).map([](const Episode&) {});
+  return name.starts_with("card/") ? from_json_text<Card>(body).map([](const Card&) {}) : Result<>();
+}
 
 Episodes::Episodes(const std::map<std::string, std::string>& stored, Duration repeat) : repeat_(repeat) {
   for (const auto& [key, body] : stored) {
@@ -136,14 +155,20 @@ Episodes::Episodes(const std::map<std::string, std::string>& stored, Duration re
   }
 }
 
-std::string Episodes::enter(const Incident& incident, const Report& report, std::set<std::string>& changed) {
+std::string Episodes::enter(const Incident& incident, const Report& report, const std::vector<Incident>& closed,
+                            std::set<std::string>& changed) {
   const GpuReport* gpu = gpu_at(report, incident.pci);
   std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (incident.drill ? "/drill" : "");
   Episode& episode =
       episodes_.try_emplace(key, Episode{.drill = incident.drill, .since = incident.opened}).first->second;
   if (gpu != nullptr) episode.subject = {gpu->pci, incident.index ? incident.index : gpu->index, gpu->uuid};
-  if (find_by_id(episode.incidents, incident.id) == nullptr && episode.incidents.size() < kMostIncidents) {
+  if (find_by_id(episode.incidents, incident.id) != nullptr) return key;
+  if (episode.incidents.size() >= kMostIncidents && !episode.incomplete) make_room(episode, closed);
+  if (episode.incidents.size() < kMostIncidents) {
     episode.incidents.push_back(incident);
+    changed.insert(key);
+  } else if (!episode.incomplete) {
+    episode.incomplete = true;
     changed.insert(key);
   }
   return key;
@@ -156,7 +181,7 @@ void Episodes::enter_unseen(const Report& report, const std::vector<Incident>& c
   for (auto one = std::ranges::find(closed.rbegin(), closed.rend(), *last, &Incident::id).base(); one != closed.end();
        ++one) {
     const auto has_it = [&](const auto& entry) { return find_by_id(entry.second.incidents, one->id) != nullptr; };
-    if (std::ranges::none_of(episodes_, has_it)) enter(*one, report, changed);
+    if (std::ranges::none_of(episodes_, has_it)) enter(*one, report, closed, changed);
   }
 }
 
@@ -164,7 +189,7 @@ Episodes::Due Episodes::look(const Report& report, const std::vector<Incident>& 
   std::map<std::string, std::vector<Incident>> open;
   std::set<std::string> changed;
   enter_unseen(report, closed, changed);
-  for (const Incident& one : report.incidents) open[enter(one, report, changed)].push_back(one);
+  for (const Incident& one : report.incidents) open[enter(one, report, closed, changed)].push_back(one);
 
   const bool any_worse = std::ranges::any_of(episodes_, [&](const auto& entry) {
     return entry.second.told_severity == Health::kHealthy || is_worse(need_of(open[entry.first]), entry.second);

@@ -21,7 +21,11 @@ struct Episode {
   Health told_severity = Health::kHealthy;
   Action told_action = Action::kNone;
   Time told_at{};
+  bool incomplete = false;  // an incident found no room in the list, so the episode's end proves nothing
 };
+
+// For Store::open: tries to decode the agent's episodes and cards.
+Result<> check_agent_item(std::string_view name, std::string_view body);
 
 class Episodes {
  public:
@@ -42,7 +46,8 @@ class Episodes {
 
  private:
   // Gives the key of its episode.
-  std::string enter(const Incident& incident, const Report& report, std::set<std::string>& changed);
+  std::string enter(const Incident& incident, const Report& report, const std::vector<Incident>& closed,
+                    std::set<std::string>& changed);
   void enter_unseen(const Report& report, const std::vector<Incident>& closed, std::set<std::string>& changed);
 
   Duration repeat_;

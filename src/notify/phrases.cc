@@ -66,6 +66,7 @@ constexpr std::string_view kChineseKinds[] = {
     "GPU 掉总线",
     "驱动无法初始化 GPU",
     "NVIDIA 库与内核模块版本不一致",
+    "NVIDIA 驱动报告了没有 Xid 的故障",
     "PCIe 出现不可纠正错误或链路中断",
     "网卡故障",
     "磁盘或文件系统错误",
@@ -91,6 +92,7 @@ constexpr std::string_view kChineseKinds[] = {
     "容器运行时或 kubelet 未在监听",
     "显卡出现老化迹象",
     "外部通知",
+    "节点状况显示有故障，而其记录已随账本丢失",
 };
 static_assert(std::size(kChineseKinds) == names_of(Kind{}).size());
 
@@ -117,8 +119,11 @@ static_assert(std::size(kEvidence) == names_of(ClosedBy{}).size());
 Phrase usual_clearing(const Incident& incident) {
   if (incident.drill) return {"the drill ends, or an operator runs set-healthy", "演练结束，或执行 set-healthy"};
   if (incident.kind == Kind::kNotice) return {"it is withdrawn", "通知被撤回"};
-  if (incident.kind >= Kind::kMissing || incident.check || incident.subject == "ledger")
+  const bool observed = incident.kind >= Kind::kMissing && incident.kind != Kind::kInherited;
+  if (observed || incident.check || incident.subject == "ledger" || incident.subject == "outbox")
     return {"an observation shows it gone", "观测显示问题消失"};
+  if (incident.kind == Kind::kInitFailed) return {"the GPU answers", "GPU 有响应"};
+  if (incident.kind == Kind::kDriverMismatch) return {"the driver answers", "驱动有响应"};
   const bool fatal = incident.severity == Health::kUnhealthy;
   if (incident.action == Action::kInspectHardware && (fatal || names_a_gpu(incident.kind))) {
     return {"another card is in this slot, or an operator runs set-healthy", "换卡，或执行 set-healthy"};
@@ -145,8 +150,10 @@ std::string meaning_of(const Incident& incident, Language language) {
   std::string english = incident.summary.empty() ? catalog::summary(event) : incident.summary;
   if (language == Language::kEnglish) return english;
   std::string chinese(kChineseKinds[static_cast<size_t>(incident.kind)]);
-  if (incident.check || incident.kind == Kind::kNotice)
-    return fmt::format("{}（{}）", chinese, english);  // which port, mount or module
+  // Which port, mount or module, or the cause that the driver states.
+  if (incident.check || incident.kind == Kind::kNotice ||
+      (!coded && incident.kind < Kind::kMissing && english != catalog::summary(event)))
+    return fmt::format("{}（{}）", chinese, english);
   if (incident.kind != Kind::kXid) return chinese;
   const auto* row = std::ranges::find(kChineseXids, incident.code, &ChineseXid::code);
   return row == std::end(kChineseXids) ? english : std::string(row->meaning);
@@ -155,14 +162,21 @@ std::string meaning_of(const Incident& incident, Language language) {
 std::string remedy_of(const Incident& incident, Language language) {
   if (language == Language::kEnglish && !incident.remedy.empty()) return incident.remedy;
   const Phrase drill{"Nothing: this is a drill. For a real fault: ", "这是演练，无需处理。若为真实故障："};
+  const Phrase close{" If the incident stays open after that, run gpuwitness set-healthy on the node.",
+                     "若之后事件仍未关闭，请在该节点执行 gpuwitness set-healthy。"};
   const std::string lead(incident.drill ? drill.in(language) : "");
+  const std::string end(catalog::needs_operator_to_close(incident) ? close.in(language) : "");
   if (language == Language::kEnglish)
-    return lead + catalog::remedy(incident.kind, incident.action, incident.pci.has_value());
-  if (incident.check && incident.action == Action::kNone) return incident.remedy;
-  if (incident.kind >= Kind::kFabricManager && incident.kind != Kind::kWear)
+    return lead + catalog::remedy(incident.kind, incident.action, incident.pci.has_value()) + end;
+  // There is something to do that no action names, and only the English sentence says what.
+  const bool has_own_remedy = incident.check || incident.kind == Kind::kInitFailed ||
+                              incident.kind == Kind::kPcieError || incident.kind == Kind::kLink ||
+                              incident.kind == Kind::kStorage;
+  if (has_own_remedy && incident.action == Action::kNone && !incident.remedy.empty()) return incident.remedy;
+  if (incident.kind >= Kind::kFabricManager && incident.kind != Kind::kWear && incident.kind != Kind::kInherited)
     return catalog::remedy(incident.kind, incident.action, false);
   if (incident.kind == Kind::kBlind) return "在该节点运行 gpuwitness doctor。";
-  return lead + std::string(kChineseActions[static_cast<size_t>(incident.action)]);
+  return lead + std::string(kChineseActions[static_cast<size_t>(incident.action)]) + end;
 }
 
 std::string clearing_of(const Incident& incident, Language language) {

@@ -28,6 +28,8 @@ class Child {
   // Signals its whole group and closes the pipes.
   void kill();
   void signal(int number) const;
+  // Lets it run on, even after this process has ended.
+  void detach() { pid_ = -1; }
 
   Fd out;
   Fd err;

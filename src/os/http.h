@@ -11,6 +11,7 @@ struct HttpRequest {
   std::string path;  // without the query
   std::string body;
   bool local = false;  // it came over the Unix socket
+  bool from_loopback = false;
   std::string query;
   std::map<std::string, std::string, std::less<>> headers;  // by their names in lower case
 

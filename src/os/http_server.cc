@@ -1,11 +1,14 @@
 // The only file that may include Beast's server side: it is slow to compile.
 #include "os/http_server.h"
 
+#include <netinet/in.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <atomic>
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/dispatch.hpp>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -43,7 +46,20 @@ struct Service {
   HttpServer::Handler handler;
   size_t largest_body;
   mutable std::optional<TlsIdentity> identity;
+  HttpServer::IsCostly is_costly;
+  asio::io_context& costly_requests;
 };
+
+bool is_from_loopback(Protocol::socket& socket) {
+  ErrorCode error;
+  const Protocol::endpoint peer = socket.remote_endpoint(error);
+  if (error) return false;
+  if (peer.data()->sa_family == AF_INET)
+    return ntohl(reinterpret_cast<const sockaddr_in*>(peer.data())->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (peer.data()->sa_family != AF_INET6) return false;
+  const in6_addr& address = reinterpret_cast<const sockaddr_in6*>(peer.data())->sin6_addr;
+  return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+}
 
 // Clients get only a share of the file descriptors, as the program needs the rest to see.
 size_t most_connections() {
@@ -60,6 +76,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         timer_(socket_.get_executor()),
         service_(service),
         local_(local),
+        from_loopback_(is_from_loopback(socket_)),
         make_room_(std::move(make_room)) {}
 
   // The first byte tells TLS from plain HTTP.
@@ -86,6 +103,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ErrorCode ignored;
     std::ignore = socket_.close(ignored);
     held_ = 0;
+    closed_ = true;
   }
 
   std::chrono::steady_clock::time_point deadline() const { return timer_.expiry(); }
@@ -146,9 +164,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
                         .path = std::string(before(target, "?")),
                         .body = std::move(message.body()),
                         .local = local_,
+                        .from_loopback = from_loopback_,
                         .query = std::string(after(target, "?"))};
     for (const auto& field : message)
       request.headers.emplace(lower(std::string(field.name_string())), std::string(field.value()));
+    const bool costly = !local_ && service_.is_costly != nullptr && service_.is_costly(request);
+    if (!costly) return handle(request);
+    asio::post(service_.costly_requests, [self = shared_from_this(), waiting = std::move(request)] {
+      if (!self->closed_) self->handle(waiting);
+    });
+  }
+
+  void handle(const HttpRequest& request) {
     service_.handler(request, [self = shared_from_this()](HttpResponse response) {
       asio::dispatch(self->timer_.get_executor(),
                      [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
@@ -190,6 +217,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   const Service& service_;
   bool local_;
+  bool from_loopback_;
+  std::atomic<bool> closed_ = false;
   std::function<void()> make_room_;
   size_t held_ = 0;
   boost::beast::flat_buffer buffer_{kLargestHeader + 65536};  // the parser's limits miss a chunk's size line
@@ -261,24 +290,43 @@ class Listener {
 
 class HttpServer::Impl {
  public:
-  Impl(Fd tcp_socket, Fd unix_socket, Service service) : service_(std::move(service)) {
-    if (tcp_socket) listeners_.emplace_back(context_, std::move(tcp_socket), service_);
-    if (unix_socket) listeners_.emplace_back(context_, std::move(unix_socket), service_);
-    thread_ = std::jthread([this] { context_.run(); });
+  Impl(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body, std::optional<TlsIdentity> identity,
+       IsCostly is_costly)
+      : service_{std::move(handler), largest_body, std::move(identity), is_costly, costly_requests_} {
+    if (tcp_socket) listen(tcp_, std::move(tcp_socket));
+    if (unix_socket) listen(unix_, std::move(unix_socket));
+    if (is_costly != nullptr) run(costly_requests_);
   }
-  ~Impl() { context_.stop(); }
+  ~Impl() {
+    for (asio::io_context* context : {&tcp_, &unix_, &costly_requests_}) context->stop();
+  }
 
  private:
+  void listen(asio::io_context& context, Fd socket) {
+    listeners_.emplace_back(context, std::move(socket), service_);
+    run(context);
+  }
+
+  void run(asio::io_context& context) {
+    threads_.emplace_back([&context] {
+      const auto even_when_idle = asio::make_work_guard(context);
+      context.run();
+    });
+  }
+
+  // In this order: the threads end first, and a waiting request lets go of its connection while that has its context.
+  asio::io_context tcp_{1};
+  asio::io_context unix_{1};
+  asio::io_context costly_requests_{1};
   Service service_;
-  asio::io_context context_{1};
   std::list<Listener> listeners_;
-  std::jthread thread_;
+  std::vector<std::jthread> threads_;
 };
 
 HttpServer::HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body,
-                       std::optional<TlsIdentity> identity)
-    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket),
-                                   Service{std::move(handler), largest_body, std::move(identity)})) {}
+                       std::optional<TlsIdentity> identity, IsCostly is_costly)
+    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket), std::move(handler), largest_body,
+                                   std::move(identity), is_costly)) {}
 
 HttpServer::~HttpServer() = default;
 

@@ -16,16 +16,18 @@ inline std::string reachable(const Address& address) {
   return (address.host.empty() ? "localhost" : "") + address.text();
 }
 
-// Serves HTTP/1.1 on one thread of its own. No client can hold it up: every step has a deadline, and
+// Serves HTTP/1.1, with a thread for each socket. No client can hold it up: every step has a deadline, and
 // when connections or memory run out the oldest makes room.
 class HttpServer {
  public:
-  // Runs on the server's thread, so it must not block; it may keep `Respond` for later.
+  // Runs on any of the server's threads, so it must not block; it may keep `Respond` for later.
   using Handler = std::function<void(const HttpRequest&, Respond)>;
+  // Picks the requests over TCP that may take long. They are handled in turn on one more thread, and delay no other.
+  using IsCostly = bool (*)(const HttpRequest&);
 
   // Takes over listening sockets; `unix_socket` may be absent. With an identity, the TCP socket also speaks TLS.
   HttpServer(Fd tcp_socket, Fd unix_socket, Handler handler, size_t largest_body = 65536,
-             std::optional<TlsIdentity> identity = {});
+             std::optional<TlsIdentity> identity = {}, IsCostly is_costly = nullptr);
   ~HttpServer();
 
  private:

@@ -51,15 +51,42 @@ bool wait_for_any(const std::list<Running>& running, int cancel_fd, Duration tim
 
 }  // namespace
 
-bool Subprocess::stuck(const std::string& target) {
-  for (auto entry = killed_.begin(); entry != killed_.end();) {
-    entry = entry->second.status() ? killed_.erase(entry) : std::next(entry);
+Subprocess::~Subprocess() {
+  for (auto& [target, leftover] : leftovers_) {
+    if (leftover.spared_until) leftover.child.detach();
   }
-  return killed_.contains(target);
+}
+
+void Subprocess::reap() {
+  for (auto entry = leftovers_.begin(); entry != leftovers_.end();) {
+    Leftover& leftover = entry->second;
+    if (leftover.spared_until && now().uptime >= *leftover.spared_until) {
+      leftover.spared_until.reset();
+      leftover.child.kill();
+      wait_for_input({leftover.child.ended.get()}, kTimeToDie);
+    }
+    const bool ended = leftover.child.status().has_value();
+    entry = ended ? leftovers_.erase(entry) : std::next(entry);
+  }
+}
+
+bool Subprocess::stuck(const std::string& target) {
+  reap();
+  return leftovers_.contains(target);
+}
+
+bool Subprocess::is_spared(const std::string& target) { return stuck(target) && leftovers_.at(target).spared_until; }
+
+void Subprocess::kill_spared() {
+  for (auto& [target, leftover] : leftovers_) {
+    if (leftover.spared_until) leftover.spared_until = 0ms;
+  }
+  reap();
 }
 
 void Subprocess::free_targets() {
-  for (auto& [target, child] : std::exchange(killed_, {})) killed_.emplace("former " + target, std::move(child));
+  for (auto& [target, leftover] : std::exchange(leftovers_, {}))
+    leftovers_.emplace("former " + target, std::move(leftover));
 }
 
 std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration timeout) {
@@ -87,10 +114,14 @@ std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration t
       if (!done && go_on) return false;
       if (!done) one.output.end = Output::End::kTimedOut;
       one.output.took = now().uptime - start;
+      if (!done && one.output.took < one.job.spared_for) {
+        leftovers_.emplace(one.job.target, Leftover{std::move(one.child), start + one.job.spared_for});
+        return true;
+      }
       one.child.kill();
       if (!one.child.status()) {
         dying.push_back(one.child.ended.get());
-        killed_.emplace(one.job.target, std::move(one.child));
+        leftovers_.emplace(one.job.target, Leftover{std::move(one.child)});
       }
       return true;
     });

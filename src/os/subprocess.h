@@ -14,6 +14,7 @@ struct Job {
   std::string target;  // what it asks about; see Subprocess
   std::vector<std::string> argv;
   bool one_line = false;  // it prints without end, and its first line is enough
+  Duration spared_for{};  // from its start. Until then it is only no longer waited for, as killing it could do harm
 };
 
 struct Output {
@@ -44,18 +45,29 @@ class Subprocess {
 
   // Waiting also ends when `cancel_fd` becomes readable.
   explicit Subprocess(int cancel_fd = -1) : cancel_fd_(cancel_fd) {}
+  ~Subprocess();
 
   // Runs the jobs side by side. A non-zero exit is no failure: nvidia-smi can fail for one GPU and print the rest.
   std::vector<Output> run_all(const std::vector<Job>& jobs, Duration timeout);
   Output run(const Job& job, Duration timeout) { return std::move(run_all({job}, timeout)[0]); }
 
+  // Whether the last child for this target has yet to end, because it outlives SIGKILL or is spared.
   bool stuck(const std::string& target);
+  bool is_spared(const std::string& target);
+  void kill_spared();
   // The targets now mean other things. Stuck children are still reaped, and block none of them.
   void free_targets();
 
  private:
+  struct Leftover {
+    Child child;
+    std::optional<Duration> spared_until;  // an uptime; absent once it has been killed
+  };
+
+  void reap();
+
   int cancel_fd_;
-  std::map<std::string, Child> killed_;
+  std::map<std::string, Leftover> leftovers_;  // by target
 };
 
 }  // namespace gpuwitness::os

@@ -79,14 +79,6 @@ Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has
   if (!reason.starts_with(kOurs)) return leave(Step::kLeave);
   // Slurm appends to the reason when it reboots the node.
   if (has_any(state, {"REBOOT", "POWER"})) return leave(Step::kWait);
-  // A reboot lowers such an incident to degraded, and another fault must not make the node forget it.
-  const bool awaits_inspection = contains(reason, name(Action::kInspectHardware)) &&
-                                 std::ranges::any_of(report.incidents, [](const Incident& one) {
-                                   const bool can_withdraw =
-                                       names_a_gpu(one.kind) || one.kind == Kind::kSxid || one.kind == Kind::kGpuMemory;
-                                   return one.action == Action::kInspectHardware && can_withdraw && !one.drill;
-                                 });
-  if (awaits_inspection) return leave(Step::kWait);
   if (!wanted.empty()) return reason.starts_with(wanted) ? leave(Step::kWait) : update(Step::kDrain, wanted);
   // A ledger that does not know the incident has no evidence of its repair.
   const bool repaired = report.certain && has_closed(std::string(before(after(reason, "(incident "), ")")));

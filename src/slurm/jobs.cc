@@ -18,6 +18,7 @@ bool is_sluid(std::string_view word) {
 //   0::/system.slice/slurmstepd.scope/job_4242/step_0/user/task_0
 std::string job_in(std::string_view cgroups) {
   for (const std::string_view line : split(cgroups, "\n")) {
+    if (contains(line, "/user.slice/user-")) continue;  // a user names the cgroups there
     bool below_slurm = false;
     for (std::string_view part : split(line, "/")) {
       if (below_slurm && is_sluid(part)) return std::string(part);

@@ -85,6 +85,7 @@ class Node:
         self.devices = self.root / "sys/bus/pci/devices"
         self.gpus, self.agents, self.uptime = gpus, [], 1000
         self.smi = FAKE_SMI
+        self.usual = {}  # part of every scenario
         self.env = clean_environment(FAKE_SMI_SCENARIO=str(self.folder / "scenario.json"),
                                      FAKE_SMI_LOG=str(self.folder / "calls"))
         replace(self.log, "[    0.000000] Linux version 6.1.0 (builder@example)\n")
@@ -94,13 +95,15 @@ class Node:
         self.new_boot_id()
         self.driver()
 
-    def plug(self, address, device_class="0x030200", driver="nvidia"):
+    def plug(self, address, device_class="0x030200", driver="nvidia", device_id="0x2330"):
         draft = self.folder / "device"
         draft.mkdir()
         (draft / "vendor").write_text("0x10de\n")
         (draft / "class").write_text(device_class + "\n")
         (draft / "config").write_bytes(b"\xde\x10" + bytes(62))
-        (draft / "driver").symlink_to(f"../../drivers/{driver}")
+        (draft / "device").write_text(device_id + "\n")
+        if driver:
+            (draft / "driver").symlink_to(f"../../drivers/{driver}")
         draft.rename(self.devices / address)
 
     def unplug(self, address):
@@ -111,7 +114,7 @@ class Node:
         replace(self.root / "proc/sys/kernel/random/boot_id", f"{uuid.uuid4()}\n")
 
     def driver(self, **scenario):
-        replace(self.folder / "scenario.json", json.dumps({"count": self.gpus, **scenario}))
+        replace(self.folder / "scenario.json", json.dumps({"count": self.gpus, **self.usual, **scenario}))
 
     def calls(self):
         """[process id, arguments ...] of every nvidia-smi so far."""

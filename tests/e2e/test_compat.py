@@ -229,8 +229,8 @@ def test_dcgm_names(node, keep):
         "hostname": "gpu-17", "modelName": "NVIDIA H100 80GB HBM3", "DCGM_FI_DRIVER_VERSION": "590.48.01",
         "container": "main", "namespace": "ml", "pod": "a"}, 34)]
     for name, value in {"DEV_FB_FREE": 81080, "DEV_PCIE_REPLAY_COUNTER": 3, "PROF_PCIE_TX_BYTES": 7e6,
-                        "PROF_PIPE_TENSOR_ACTIVE": 0.25, "DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL": 36, "DEV_XID_ERRORS": 0,
-                        "PROF_DRAM_ACTIVE": None, "DEV_RETIRED_SBE": None,
+                        "PROF_PIPE_TENSOR_ACTIVE": 0.55, "DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL": 36, "DEV_XID_ERRORS": 0,
+                        "PROF_DRAM_ACTIVE": 0.6, "DEV_RETIRED_SBE": None,
                         "DEV_TOTAL_ENERGY_CONSUMPTION": None}.items():
         assert agent.metric("DCGM_FI_" + name, gpu="7") == value, name
     assert agent.metric("accelerator_nvidia_power_enforced_limit_milli_watts", uuid=uuid(7)) == 700000

@@ -80,12 +80,17 @@ def test_degraded_unknown_codes_and_chinese(node, keep):
     node.print(xid(1, 4242))
     card, = wait_for(lambda: chat.messages)
     assert card.title == "降级: gpu-17 GPU 1 (Xid 4242)" and f"故障：GPU 1 ({pci(1)}), Xid 4242\n" in card.text
-    node.print(xid(1, 64))
-    assert "显存行或页退役失败" in wait_for(lambda: chat.messages[1:])[0].text
-    node.reboot()
+    node.print(xid(1, 109))
+    assert "请在该节点执行 gpuwitness set-healthy" in wait_for(lambda: chat.messages[1:])[0].text
+    node.stop()
+    node.print("NVRM: loading NVIDIA UNIX x86_64 Kernel Module")
     node.start(*chat.flags)
-    assert wait_for(lambda: chat.messages[2:])[0].title == "Still degraded: gpu-17 GPU 1 (Xid 64)"
+    assert wait_for(lambda: chat.messages[2:])[0].title.startswith("Still degraded: gpu-17 GPU 1")
     assert "nothing shows" not in chat.messages[2].text
+    node.print(xid(1, 64))
+    node.stop()
+    node.start(*chat.flags, "--language", "zh", "--repeat", "1s")
+    wait_for(lambda: any("显存行或页退役失败" in one.text for one in chat.messages))
 
 
 def test_a_replay_says_so(node, keep):

@@ -141,6 +141,7 @@ def test_the_agent_starts_on_a_failed_disk_forgets_nothing_and_alerts(node, keep
     node.print(xid(2, 79))
     wait_for(lambda: agent.out_of_service() == [pci(1), pci(2)] and agent.incidents(kind="storage", subject="ledger"))
     wait_for(lambda: any("79" in message.title + message.text for message in chat.messages))
+    wait_for(lambda: agent.incidents(kind="storage", subject="outbox"))
     assert ("no command reaches this agent" in agent.output.read_text()) == (how == "read-only")
 
     disk.mend()

@@ -147,6 +147,14 @@ def test_a_read_only_disk_does_not_recover_when_a_pod_leaves(node):
     assert agent.closed() == []
 
 
+@pytest.mark.parametrize("point, owner, watched", [
+    ("/data", 0, True), ("/home/mnt", 1000, False), ("/k/pods/a/volumes/b", 0, False)])
+def test_a_fuse_mount_of_a_user_or_a_pod_is_not_the_nodes(node, point, owner, watched):
+    write(node, mounts(f"{point} rw - fuse.s3fs bucket rw,user_id={owner}"))
+    (node.root / point[1:]).mkdir(parents=True)
+    assert (point in start(node).request("/machine-info")[1]) == watched
+
+
 def test_a_stuck_thread_of_a_process_on_a_gpu(node):
     node.driver(apps={"0": [{"pid": 70, "process_name": "python", "used_gpu_memory": 1}]})
     write(node, {**KERNEL, **process(70, "python"), "proc/70/task/71/stat": "71 (python) D 1",
@@ -325,5 +333,8 @@ def test_the_fabric_managers_process_counts_only_with_switches(node, has_switche
     if not has_switches:
         return stays_quiet(agent)
     assert "does not run" in wait_for(agent.incidents)[0]["summary"] and agent.out_of_service() == []
+    write(node, {**process(800, "nv-fabricmanage"), "proc/800/status": "Name:\tnv-fabricmanage\nUid:\t1000\t1000"})
+    look(agent, 3)
+    assert agent.closed() == [], "any user can give a program that name"
     write(node, process(900, "nv-fabricmanage"))
     wait_for(agent.closed)

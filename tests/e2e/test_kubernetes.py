@@ -124,7 +124,8 @@ def test_a_new_ledger_clears_no_condition_without_evidence(node, api, driver, li
     node.print(line)
     agent = node.start(*api.flags)
     wait_for(lambda: agent.metric("gpuwitness_source_up", source="kube_api") and len(node.calls()) > 12)
-    assert api.statuses() == {"GpuRebootRequired": "True"} and "PATCH" not in [method for _, method, _ in api.calls]
+    wait_for(lambda: len(agent.out_of_service()) == 8)
+    assert api.statuses()["GpuRebootRequired"] == "True" and api.told("GpuIncidentClosed") == {}
 
 
 def test_rotated_tokens_throttling_and_a_silent_server_delay_nothing_else(node, kubelet, api):

@@ -162,11 +162,12 @@ def test_a_driver_upgrade_takes_no_gpu_out_of_service(node, failure):
     node.print("NVRM: API mismatch: the client has the version 590.48.01, but")
     wait_for(lambda: agent.report()["admission"] == "qualified_profile_only")
     assert agent.out_of_service() == [] and with_power(agent) == []
-    assert agent.metric("gpuwitness_gpu_health") == 0 and agent.metric("gpuwitness_admission_fallback") == 1
+    assert agent.metric("gpuwitness_gpu_health") is None and agent.metric("gpuwitness_admission_fallback") == 1
     node.driver(driver="590.48.01")
     wait_for(lambda: agent.gpu(0)["readings"]["recovery_action"].get("value") == "None")
     agent.observe(4)
     assert [one["kind"] for one in agent.history()["incidents"]] == ["driver_mismatch"]
+    assert agent.report()["health"] == "healthy"
     assert agent.report()["admission"] == "observed"
     assert {"reading": "driver_version", "from": "535.161.08", "to": "590.48.01"}.items() <= next(
         one for one in agent.history()["changes"] if one["reading"] == "driver_version").items()
@@ -189,13 +190,13 @@ def test_a_slow_node_is_not_a_broken_one(node):
 
 
 @pytest.mark.parametrize("scenario, kind, severity", [
-    ({"frozen": [5]}, "frozen", "degraded"),
-    ({"frozen": [5], "apps": {"5": [{"pid": 9, "process_name": "a", "used_gpu_memory": 1}]}}, "frozen", "unhealthy"),
+    ({"frozen": [5], "set": {"5": {"utilization.gpu": "97"}}}, "frozen", "unhealthy"),
+    ({"frozen": [5], "apps": {"5": [{"pid": 9, "process_name": "a", "used_gpu_memory": 1}]}}, "frozen", "degraded"),
     ({"set": {"5": {"power.draw": "[N/A]"}}}, "partial", "degraded"),
     ({"reset_required": [5]}, "reset_required", "unhealthy"),
     ({"set": {"5": {"remapped_rows.pending": "Yes"}}}, "gpu_memory", "degraded"),
     ({"set": {"5": {"clocks_throttle_reasons.active": "0x0000000000000068"}}}, "slowdown", "degraded"),
-    ({"set": {"5": {"pcie.link.width.current": "4"}}}, "link", "degraded"),
+    ({"set": {"5": {"pcie.link.width.current": "4", "utilization.gpu": "97"}}}, "link", "degraded"),
     ({"links_down": {"5": [3]}}, "link", "degraded"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_each_condition_opens_and_closes(node, scenario, kind, severity):

@@ -68,7 +68,8 @@ def test_each_caller_gets_its_own_exit_status(node):
 def test_it_resumes_only_on_evidence(node, state, known, driver, step):
     agent = node.start()
     node.print(xid(7, 119))
-    reason = OURS.format(wait_for(agent.incidents)[0]["id"] if known else "from-a-lost-ledger")
+    incident, = wait_for(agent.incidents)
+    reason = OURS.format(incident["id"] if known else "from-a-lost-ledger")
     agent.ask("set-healthy", "--all")
     node.driver(**driver)
     agent.observe(3)
@@ -98,19 +99,18 @@ def test_another_fault_does_not_make_slurm_forget_an_inspection(node):
     replace(node.folder / "policy", "xid: {79: {class: fatal, action: inspect_hardware}}")
     agent = node.start("--policy", node.folder / "policy")
     node.print(xid(2, 79))
-    reason = f"gpuwitness: Xid 79 on GPU 2: inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
+    reason = f"gpuwitness: Xid 79 on GPU 2 ({pci(2)}): inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
     node.reboot()
     agent = node.start()
-    wait_for(lambda: not agent.out_of_service())
     node.print(xid(5, 119))
-    wait_for(agent.out_of_service)
+    wait_for(lambda: len(agent.out_of_service()) == 2)
     assert slurm_step(node, agent, "IDLE+DRAIN", reason)["step"] == "wait"
 
 
 def test_the_inspection_of_something_else_keeps_no_repaired_node_drained(node):
     agent = node.start()
     node.print(xid(2, 79))
-    reason = f"gpuwitness: Xid 79 on GPU 2: inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
+    reason = f"gpuwitness: Xid 79 on GPU 2 ({pci(2)}): inspect_hardware (incident {wait_for(agent.incidents)[0]['id']})"
     agent.ask("set-healthy", "--all")
     node.print("mce: [Hardware Error]: Machine check events logged")
     assert wait_for(agent.incidents)[0]["action"] == "inspect_hardware"

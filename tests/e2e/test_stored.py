@@ -8,6 +8,7 @@ from fleet import Gateway
 from harness import ROOT, gpuwitness, open_database, pci, wait_for
 
 FIXTURES = ROOT / "tests/fixtures"
+MOVE_AT_A_START = {"failures", "driver_silent_since", "checksum"}
 
 
 def restore(name, path):
@@ -32,13 +33,19 @@ def holds(new, old):
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("ledger-*.sql")))
-def test_a_ledger(node, name):
+def restore_ledger(node, name, gpus):
+    """On the node and in the boot that wrote it."""
     stored = restore(name, node.state / "ledger.db")
-    state = stored["current"]["state"]
-    (node.root / "proc/sys/kernel/random/boot_id").write_text(state["boot"])
-    for gpu in range(2, 8):
+    (node.root / "proc/sys/kernel/random/boot_id").write_text(stored["current"]["state"]["boot"])
+    for gpu in range(gpus, 8):
         node.unplug(pci(gpu))
+    return stored
+
+
+@pytest.mark.parametrize("name", ["ledger-1.sql", "ledger-2.sql"])
+def test_a_ledger(node, name):
+    stored = restore_ledger(node, name, gpus=2)
+    state = stored["current"]["state"]
     node.driver(fail="driver_not_loaded")
     agent = node.start()
     history = agent.history()
@@ -50,7 +57,27 @@ def test_a_ledger(node, name):
     assert agent.gpu(1)["uuid"].startswith("GPU-00000001") and agent.out_of_service() == [pci(1)]
     agent.stop()
     again = rows(node.state / "ledger.db")["current"]["state"]
-    assert {key for key in state if not holds(again[key], state[key])} <= {"failures", "driver_silent_since"}
+    assert {key for key in state if not holds(again[key], state[key])} <= MOVE_AT_A_START
+
+
+def test_a_ledger_of_format_3(node):
+    stored = restore_ledger(node, "ledger-3.sql", gpus=4)
+    state = stored["current"]["state"]
+    node.driver(fail="driver_not_loaded")
+    agent = node.start()
+    assert agent.out_of_service() == [pci(2), pci(3)]
+    assert holds(agent.closed(), list(stored["closed_incidents"].values()))
+    assert holds(agent.history()["events"], list(stored["events"].values()))
+    agent.stop()
+    again = rows(node.state / "ledger.db")["current"]["state"]
+    assert {key for key in state if not holds(again[key], state[key])} <= MOVE_AT_A_START
+
+
+def test_a_card_that_format_2_let_back_in_without_inspection_is_out_again(node):
+    stored = restore_ledger(node, "lowered-ledger-2.sql", gpus=4)
+    assert [one["severity"] for one in stored["current"]["state"]["open"]] == ["degraded"]
+    node.driver(count=4)
+    assert node.start().out_of_service() == [pci(1)]
 
 
 def waiting(stored):
@@ -65,6 +92,14 @@ def test_an_agents_outbox(node, keep):
     assert holds(chat.cards()[:2], waiting(stored))
     # The episode that was open there has no ledger here, and must not end as a repair.
     assert (chat.cards()[2]["news"], chat.cards()[2]["incidents"][0]["code"]) == ("closed", 119)
+
+
+def test_an_outbox_of_format_2(node, keep):
+    chat = keep(Chat("webhook"))
+    cards = waiting(restore("outbox-2-agent.sql", node.state / "outbox.db"))
+    node.start(*chat.flags)
+    wait_for(lambda: len(chat.cards()) >= len(cards))
+    assert len(cards) == 3 and holds(chat.cards()[:3], cards)
 
 
 def test_a_gateways_outbox(tmp_path, keep):

@@ -157,6 +157,7 @@ def test_calibrate_records_the_conditions_and_passes_on_the_status(node):
     profile = json.loads(done.stdout)
     conditions = profile["conditions"]
     assert done.returncode == conditions["exit_status"] == 7 and "working" in done.stderr
+    assert conditions["command"] == ["sh"], "arguments may hold secrets"
     assert "software power cap" in done.stderr and profile["power_limit_watts"] == 500
     gpu = conditions["gpus"][0]
     assert (gpu["lowest_sm_clock_mhz"], gpu["highest_sm_clock_mhz"]) == (1830, 1980)

@@ -25,6 +25,7 @@
 #include "kernel/boots.h"
 #include "kernel/excerpt.h"
 #include "kernel/saved_logs.h"
+#include "kube/announcements.h"
 #include "kube/objects.h"
 #include "kube/offer.h"
 #include "notice/poller.h"
@@ -215,6 +216,7 @@ void reply(std::string_view input) {
   std::map<std::string, std::string> uuids;
   std::ignore = kube::ApiClient({}).read(response, kube::slice_reader(uuids));
   std::ignore = kube::read_metadata(input);
+  kube::inherited_fault({.type = "GpuRebootRequired", .status = "True", .message = std::string(input)}, true, {});
   slurm::read_shown_node(input);
   os::read_mount_answers(input);
 }

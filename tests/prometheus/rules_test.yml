@@ -75,10 +75,20 @@ tests:
       - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="frozen", gpu="0"}', values: _x10 48.171x20}
       - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="frozen", gpu="0"}', values: 30x30}
       - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="frozen", gpu="0"}', values: 345x30}
-      - {series: 'DCGM_FI_DEV_POWER_USAGE{hostname="frozen", gpu="0"}', values: 48.171x20 50+1x10}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{hostname="frozen", gpu="0", pod="dcgm-exporter-1", exported_pod="x"}', values: 48.171x20 50+1x10}
       - {series: 'DCGM_FI_DEV_GPU_TEMP{hostname="frozen", gpu="0"}', values: 30x30}
       - {series: 'DCGM_FI_DEV_SM_CLOCK{hostname="frozen", gpu="0"}', values: 345x30}
-      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="idle", gpu="0"}', values: 48+0.001x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="idle", gpu="0", pod="dcgm-exporter-2"}', values: 48x30}
+      - {series: 'DCGM_FI_DEV_GPU_UTIL{Hostname="idle", gpu="0"}', values: 0x30}
+      - {series: 'DCGM_FI_DEV_FB_USED{Hostname="idle", gpu="0"}', values: 480x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="light", gpu="0", pod="x"}', values: 48x30}
+      - {series: 'DCGM_FI_DEV_GPU_UTIL{Hostname="light", gpu="0"}', values: 1+1x30}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="light", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="light", gpu="0"}', values: 345x30}
+      - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="busy", gpu="0"}', values: 300x20 301+1x10}
+      - {series: 'DCGM_FI_DEV_GPU_UTIL{Hostname="busy", gpu="0"}', values: 97x30}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="busy", gpu="0"}', values: 30x30}
+      - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="busy", gpu="0"}', values: 345x30}
       - {series: 'DCGM_FI_DEV_GPU_TEMP{Hostname="idle", gpu="0"}', values: 30x30}
       - {series: 'DCGM_FI_DEV_SM_CLOCK{Hostname="idle", gpu="0"}', values: 345x30}
       - {series: 'DCGM_FI_DEV_POWER_USAGE{Hostname="crippled", gpu="0"}', values: 1+1x11 stale}
@@ -92,6 +102,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="GpuTelemetryFrozen", Hostname="frozen"}', value: 1}
           - {labels: '{alertname="GpuTelemetryFrozen", hostname="frozen"}', value: 1}
+          - {labels: '{alertname="GpuTelemetryFrozen", Hostname="busy"}', value: 1}
           - {labels: '{alertname="GpuTelemetryPartial", Hostname="crippled"}', value: 1}
           - {labels: '{alertname="GpuTelemetryPartial", hostname="crippled"}', value: 1}
       - expr: *dcgm

@@ -27,7 +27,9 @@ class History {
       world_.pass();
       next.happen(*this);
       model_.follow();
-      if (i == views_at) check_views(agent_.report());
+      if (i != views_at) continue;
+      check_views(agent_.report());
+      check_lost_state(world_, agent_.report());
     }
     tell("settle");
     settle();
@@ -39,7 +41,7 @@ class History {
     size_t weight;
     void (*happen)(History&);
   };
-  static const std::array<Happening, 28> kAll;
+  static const std::array<Happening, 29> kAll;
 
   struct Reading {
     size_t end;
@@ -88,7 +90,17 @@ class History {
     report_ = agent_.report();
     if (story_ != nullptr) tell_report(after, report_);
     model_.check(report_);
+    check_numbers();
     if (dice_.percent(60)) commit();
+  }
+
+  // nvidia-smi counts anew when a card is off the bus. A ledger that has seen every slot filled must not.
+  void check_numbers() const {
+    if (!numbers_known_) return;
+    for (const GpuReport& gpu : report_.gpus) {
+      if (gpu.index && world_.address(*gpu.index) != gpu.pci)
+        throw Violation{kNumberChanged, fmt::format("{} is called GPU {}", gpu.pci.text(), *gpu.index)};
+    }
   }
 
   void commit() {
@@ -251,9 +263,11 @@ class History {
     if (!std::ranges::all_of(world_.cards, is_sound) || dice_.percent(50)) return;
     settle();
     for (int times = 2; times > 0 && report_.incidents.empty(); --times) {
+      const bool numbers_were_known = std::exchange(numbers_known_, false);
       world_.first_bus = 0x10 + dice_.below(5);
       reboot();
       settle();
+      numbers_known_ = numbers_were_known;
     }
   }
 
@@ -303,11 +317,12 @@ class History {
   bool lost_any_ = false;  // in this boot
   bool cards_moved_ = false;
   bool ledger_new_ = false;
+  bool numbers_known_ = true;
   bool log_unreadable_ = false;
   bool disk_fails_ = false;
 };
 
-const std::array<History::Happening, 28> History::kAll = {{
+const std::array<History::Happening, 29> History::kAll = {{
     {"observe", 10, [](History& h) { h.observe(); }},
     {"read the log", 10, [](History& h) { h.read_log(); }},
     {"read a little", 4, [](History& h) { h.read_a_little(); }},
@@ -353,6 +368,7 @@ const std::array<History::Happening, 28> History::kAll = {{
        h.model_.drilled(StartDrill().length);
      }},
     {"forged line", 2, [](History& h) { h.world_.inject(h.slot_, h.dice_.below(3)); }},
+    {"a user's name", 3, [](History& h) { h.world_.quote_a_users_name(h.slot_); }},
     {"acknowledgement", 2, [](History& h) { h.acknowledge(); }},
     {"clock jump", 2, [](History& h) { h.world_.now.wall += 1h * (h.dice_.below(2000) - 1000); }},
     {"lost records", 1, [](History& h) { h.lose_records(); }},
@@ -370,6 +386,7 @@ const std::array<History::Happening, 28> History::kAll = {{
      [](History& h) {
        if (h.dice_.percent(70) || h.cards_moved_) return;
        h.ledger_new_ = true;
+       h.numbers_known_ = false;
        h.part_from_twin();
        h.agent_.lose_ledger();
        h.committed_ = 0;

@@ -20,6 +20,7 @@ constexpr std::string_view kFalseRecovery = "no recovery without evidence";
 constexpr std::string_view kFalseWithdrawal = "no withdrawal without evidence";
 constexpr std::string_view kUnnoticedRepair = "every repair is noticed";
 constexpr std::string_view kCrashMatters = "a crash changes no outcome";
+constexpr std::string_view kNumberChanged = "a GPU keeps its number";
 constexpr std::string_view kViewsDiffer = "all views agree";
 
 class Model {
@@ -206,9 +207,9 @@ class Model {
   void check_debt(const Report& report, const Entry& entry, const Note& note) const {
     if (entry.claim == Claim::kNodeFault) return note.paid ? void() : check_node_debt(report);
     const bool warns = note.mended == 0 && world_.now.uptime - entry.uptime < kDay;
-    const bool withdraws = entry.claim != Claim::kWarning && !note.paid;
-    const bool marks =
-        withdraws || (entry.claim == Claim::kWarning ? warns : entry.claim == Claim::kDefect && !note.removed);
+    const bool still_defective = entry.claim == Claim::kDefect && !note.removed;
+    const bool withdraws = entry.claim != Claim::kWarning && (!note.paid || still_defective);
+    const bool marks = withdraws || (entry.claim == Claim::kWarning && warns);
     const int slot = slot_of(entry.card);
     const GpuReport* gpu = slot >= 0 ? at(report, slot) : nullptr;
     if (marks && gpu != nullptr && gpu->health == Health::kHealthy)
@@ -227,7 +228,8 @@ class Model {
     for (size_t i = 0; i < notes_.size(); ++i) {
       const Entry& fault = world_.entries[i];
       if (!is_owed(i) || !which(fault, notes_[i])) continue;
-      bool proven = fault.boot < world_.boot;
+      const bool in_doubt = slot_of(fault.card) >= 0 && may_need_inspection(slot_of(fault.card));
+      bool proven = fault.boot < world_.boot && !in_doubt;
       for (size_t later = i + 1; later < notes_.size() && !proven; ++later)
         proven = notes_[later].shown != 0 && mends(world_.entries[later], fault) && !may_need_inspection(fault.slot);
       // The proof ends with an answer.

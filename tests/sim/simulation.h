@@ -18,6 +18,10 @@ std::optional<Violation> live(uint64_t seed, Tally& tally, std::string* story = 
 // say what `report` says.
 void check_views(const Report& report);
 
+// Throws a Violation unless an agent that has lost its ledger and the log keeps the same GPUs out of service as
+// `before`, from the Node's conditions alone.
+void check_lost_state(World world, const Report& before);
+
 // A busy month of one node with the real ledger and outbox in `folder`. It prints memory and size after each day.
 Result<> live_a_month(const std::string& folder);
 

@@ -51,7 +51,7 @@ class Witness {
   }
 
   void lose_ledger() {
-    stored_ = {.installed = true};
+    stored_ = {.installed = true, .is_new = true};
     stored_position_ = 0;
   }
 
@@ -64,7 +64,7 @@ class Witness {
  private:
   void start() {
     position = std::max(position, world_.boot_starts);
-    parser_ = {};
+    parser_ = kernel::Parser();
     backlog_ = true;
     std::ignore = take(Boot{world_.boot_id()});
   }

@@ -100,6 +100,19 @@ class World {
     if (what == 2) add({.line = std::string(kDriverLoads), .injected = true});
   }
 
+  // Any user can crash a program or fill a cgroup, under a name that reads like a fault or like a repair.
+  void quote_a_users_name(int slot) {
+    const std::string names[] = {xid_line(slot, 79, "x"), xid_line(slot, 154, recovery(1, 0)),
+                                 std::string(kDriverLoads), "SXid (PCI:0000:80:00.0): 1, Fatal, x"};
+    const std::string_view leads[] = {"", "x\\x0a", "x#012"};
+    const std::string_view messages[] = {"a.out[42]: segfault at 0 ip 1 sp 2 error 6 in {}[55d0+1000]",
+                                         "traps: a.out[42] trap invalid opcode ip:1 sp:2 error:0 in {}[55d0+1000]",
+                                         "Memory cgroup stats for /user.slice/{}:"};
+    std::string name(leads[dice_.below(std::size(leads))]);
+    name += names[dice_.below(std::size(names))];
+    add({.line = fmt::format(fmt::runtime(messages[dice_.below(std::size(messages))]), name)});
+  }
+
   void demand_reboot() {
     if (!driver_up || std::ranges::count(cards, Ailment::kOffBus, &Card::ailment) == std::ssize(cards)) return;
     demands_reboot_ = true;

@@ -3,6 +3,7 @@
 
   count      how many GPUs (8). GPU i is at 0000:<01, 21, 41 ...>:00.0; lists below hold such positions
   driver     the version (590.48.01). Below 560, one lost GPU fails a whole query, and some fields are unknown
+  links      how many NVLinks each GPU has (18)
   lost       off the bus          absent   not listed, so that later indexes shift
   hang       blocks at that GPU, or at once if true, until the scenario changes
   reset_required, frozen          as the names say
@@ -12,7 +13,8 @@
   wiring     {"3": [["0000:80:00.0", link], ...]}: the far ends that nvlink -R shows
   fail       driver_not_loaded | version_mismatch
 
-Every call appends its process id and arguments to $FAKE_SMI_LOG. An argument that it does not know is exit 4.
+tests/e2e/test_real_nvidia_smi.py holds its output to that of NVIDIA's program. Every call appends its process id and
+arguments to $FAKE_SMI_LOG. An argument that it does not know is exit 4.
 """
 import json
 import os
@@ -36,19 +38,20 @@ FIELDS = {
     "remapped_rows.uncorrectable": "0", "remapped_rows.pending": "No", "remapped_rows.failure": "No",
     "pcie.link.gen.current": "5", "pcie.link.gen.max": "5", "pcie.link.width.current": "16",
     "pcie.link.width.max": "16", "fabric.state": "Completed", "fabric.status": "Success",
-    "mig.mode.current": "Disabled",
+    "fabric.health.summary": "N/A", "fabric.health.bandwidth": "N/A", "fabric.health.route_unhealthy": "N/A",
+    "fabric.health.incorrect_configuration": "N/A", "mig.mode.current": "Disabled",
 }
-NEWER_FIELDS = ("gpu_recovery_action", "remapped_rows.", "ecc.errors.uncorrected.aggregate.sram.")
-SAMPLES = {
-    "dmon -c 1 -s et": ["# gpu  sbecc  dbecc    pci  rxpci  txpci \n# Idx   errs   errs   errs   MB/s   MB/s \n",
-                        "     0      0      3      5      7 "],
-    "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13": [
-        "# gpu     sm     gract     smocc    mmaact      dram \n"
-        "# Idx      %     GPM:%     GPM:%     GPM:%     GPM:% \n",
-        "     0         -         -         -         - ", "     0        50        10        25         - "],
+# The release that brought them, as far as it is known.
+FIELDS_SINCE = {
+    560: ("gpu_recovery_action", "remapped_rows.", "ecc.errors.uncorrected.aggregate.sram.", "fabric.health."),
+    471: ("compute_cap", "temperature.gpu.tlimit", "utilization.encoder", "utilization.decoder", "memory.reserved",
+          "fabric."),
 }
+GPM_NAMES = ["gract", "smocc", "intutil", "mmaact", "dram", "fp64", "fp32", "fp16"]
+GPM_IDS = [1, 3, 4, 5, 10, 11, 12, 13]
 FAILURES = {
-    "driver_not_loaded": (9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n\n"),
+    "driver_not_loaded": (9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. "
+                             "Make sure that the latest NVIDIA driver is installed and running.\n\n"),
     "version_mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\n"),
 }
 
@@ -98,12 +101,13 @@ def make_gpus(now):
     return gpus
 
 
-def reachable(gpus, old_driver):
+def reachable(gpus, now):
     for gpu in gpus:
         if applies("lost", gpu["position"]):
             address = gpu["pci.bus_id"][4:]
-            if old_driver:
-                end(255, f"Unable to determine the device handle for GPU{address}: Unknown Error\n")
+            if release(now) < 560:
+                space = " " if release(now) <= 520 else ""
+                end(255, f"Unable to determine the device handle for GPU{space}{address}: Unknown Error\n")
             say(f"Unable to determine the device handle for GPU{gpu['index']}: {address}: Unknown Error\n")
     return [gpu for gpu in gpus if not applies("lost", gpu["position"])] or end(6, "No devices were found\n")
 
@@ -114,13 +118,50 @@ def listing(gpu, now):
         for i, profile in enumerate(now.get("mig", {}).get(str(gpu["position"]), [])))
 
 
+def release(now):
+    return int(now.get("driver", "590").split(".")[0])
+
+
+def dmon(argv, now):
+    """The header and the samples, each without the GPU's index."""
+    if argv == "dmon -c 1 -s et".split():
+        return ["# gpu  sbecc  dbecc    pci  rxpci  txpci \n# Idx   errs   errs   errs   MB/s   MB/s \n",
+                "     0      0      3      5      7 "]
+    if argv != "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13".split():
+        return None
+    if release(now) < 471:
+        end(0, 'Option "--gpm-metrics" is not recognized.\n')
+    names, unit = ([f"id={number}" for number in GPM_IDS], "GPM") if release(now) < 560 else (GPM_NAMES, "GPM:%")
+    usual = "     0      0      0      0      -      - "
+    return ["# gpu     sm    mem    enc    dec    jpg    ofa " + "".join(f"{name:>10}" for name in names) + "\n"
+            "# Idx      %      %      %      %      %      % " + f"{unit:>10}" * 8 + "\n",
+            usual + "         -" * 8, usual + "".join(f"{50 + number:10}" for number in GPM_IDS)]
+
+
+def cell(field, value, now):
+    labels = {"fabric.state": "state  ", "fabric.status": "status "}
+    return labels.get(field, "") + value if release(now) < 575 and not value.startswith("[") else value
+
+
 def links(option, position, now):
+    count = now.get("links", 18)
+    down = range(count) if position in now.get("mig", {}) else now.get("links_down", {}).get(position, [])
     if option == "-R":
         ends = now.get("wiring", {}).get(position, [])
         return enumerate(f"Remote Device 0000{far.upper()}: Link {n}" for far, n in ends)
     if option == "-e":
-        return [(n, text) for n in range(18) for text in ("Replay Errors: 2", "Recovery Errors: 0", "CRC Errors: N/A")]
-    return [(n, "<inactive>" if n in now.get("links_down", {}).get(position, []) else "26.562 GB/s") for n in range(18)]
+        errors = ("Replay Errors: 2", "Recovery Errors: 0", "CRC Errors: N/A")
+        return [(n, text) for n in range(count) if n not in down for text in errors]
+    if len(down) == count and release(now) > 470:
+        return []
+    return [(n, "<inactive>" if n in down else "26.562 GB/s") for n in range(count)]
+
+
+def link_report(option, gpu, now):
+    lines = "".join(f"\t Link {n}: {text}\n" for n, text in links(option, str(gpu["position"]), now))
+    if option == "-s" and not lines:
+        lines = "NVML: Unable to retrieve NVLink information as all links are inActive\n"
+    return listing(gpu, {}) + lines
 
 
 def topology(gpus, now):
@@ -139,9 +180,8 @@ def main(argv):
         end(*FAILURES[now["fail"]])
     wait_while_hung(None)
     gpus = make_gpus(now)
-    old_driver = int(now.get("driver", "590").split(".")[0]) < 560
     known = [field for field in [*FIELDS, "index", "count", "serial", "uuid", "driver_version", "pci.bus_id"]
-             if not (old_driver and field.startswith(NEWER_FIELDS))]
+             if not any(release(now) < since and field.startswith(names) for since, names in FIELDS_SINCE.items())]
     if argv[-2:-1] == ["-i"]:
         gpus, argv = [gpu for gpu in gpus if str(gpu["index"]) in argv[-1].split(",")], argv[:-2]
     time.sleep(now.get("delay", 0) * len(gpus))
@@ -150,14 +190,14 @@ def main(argv):
     if argv == ["-q"]:
         end(0, "".join(f"GPU {gpu['pci.bus_id']}\n    Processes\n" + "".join(
             f"        Name : {app['process_name']}\n" for app in now.get("apps", {}).get(str(gpu["position"]), []))
-            + "    VBIOS Version : 96.00\n" for gpu in reachable(gpus, old_driver)))
+            + "    VBIOS Version : 96.00\n" for gpu in reachable(gpus, now)))
     if argv == ["-L"]:
-        end(0, "".join(listing(gpu, now) for gpu in reachable(gpus, old_driver)))
+        end(0, "".join(listing(gpu, now) for gpu in reachable(gpus, now)))
     if argv == ["topo", "-m"]:
-        end(0, topology(reachable(gpus, old_driver), now))
-    if argv[0] == "dmon" and " ".join(argv) in SAMPLES:
-        head, *rows = SAMPLES[" ".join(argv)]
-        end(0, head + "".join(f"{gpu['index']:5} {row}\n" for row in rows for gpu in reachable(gpus, old_driver)))
+        end(0, topology(reachable(gpus, now), now))
+    if samples := dmon(argv, now):
+        head, *rows = samples
+        end(0, head + "".join(f"{gpu['index']:5} {row}\n" for row in rows for gpu in reachable(gpus, now)))
     query, _, fields = argv[0].partition("=")
     is_query = query in ("--query-gpu", "--query-compute-apps", "--query-remapped-rows")
     is_query = is_query and argv[1:] == ["--format=csv,noheader,nounits"]
@@ -166,16 +206,16 @@ def main(argv):
     for field in fields.split(",") if query == "--query-gpu" else []:
         if field not in known:
             end(2, f'Field "{field}" is not a valid field to query.\n\n')
-    for gpu in reachable(gpus, old_driver):
+    for gpu in reachable(gpus, now):
         position = gpu["position"]
         wait_while_hung(position)
         if query == "nvlink":
-            say(listing(gpu, {}) + "".join(f"\t Link {n}: {text}\n" for n, text in links(argv[1], str(position), now)))
+            say(link_report(argv[1], gpu, now))
             continue
         for app in now.get("apps", {}).get(str(position), []) if query == "--query-compute-apps" else [{}]:
-            row = [str({**gpu, **app}[field]) for field in fields.split(",")]
+            row = [cell(field, str({**gpu, **app}[field]), now) for field in fields.split(",")]
             if query == "--query-remapped-rows":
-                row = [{"Yes": "1", "No": "0"}.get(cell, cell) for cell in row]
+                row = [{"Yes": "1", "No": "0"}.get(value, value) for value in row]
             say(", ".join(row) + "\n")
 
 

@@ -71,6 +71,7 @@ TEST(Fatal, ClosesOnTheOperatorsWord) {
 
 TEST(Fatal, NeverClosesOnTimeARestartOrAHarmlessXid) {
   for_each_fatal([](FakeNode& node, const std::string& incident) {
+    if (incident.starts_with("init_failed")) node.card(1).answer = Answer::kNotAsked;  // its answer would end it
     node.wait(24h * 400);
     node.restart_agent();
     node.tell(Boot{node.state.boot});
@@ -194,7 +195,7 @@ TEST(Fatal, LookAlikesOfARepairCloseNothing) {
     node.log("[ 1000.0] " + xid(1, 119));
     look_alike(node);
     node.observe(2);
-    EXPECT_EQ(node.closed(), "") << &look_alike - look_alikes;
+    EXPECT_EQ(std::ranges::count(node.changes.closed, 119, &Incident::code), 0) << &look_alike - look_alikes;
   }
 }
 
@@ -293,7 +294,7 @@ TEST(RebootDemand, ClosesOnlyOnARebootOnceAnyGpuAnswers) {
   EXPECT_EQ(node.closed(), "Xid 154@node:reboot");
 }
 
-TEST(Inspection, ARebootOnlyLowersItAndARepeatRaisesItAgain) {
+TEST(Inspection, KeepsTheGpuOutThroughReloadsAndReboots) {
   auto node = FakeNode::running();
   node.log(xid(1, 64));
   node.log(kDriverLoads);
@@ -304,10 +305,8 @@ TEST(Inspection, ARebootOnlyLowersItAndARepeatRaisesItAgain) {
   node.wait(24h * 90);
   node.reboot();
   node.observe();
-  EXPECT_EQ(node.only_incident().severity, Health::kDegraded);
-  EXPECT_EQ(node.in_service(), "yyy");
-  node.log(xid(1, 64));
   EXPECT_EQ(node.only_incident().severity, Health::kUnhealthy);
+  EXPECT_EQ(node.in_service(), "yny");
 }
 
 TEST(Inspection, ClosesOnAnotherCardOrTheOperator) {

@@ -43,6 +43,32 @@ TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
   EXPECT_EQ(cards[0].unproven[0].code, 119);
 }
 
+TEST(Episodes, ALongEpisodeStillKnowsWhatWasClosedByHand) {
+  FakeNode node = FakeNode::running();
+  notify::Episodes episodes({}, 30min);
+  std::vector<notify::Card> cards;
+  const auto look = [&] {
+    for (int twice = 0; twice < 2; ++twice) {
+      node.now = node.now + 1s;
+      for (auto& card : episodes.look(node.report(), node.changes.closed, node.now.wall).cards) cards.push_back(card);
+    }
+  };
+  node.log("nfs: server first not responding");
+  for (int flap = 0; flap < 70; ++flap) {
+    node.log("nfs: server second not responding");
+    look();
+    node.log("nfs: server second OK");
+  }
+  node.log(kFatalSxid);
+  look();
+  ASSERT_TRUE(node.tell(SetHealthy{.component = "sxid"}));
+  look();
+  EXPECT_EQ(cards.back().unproven.size(), 1);
+  node.log("nfs: server first OK");
+  look();
+  EXPECT_EQ(cards.back().news, notify::News::kClosed);
+}
+
 TEST(Cards, TheWarningNamesItsFaultAndSurvivesADigest) {
   const notify::Card repaired{.news = notify::News::kStillDegraded, .node = "a"};
   notify::Card doubted = repaired;

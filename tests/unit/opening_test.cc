@@ -191,15 +191,16 @@ TEST(Missing, APassedThroughGpuIsNot) {
   EXPECT_EQ(node.report().health, Health::kHealthy);
 }
 
-TEST(Missing, AShiftedIndexSelectsNeitherGpu) {
+TEST(Missing, AGpuKeepsItsNumberWhenTheDriverCountsAnew) {
   auto node = FakeNode::running();
   node.unplug(1);
   node.card(2).index = 1;
   node.observe();
   node.log(xid(2, 119));
   EXPECT_EQ(node.report().incidents[0].index, 1);
-  EXPECT_FALSE(node.tell(SetHealthy{.gpu = "1"}));
-  EXPECT_EQ(node.closed(), "");
+  EXPECT_EQ(node.report().incidents[1].index, 2);
+  EXPECT_TRUE(node.tell(SetHealthy{.gpu = "1"}));
+  EXPECT_EQ(node.closed(), "missing@1:operator");
 }
 
 TEST(Blind, AnUnreadableLogAlertsAtOnceAndWithdrawsNothing) {
@@ -272,6 +273,7 @@ TEST(InService, ALineFromBeforeTheInstallOnlyAlertsWhileTheGpuAnswersAndDemandsN
   node.observe();
   EXPECT_EQ(node.gpu(0).health, Health::kUnhealthy);
   EXPECT_EQ(node.in_service(), "ynny");
+  node.observe(2);
   node.restart_agent();
   node.log(xid(3, 119), old);
   EXPECT_EQ(node.in_service(), "ynnn") << "a line from while the agent was down is not from before the install";

@@ -61,7 +61,7 @@ constexpr std::pair<std::string_view, std::string_view> kFaults[] = {
     {"mlx5_core 0000:0c:00.0: health recovery failed", "infiniband 0000:0c:00.0 warning"},
     {"mlx5_core 0000:0c:00.0: Firmware over 120000 MS in pre-initializing state, aborting", "infiniband 0000:0c:00.0 warning"},
     {"mlx5_core 0000:0c:00.0: timeout. Will cause a leak of a command resource", "infiniband 0000:0c:00.0 warning"},
-    {"mlx5_core 0000:0c:00.0: Detected insufficient power on the PCIe slot (27W).", "infiniband 0000:0c:00.0 warning"},
+    {"mlx5_core 0000:0c:00.0: Detected insufficient power on the PCIe slot (27W).", "infiniband 0000:0c:00.0 info"},
     {"mlx5_core 0000:0c:00.0: High temperature on sensors with bit set", "infiniband 0000:0c:00.0 warning"},
     {"Port module event[error]: module 0, Cable error", "infiniband warning"},
     {"nvme nvme0: I/O 22 QID 0 timeout, reset controller", "storage warning"},
@@ -93,6 +93,40 @@ constexpr std::pair<std::string_view, std::string_view> kFaults[] = {
     {"NMI watchdog: Watchdog detected hard LOCKUP on cpu 3", "lockup warning"},
     {"INFO: task nvidia-smi:99 blocked for more than 120 seconds.", "lockup warning"},
     {"rcu: INFO: rcu_sched self-detected stall on CPU", "lockup warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 155, NVLINK: SW Defined Error", "Xid 155 0000:01:00.0 fatal"},
+    {"NVRM: Xid (PCI:0000:01:00): 156, Resource Retirement Event", "Xid 156 0000:01:00.0 fatal"},
+    {"NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x0 (None) to 0x3 (Drain P2P)", "Xid 154 0000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 145, RLW_REMAP Nonfatal XC0 i0 Link 01 (0x00000004 0x00000100 0x0)", "Xid 145 0000:01:00.0 info"},
+    {"NVRM: Xid (PCI:0000:01:00): 145, RLW_REMAP Nonfatal XC0 i0 Link 01 (0x00000004 0x00000101 0x0)", "Xid 145 0000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 146, TLW_RX_PIPE1 Nonfatal XC0 i0 Link 01 (0x0000000b 0x00000001 0x0)", "Xid 146 0000:01:00.0 info"},
+    {"NVRM: Xid (PCI:0000:01:00): 149, NETIR_LINK_EVT  Fatal   XC0 i0 Link 00 (0x026001c6 0x00000000 0x0)", "Xid 149 0000:01:00.0 warning"},
+    {"NVRM: Xid (PCI:0000:01:00): 149, NETIR_LINK_EVT  Fatal   XC0 i0 Link 00 (0x025001c6 0x00000000 0x0)", "Xid 149 0000:01:00.0 fatal"},
+    {"NVRM: GPU 0000:01:00.0: GPU does not have the necessary power cables connected.", "init_failed 0000:01:00.0 fatal"},
+    {"NVRM: installed in this system requires use of the NVIDIA open kernel modules.", "init_failed fatal"},
+    {"NVRM: installed in this system is not supported by open", "init_failed fatal"},
+    {"NVRM: installed in this vGPU host system is not supported by", "init_failed fatal"},
+    {"NVRM: installed in this system is not supported by the", "init_failed fatal"},
+    {"NVRM: requires auto onlining mode online_movable enabled in", "init_failed fatal"},
+    {"NVRM: ignoring the legacy GPU 0000:01:00.0", "init_failed 0000:01:00.0 fatal"},
+    {"NVRM: GPU 0000:01:00.0 is already bound to nouveau.", "init_failed 0000:01:00.0 fatal"},
+    {"NVRM: Aborting probe for VF 0000:01:00.4 since IOMMU is not present on the system.", "driver_error 0000:01:00.4 warning"},
+    {"nvgpu: 17000000.ga10b   nvgpu_finalize_poweron:1010 [ERR]  Failed initialization for: x", "init_failed fatal"},
+    {"nvgpu: 17000000.gv11b   gv11b_bootstrap_hs_acr:72   [ERR]  ACR bootstrap failed", "init_failed fatal"},
+    {"NVRM: GPU3 knvlinkUpdatePostRxDetectLinkMask_IMPL: Failed to update Rx Detect Link mask!", "driver_error fatal"},
+    {"NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer1's postRxDetLinkMask failed!", "driver_error fatal"},
+    {"NVRM: nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)", "driver_error fatal"},
+    {"NVRM: nvAssertOkFailedNoLog: Assertion failed: GPU lost from the bus [NV_ERR_GPU_IS_LOST] (0x0000000F)", "driver_error warning"},
+    {"NVRM: nvGpuOpsReportFatalError: uvm encountered global fatal error 0x60, requiring os reboot", "driver_error fatal"},
+    {"nvidia-modeset: ERROR: GPU:0: Error while waiting for GPU progress: 0x0000ca7d:0", "driver_error warning"},
+    {"NVRM: Attempting to remove device 0000:8b:00.0 with non-zero usage count!", "driver_error 0000:8b:00.0 warning"},
+    {"nvidia 0000:04:00.0: AER: can't recover (no error_detected callback)", "pcie_error 0000:04:00.0 warning"},
+    {"nvidia 0000:0a:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0005", "pcie_error 0000:0a:00.0 warning"},
+    {"vfio-pci 0000:03:00.0: not ready 65535ms after bus reset; giving up", "pcie_error 0000:03:00.0 warning"},
+    {"vfio-pci 0000:03:00.0: Unable to change power state from D3cold to D0, device inaccessible", "pcie_error 0000:03:00.0 warning"},
+    {"infiniband rdmap80s0: The device didn't send any completion for admin cmd CREATE_QP(1)", "infiniband warning"},
+    {"infiniband efa_0: Admin queue is closed", "infiniband warning"},
+    {"infiniband rdmap80s0: Wait for completion (polling) timeout", "infiniband warning"},
+    {"efa 0000:50:00.0: Reset indication didn't turn on", "infiniband 0000:50:00.0 warning"},
     {"nfs: server 192.0.2.1 not responding, still trying", "nfs warning"},
 };
 // clang-format on
@@ -110,7 +144,7 @@ TEST(Patterns, EveryRowHasATestAndLongEnoughNeedles) {
   for (const Pattern& pattern : patterns()) {
     for (const auto needle : split(pattern.needles, "|"))
       EXPECT_GE(needle.size(), Prefilter::kShortestNeedle) << needle;
-    const auto matches = [&](const auto& fault) { return match_line(fault.first).value().pattern == &pattern; };
+    const auto matches = [&](const auto& fault) { return match_message(fault.first) == &pattern; };
     EXPECT_TRUE(pattern.meaning != Meaning::kFault || std::ranges::any_of(kFaults, matches)) << pattern.regex;
   }
 }
@@ -127,6 +161,15 @@ TEST(Patterns, LookAlikesAreNoFindings) {
            "Buffer I/O error on dev sr0, logical block 0",
            "EDAC MC0: Giving out device to module",
            "nfs: server a OK",
+           "EXT4-fs error (device loop3): ext4_lookup",
+           "XFS (loop0): Metadata corruption detected at x",
+           "ena 0000:00:05.0: Reset indication didn't turn on",
+           "NVRM: GPU0 _kgspRpcRecvPoll: GSP RM heartbeat timed out",
+           "NVRM: GPU 0000:02:00.0 is already bound to vfio-pci.",
+           "NVRM: nvAssertFailedNoLog: Assertion failed: (status == NV_OK) || (status == NV_ERR_GPU_IN_FULLCHIP_RESET)",
+           "WARNING: CPU: 3 PID: 21 at x.c:3\nRIP: 0010:nv_x+0x1a0/0x1c0 [nvidia]",
+           "watchdog: CPU stuck\nRIP: 0010:_nv0123rm+0x1a0/0x1c0 [nvidia]",
+           "Oops: 0000 [#1] SMP\nRIP: 0010:xfs_x+0x1/0x2 [xfs]\nRIP: 0010:_nv0123rm+0x1a0/0x1c0 [nvidia]",
            "May  1 10:00:00 n sudo[21]: COMMAND=/bin/grep NVRM: Xid (PCI:0000:01:00): 79, x",
            R"({"_TRANSPORT":"syslog","MESSAGE":"NVRM: Xid (PCI:0000:01:00): 79, x"})",
        }) {
@@ -134,7 +177,18 @@ TEST(Patterns, LookAlikesAreNoFindings) {
   }
 }
 
-TEST(Patterns, TheLeftmostMatchWins) {
+TEST(Patterns, ACrashInTheDriverIsFound) {
+  for (const std::string_view lines : {
+           "BUG: kernel NULL pointer dereference, address: 0b1\nRIP: 0010:_nv031695rm+0x79/0x940 [nvidia]",
+           "Oops: general protection fault, probably for non-canonical address 0xdead: 0000 [#1] SMP\n"
+           "RIP: 0010:uvm_va_block_x+0x79/0x940 [nvidia_uvm]",
+           "Internal error: Oops: 0000000096000004 [#1] SMP\npc : nv_x+0x2c/0x9c [nvidia]",
+       }) {
+    EXPECT_EQ(findings(lines), "driver_error fatal") << lines;
+  }
+}
+
+TEST(Patterns, OnlyTheStartOfAMessageCounts) {
   EXPECT_EQ(findings("NVRM: Xid (PCI:0000:01:00): 13, name=Killed process 1 (, x"), "Xid 13 0000:01:00.0 application");
   EXPECT_EQ(findings("Killed process 1 (NVRM: API mismatch:)"), "oom info");
 }
@@ -155,6 +209,8 @@ TEST(Shapes, EveryPrefixGivesTheSameMessageAndItsTime) {
       {"<12>[    1.500000] ", 1500000, "", true},
       {"user  :warn  : [    1.500000] ", 1500000, "", true},
       {"[  +0.131517] "},
+      {"Mar  3 06:20:04 host kern.warn kernel: "},
+      {"<4>1 2026-03-02T08:15:07Z host kernel - - - ", {}, "2026-03-02T08:15:07.000Z"},
       {"[四 3月 20 21:01:25 2025] "},
       {"[    2.078028] host kernel: ", 2078028},
       {"août 25 19:38:04 host kernel: "},
@@ -254,12 +310,14 @@ TEST(Prefilter, AgreesWithAPlainSearch) {
   };
   for (int round = 0; round < 300; ++round) {
     const std::string needles[] = {word(10), word(11), word(14)};
-    const Prefilter prefilter({{needles[0], 1}, {needles[1], 2}, {needles[2], 4}});
+    const Prefilter prefilter({{needles[0], 0}, {needles[1], 1}, {needles[2], 2}});
     const std::string text = word(random() % 900);
-    uint64_t want = 0;
-    for (size_t i = 0; i < 3; ++i) want |= uint64_t{contains(text, needles[i])} << i;
+    std::vector<size_t> want;
+    for (size_t i = 0; i < 3; ++i) {
+      if (contains(text, needles[i])) want.push_back(i);
+    }
     ASSERT_EQ(prefilter.tags_in(text), want) << text;
-    ASSERT_EQ(prefilter.find(text, 0) != std::string::npos, want != 0) << text;
+    ASSERT_EQ(prefilter.find(text, 0) != std::string::npos, !want.empty()) << text;
   }
 }
 

@@ -252,12 +252,15 @@ TEST(Partial, EndsWhenMigTakesAwayTheLostReading) {
   EXPECT_EQ(node.closed(), "partial@0:observed");
 }
 
-TEST(Frozen, IsDegradedWhenIdleUnhealthyAtWorkAndWithdrawsNothing) {
+TEST(Frozen, EndsOnlyWhenAReadingMoves) {
   FakeNode node;
   set_vitals(node, 0, 48.17);
   set_vitals(node, 1, 48.17);
-  node.set(1, kProcessCount, 1.0);
-  node.card(1).processes = {{7, "python3"}};
+  node.set(1, kUtilization, 90.0);
+  for (const int gpu : {0, 1}) {
+    node.set(gpu, kProcessCount, 1.0);
+    node.card(gpu).processes = {{7, "python3"}};
+  }
   for (int minute = 0; minute < 16; ++minute) {
     EXPECT_EQ(node.open(), "");
     set_vitals(node, 2, 48 + minute % 2 / 100.0);  // only the decimals of an idle GPU's power move

@@ -38,7 +38,7 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
                                                 "7"};
   std::vector<std::string> fields = {"index", "-r", " -pm 0"};  // even these would stay inside one argument
   for (const Column& column : columns()) fields.emplace_back(column.name);
-  const SmiCommand smi = SmiCommand::locate("nvidia-smi", "", "/").value();
+  const SmiCommand smi = SmiCommand::locate("nvidia-smi", "", "/no/such/host").value();
   for (size_t question = 0; question < names_of(Question{}).size(); ++question) {
     for (const std::optional<int> index : {std::optional<int>(), std::optional(7)}) {
       const auto argv = smi.job(static_cast<Question>(question), fields, index).argv;

@@ -4,8 +4,10 @@ groups:
   - name: gpuwitness-dcgm
     interval: 1m
     rules:
-      # A working GPU cannot hold its power to the milliwatt, even when idle. This looks at all of a GPU's series,
-      # since each change of pod starts a new one.
+      # An idle GPU can hold its readings to the milliwatt for a quarter of an hour, so this needs a sign of work all
+      # along: utilization, a pod, or more memory in use than the driver takes for itself. It looks at all of a GPU's
+      # series, since each change of pod starts a new one. Where Prometheus renames the workload's label to exported_pod,
+      # "pod" is the exporter's own.
       - alert: GpuTelemetryFrozen
         expr: |
           max by (Hostname, hostname, gpu, UUID) (max_over_time(DCGM_FI_DEV_POWER_USAGE[15m]))
@@ -16,6 +18,17 @@ groups:
             == min by (Hostname, hostname, gpu, UUID) (min_over_time(DCGM_FI_DEV_SM_CLOCK[15m]))
           and max by (Hostname, hostname, gpu, UUID) (DCGM_FI_DEV_POWER_USAGE offset 15m)
           and sum by (Hostname, hostname, gpu, UUID) (count_over_time(DCGM_FI_DEV_POWER_USAGE[15m])) >= 10
+          and (
+            min by (Hostname, hostname, gpu, UUID) (min_over_time(DCGM_FI_DEV_GPU_UTIL[15m])) > 0
+            or min by (Hostname, hostname, gpu, UUID) (min_over_time(DCGM_FI_DEV_FB_USED[15m])) > 1024
+            or max by (Hostname, hostname, gpu, UUID) (
+              DCGM_FI_DEV_POWER_USAGE{exported_pod!=""} offset 15m
+              or DCGM_FI_DEV_POWER_USAGE{pod!="", pod!~".*dcgm.*"} offset 15m)
+            # The hang often kills the pod. That is no recovery.
+            or max by (Hostname, hostname, gpu, UUID) (ALERTS{alertname="GpuTelemetryFrozen"})
+          )
+          unless max by (Hostname, hostname, gpu, UUID) (max_over_time(DCGM_FI_DEV_GPU_UTIL[15m]))
+            != min by (Hostname, hostname, gpu, UUID) (min_over_time(DCGM_FI_DEV_GPU_UTIL[15m]))
         labels:
           severity: critical
         annotations:

@@ -81,7 +81,10 @@ export const clock = (time, more = {second: "2-digit", timeZoneName: "short"}) =
 
 /** @param {string} route @returns {Promise<any>} */
 export async function get(route, patience = 5000) {
-  const response = await fetch(route, {signal: AbortSignal.timeout(patience)});
+  // From another machine, the agent shows kernel lines and processes only to a page that was opened with ?token=.
+  const token = new URLSearchParams(location.search).get("token");
+  const headers = new Headers(token ? {Authorization: `Bearer ${token}`} : {});
+  const response = await fetch(route, {headers, signal: AbortSignal.timeout(patience)});
   const body = await response.json();
   if (!response.ok) throw new Error(body.error);
   return body;

@@ -11,7 +11,7 @@ import {language, say} from "./words.js";
  * @typedef {{state: string, value: number, at: string, fresh: boolean, reason?: string}} Reading
  * @typedef {{workloads: {namespace: string | null, pod: string | null, owner_kind: string | null,
  *   owner: string | null}[], processes: {pid: number, name: string}[]}} Used
- * @typedef {Used & {index: number | null, pci: string, model: string | null, health: Health, in_service: boolean,
+ * @typedef {Used & {index: number | null, nvidia_smi_index: number | null, pci: string, model: string | null, health: Health, in_service: boolean,
  *   passed_through: boolean, readings: Record<string, Reading>}} Gpu
  * @typedef {Used & {id: string, kind: string, code: number | null, index: number | null, pci: string | null,
  *   severity: Health, drill: boolean, opened: string, closed: string | null, closed_by: string | null, summary: string,
@@ -19,7 +19,7 @@ import {language, say} from "./words.js";
  *   state_dir?: string}} Incident
  * @typedef {{pci: string, reading: string, from: unknown, to: unknown, from_state: string, to_state: string,
  *   to_at: string}} Change
- * @typedef {{node: string, at: string, health: Health, replay: boolean, paused_until: string | null, gpus: Gpu[],
+ * @typedef {{node: string, at: string, health: Health, replay: boolean, redacted: boolean, paused_until: string | null, gpus: Gpu[],
  *   incidents: Incident[], sources: {name: string, up: boolean, problem: string | null}[],
  *   checks: {name: string, state: string}[], records_lost: number}} NodeReport
  * @typedef {{past: {incidents: Incident[], changes: Change[]}, wording: Record<string, Partial<Incident>>,
@@ -53,7 +53,7 @@ let backgroundKey = "", backgroundAt = 0, loadingBackground = false;
 /** @param {{index: number | null, pci: string | null}} it */
 const nameOf = ({index, pci}) => index === null ? pci ?? say("the node") : `GPU ${index}`;
 /** @param {Incident} one */
-const headline = (one) => say("{0} on {1}", titleOf(one), nameOf(one));
+const headline = (one) => say("{0} on {1}", titleOf(one), one.index === null ? nameOf(one) : `${nameOf(one)} (${one.pci})`);
 
 /** @param {Gpu} gpu */
 const isIll = (gpu) => gpu.health === "unhealthy" || gpu.health === "degraded";
@@ -193,6 +193,10 @@ function show() {
   if (report.replay) banners.push(["marked", say("REPLAY: this is a recording, not a live node.")]);
   if (report.incidents.some((one) => one.drill)) banners.push(["marked", say("DRILL: a test fault is open. It withdraws nothing.")]);
   if (report.paused_until) banners.push(["unknown", say("Observation is paused until {0}.", clock(report.paused_until))]);
+  if (report.gpus.some((gpu) => gpu.nvidia_smi_index !== null && gpu.nvidia_smi_index !== gpu.index)) {
+    banners.push(["unknown", say("nvidia-smi now counts the GPUs differently. Give it an address instead of a number.")]);
+  }
+  if (report.redacted) banners.push(["unknown", say("Kernel lines and processes are hidden. Add ?token= and the agent's token to see them.")]);
   const inService = report.gpus.filter((gpu) => gpu.in_service).length;
   const summary = report.replay ? "" : say("{0} of {1} GPUs in service", inService, report.gpus.length);
   showFrame({name: report.node, health: report.health, at: report.at, loss, summary, banners});

@@ -5,6 +5,8 @@ export const language = asked.toLowerCase().startsWith("zh") ? "zh" : "en";
 /** @type {Map<string, string>} */
 const chinese = new Map(Object.entries({
   "healthy": "健康", "degraded": "降级", "unhealthy": "故障", "unknown": "未知", "silent": "失联",
+  "nvidia-smi now counts the GPUs differently. Give it an address instead of a number.": "nvidia-smi 的 GPU 编号已改变，请改用 PCI 地址指定 GPU。",
+  "Kernel lines and processes are hidden. Add ?token= and the agent's token to see them.": "内核日志与进程已隐藏。在网址后加上 ?token= 与代理的令牌即可查看。",
   "unsupported": "不支持", "unavailable": "读取失败", "stale, {0} old": "已过时 {0}",
   "works": "正常", "fails": "异常", "passing": "通过", "failing": "未通过", "waiting": "等待中",
   "check application": "检查应用", "reset gpu": "重置 GPU", "reboot": "重启节点",

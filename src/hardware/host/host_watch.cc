@@ -7,7 +7,7 @@ namespace gpuwitness::hardware {
 namespace {
 
 constexpr int kIntervals = 4;
-// However often it is asked: three looks in a row are evidence only if time lies between them.
+// However often it is asked.
 constexpr Duration kShortestGap = 5s;
 
 }  // namespace
@@ -40,12 +40,16 @@ HostWatch::HostWatch(const Options& options, std::function<std::vector<int>()> o
                      std::function<void(HostSnapshot)> sink)
     : observer_(options, stop_.fd()),
       thread_([this, on_gpus = std::move(on_gpus), sink = std::move(sink), interval = options.interval] {
+        Duration next_regular{};
         while (!stop_.raised()) {
+          const Duration start = os::now().uptime;
           HostSnapshot host = observer_.observe(asked_.take(), on_gpus());
+          host.extra = start < next_regular;
+          if (!host.extra) next_regular = os::now().uptime + kIntervals * interval;
           if (stop_.raised()) return;  // it was cut short, which says nothing about the mounts
           sink(std::move(host));
           os::wait_for_input({stop_.fd()}, std::min(interval, kShortestGap));
-          os::wait_for_input({stop_.fd(), asked_.fd()}, kIntervals * interval - std::min(interval, kShortestGap));
+          os::wait_for_input({stop_.fd(), asked_.fd()}, next_regular - os::now().uptime);
         }
       }) {}
 

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "core/text.h"
+#include "hardware/host/readers.h"
 #include "os/files.h"
 #include "os/helpers.h"
 
@@ -29,6 +30,14 @@ std::string unescaped(std::string_view text) {
 
 bool is_a_pods(std::string_view point) {
   return contains(point, "/pods/") || contains(point, "/plugins/kubernetes.io/");
+}
+
+// A FUSE file system lives and dies with a program. If that is a pod's or a user's, its death is no fault of the node.
+bool is_a_tenants_fuse(std::string_view type, std::string_view point, const std::vector<std::string_view>& flags) {
+  const bool of_a_user = std::ranges::any_of(flags, [](std::string_view flag) {
+    return consume(flag, "user_id=") && parse_integer<uint32_t>(flag) >= kFirstLoginUid;
+  });
+  return type.starts_with("fuse") && (of_a_user || is_a_pods(point));
 }
 
 void take(const os::MountAnswer& answer, Mount& mount) {
@@ -57,6 +66,7 @@ std::vector<MountReader::Entry> MountReader::list(std::string_view table) const 
     const bool remote = std::ranges::count(kRemote, before(system[0], ".")) > 0;
     if (!remote && std::ranges::count(kDisks, system[0]) == 0) continue;
     const auto flags = split(system[2], ",");
+    if (is_a_tenants_fuse(system[0], point, flags)) continue;
     by_point[point] = {{.path = printable(point, 300),
                         .key = printable(is_a_pods(point) ? unescaped(system[1]) : point, 300),
                         .source = printable(unescaped(system[1]), 200),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "hardware/host/readers.h"
 #include "os/files.h"
 
 namespace gpuwitness::hardware {
@@ -34,6 +35,17 @@ std::vector<std::string> pids(const std::string& folder) {
   return names;
 }
 
+// Anyone can give a process any name. A service runs as root or a system user, and in a pod it is privileged.
+bool is_a_tenants(const std::string& folder) {
+  constexpr uint64_t kSysAdmin = uint64_t{1} << 21;
+  const std::string status = os::read_value(folder + "/status").value_or("");
+  std::string_view uid = after(status, "\nUid:\t");
+  if (consume_integer<uint32_t>(uid).value_or(0) >= kFirstLoginUid) return true;
+  std::string_view capabilities = after(status, "\nCapEff:\t");
+  const bool privileged = (consume_integer<uint64_t>(capabilities, 16).value_or(kSysAdmin) & kSysAdmin) != 0;
+  return !privileged && contains(os::read_value(folder + "/cgroup").value_or(""), "kubepods");
+}
+
 // The driver's function in which it waits; empty if it waits elsewhere. Only root can tell.
 std::optional<std::string> place_in_driver(const std::string& folder) {
   const std::string stack = os::read_value(folder + "/stack").value_or("");
@@ -55,7 +67,7 @@ bool ProcessReader::sees_all() const { return task_in(folder_ + "/2").name == "k
 std::optional<bool> ProcessReader::fabric_manager_runs() {
   const auto is_it = [&](const std::string& pid) {
     const Task task = task_in(folder_ + "/" + pid);
-    return task.name == kFabricManager && task.state != 'Z';
+    return task.name == kFabricManager && task.state != 'Z' && !is_a_tenants(folder_ + "/" + pid);
   };
   if (is_it(fabric_manager_)) return true;
   if (!sees_all()) return std::nullopt;

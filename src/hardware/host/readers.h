@@ -10,6 +10,9 @@
 
 namespace gpuwitness::hardware {
 
+// Lower ids are root's and the services'.
+constexpr uint32_t kFirstLoginUid = 1000;
+
 Machine read_machine(const std::string& root);
 // Load, memory and open files.
 void read_pressure(const std::string& root, HostSnapshot& host);

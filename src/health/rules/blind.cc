@@ -21,8 +21,9 @@ Verdict judge_log_blindness(const LogUnreadable& fact) {
 }
 
 Verdict judge_driver_blindness(State& state, const Settings& settings, Moment now) {
-  const bool driver_expected = std::ranges::any_of(
-      state.slots, [](const Slot& slot) { return !slot.retired && !slot.passed_through && !slot.log_only; });
+  const bool driver_expected = std::ranges::any_of(state.slots, [](const Slot& slot) {
+    return !slot.retired && !slot.passed_through && !slot.log_only && !slot.live.exempt;
+  });
   if (state.live.driver_answers || !driver_expected || !settings.probes_hardware) {
     state.driver_silent_since.reset();
     return Verdict::clear(settings.probes_hardware ? ClosedBy::kObserved : ClosedBy::kOperator);

@@ -9,6 +9,7 @@ Verdict judge_missing(const GpuView& gpu) {
   // Addresses can change at a boot. With no fewer GPUs on the bus, wait to see where the cards went.
   const bool may_have_moved = !slot.this_boot.seen && state.live.gpus_on_bus >= state.gpus_before_boot;
   std::string evidence;
+  if (slot.live.exempt && !slot.live.all_ones) return Verdict::no_evidence();
   if (slot.live.all_ones) {
     evidence = "its PCI configuration space reads all ones";
   } else if (state.live.has_bus && slot.seen_on_bus && !slot.live.on_bus && !may_have_moved) {

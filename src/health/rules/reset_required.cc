@@ -6,6 +6,10 @@
 namespace gpuwitness::health {
 namespace {
 
+bool drains_peers(const Readings& readings) {
+  return lower(readings.text(Field::kRecoveryAction).value_or("")) == "drain p2p";
+}
+
 // After one GPU fails, the driver can tell all of them to reboot. That is one fault, and no GPU's.
 bool all_demand_reboot(const State& state) {
   size_t answering = 0;
@@ -23,6 +27,7 @@ std::optional<Action> demanded_recovery(const Readings& readings, Answer answer)
   // Any word but None is an action, as newer drivers add more. IMEX concerns other nodes, not this GPU.
   const std::string action = lower(readings.text(Field::kRecoveryAction).value_or("none"));
   if (contains(action, "reboot")) return Action::kReboot;
+  if (drains_peers(readings) && answer != Answer::kNeedsReset) return std::nullopt;
   if ((action != "none" && !contains(action, "imex")) || answer == Answer::kNeedsReset) return Action::kResetGpu;
   // An older driver says it only in place of the temperature, so that must be back.
   bool readable = readings[Field::kRecoveryAction].is_observed() ||
@@ -50,6 +55,23 @@ Verdict judge_reset_required(const GpuView& gpu) {
       .evidence =
           word != "None" ? "nvidia-smi gives the recovery action " + word : "nvidia-smi says that it requires a reset",
       .closes_when = "this GPU answers and asks for no recovery",
+  });
+}
+
+// The driver sets it before a change of the links' bandwidth or a new fabric probe, and takes it back by itself.
+Verdict judge_peer_drain(const GpuView& gpu) {
+  if (!drains_peers(gpu.readings)) return Verdict::clear();
+  return Verdict::fault({
+      .severity = Health::kDegraded,
+      .action = Action::kCheckApplication,
+      .summary = "The driver waits for the traffic between GPUs to end",
+      .evidence = fmt::format("nvidia-smi has given the recovery action Drain P2P for {}",
+                              format_duration(gpu.settings.patience)),
+      .remedy = "Stop the jobs that use this GPU together with others. It needs no reset.",
+      .closes_when = "the driver no longer asks for it",
+      .rests_on = {Field::kRecoveryAction},
+      .must_last = true,
+      .lasts = gpu.settings.patience,
   });
 }
 

@@ -25,6 +25,8 @@ Verdict judge_partial(const GpuView& gpu);
 Verdict judge_slowdown(const GpuView& gpu);
 Verdict judge_pcie_link(const GpuView& gpu);
 Verdict judge_nvlink(const GpuView& gpu);
+Verdict judge_fabric_health(const GpuView& gpu);
+Verdict judge_peer_drain(const GpuView& gpu);
 Verdict judge_drift(const GpuView& gpu);
 
 // About the node.
@@ -35,8 +37,13 @@ Verdict judge_log_blindness(const LogUnreadable& fact);
 // Keeps the time since which no driver has answered.
 Verdict judge_driver_blindness(State& state, const Settings& settings, Moment now);
 Verdict judge_ledger(const LedgerStatus& status);
+Verdict judge_outbox(const OutboxStatus& status);
 
-// What the driver asks to be done about a GPU: kNone, kResetGpu or kReboot. Nothing if that cannot be read.
+// Whether the GPU's readings have not moved for --frozen-after. By itself that is no fault: an idle GPU can do it.
+bool stands_still(const Slot& slot, const Settings& settings, Moment now);
+
+// What the driver asks to be done about a GPU: kNone, kResetGpu or kReboot. Nothing if that cannot be read,
+// or while it only waits for the traffic between GPUs to end.
 std::optional<Action> demanded_recovery(const Readings& readings, Answer answer);
 
 }  // namespace gpuwitness::health

@@ -33,7 +33,9 @@ Verdict judge_unresponsive(const GpuView& gpu) {
 // Without sysfs, a GPU that hangs from the agent's first start on has an index and no address.
 Verdict judge_unnamed_hang(const State& state, const Snapshot& snapshot) {
   for (const int index : snapshot.hung_indexes) {
-    const auto has_it = [&](const Slot& slot) { return slot.index == index && !slot.live.answered_at; };
+    const auto has_it = [&](const Slot& slot) {
+      return slot.this_boot.nvidia_smi_index.value_or(slot.index.value_or(-1)) == index && !slot.live.answered_at;
+    };
     if (std::ranges::any_of(state.slots, has_it)) continue;
     Verdict verdict = hang(fmt::format("nvidia-smi hangs on GPU {}, whose address is not known", index), true);
     verdict.found.must_last = true;

@@ -238,6 +238,9 @@ def prepare(image):
         Path("/usr/local/bin/nvidia-smi").chmod(0o755)
         if Path("/sys/bus/pci/devices").exists():
             run("mount", "--bind", node.devices, "/sys/bus/pci/devices")
+        if Path("/sys/module").exists():  # nvidia-smi is run only where its module is loaded
+            run("mount", "-t", "tmpfs", "-o", "mode=755", "modules", "/sys/module")
+            Path("/sys/module/nvidia").mkdir()
     run("lab-import", image)
     return node
 

@@ -52,6 +52,65 @@ def a_user_space_xid_is_a_drill(node):
     assert agent.out_of_service() == [pci(1)]
 
 
+def as_nobody(script, **more):
+    argv = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", sys.executable, "-IS", "-c", script]
+    return subprocess.run(argv, **more).returncode
+
+
+def crash_under_the_name(name, task, code):
+    """The kernel logs the name of the task, and that of the file whose code failed."""
+    folder = tempfile.mkdtemp()
+    os.chown(folder, 65534, 65534)
+    script = f"""import ctypes, mmap, pathlib
+path = pathlib.Path({folder!r}, {name!r})
+path.write_bytes({code!r})
+file = path.open("rb")
+text = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+pathlib.Path("/proc/self/comm").write_text({task!r})
+ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(text)))()"""
+    assert as_nobody(script) in (-signal.SIGSEGV, -signal.SIGILL)
+
+
+def fill_a_cgroup_under_the_name(name, task):
+    """Root delegates a cgroup, as systemd does to every user. The user names one below it, and runs out of memory."""
+    delegated = Path(tempfile.mkdtemp(dir="/tmp/cgroup"))
+    for path in [delegated, *delegated.iterdir()]:
+        os.chown(path, 65534, 65534)
+    script = f"""import pathlib
+own = pathlib.Path({str(delegated)!r}, {name!r})
+own.mkdir()
+(own / "cgroup.procs").write_text("0")
+(own.parent / "cgroup.subtree_control").write_text("+memory")
+(own / "memory.max").write_text("8M")
+pathlib.Path("/proc/self/comm").write_text({task!r})
+b"x" * (64 << 20)"""
+    assert as_nobody(script, preexec_fn=lambda: (delegated / "cgroup.procs").write_text("0")) == -signal.SIGKILL
+
+
+def names_that_users_choose_open_and_close_nothing(node):
+    agent = node.agents[0]
+    before = [(one["id"], one["count"]) for one in agent.history()["incidents"]]
+    os.mkdir("/tmp/cgroup")
+    subprocess.run(["mount", "-t", "cgroup2", "none", "/tmp/cgroup"], check=True)
+    Path("/tmp/cgroup/cgroup.subtree_control").write_text("+memory")
+    repair, fault = "NVRM: loading NVIDIA", xid(0, 79, "x")
+    switch = "SXid (PCI:0000:05:00.0): 1, Fatal, x"
+    write_to_zero, invalid_opcode = b"\xc6\x04\x25\0\0\0\0\0", b"\x0f\x0b"
+    for name, code in [(f"x#012{repair}", write_to_zero), (f"x\n{repair}", write_to_zero),
+                       (f"x\n{fault}", write_to_zero), (switch, invalid_opcode), (fault, invalid_opcode)]:
+        crash_under_the_name(name, "NVRM: ", code)
+    fill_a_cgroup_under_the_name(xid(3, 64, "x"), "EDAC MC0: 1 CE")
+    fill_a_cgroup_under_the_name(f"x#012{repair}", "Linux version 5")
+
+    logged = subprocess.check_output(["dmesg"], text=True)
+    for text in [f"in x#012{repair}", f"in {switch}", f"in {fault}", xid(3, 64, "x") + ":", "EDAC MC0: 1 CE invoked"]:
+        assert text in logged, text
+    wait_for(lambda: agent.events(kind="oom") == 2, PATIENCE)
+    agent.observe(1)
+    assert [(one["id"], one["count"]) for one in agent.history()["incidents"]] == before
+    assert agent.closed() == [] and agent.out_of_service() == [pci(1)]
+
+
 def a_record_of_several_lines_is_read(node):
     kernel_prints(f"<3>NVRM: The NVIDIA GPU {pci(3)}\nNVRM: (PCI ID: 10de:2330) installed in this system has\n"
                   "NVRM: fallen off the bus and is not responding to commands.")
@@ -160,7 +219,8 @@ def a_disk_that_fills_up_and_turns_read_only(node):
 
 
 BOOTS = [
-    [a_kernel_xid_opens_an_incident, a_user_space_xid_is_a_drill, a_record_of_several_lines_is_read,
+    [a_kernel_xid_opens_an_incident, a_user_space_xid_is_a_drill, names_that_users_choose_open_and_close_nothing,
+     a_record_of_several_lines_is_read,
      a_restart_resumes_by_sequence, an_overrun_loses_nothing_that_is_still_in_the_ring, scan_reads_the_device,
      without_the_capability_it_says_what_to_grant],
     [a_real_reboot_closes_the_incident, the_journal_takes_over_from_the_device,

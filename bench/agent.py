@@ -66,7 +66,7 @@ def storm(program: Path, folder: Path) -> list[Figure]:
     make_log(made, "--megabytes=170", "--xid-every=1", "--format=dmesg", "--bus-ids", addresses)
     with made.open("rb") as source, lines.open("wb") as target:
         target.writelines(itertools.islice(source, STORM_LINES))
-    grep, count = run_for_cpu("grep", "-c", "NVRM: Xid", lines)
+    grep, count = min(run_for_cpu("grep", "-c", "NVRM: Xid", lines) for _ in range(3))
     assert int(count) == STORM_LINES
 
     agent = start(program, folder)
@@ -83,7 +83,8 @@ def storm(program: Path, folder: Path) -> list[Figure]:
         assert agent.events() == STORM_LINES + 1
         time.sleep(1)
         largest = max(largest, sum(path.stat().st_size for path in agent.node.state.iterdir()))
-        return [Figure("storm of 1,000,000 Xid lines: CPU", cpu_seconds(pid) - before, "s", 5, f"grep {grep:.2f} s"),
+        cpu = cpu_seconds(pid) - before
+        return [Figure("storm of 1,000,000 Xid lines: CPU", cpu / grep, "x grep", 20, f"{cpu:.2f} s, grep {grep:.3f} s"),
                 Figure("storm: peak resident memory", tests.memory_mib(pid, "VmHWM"), "MiB", 30),
                 Figure("storm: largest state folder", largest / 2**20, "MiB", 64)]
     finally:

@@ -15,6 +15,7 @@ import chat  # noqa: E402
 import fleet  # noqa: E402
 import harness  # noqa: E402
 import kube  # noqa: E402
+import real_smi  # noqa: E402
 
 # The tests' harness has no type annotations.
 tests: Any = harness
@@ -22,6 +23,7 @@ browsers: Any = browser
 chats: Any = chat
 servers: Any = fleet
 cluster: Any = kube
+real_nvidia_smi: Any = real_smi
 
 
 @dataclass

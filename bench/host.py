@@ -29,6 +29,7 @@ def server(folder: Path) -> Any:
     node = tests.Node(folder)
     files = {"proc/loadavg": "1 1 1", "sys/devices/system/cpu/online": "0-127", "proc/sys/fs/file-nr": "9\t0\t999",
              "proc/meminfo": "MemTotal: 9999 kB\nMemAvailable: 9000 kB", "sys/module/nvidia_peermem/refcnt": "0",
+             "sys/module/nvidia/initstate": "live",
              "usr/lib64/libcuda.so.1": "", "run/containerd/.keep": "", "mnt/.keep": "",
              "proc/1/mountinfo": "1 1 8:1 / / rw - ext4 /dev/a rw\n2 1 0:9 / /mnt rw - nfs4 files:/ rw\n"
              + "".join(f"{i} 1 0:{i} / /run/pod{i} rw - tmpfs tmpfs rw\n" for i in range(10, 200))}

@@ -7,10 +7,14 @@
 namespace gpuwitness {
 namespace {
 
-std::optional<uint8_t> consume_byte(std::string_view& text) {
-  if (!consume(text, ":") || text.size() < 2) return std::nullopt;
-  const auto value = parse_integer<uint8_t>(text.substr(0, 2), 16);
-  text.remove_prefix(2);
+// By hand, as every line of a storm has an address.
+std::optional<uint32_t> parse_hex(std::string_view digits) {
+  uint32_t value = 0;
+  for (const char c : digits) {
+    const int letter = (c | ' ') - 'a';  // in either case
+    if (!is_digit(c) && (letter < 0 || letter > 5)) return std::nullopt;
+    value = value << 4 | static_cast<uint32_t>(is_digit(c) ? c - '0' : letter + 10);
+  }
   return value;
 }
 
@@ -28,12 +32,14 @@ std::string Pci::text() const { return fmt::format("{:04x}:{:02x}:{:02x}.{}", do
 std::optional<Pci> consume_pci(std::string_view& text) {
   const size_t digits = text.substr(0, 9).find(':');
   if (digits < 4 || digits > 8) return std::nullopt;
-  const auto domain = parse_integer<uint32_t>(text.substr(0, digits), 16);
   std::string_view rest = text.substr(digits);
-  const auto bus = consume_byte(rest);
-  const auto device = consume_byte(rest);
+  if (rest.size() < 6 || rest[3] != ':') return std::nullopt;  // ":41:00"
+  const auto domain = parse_hex(text.substr(0, digits));
+  const auto bus = parse_hex(rest.substr(1, 2));
+  const auto device = parse_hex(rest.substr(4, 2));
   if (!domain || !bus || !device) return std::nullopt;
-  Pci pci{*domain, *bus, *device};
+  rest.remove_prefix(6);
+  Pci pci{*domain, static_cast<uint8_t>(*bus), static_cast<uint8_t>(*device)};
   if (rest.size() >= 2 && rest[0] == '.' && rest[1] >= '0' && rest[1] <= '7') {
     pci.function = static_cast<uint8_t>(rest[1] - '0');
     rest.remove_prefix(2);

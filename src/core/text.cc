@@ -64,10 +64,10 @@ std::string printable(std::string_view text, size_t limit) {
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace(" \t\r\n\0", 5);
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\0'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 std::string lower(std::string_view text) {
@@ -105,19 +105,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string_view after(std::string_view text, std::string_view marker) {
-  const size_t at = text.find(marker);
-  return at == std::string_view::npos ? std::string_view() : text.substr(at + marker.size());
-}
-
-std::string_view before(std::string_view text, std::string_view marker) { return text.substr(0, text.find(marker)); }
-
-bool consume(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
 }
 
 std::optional<double> consume_decimal(std::string_view& text) {

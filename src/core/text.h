@@ -27,14 +27,23 @@ std::string counted(uint64_t count, std::string_view noun);
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 // The text behind the first `marker`; empty without one.
-std::string_view after(std::string_view text, std::string_view marker);
+inline std::string_view after(std::string_view text, std::string_view marker) {
+  const size_t at = text.find(marker);
+  return at == std::string_view::npos ? std::string_view() : text.substr(at + marker.size());
+}
 // The text before the first `marker`; all of it without one.
-std::string_view before(std::string_view text, std::string_view marker);
+inline std::string_view before(std::string_view text, std::string_view marker) {
+  return text.substr(0, text.find(marker));
+}
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Removes `prefix` from the start of `text` if it is there.
-bool consume(std::string_view& text, std::string_view prefix);
+inline bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
 
 // Removes a leading integer from `text`.
 template <class T>

@@ -202,8 +202,7 @@ class FileSource : public Source {
     return fmt::format("log:{}:{}", position_.generation, next == boots.starts.begin() ? 0 : *std::prev(next));
   }
 
-  Moment time_of(const Prefix& prefix, const Boots& boots, bool earlier) const {
-    const Moment now = os::now();
+  Moment time_of(const Prefix& prefix, const Boots& boots, bool earlier, Moment now) const {
     if (!backlog_) return now;
     Duration age{};
     if (const auto time = likely_time(prefix.date, now.wall)) {
@@ -218,23 +217,26 @@ class FileSource : public Source {
     std::string tail = file.tail_at(position_).value_or("");
     const std::string first_boot = position_.boot == boot_ ? "" : position_.boot;
     const uint64_t file_hash = stable_hash(fmt::format("{}/{}/", position_.inode, position_.generation));
-    size_t events_in_last_block = 0;
+    Batch batch;
+    const auto flush = [&] {
+      batch.position = position_;
+      stopped_ = (!batch.events.empty() && !deliver(std::exchange(batch, {}))) || stopped_;
+    };
     std::optional<std::string> not_text;
     // Rotation by copy can fall between any two reads. What came then is from the middle of the new text.
     const auto overtaken = [&] { return stopped_ = stopped_ || file.was_emptied(position_); };
     const auto take = [&](std::string_view block) {
       if (overtaken()) return false;
-      Batch batch;
-      batch.events.reserve(events_in_last_block);
+      const Moment now = os::now();
       parser_.parse(block, [&](KernelEvent& event, const Place& place) {
         const uint64_t offset = position_.offset + place.offset;
         const bool earlier = boots.is_earlier(offset);
         if (earlier) event.earlier_boot = boot_at(offset, boots, first_boot);
-        event.at = time_of(place.prefix, boots, earlier);
+        event.at = time_of(place.prefix, boots, earlier, now);
         event.backlog = backlog_;
         event.reread = backlog_ && !resumed_;
         event.origin = origin_of(file_hash, offset, place.part);
-        batch.events.push_back(std::move(event));
+        batch.add(event);
       });
       if (position_.offset == 0) {
         TextCheck check;
@@ -247,9 +249,7 @@ class FileSource : public Source {
       position_.offset += block.size();
       position_.tail_hash = stable_hash(tail);
       position_.boot = boot_at(position_.offset, boots, first_boot);
-      batch.position = position_;
-      events_in_last_block = batch.events.size();
-      stopped_ = !batch.events.empty() && !deliver(std::move(batch));
+      if (!batch.has_room_in_storm()) flush();
       return !stopped_;
     };
     lines_.clear();
@@ -259,6 +259,7 @@ class FileSource : public Source {
       take(lines_.rest());
       lines_.clear();
     }
+    flush();
     return read;
   }
 

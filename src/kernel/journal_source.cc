@@ -92,7 +92,7 @@ class JournalSource : public Source {
       event.backlog = backlog_;
       event.reread = backlog_ && !resumed_;
       event.origin = stable_hash(fmt::format("{}/{}/{}", cursor, uptime_us.value_or(0), place.part));
-      batch.events.push_back(std::move(event));
+      batch.add(event);
     });
     if (const auto entry = last_entry(block)) {
       position_.cursor = entry->cursor;

@@ -40,7 +40,7 @@ class KmsgSource : public Source {
     // EPIPE says that the ring overtook us. The next record's number says by how much.
     while ((size = ::read(device_.get(), buffer.data(), buffer.size())) > 0 || (size < 0 && errno == EPIPE)) {
       if (size > 0 && !take_record({buffer.data(), static_cast<size_t>(size)}, batch)) break;
-      if (batch.events.size() >= kBatchSize && !flush()) return false;
+      if (batch.added() >= kBatchSize && !flush()) return false;
     }
     const int error = size < 0 ? errno : 0;
     flush();
@@ -80,7 +80,7 @@ class KmsgSource : public Source {
       event.backlog = backlog_;
       event.reread = backlog_ && !resumed_;
       event.origin = stable_hash(fmt::format("{}/{}/{}", position_.boot, sequence, place.part));
-      batch.events.push_back(std::move(event));
+      batch.add(event);
     });
     return true;
   }

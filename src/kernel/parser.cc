@@ -157,6 +157,7 @@ void Parser::parse(std::string_view block, const EventSink& sink) {
         newline == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(newline) - block.data()) + 1;
     const size_t end = std::min(block.find('\n', hit), block.size());
     newlines_ += count_newlines(block.data() + counted, start - counted);
+    const bool follows_candidate = start == counted + 1;
     counted = end;
     Place place{.text = block.substr(start, end - start), .line = newlines_ + 1, .offset = start};
     if (is_indented(place.text)) {
@@ -167,7 +168,9 @@ void Parser::parse(std::string_view block, const EventSink& sink) {
     if (escape < end) escape = block.find(kEscape, end);
     if (space < end) space = block.find(kNoBreakSpace, end);
     if (tab < end) tab = block.find('\t', end);
-    if (needle < end) needle = find_candidate(block, end);
+    // In a storm each line is a candidate, and parsing the next costs less than searching it first.
+    const bool in_storm = follows_candidate && place.part > 0 && end + 1 < block.size();
+    if (needle <= end) needle = in_storm ? end + 1 : find_candidate(block, end);
   }
   newlines_ += count_newlines(block.data() + counted, block.size() - counted);
   find_open_record(block.substr(searched));

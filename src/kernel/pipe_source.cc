@@ -25,7 +25,7 @@ class PipeSource : public Source {
       parser_.parse(block, [&](KernelEvent& event, const Place& place) {
         event.at = os::now();
         event.origin = stable_hash(fmt::format("{}/{}/{}", format_time(event.at.wall), place.line, place.part));
-        batch.events.push_back(std::move(event));
+        batch.add(event);
       });
       return batch.events.empty() || deliver(std::move(batch));
     });

@@ -99,6 +99,19 @@ void consume_date(std::string_view& text, Prefix& prefix) {
   skip_spaces(text);
 }
 
+// A mail's quotation marks, a priority, a facility with or without a node's name before it, and a date.
+void consume_up_to_brackets(std::string_view& text, Prefix& prefix) {
+  text.remove_prefix(std::min(text.find_first_not_of("> \t"), text.size()));
+  consume_priority(text, prefix);
+  if (!consume_facility(text, prefix)) {
+    std::string_view behind_node = after(text.substr(0, kLongestHeader), " ");
+    if (consume_facility(behind_node, prefix) && behind_node.starts_with('[')) {
+      text.remove_prefix(static_cast<size_t>(behind_node.data() - text.data()));
+    }
+  }
+  consume_date(text, prefix);
+}
+
 // "[ 1843.308145] ", "[Sun Feb 23 16:24:18 2025] ", "[  +0.131517] ", "[  T1946] ", and "[...] " in a shortened paste
 void consume_brackets(std::string_view& text, Prefix& prefix) {
   while (text.starts_with('[')) {
@@ -196,15 +209,7 @@ Prefix parse_prefix(std::string_view line) {
   std::string_view text = line;
   consume(text, "\xef\xbb\xbf");
   if (!consume_device_header(text, prefix)) {
-    text.remove_prefix(std::min(text.find_first_not_of("> \t"), text.size()));
-    consume_priority(text, prefix);
-    if (!consume_facility(text, prefix)) {
-      std::string_view behind_node = after(text.substr(0, kLongestHeader), " ");
-      if (consume_facility(behind_node, prefix) && behind_node.starts_with('[')) {
-        text.remove_prefix(static_cast<size_t>(behind_node.data() - text.data()));
-      }
-    }
-    consume_date(text, prefix);
+    if (!text.starts_with('[')) consume_up_to_brackets(text, prefix);
     consume_brackets(text, prefix);
     if (consume_kernel_tag(text, prefix.known ? 1 : 2)) {
       prefix.known = true;

@@ -9,16 +9,10 @@
 #include "core/facts.h"
 #include "core/result.h"
 #include "core/state.h"
+#include "kernel/batch.h"
 #include "kernel/parser.h"
 
 namespace gpuwitness::kernel {
-
-// Events in log order, and the position just behind them.
-struct Batch {
-  std::vector<KernelEvent> events;
-  uint64_t lost = 0;  // records overwritten before these were read
-  LogPosition position;
-};
 
 // Not thread-safe. Any call may block on a slow file system.
 class Source {

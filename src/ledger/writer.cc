@@ -5,8 +5,9 @@
 namespace gpuwitness::ledger {
 namespace {
 
-// A storm is stored a few times a second, with a sample of its lines.
+// After kernel lines more may follow, and are stored together. A storm is stored with a sample of its lines.
 constexpr Duration kGap = 50ms;
+constexpr Duration kGapInStorm = 500ms;
 constexpr size_t kMostEventsWaiting = 500;
 constexpr Duration kRetry = 2s;
 
@@ -63,12 +64,13 @@ void Writer::run() {
     lock.lock();
     if (last) return;
     const bool busy = !commit.past.events.empty();
+    const Duration gap = commit.past.events.size() >= kMostEventsWaiting ? kGapInStorm : kGap;
     if (!stored && pending_) {
       merge(std::move(commit), *pending_);
     } else if (!stored) {
       pending_ = std::move(commit);
     }
-    if (!stored || busy) wake_.wait_for(lock, stored ? kGap : kRetry, [&] { return stopping_ || !waiting_.empty(); });
+    if (!stored || busy) wake_.wait_for(lock, stored ? gap : kRetry, [&] { return stopping_ || !waiting_.empty(); });
   }
 }
 

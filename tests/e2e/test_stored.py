@@ -64,7 +64,7 @@ def test_a_ledger_of_format_3(node):
     stored = restore_ledger(node, "ledger-3.sql", gpus=4)
     state = stored["current"]["state"]
     node.driver(fail="driver_not_loaded")
-    agent = node.start()
+    agent = node.start("--interval", "1h")  # three failed observations would be news
     assert agent.out_of_service() == [pci(2), pci(3)]
     assert holds(agent.closed(), list(stored["closed_incidents"].values()))
     assert holds(agent.history()["events"], list(stored["events"].values()))

@@ -84,7 +84,8 @@ def storm(program: Path, folder: Path) -> list[Figure]:
         time.sleep(1)
         largest = max(largest, sum(path.stat().st_size for path in agent.node.state.iterdir()))
         cpu = cpu_seconds(pid) - before
-        return [Figure("storm of 1,000,000 Xid lines: CPU", cpu / grep, "x grep", 20, f"{cpu:.2f} s, grep {grep:.3f} s"),
+        return [Figure("storm of 1,000,000 Xid lines: CPU", cpu / grep, "x grep", 20,
+                       f"{cpu:.2f} s, grep {grep:.3f} s"),
                 Figure("storm: peak resident memory", tests.memory_mib(pid, "VmHWM"), "MiB", 30),
                 Figure("storm: largest state folder", largest / 2**20, "MiB", 64)]
     finally:

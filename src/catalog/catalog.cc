@@ -33,7 +33,7 @@ constexpr KindEntry kKinds[] = {
     {Kind::kInitFailed, kFatal, kReboot, "The driver could not initialise the GPU"},
     {Kind::kDriverMismatch, kWarning, kCheckApplication, "NVIDIA libraries do not match the loaded kernel module",
      "After a driver upgrade, reload the driver or reboot. Otherwise find the container with its own libraries."},
-    {Kind::kDriverError, kWarning, kReboot, "The NVIDIA driver reports a fault without an Xid"},
+    {Kind::kDriverError, kFatal, kReboot, "The NVIDIA driver reports a fault without an Xid"},
     {Kind::kPcieError, kWarning, kInspectHardware, "Uncorrected PCIe error or lost link",
      "If it repeats, have the card, riser and slot checked."},
     {Kind::kInfiniband, kWarning, kInspectHardware, "Network adapter fault",

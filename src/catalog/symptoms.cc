@@ -35,11 +35,11 @@ constexpr SymptomEntry kSymptoms[] = {
 
     {kNvlinkDiscovery, kFatal, kReboot, "NVLink discovery gets no answer from a GPU's firmware, and nvidia-smi may hang",
      "Drain the node and reboot it."},
-    {kResetRequiredAssert, kFatal, kReboot, "The driver refuses calls to a GPU that needs a reset, and does not say which",
+    {kResetRequiredAssert, kFatal, kReboot, "The driver refuses calls to a GPU that needs a reset, and gives no address",
      "Drain the node and reboot it."},
-    {kGpuLostAssert, kWarning, kReboot, "The driver cannot reach a GPU, and does not say which",
+    {kGpuLostAssert, kWarning, kReboot, "The driver cannot reach a GPU, and gives no address",
      "Check that nvidia-smi lists every GPU. If one is gone, drain the node and power-cycle it; if not, run "
-     "gpuwitness set-healthy driver_error."},
+     "gpuwitness set-healthy."},
     {kUvmFatal, kFatal, kReboot, "The driver's unified memory has failed, and it asks for a reboot",
      "Drain the node and reboot it."},
     {kDriverOops, kFatal, kReboot, "The kernel crashed inside the NVIDIA driver",

@@ -110,7 +110,7 @@ void note_repair(OpenIncident& incident, ClosedBy repair, Duration at) {
   if (incident.closing != Closing::kFatal) return;
   // Only a reboot helps a switch or satisfies a demand for one; and every boot loads the driver.
   const bool needs_boot = incident.kind == Kind::kSxid || demands_node_reboot(incident) ||
-                          incident.symptom == Symptom::kDriverOops ||
+                          incident.symptom == Symptom::kDriverOops || incident.symptom == Symptom::kUvmFatal ||
                           (incident.kind == Kind::kInherited && incident.action == Action::kReboot);
   if (repair == ClosedBy::kReset && (needs_boot || incident.repair)) return;
   incident.repair = repair;

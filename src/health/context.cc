@@ -93,8 +93,12 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
 Incident published(const OpenIncident& incident, const State& state, const Settings& settings) {
   Incident out = static_cast<const Incident&>(incident);
   if (incident.closing != Closing::kCondition) out.closes_when = closes_when(incident, state, settings);
-  if (catalog::needs_operator_to_close(incident))
+  if (out.remedy.ends_with("gpuwitness set-healthy.")) {
+    out.remedy.pop_back();
+    out.remedy += " --incident " + incident.id;
+  } else if (catalog::needs_operator_to_close(incident)) {
     out.remedy += " If the incident stays open after that: gpuwitness set-healthy --incident " + incident.id;
+  }
   if (const Slot* slot = gpu_of(state, incident); slot != nullptr && slot->live.answered_at) {
     const std::string note = renumbering_note(slot->index, slot->this_boot.nvidia_smi_index, slot->pci);
     if (!note.empty()) out.remedy = note + " " + out.remedy;

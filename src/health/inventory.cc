@@ -21,8 +21,8 @@ const GpuSnapshot* card_named(const Snapshot& snapshot, const std::string& uuid)
 bool is_exempt(const State& state, const BusDevice& device) {
   const Slot* slot = find_slot(state, device.pci);
   const bool has_worked = slot != nullptr && slot->gave_vitals;
-  return device.exemption != BusDevice::Exemption::kNone &&
-         !(device.exemption == BusDevice::Exemption::kDisplayCard && has_worked);
+  if (device.exemption == BusDevice::Exemption::kDisplayCard) return !has_worked;
+  return device.exemption != BusDevice::Exemption::kNone;
 }
 
 // Whether it is none of the agent's GPUs. One that has been in this boot, or has an incident, stays listed.

@@ -11,6 +11,9 @@ namespace {
 
 using enum Field;
 
+// In place of the time since which a GPU has had work: an operator has said that this work leaves it idle.
+constexpr Duration kAcceptedAsIdle = Duration::max();
+
 // These can be absent for reasons that say nothing of the GPU. The fabric's are N/A while it registers, and the
 // others come from calls of their own.
 bool may_come_and_go(Field field) {
@@ -74,6 +77,7 @@ void note_vitals(const Context& context, Slot::Live& live, Duration now) {
   const bool differs =
       *power != was.power || *temperature != was.temperature || *clock != was.clock || utilization_moved;
   still.moved = still.observations > 0 && differs;
+  if (still.moved && still.work_since == kAcceptedAsIdle) still.work_since.reset();
   if (still.moved || !still.since) {
     still.since = now;
     still.observations = 1;
@@ -138,7 +142,10 @@ Readings published_readings(const Slot::Live& live, bool overdue) {
 void accept_readings(Slot& slot, const Incident& incident) {
   const Readings& readings = slot.live.readings;
   if (incident.kind == Kind::kUnresponsive) slot.live.hangs = slot.live.hangs_alone = 0;
-  if (incident.kind == Kind::kFrozen) slot.live.stillness.since.reset();
+  if (incident.kind == Kind::kFrozen) {
+    slot.live.stillness.since.reset();
+    slot.live.stillness.work_since = kAcceptedAsIdle;
+  }
   if (incident.kind == Kind::kPartial) slot.this_boot.given.clear();
   if (incident.kind == Kind::kGpuMemory)
     slot.this_boot.accepted_ecc_errors = readings.number(kEccUncorrected).value_or(0);

@@ -8,6 +8,7 @@ namespace {
 
 // How many lines later the rest of a message can come.
 constexpr uint64_t kAnnouncementReach = 5;
+constexpr uint64_t kLegacyReach = 10;
 constexpr uint64_t kCrashReach = 40;
 constexpr size_t kMaxAddresses = 1024;
 constexpr int kThermalStartSxid = 10004;
@@ -43,6 +44,11 @@ bool Interpreter::completes_fault(const Message& message, const Place& place, co
     case Meaning::kVirtualFunction:
       if (!event.injected) declined_ = event.pci;
       return false;
+    case Meaning::kLegacyCard:
+      legacy_line_ = place.line;
+      return false;
+    case Meaning::kNoGpuFound:
+      return legacy_line_ && place.line - *legacy_line_ <= kLegacyReach;
     case Meaning::kErrorSeverity: {
       const bool uncorrected = contains(message.text, ": fatal") || contains(message.text, ": recoverable");
       hardware_error_ = uncorrected ? HardwareError::kUncorrected : HardwareError::kNone;
@@ -58,14 +64,18 @@ bool Interpreter::completes_fault(const Message& message, const Place& place, co
     }
     case Meaning::kCrashBegins:
       crash_line_ = place.line;
+      locations_in_crash_ = 0;
       return false;
     case Meaning::kWarningBegins:
       crash_line_.reset();
       return false;
     case Meaning::kCodeLocation: {
+      if (message.text.starts_with("RIP: ")) ++locations_in_crash_;
+      if (locations_in_crash_ > 1) crash_line_.reset();  // another trace has begun
       const bool is_of_crash = crash_line_ && place.line - *crash_line_ <= kCrashReach;
-      crash_line_.reset();
-      return is_of_crash && contains(message.text, " [nvidia");
+      const bool is_fault = is_of_crash && contains(message.text, " [nvidia");
+      if (is_fault) crash_line_.reset();
+      return is_fault;
     }
     default:
       return false;

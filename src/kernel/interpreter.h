@@ -50,8 +50,10 @@ class Interpreter {
   std::map<Pci, std::string> cards_;  // named by the log, and not yet handed on with an event
   std::set<Pci> gpus_;                // addresses that the log has shown to be GPUs
   std::optional<Pci> declined_;       // the driver has just said why it leaves this device alone
+  std::optional<uint64_t> legacy_line_;
   HardwareError hardware_error_ = HardwareError::kNone;
-  std::optional<uint64_t> crash_line_;  // of a kernel crash whose code location is yet to come
+  int locations_in_crash_ = 0;
+  std::optional<uint64_t> crash_line_;  // of a kernel crash in which the driver has not shown yet
 };
 
 }  // namespace gpuwitness::kernel

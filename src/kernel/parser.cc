@@ -17,6 +17,7 @@ constexpr char kEscape = '\x1b';
 constexpr std::string_view kDriverTag = "NVRM: ";
 // No record is this long, even with every byte escaped. Such a line is damage, with a record somewhere behind it.
 constexpr size_t kOverlongLine = 32768;
+constexpr size_t kMostLinesInName = 256;
 
 // Byte-wide counters let the compiler use vector instructions.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -59,6 +60,12 @@ std::string with_plain_spaces(std::string_view text) {
   return out;
 }
 
+bool is_plain(std::string_view text) {
+  return text.find(kEscape) == kNone && !contains(text, kNoBreakSpace) && !contains(text, "\t");
+}
+
+std::string made_plain(std::string_view text) { return with_plain_spaces(without_colours(text)); }
+
 // Takes one line of a record of the driver's. The device writes a newline as \x0a, rsyslog as #012, an export as \n,
 // and some syslog daemons as a space.
 std::string_view consume_record_line(std::string_view& text) {
@@ -93,6 +100,19 @@ bool is_quoting(std::string_view lead) {
                                          "overlayfs: ", "Comm: ",   " comm ",    "process '", "Tasks in /", "Task in /",
                                          "parameter '", "coredump", "Core dump", "fuse: "};
   return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(lead, sign); });
+}
+
+// Whether a name that a user chose, with newlines in it, can stand in this record.
+bool quotes_a_name(std::string_view message) {
+  return !is_xid(message) && (starts_with_task_name(message) || (!message.starts_with("NVRM") && is_quoting(message)));
+}
+
+// Takes the last line of `lines`, with its newline.
+std::string_view take_last_line(std::string_view& lines) {
+  const size_t start = lines.substr(0, lines.size() - 1).rfind('\n') + 1;
+  const std::string_view line = lines.substr(start);
+  lines = lines.substr(0, start);
+  return line;
 }
 
 // The kernel starts no message like this, so some prefix must stand before it.
@@ -158,6 +178,7 @@ void Parser::parse(std::string_view block, const EventSink& sink) {
     const size_t end = std::min(block.find('\n', hit), block.size());
     newlines_ += count_newlines(block.data() + counted, start - counted);
     const bool follows_candidate = start == counted + 1;
+    if (!follows_candidate) find_quoting_record(block.substr(counted, start - counted));
     counted = end;
     Place place{.text = block.substr(start, end - start), .line = newlines_ + 1, .offset = start};
     if (is_indented(place.text)) {
@@ -174,17 +195,16 @@ void Parser::parse(std::string_view block, const EventSink& sink) {
   }
   newlines_ += count_newlines(block.data() + counted, block.size() - counted);
   find_open_record(block.substr(searched));
+  find_quoting_record(block.substr(counted));
   in_overlong_line_ = block.size() - (block.rfind('\n') + 1) >= kOverlongLine;
 }
 
 // Looks for the last of `lines` that is not indented. Without one, the record that was open before them still is.
 void Parser::find_open_record(std::string_view lines) {
   while (!lines.empty()) {
-    const size_t start = lines.substr(0, lines.size() - 1).rfind('\n') + 1;
-    const std::string_view line = lines.substr(start);
-    lines = lines.substr(0, start);
+    const std::string_view line = take_last_line(lines);
     if (is_indented(line) || trim(line).empty()) continue;
-    const std::string plain = without_colours(line.substr(0, 512));
+    const std::string plain = made_plain(line.substr(0, 512));
     const Prefix prefix = parse_prefix(plain);
     if (!prefix.known) {
       open_record_ = OpenRecord::kNone;
@@ -196,9 +216,22 @@ void Parser::find_open_record(std::string_view lines) {
   }
 }
 
+// Syslog gives each line of a record the whole prefix, so only their time shows that they belong together. Looks at
+// the last of `lines`, and at those before it that have its time.
+void Parser::find_quoting_record(std::string_view lines) {
+  std::optional<uint64_t> uptime_us;
+  for (size_t count = 0; count < kMostLinesInName && !lines.empty(); ++count) {
+    const std::string_view line = take_last_line(lines).substr(0, 1024);
+    const Prefix prefix = parse_prefix(line);
+    if (!prefix.uptime_us || (uptime_us && uptime_us != prefix.uptime_us)) return;
+    uptime_us = prefix.uptime_us;
+    if (quotes_a_name(line.substr(prefix.size))) quoting_record_us_ = uptime_us;
+  }
+}
+
 void Parser::parse_line(std::string_view line, Place& place, const EventSink& sink) {
   if (is_indented(line) && open_record_ != OpenRecord::kNone) {
-    if (open_record_ == OpenRecord::kDriver) parse_continuation(trim(line), place, sink);
+    if (open_record_ == OpenRecord::kDriver) parse_continuation(trim(made_plain(line)), place, sink);
     return;
   }
   // A crash leaves a run of NUL bytes where the end of a line should be.
@@ -218,8 +251,7 @@ void Parser::parse_record(std::string_view record, Place& place, const EventSink
   if (entry && !entry->from_kernel_log) return;
   if (entry) record = entry->message;
   std::string plain;
-  if (record.find(kEscape) != kNone) record = plain = without_colours(record);
-  if (contains(record, kNoBreakSpace) || contains(record, "\t")) record = plain = with_plain_spaces(record);
+  if (!is_plain(record)) record = plain = made_plain(record);
   if (entry) {
     place.prefix = {.known = true, .uptime_us = entry->uptime_us, .date = entry->date, .injected = entry->injected};
     parse_message(record, place, sink);
@@ -235,6 +267,11 @@ void Parser::parse_record(std::string_view record, Place& place, const EventSink
 void Parser::parse_text(std::string_view text, Place& place, const EventSink& sink) {
   place.prefix = parse_prefix(text);
   const std::string_view message = text.substr(place.prefix.size);
+  // The device shows where each record starts.
+  if (place.prefix.uptime_us && !place.prefix.sequence) {
+    if (place.prefix.uptime_us == quoting_record_us_) return;
+    if (quotes_a_name(message)) quoting_record_us_ = place.prefix.uptime_us;
+  }
   const bool matched = parse_message(message, place, sink);
   if (matched || place.prefix.known || trim(message).empty()) return;
   const bool is_damaged = text.size() >= kOverlongLine || (in_overlong_line_ && place.offset == 0);

@@ -48,6 +48,7 @@ class Parser {
   };
 
   void find_open_record(std::string_view lines);
+  void find_quoting_record(std::string_view lines);
   void parse_line(std::string_view line, Place& place, const EventSink& sink);
   void parse_record(std::string_view record, Place& place, const EventSink& sink);
   void parse_text(std::string_view text, Place& place, const EventSink& sink);
@@ -59,7 +60,8 @@ class Parser {
   Interpreter interpreter_;
   uint64_t newlines_ = 0;
   OpenRecord open_record_ = OpenRecord::kNone;
-  bool in_overlong_line_ = false;  // the block before ended in the middle of one
+  std::optional<uint64_t> quoting_record_us_;  // the kernel's time of the latest record that quotes a name
+  bool in_overlong_line_ = false;              // the block before ended in the middle of one
   bool case_changed_ = false;
   std::string unreadable_line_;
 };

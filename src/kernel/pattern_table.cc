@@ -47,7 +47,7 @@ constexpr Pattern kPatterns[] = {
     with(Symptom::kHeldByNouveau,
          {kInitFailed, kFirst, "NVRM: GPU ADDR is already bound to (?:nouveau|nova)", "bound to nouveau|bound to nova"}),
     with(Symptom::kVirtualFunctionWithoutIommu,
-         {kDriverError, kFirst, "NVRM: Aborting probe for VF ADDR", "Aborting probe for"}),
+         {kDriverError, kFirst, "NVRM: Aborting probe for VF ADDR since IOMMU", "Aborting probe for"}),
     with(Symptom::kJetsonPowerOn,
          {kInitFailed, kNone, R"(nvgpu: [\w.:]+ +\w+:\d+ +\[ERR\] +(?:Failed initialization for: |ACR bootstrap failed))",
           "Failed initialization for|ACR bootstrap failed"}),
@@ -139,7 +139,10 @@ constexpr Pattern kPatterns[] = {
     as(Meaning::kGpuAnnounced, {kXid, kFirst, "NVRM: The NVIDIA v?GPU ADDR", "The NVIDIA GPU |The NVIDIA vGPU "}),
     as(Meaning::kGpuOnBus, {kXid, kFirst, R"(pci ADDR: \[10de:\w+\] type 00 class 0x030[02]|nvidia ADDR: enabling device)",
                             "class 0x030|: enabling device"}),
-    as(Meaning::kVirtualFunction, {kXid, kFirst, "NVRM: Ignoring probe for VF ADDR", "Ignoring probe for"}),
+    as(Meaning::kVirtualFunction, {kXid, kFirst, "NVRM: (?:Ignoring|Aborting) probe for VF ADDR", "ing probe for VF"}),
+    as(Meaning::kLegacyCard, {kInitFailed, kNone, R"(NVRM:  *supported through the NVIDIA [\w.]+ Legacy)", "supported through"}),
+    with(Symptom::kNeedsLegacyDriver, as(Meaning::kNoGpuFound,
+         {kInitFailed, kNone, "NVRM: No NVIDIA (?:GPU|graphics adapter) found", "RM: No NVIDIA "})),
     as(Meaning::kErrorSeverity, {kPcieError, kNone, R"((?:\{\d+\})?\[Hardware Error\]: +(?:event severity|Error \d+, type): )", "[Hardware Error]:"}),
     as(Meaning::kErrorSection, {kPcieError, kNone, R"((?:\{\d+\})?\[Hardware Error\]: +section_type: PCIe error)", "[Hardware Error]:"}),
     as(Meaning::kErrorDevice, {kPcieError, kFirst, R"((?:\{\d+\})?\[Hardware Error\]: +device_id: ADDR)", "[Hardware Error]:"}),
@@ -151,7 +154,7 @@ constexpr Pattern kPatterns[] = {
         "Oops: Oops|ral protection fault|invalid opcode: |divide error: "}),
     as(Meaning::kWarningBegins, {kDriverError, kNone, R"(WARNING: CPU: \d+ )", "WARNING: CPU"}),
     with(Symptom::kDriverOops, as(Meaning::kCodeLocation,
-         {kDriverError, kNone, R"(RIP: 0010:|pc : \w)", "RIP: 0010:|# [nvidia]|c [nvidia]|# [nvidia_|c [nvidia_"})),
+         {kDriverError, kNone, R"(RIP: 0010:|pc : \w|[\w.]+\+0x\w+/0x\w+ \[nvidia)", "RIP: 0010:|# [nvidia]|c [nvidia]|# [nvidia_|c [nvidia_"})),
 };
 // clang-format on
 

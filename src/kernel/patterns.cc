@@ -42,7 +42,8 @@ const Prefilter& prefilter() {
 std::unique_ptr<RE2> compile(std::string_view regex) {
   std::string source(regex);
   // From release 595 on, the driver's own number for the GPU can follow its tag. That is no nvidia-smi index.
-  RE2::GlobalReplace(&source, "NVRM: ", R"(NVRM: (?:GPU\\d+ )?)");
+  // Release 515 prints some messages without the colon.
+  RE2::GlobalReplace(&source, "NVRM: ", R"(NVRM:? (?:GPU\\d+ )?)");
   RE2::GlobalReplace(&source, "DEVICE", R"((?:[\\w-]{1,24} )?ADDR(?::pcie\\w+)?: )");
   RE2::GlobalReplace(&source, "DISK", R"((?:[a-km-z]|l[^o])[\\w-]*)");  // any but a loop device
   RE2::GlobalReplace(&source, "ADDR", R"([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\\.[0-7])?)");

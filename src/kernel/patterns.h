@@ -20,12 +20,14 @@ enum class Meaning : uint8_t {
   kGpuAnnounced,     // the address that a following line is about
   kGpuOnBus,         // this address is an NVIDIA GPU's
   kVirtualFunction,  // the driver declines this address on purpose
+  kLegacyCard,       // the driver ignores an old card, which may only drive a screen
+  kNoGpuFound,       // as on any machine without one
   kErrorSeverity,    // of a firmware-reported error, whose section and device follow
   kErrorSection,
   kErrorDevice,
   kCrashBegins,
   kWarningBegins,  // its trace looks like a crash's
-  kCodeLocation,   // where a crash or a warning happened
+  kCodeLocation,   // where a crash or a warning happened, or a caller that its trace is sure of
 };
 
 enum class AddressFrom : uint8_t {

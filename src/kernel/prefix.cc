@@ -117,7 +117,9 @@ void consume_brackets(std::string_view& text, Prefix& prefix) {
   while (text.starts_with('[')) {
     const size_t end = text.substr(0, 64).find(']');
     if (end == std::string_view::npos) return;
-    if (prefix.known && starts_with_task_name(text)) return;  // a task can call itself "[1.000000]"
+    // A task can call itself "[1.000000]". The kernel's own time leaves a name no room for a message.
+    const bool is_kernels_time = !prefix.uptime_us && end + 1 >= std::string_view("[    1.000000]").size();
+    if (prefix.known && !is_kernels_time && starts_with_task_name(text)) return;
     const std::string_view inside = trim(text.substr(1, end - 1));
     if (inside != "..." && std::ranges::none_of(inside, is_digit)) return;  // "[Hardware Error]" is the message
     std::string_view rest = inside;
@@ -240,8 +242,16 @@ bool starts_with_task_name(std::string_view message) {
     const bool has_pid = consume_integer<uint32_t>(rest).has_value();
     if (has_pid && (rest.starts_with("]: ") || rest.starts_with("] "))) return true;
   }
-  constexpr std::string_view kOutOfMemory = " invoked oom-killer";
-  return contains(message.substr(0, kLongestTaskName + kOutOfMemory.size()), kOutOfMemory);
+  constexpr std::string_view kBehindName[] = {" invoked oom-killer", ": page allocation", ": vmalloc"};
+  const auto follows_name = [&](std::string_view words) {
+    return contains(message.substr(0, kLongestTaskName + words.size()), words);
+  };
+  if (std::ranges::any_of(kBehindName, follows_name)) return true;
+  // "a.out (4242) used greatest stack depth", "a.out (4242): drop_caches: 3"
+  const size_t open = message.substr(0, kLongestTaskName + 2).rfind(" (");
+  std::string_view rest = open == std::string_view::npos ? "" : message.substr(open + 2);
+  const bool has_pid = consume_integer<uint32_t>(rest).has_value();
+  return has_pid && (rest.starts_with(") ") || rest.starts_with("): "));
 }
 
 std::optional<Time> exact_time(std::string_view date) {

@@ -11,7 +11,8 @@ from harness import gpuwitness
 NO_KERNEL_LOG = ("bug-report-", "fm-", "smi-", "quiet-smi-", "job-log-", "hosts-", "export-zip", "journal-binary-")
 
 
-@pytest.mark.parametrize("label", [one for one in shared_files("field-reports/*.json") if not one.id.startswith(NO_KERNEL_LOG)])
+@pytest.mark.parametrize("label", [one for one in shared_files("field-reports/*.json")
+                                   if not one.id.startswith(NO_KERNEL_LOG)])
 def test_a_report(label):
     want = json.loads(label.read_text())
     log, = (path for path in label.parent.glob(label.stem + ".*") if path != label)

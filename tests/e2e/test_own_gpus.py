@@ -24,7 +24,8 @@ def settled(node):
 @pytest.mark.parametrize("driver, lines", [
     ("nouveau", [f"NVRM: GPU {DISPLAY} is already bound to nouveau."]),
     (None, [f"NVRM: ignoring the legacy GPU {DISPLAY}", f"nvidia: probe of {DISPLAY} failed with error -1"]),
-    (None, [f"NVRM: The NVIDIA GPU {DISPLAY} (PCI ID: 10de:1d01)", "NVRM: installed in this system is not supported by open",
+    (None, [f"NVRM: The NVIDIA GPU {DISPLAY} (PCI ID: 10de:1d01)",
+            "NVRM: installed in this system is not supported by open",
             f"nvidia: probe of {DISPLAY} failed with error -1"]),
 ], ids=["nouveau", "legacy", "no GSP"])
 def test_a_display_card_is_left_alone(node, driver, lines):
@@ -120,7 +121,8 @@ def test_each_gpu_keeps_its_number(node, keep):
     note = f"nvidia-smi now counts GPU 4 ({pci(4)}) as 3"
     assert note in incident["remedy"] and note in agent.ask("explain", "--gpu", "4").stdout
     assert f"GPU 7 ({pci(7)}) as 6" in agent.ask("status").stdout
-    assert {one["pci"] for one in json.loads(agent.ask("set-healthy", "--gpu", "3", "--json").stdout)["incidents"]} == {pci(3)}
+    closed = json.loads(agent.ask("set-healthy", "--gpu", "3", "--json").stdout)["incidents"]
+    assert {one["pci"] for one in closed} == {pci(3)}
 
 
 def test_nvidia_smi_is_not_run_while_the_module_is_absent(node):

@@ -14,7 +14,8 @@ ROUTES = ["/api/v1/report", "/api/v1/incidents", "/api/v1/wording", "/api/v1/wor
           "/metrics", "/machine-info", "/v1/states", "/v1/events?startTime=0", "/v1/info?startTime=0",
           "/v1/components/trigger-check?componentName=nfs"]
 READER = """import sys, urllib.request
-for url in sys.argv[1:]: print(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode())"""
+for url in sys.argv[1:]:
+    print(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode())"""
 
 
 def test_a_reader_from_elsewhere_sees_nothing_private(node):
@@ -45,7 +46,8 @@ exec unshare -rn sh -c 'ip link set lo up && ip address add {OTHER_ADDRESS} dev 
                                         sys.executable, "-c", READER, *urls], text=True)
 
     wait_for(lambda: status().get("health") == "degraded")
-    node.print(xid(1, 119, "pid=9, name=secret-task, secret-line"), xid(2, 63), "nfs: server secret-server not responding")
+    node.print(xid(1, 119, "pid=9, name=secret-task, secret-line"), xid(2, 63),
+               "nfs: server secret-server not responding")
     wait_for(lambda: len(status()["incidents"]) == 4)
     assert agent.ask("set-healthy", "--gpu", "2", "--note", "secret-note", "--by", "secret-person").returncode == 0
 

@@ -143,7 +143,8 @@ def test_a_process_name_is_only_text(node, release):
     ("", "usr/lib/wsl/lib", "usr/lib/wsl/lib"), ("", "usr/libexec/nvidia/tesla/bin", "usr/lib/nvidia/tesla"),
 ], ids=["gke", "sbin", "wsl2", "bottlerocket"])
 def test_it_is_found_with_its_library(node, hopper, root, programs, libraries):
-    for folder, file in [(programs, real_smi.CACHE / "535/nvidia-smi"), (libraries, real_smi.STUB / "libnvidia-ml.so.1")]:
+    for folder, file in [(programs, real_smi.CACHE / "535/nvidia-smi"),
+                         (libraries, real_smi.STUB / "libnvidia-ml.so.1")]:
         replace(node.root / root / folder / file.name, file.read_bytes())
         (node.root / root / folder / file.name).chmod(0o755)
     env = dict(node.env, STUB_NVML_VERSION=real_smi.version("535"), PATH="/nonexistent")

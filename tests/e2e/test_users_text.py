@@ -24,7 +24,8 @@ TASK_NAMES = ["EDAC MC0: 1 CE", "Linux version 5", "[1.000000]", "INFO: task x",
 
 
 def messages():
-    names = [lead + text + tail for text in FORGERIES for lead, tail in [("", ""), ("x\n", "\nx"), ("x#012", ""), ("x ", "")]]
+    names = [lead + text + tail for text in FORGERIES
+             for lead, tail in [("", ""), ("x\n", "\nx"), ("x#012", ""), ("x ", "")]]
     yield from (message.format(name) for message in QUOTING for name in names)
     for name in TASK_NAMES:
         yield f"{name} invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0"
@@ -37,7 +38,8 @@ SHAPES = {
     "device": lambda text, n: f"6,{n},{n}000000,-;" + text.replace("\n", "\\x0a"),
     "dmesg": lambda text, n: f"[{n:5}.000000] " + text.replace("\n", "\n" + " " * 15),
     "rsyslog": lambda text, n: "Mar  3 06:20:04 gpu-17 kernel: " + text.replace("\n", "#012"),
-    "rsyslog with uptime": lambda text, n: f"Mar  3 06:20:04 gpu-17 kernel: [{n:5}.000000] " + text.replace("\n", "#012"),
+    "rsyslog with uptime": lambda text, n: f"Mar  3 06:20:04 gpu-17 kernel: [{n:5}.000000] "
+    + text.replace("\n", "#012"),
     "journalctl": lambda text, n: "Mar 03 06:20:04 gpu-17 kernel: " + text.replace("\n", "\n" + " " * 31),
     "journal": lambda text, n: json.dumps({"_TRANSPORT": "kernel", "MESSAGE": text}),
 }

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
@@ -55,6 +56,21 @@ TEST(Frozen, NeedsWorkOnTheGpu) {
     EXPECT_EQ(node.gpu(0).health, c.want);
     EXPECT_EQ(node.in_service(), "y");
   }
+}
+
+TEST(Frozen, AnOperatorsWordThatItIsIdleLastsUntilItsReadingsMove) {
+  FakeNode node = still_node(0);
+  node.observe();
+  hold(node);
+  pass_minutes(node, 17);
+  const Incident incident = node.only_incident();
+  EXPECT_TRUE(incident.remedy.ends_with("set-healthy --incident " + incident.id));
+  std::ignore = node.tell(SetHealthy{.incident = incident.id});
+  pass_minutes(node, 60);
+  EXPECT_EQ(node.open(), "");
+  node.set(0, Field::kPower, 300.0);
+  pass_minutes(node, 18);
+  EXPECT_EQ(node.open(), "frozen@0");
 }
 
 TEST(Frozen, ANewPodOnAStillGpuGetsItsTimeAndItsEndIsNoRecovery) {

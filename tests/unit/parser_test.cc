@@ -183,9 +183,45 @@ TEST(Patterns, ACrashInTheDriverIsFound) {
            "Oops: general protection fault, probably for non-canonical address 0xdead: 0000 [#1] SMP\n"
            "RIP: 0010:uvm_va_block_x+0x79/0x940 [nvidia_uvm]",
            "Internal error: Oops: 0000000096000004 [#1] SMP\npc : nv_x+0x2c/0x9c [nvidia]",
+           "BUG: kernel NULL pointer dereference, address: 0\nRIP: 0010:_raw_spin_lock+0x1/0x40\nCall Trace:\n"
+           " os_acquire_spinlock+0x12/0x30 [nvidia]\n _nv1rm+0x1/0x20 [nvidia]",
+           "NVRM nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)",
        }) {
     EXPECT_EQ(findings(lines), "driver_error fatal") << lines;
   }
+  EXPECT_EQ(findings("BUG: kernel NULL pointer dereference, address: 0\nRIP: 0010:ext4_x+0x1/0x40\n"
+                     " ? os_acquire_spinlock+0x12/0x30 [nvidia]"),
+            "");
+}
+
+TEST(Patterns, ALegacyCardIsAFaultWhereTheDriverHasNoOther) {
+  const std::string notice = "NVRM:  supported through the NVIDIA 470.xx Legacy drivers. Please\n";
+  const std::string none = "NVRM: No NVIDIA GPU found.\n";
+  EXPECT_EQ(findings(notice + none), "init_failed fatal");
+  EXPECT_EQ(findings(notice), "");
+  EXPECT_EQ(findings(none), "");
+}
+
+TEST(Patterns, ATasksNameIsNoMessage) {
+  for (const std::string_view rest : {": page allocation failure: order:4", "(4711) used greatest stack depth: 1",
+                                      "(4711): drop_caches: 3", ": vmalloc error: size 0"}) {
+    EXPECT_EQ(findings(fmt::format("[ 1.0] EDAC MC0: 1 UE {}", rest)), "") << rest;
+  }
+}
+
+TEST(Shapes, TheLinesOfAQuotedNameDoNotCountWhereEachHasThePrefix) {
+  const auto at = [](std::string_view time, std::string_view message) {
+    return fmt::format("Dec 29 15:00:01 gpu-17 kernel: [{:>12}] {}\n", time, message);
+  };
+  const std::string_view fault = "NVRM: Xid (PCI:0000:01:00): 79, x";
+  for (const std::string_view first : {"a.out[47]: segfault at 0 ip 1 sp 2 error 6 in a", "traps: a[47] trap int3 in a",
+                                       "[47]: segfault at 0 in NVRM: Xid (PCI:0000:01:00): 79"}) {
+    const std::string record =
+        at("2.000001", first) + at("2.000001", "b") + at("2.000001", fault) + at("2.000001", fault);
+    EXPECT_EQ(findings(record), "") << first;
+    EXPECT_EQ(findings(record + at("2.000002", fault)), "Xid 79 0000:01:00.0 fatal") << first;
+  }
+  EXPECT_EQ(findings(at("2.000001", "usb 1-1: new device") + at("2.000001", fault)), "Xid 79 0000:01:00.0 fatal");
 }
 
 TEST(Patterns, OnlyTheStartOfAMessageCounts) {
@@ -258,6 +294,9 @@ TEST(Shapes, AMessageOfSeveralLinesIsReadInEveryForm) {
 }
 
 TEST(Shapes, ColoursAndByteListsHideNothing) {
+  EXPECT_EQ(findings("[ 1.0] NVRM:\u00a0The NVIDIA GPU 0000:b3:00.0\n"
+                     "               \x1b[32mNVRM: fallen\u00a0off the bus and is not responding\x1b[0m"),
+            "fell_off_bus 0000:b3:00.0 fatal");
   EXPECT_EQ(findings("\x1b[33mNVRM: \x1b[0m\x1b[1mXid (PCI:0000:01:00): 62, x\x1b[0m"), "Xid 62 0000:01:00.0 fatal");
   EXPECT_EQ(findings(R"({"SYSLOG_FACILITY":"1","SYSLOG_IDENTIFIER":"NVRM","MESSAGE":"Xid (PCI:0000:01:00): 62, x"})"),
             "Xid 62 0000:01:00.0 fatal");

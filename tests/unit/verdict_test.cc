@@ -86,6 +86,23 @@ TEST(DriverError, AfterAGpusFaultIsPartOfIt) {
   EXPECT_EQ(node.only_incident().lines.size(), 2);
 }
 
+TEST(DriverError, AHangOutlastsTheResetOfAnotherGpu) {
+  FakeNode node = FakeNode::running();
+  node.log(xid(1, 62));
+  node.log("NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!");
+  node.log(recovery(1, 1, 0));
+  node.observe();
+  EXPECT_EQ(node.open(), "driver_error@node");
+}
+
+TEST(DriverError, ThatAsksForARebootOutlastsAReload) {
+  FakeNode node = FakeNode::running();
+  node.log("NVRM: nvGpuOpsReportFatalError: uvm encountered global fatal error 0x60, requiring os reboot to recover.");
+  node.log("NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01");
+  node.observe(2);
+  EXPECT_EQ(node.open(), "driver_error@node");
+}
+
 TEST(Iommu, MattersOnlyForAGpu) {
   FakeNode node = FakeNode::running();
   node.log("DMAR: [DMA Read NO_PASID] Request device [00:02.0] fault addr 0x70ad5000 [fault reason 0x06]");

@@ -11,7 +11,8 @@ import {language, say} from "./words.js";
  * @typedef {{state: string, value: number, at: string, fresh: boolean, reason?: string}} Reading
  * @typedef {{workloads: {namespace: string | null, pod: string | null, owner_kind: string | null,
  *   owner: string | null}[], processes: {pid: number, name: string}[]}} Used
- * @typedef {Used & {index: number | null, nvidia_smi_index: number | null, pci: string, model: string | null, health: Health, in_service: boolean,
+ * @typedef {Used & {index: number | null, nvidia_smi_index: number | null, pci: string, model: string | null,
+ *   health: Health, in_service: boolean,
  *   passed_through: boolean, readings: Record<string, Reading>}} Gpu
  * @typedef {Used & {id: string, kind: string, code: number | null, index: number | null, pci: string | null,
  *   severity: Health, drill: boolean, opened: string, closed: string | null, closed_by: string | null, summary: string,
@@ -196,7 +197,9 @@ function show() {
   if (report.gpus.some((gpu) => gpu.nvidia_smi_index !== null && gpu.nvidia_smi_index !== gpu.index)) {
     banners.push(["unknown", say("nvidia-smi now counts the GPUs differently. Give it an address instead of a number.")]);
   }
-  if (report.redacted) banners.push(["unknown", say("Kernel lines and processes are hidden. Add ?token= and the agent's token to see them.")]);
+  if (report.redacted) {
+    banners.push(["unknown", say("Kernel lines and processes are hidden. Add ?token= and the agent's token to see them.")]);
+  }
   const inService = report.gpus.filter((gpu) => gpu.in_service).length;
   const summary = report.replay ? "" : say("{0} of {1} GPUs in service", inService, report.gpus.length);
   showFrame({name: report.node, health: report.health, at: report.at, loss, summary, banners});

@@ -25,8 +25,8 @@ Verdict judge_frozen(const GpuView& gpu) {
       .summary = "The GPU's readings have stopped moving, as they do when its firmware hangs",
       .evidence = fmt::format("{} W, {} C and {} MHz, unchanged for at least {}", still.vitals.power,
                               still.vitals.temperature, still.vitals.clock, format_duration(gpu.settings.frozen_after)),
-      .remedy = "Check whether work on this GPU makes progress. If not, drain the node and reboot it. If it is only "
-                "idle, run gpuwitness set-healthy frozen.",
+      .remedy = fmt::format("Check whether work on this GPU makes progress. If not, drain the node and reboot it.{}",
+                            utilized ? "" : " If it is only idle, run gpuwitness set-healthy."),
       .closes_when = "power, temperature, clock or utilization moves again",
       .rests_on = utilized ? std::vector{Field::kUtilization} : std::vector<Field>(),
       .only_alerts = true,

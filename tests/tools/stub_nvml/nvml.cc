@@ -264,7 +264,7 @@ Status private_function(void* first, void* second, void* third) {
 
 template <size_t... kPositions>
 auto private_table(std::index_sequence<kPositions...> /*positions*/) {
-  std::array table = {reinterpret_cast<uintptr_t>(&private_function<kPositions>)...};
+  std::array<uintptr_t, sizeof...(kPositions)> table = {reinterpret_cast<uintptr_t>(&private_function<kPositions>)...};
   table[0] = sizeof table;
   return table;
 }
@@ -447,7 +447,7 @@ Status nvmlDeviceGetMigDeviceHandleByIndex(Gpu* gpu, uint32_t index, Gpu** out) 
 }
 
 Status nvmlGpmQueryDeviceSupport(Gpu* /*gpu*/, uint32_t* out) { out[1] = 1; return counted(); }
-Status nvmlGpmSampleAlloc(void** out) { *out = out; return counted(); }
+Status nvmlGpmSampleAlloc(void** out) { *out = static_cast<void*>(out); return counted(); }
 Status nvmlGpmSampleFree() { return counted(); }
 Status nvmlGpmSampleGet() { return counted(); }
 

@@ -162,11 +162,8 @@ bool is_settled(const State& state, const KernelEvent& event) {
 // The driver floods the log with these after any GPU's fault, and they name no GPU. Gives that fault's incident.
 OpenIncident* find_echoed(State& state, const KernelEvent& event) {
   const bool is_assert = event.symptom == Symptom::kResetRequiredAssert || event.symptom == Symptom::kGpuLostAssert;
-  const bool is_hang = event.symptom == Symptom::kNvlinkDiscovery || event.symptom == Symptom::kDisplayEngineHang;
-  if ((!is_assert && !is_hang) || event.injected) return nullptr;
+  if (!is_assert || event.injected) return nullptr;
   const auto found = std::ranges::find_if(state.open, [&](const OpenIncident& incident) {
-    // A hang must not end with a fault that the reset of one GPU, or another card, mends.
-    if (is_hang && incident.action != Action::kReboot) return false;
     return incident.closing == Closing::kFatal && names_a_gpu(incident.kind) && incident.boot == state.boot &&
            !incident.repair && !incident.before_install;
   });

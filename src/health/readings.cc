@@ -101,7 +101,11 @@ void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const S
   live.readings = std::move(readings);
   live.read_at = snapshot.at;
   live.failures = 0;
-  if (live.readings[kProcessCount].is_observed()) live.processes = gpu.processes;
+  if (live.readings[kProcessCount].is_observed()) {
+    const bool same_work = std::ranges::equal(live.processes, gpu.processes, {}, &Process::pid, &Process::pid);
+    if (!same_work && live.stillness.work_since == kAcceptedAsIdle) live.stillness.work_since.reset();
+    live.processes = gpu.processes;
+  }
   note_vitals(context, live, snapshot.started);
   slot.best_pcie_width = std::max(slot.best_pcie_width, live.readings.number(kPcieWidth).value_or(0));
   slot.best_nvlinks = std::max(slot.best_nvlinks, live.readings.number(kNvlinksUp).value_or(0));

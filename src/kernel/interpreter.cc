@@ -66,7 +66,7 @@ bool Interpreter::completes_fault(const Message& message, const Place& place, co
       crash_line_ = place.line;
       locations_in_crash_ = 0;
       return false;
-    case Meaning::kWarningBegins:
+    case Meaning::kCrashIsOver:
       crash_line_.reset();
       return false;
     case Meaning::kCodeLocation: {

@@ -17,7 +17,7 @@ constexpr char kEscape = '\x1b';
 constexpr std::string_view kDriverTag = "NVRM: ";
 // No record is this long, even with every byte escaped. Such a line is damage, with a record somewhere behind it.
 constexpr size_t kOverlongLine = 32768;
-constexpr size_t kMostLinesInName = 256;
+constexpr size_t kMostLinesInName = 1024;
 
 // Byte-wide counters let the compiler use vector instructions.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -102,9 +102,13 @@ bool is_quoting(std::string_view lead) {
   return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(lead, sign); });
 }
 
-// Whether a name that a user chose, with newlines in it, can stand in this record.
+// Whether a user's text that has room for newlines and a message can stand in this record. The list is short on
+// purpose: with a coarse clock, a real fault can have the same time as any other record.
 bool quotes_a_name(std::string_view message) {
-  return !is_xid(message) && (starts_with_task_name(message) || (!message.starts_with("NVRM") && is_quoting(message)));
+  if (message.starts_with("NVRM")) return message.starts_with("NVRM: API mismatch");
+  constexpr std::string_view kSigns[] = {"]: segfault at ", "]: unhandled ", "traps: ",  "process '",
+                                         "overlayfs: ",     "parameter '",   "coredump", "Core dump"};
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(message, sign); });
 }
 
 // Takes the last line of `lines`, with its newline.
@@ -223,6 +227,7 @@ void Parser::find_quoting_record(std::string_view lines) {
   for (size_t count = 0; count < kMostLinesInName && !lines.empty(); ++count) {
     const std::string_view line = take_last_line(lines).substr(0, 1024);
     const Prefix prefix = parse_prefix(line);
+    if (!prefix.known && mode_ == Mode::kLive) continue;  // an old dmesg gives later lines no prefix
     if (!prefix.uptime_us || (uptime_us && uptime_us != prefix.uptime_us)) return;
     uptime_us = prefix.uptime_us;
     if (quotes_a_name(line.substr(prefix.size))) quoting_record_us_ = uptime_us;
@@ -292,7 +297,8 @@ bool Parser::parse_message(std::string_view message, Place& place, const EventSi
   const std::string_view first_line = is_drivers && !is_xid(message) ? consume_record_line(rest) : message;
   const Pattern* pattern = match_message(first_line);
   if (pattern != nullptr) {
-    interpreter_.interpret({first_line, *pattern}, place, sink);
+    const bool starts_record = place.prefix.known || !quoting_record_us_;
+    interpreter_.interpret({first_line, *pattern, starts_record}, place, sink);
     ++place.part;
   } else if (const size_t at = find_changed_case(message); at != kNone && !is_quoting(message.substr(0, at))) {
     const bool starts_message =

@@ -152,9 +152,9 @@ constexpr Pattern kPatterns[] = {
         R"((?:Oops|general protection fault|invalid opcode|divide error)[^[]*\[#\d+\])",
         "BUG: unable to|BUG: kernel NULL|kernel BUG at|Unable to handle k|al error: Oops|Oops: 000#|Oops: 001#|"
         "Oops: Oops|ral protection fault|invalid opcode: |divide error: "}),
-    as(Meaning::kWarningBegins, {kDriverError, kNone, R"(WARNING: CPU: \d+ )", "WARNING: CPU"}),
+    as(Meaning::kCrashIsOver, {kDriverError, kNone, R"(WARNING: CPU: \d+ |---\[ end trace )", "WARNING: CPU|[ end trace "}),
     with(Symptom::kDriverOops, as(Meaning::kCodeLocation,
-         {kDriverError, kNone, R"(RIP: 0010:|pc : \w|[\w.]+\+0x\w+/0x\w+ \[nvidia)", "RIP: 0010:|# [nvidia]|c [nvidia]|# [nvidia_|c [nvidia_"})),
+         {kDriverError, kNone, R"(RIP: 0010:|pc : \w|(?:\[<\w+>\] )?[\w.]+\+0x\w+/0x\w+ \[nvidia)", "RIP: 0010:|# [nvidia]|c [nvidia]|# [nvidia_|c [nvidia_"})),
 };
 // clang-format on
 

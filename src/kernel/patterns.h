@@ -26,8 +26,8 @@ enum class Meaning : uint8_t {
   kErrorSection,
   kErrorDevice,
   kCrashBegins,
-  kWarningBegins,  // its trace looks like a crash's
-  kCodeLocation,   // where a crash or a warning happened, or a caller that its trace is sure of
+  kCrashIsOver,   // its trace has ended, or that of a mere warning begins
+  kCodeLocation,  // where a crash or a warning happened, or a caller that its trace is sure of
 };
 
 enum class AddressFrom : uint8_t {

@@ -194,6 +194,20 @@ TEST(Patterns, ACrashInTheDriverIsFound) {
             "");
 }
 
+TEST(Patterns, ALaterTraceIsNoPartOfACrash) {
+  const std::string crash = "Oops: 0000 [#1] SMP\nRIP: 0010:ext4_x+0x1/0x40\n";
+  const std::string frame = "[ 9.0]  [<ffffffffc075549f>] os_acquire_mutex+0x12/0x30 [nvidia]";
+  EXPECT_EQ(findings(crash + frame), "driver_error fatal");
+  EXPECT_EQ(findings(crash + "---[ end trace 0000000000000000 ]---\n" + frame), "");
+}
+
+TEST(Shapes, ALineWithoutAPrefixAfterAQuotedNameIsNoRepair) {
+  int events = 0;
+  Parser().parse("[    2.000001] process '/tmp/a\nb\nNVRM: loading NVIDIA' started with executable stack\n",
+                 [&](KernelEvent&, const Place&) { ++events; });
+  EXPECT_EQ(events, 0);
+}
+
 TEST(Patterns, ALegacyCardIsAFaultWhereTheDriverHasNoOther) {
   const std::string notice = "NVRM:  supported through the NVIDIA 470.xx Legacy drivers. Please\n";
   const std::string none = "NVRM: No NVIDIA GPU found.\n";
@@ -221,7 +235,7 @@ TEST(Shapes, TheLinesOfAQuotedNameDoNotCountWhereEachHasThePrefix) {
     EXPECT_EQ(findings(record), "") << first;
     EXPECT_EQ(findings(record + at("2.000002", fault)), "Xid 79 0000:01:00.0 fatal") << first;
   }
-  EXPECT_EQ(findings(at("2.000001", "usb 1-1: new device") + at("2.000001", fault)), "Xid 79 0000:01:00.0 fatal");
+  EXPECT_EQ(findings(at("2.000001", "audit: comm=a cgroup=b") + at("2.000001", fault)), "Xid 79 0000:01:00.0 fatal");
 }
 
 TEST(Patterns, OnlyTheStartOfAMessageCounts) {

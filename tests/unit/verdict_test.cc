@@ -88,7 +88,7 @@ TEST(DriverError, AfterAGpusFaultIsPartOfIt) {
 
 TEST(DriverError, AHangOutlastsTheResetOfAnotherGpu) {
   FakeNode node = FakeNode::running();
-  node.log(xid(1, 62));
+  node.log(xid(1, 119));
   node.log("NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!");
   node.log(recovery(1, 1, 0));
   node.observe();

@@ -22,7 +22,8 @@ class Mutant(NamedTuple):
 
 MUTANTS = [
     Mutant("a reboot is enough, without an answer", "health/closing.cc", " || !device_answers(context, incident)", ""),
-    Mutant("the log is not read after the answer", "health/closing.cc", " || !log_is_current(context)", ""),
+    Mutant("the log is not read after the answer", "health/closing.cc",
+           "!incident.repair || !log_is_current(context)", "!incident.repair"),
     Mutant("an answer from before the reset counts", "health/closing.cc",
            "slot.live.answered_at >= incident.repair_at", "slot.live.answered_at.has_value()"),
     Mutant("a reboot mends a defect", "health/closing.cc", "!needs_another_card ||", "true ||"),

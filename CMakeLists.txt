@@ -14,7 +14,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -D_FORTIFY_SOURCE=2")
 
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # wrong about std::optional
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> # wrong about std::optional
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>) # takes each file of a unity build for a header
 if(GPUWITNESS_SANITIZE)
   add_compile_options(-fsanitize=${GPUWITNESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -39,14 +40,26 @@ add_library(common_headers OBJECT ${CMAKE_BINARY_DIR}/empty.cc)
 target_precompile_headers(common_headers PRIVATE <algorithm> <chrono> <deque> <fmt/core.h> <functional> <map> <memory>
   <mutex> <optional> <set> <span> <string> <thread> <tl/expected.hpp> <variant> <vector>)
 
-# One library per room. Plain library names let the linker pick the .a or the .so.
-function(room name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
+# module(FOLDER DEPENDENCY...) makes src/FOLDER a library, named by the last part of its path. A module may include
+# only what it depends on here; scripts/lint.py checks that. Plain library names let the linker pick the .a or the .so.
+#
+# The files of each folder are compiled as one unit, which parses the libraries' headers once instead of once per
+# file. So two files of a folder cannot give the same name to two things, not even in an anonymous namespace.
+function(module folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC src)
-  target_link_libraries(${name} PUBLIC ${ARGN})
-  target_precompile_headers(${name} REUSE_FROM common_headers)
+  add_library(gw_${name} STATIC ${sources})
+  target_include_directories(gw_${name} PUBLIC src)
+  target_link_libraries(gw_${name} PUBLIC ${ARGN})
+  target_precompile_headers(gw_${name} REUSE_FROM common_headers)
+  set_target_properties(gw_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  list(FILTER sources EXCLUDE REGEX "_json\\.cc$") # slow to compile, and seldom changed
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH parent)
+    cmake_path(GET parent FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # The kubelet's gRPC interfaces. Lint needs their headers, and builds only kubelet_api_sources.
@@ -56,44 +69,58 @@ find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-foreach(api deviceplugin podresources)
+foreach(proto src/outputs/device_plugin/deviceplugin.proto src/sources/workloads/podresources.proto)
+  cmake_path(GET proto STEM api)
+  cmake_path(GET proto PARENT_PATH folder)
   set(outputs ${generated}/${api}.pb.cc ${generated}/${api}.grpc.pb.cc)
   add_custom_command(OUTPUT ${outputs} ${generated}/${api}.pb.h ${generated}/${api}.grpc.pb.h
-    COMMAND ${PROTOC} -I${CMAKE_SOURCE_DIR}/src/kube --cpp_out=${generated} --grpc_out=${generated}
+    COMMAND ${PROTOC} -I${CMAKE_SOURCE_DIR}/${folder} --cpp_out=${generated} --grpc_out=${generated}
             --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${api}.proto
-    DEPENDS src/kube/${api}.proto)
+    DEPENDS ${proto})
   list(APPEND api_sources ${outputs})
 endforeach()
 add_custom_target(kubelet_api_sources DEPENDS ${api_sources})
 add_library(kubelet_api STATIC ${api_sources})
 add_dependencies(kubelet_api kubelet_api_sources)
+set_target_properties(kubelet_api PROPERTIES UNITY_BUILD ON)
 target_compile_options(kubelet_api PRIVATE -w)
 target_include_directories(kubelet_api SYSTEM INTERFACE ${generated})
 target_link_libraries(kubelet_api PUBLIC "$<IF:$<BOOL:${GPUWITNESS_STATIC}>,${GRPC_STATIC_LIBRARIES},${GRPC_LIBRARIES}>")
 
 include(cmake/built_in.cmake)
 
-room(core fmt yaml-cpp built_in)
-room(catalog core)
-room(os core archive zstd lzma bz2 z sqlite3 ssl crypto Threads::Threads)
-room(kernel os re2)
-room(hardware os)
-room(health catalog)
-room(ledger os)
-room(api os catalog)
-room(notify os catalog)
-room(kube os)
-target_link_libraries(kube PRIVATE kubelet_api)
-room(slurm os)
-room(notice os)
-room(agent kernel hardware health ledger api notify kube slurm notice)
-room(remediate kube api)
-room(gateway notify api)
-room(cli agent gateway remediate)
-set_source_files_properties(src/cli/dispatch.cc PROPERTIES COMPILE_DEFINITIONS GPUWITNESS_VERSION="${PROJECT_VERSION}")
+module(base fmt yaml-cpp built_in)
+module(model gw_base)
+module(catalog gw_model)
+module(health gw_catalog)
+module(platform/os gw_base Threads::Threads)
+module(platform/archive gw_os archive zstd lzma bz2 z)
+module(platform/net gw_archive ssl crypto)
+module(platform/sqlite gw_net sqlite3)
+module(platform/kube_api gw_model gw_net)
+module(sources/kernel_log gw_model gw_archive re2)
+module(sources/gpu gw_model gw_archive)
+module(sources/host gw_gpu)
+module(sources/workloads gw_kube_api gw_device_plugin kubelet_api)
+module(sources/cloud gw_model gw_net)
+module(ledger gw_health gw_sqlite)
+module(alerting gw_catalog gw_sqlite)
+module(outputs/common gw_catalog gw_os)
+module(outputs/compat gw_common gw_net)
+module(outputs/http gw_compat)
+module(outputs/device_plugin gw_common gw_workloads kubelet_api)
+module(outputs/node_conditions gw_common gw_kube_api)
+module(outputs/slurm gw_common gw_net)
+module(apps/agent gw_kernel_log gw_host gw_workloads gw_cloud gw_ledger gw_alerting gw_http gw_device_plugin
+  gw_node_conditions gw_slurm)
+module(apps/gateway gw_alerting gw_http)
+module(apps/remediate gw_node_conditions)
+module(apps/tools gw_agent)
+module(cli gw_agent gw_gateway gw_remediate gw_tools)
+target_compile_definitions(gw_cli PRIVATE GPUWITNESS_VERSION="${PROJECT_VERSION}")
 
 add_executable(gpuwitness src/cli/main.cc)
-target_link_libraries(gpuwitness PRIVATE cli)
+target_link_libraries(gpuwitness PRIVATE gw_cli)
 include(cmake/install.cmake)
 
 if(GPUWITNESS_TESTS)
@@ -110,12 +137,12 @@ if(GPUWITNESS_TESTS)
 
   file(GLOB simulation_sources CONFIGURE_DEPENDS tests/sim/*.cc)
   add_executable(simulation EXCLUDE_FROM_ALL ${simulation_sources})
-  target_link_libraries(simulation PRIVATE cli)
+  target_link_libraries(simulation PRIVATE gw_cli)
 
   add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL tests/fuzz/targets.cc)
   target_include_directories(fuzz_targets PUBLIC tests)
   target_compile_options(fuzz_targets PRIVATE -O0 -U_FORTIFY_SOURCE)
-  target_link_libraries(fuzz_targets PUBLIC cli)
+  target_link_libraries(fuzz_targets PUBLIC gw_cli)
   add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/main.cc) # links only with the preset fuzz
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)

@@ -1,4 +1,4 @@
-# The library built_in: the pages' files, and the commit. See src/core/built_in.h.
+# The library built_in: the pages' files, and the commit. See src/base/built_in.h.
 set(chart_js_version 3.9.1)
 set(GPUWITNESS_CHART_JS /usr/share/javascript/chart.js/chart.min.js CACHE FILEPATH "chart.min.js of Chart.js")
 if(EXISTS ${GPUWITNESS_CHART_JS})
@@ -9,7 +9,7 @@ if(NOT banner MATCHES "Chart.js v${chart_js_version}[^0-9]")
     "take dist/chart.min.js from 'npm pack chart.js@${chart_js_version}' and name it with -DGPUWITNESS_CHART_JS.")
 endif()
 
-file(GLOB page_files CONFIGURE_DEPENDS src/api/page/*)
+file(GLOB page_files CONFIGURE_DEPENDS src/outputs/http/page/*)
 list(APPEND page_files ${GPUWITNESS_CHART_JS})
 foreach(file ${page_files})
   cmake_path(GET file FILENAME name)
@@ -19,7 +19,7 @@ foreach(file ${page_files})
   string(APPEND choices "  if (name == \"${name}\") return ${symbol};\n")
 endforeach()
 file(CONFIGURE OUTPUT ${generated}/page_files.cc @ONLY CONTENT [[
-#include "core/built_in.h"
+#include "base/built_in.h"
 @included@
 std::string_view gpuwitness::page_file(std::string_view name) {
 @choices@  return {};

@@ -8,6 +8,6 @@ if(NOT commit MATCHES "^[0-9a-f]+(-dirty)?$")
   set(commit unknown)
 endif()
 file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [[
-#include "core/built_in.h"
+#include "base/built_in.h"
 std::string_view gpuwitness::built_from_commit() { return "@commit@"; }
 ]])

@@ -109,7 +109,7 @@ def main() -> int:
         "rooms": check_rooms(),
         "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir(),
                           *(ROOT / "deploy/packages").glob("*.sh")),
-        "eslint": run("node_modules/.bin/eslint", "src/api/page"),
+        "eslint": run("node_modules/.bin/eslint", "src/outputs/http/page"),
         "tsc": run("node_modules/.bin/tsc"),
         "flake8": run(sys.executable, "-m", "flake8"),
         "mypy": run(sys.executable, "-m", "mypy", "--no-error-summary", "--cache-dir=build/mypy", "scripts", "bench"),

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.h"
 #include "catalog/symptoms.h"
-#include "core/text.h"
 
 namespace gpuwitness::catalog {
 namespace {

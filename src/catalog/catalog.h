@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/event.h"
-#include "core/incident.h"
+#include "model/event.h"
+#include "model/incident.h"
 
 namespace gpuwitness::catalog {
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/incident.h"
+#include "model/incident.h"
 
 namespace gpuwitness::catalog {
 

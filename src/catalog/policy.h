@@ -1,14 +1,17 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
+#include "base/document.h"
+#include "base/result.h"
 #include "catalog/catalog.h"
-#include "core/document.h"
-#include "core/result.h"
-#include "core/state.h"
 
 namespace gpuwitness::catalog {
+
+// The times of the latest events of each code that the policy gives a repeat threshold.
+using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
 
 // The site's word on one code.
 struct Override {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/symptom.h"
+#include "model/symptom.h"
 
 namespace gpuwitness::catalog {
 

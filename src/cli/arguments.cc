@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "cli/options.h"
-#include "core/text.h"
-#include "os/files.h"
-#include "os/log.h"
-#include "os/unpack.h"
+#include "platform/archive/unpack.h"
+#include "platform/os/files.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -46,7 +46,7 @@ Result<> refuse_misspelt_variables(bool warn_of_others) {
 }  // namespace
 
 Result<Document> load_document(const std::string& path) {
-  const auto text = os::read_text_file(path, kLargestDocument);
+  const auto text = archive::read_text_file(path, kLargestDocument);
   if (!text) return pass_on(text);
   auto document = parse_document(*text);
   if (!document) return fail("{}: {}", printable(path), document.error().message);

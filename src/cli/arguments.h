@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/document.h"
-#include "core/result.h"
-#include "core/time.h"
+#include "base/document.h"
+#include "base/result.h"
+#include "base/time.h"
 
 namespace gpuwitness::cli {
 

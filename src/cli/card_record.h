@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report.h"
+#include "model/report.h"
 
 namespace gpuwitness::cli {
 

@@ -2,11 +2,11 @@
 
 #include <cerrno>
 
-#include "agent/control.h"
+#include "apps/agent/control.h"
 #include "cli/command.h"
 #include "cli/setup.h"
-#include "os/files.h"
-#include "os/sockets.h"
+#include "platform/net/sockets.h"
+#include "platform/os/files.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -15,13 +15,13 @@ constexpr Duration kReadTimeout = 10s;
 constexpr Duration kCommandTimeout = 30s;  // it waits for the disk
 
 template <class T>
-Reply<T> ask(const Arguments& arguments, const os::HttpRequest& request) {
+Reply<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
   const auto refuse = [](std::string message, int status) {
     return tl::unexpected(complain({std::move(message)}, status));
   };
   const std::string folder = state_dir(arguments);
-  const auto response = os::ask_unix_socket(agent::control_socket_path(folder), request,
-                                            request.method == "GET" ? kReadTimeout : kCommandTimeout);
+  const auto response = net::ask_unix_socket(agent::control_socket_path(folder), request,
+                                             request.method == "GET" ? kReadTimeout : kCommandTimeout);
   if (!response) {
     const bool others = ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
     const bool unwritable = ::access(folder.c_str(), W_OK) != 0 && errno == EROFS;

@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "base/json.h"
 #include "cli/arguments.h"
-#include "core/json.h"
-#include "core/report.h"
+#include "model/report.h"
 
 namespace gpuwitness::cli {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/arguments.h"
-#include "core/words.h"
+#include "model/enums.h"
 
 namespace gpuwitness::cli {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/snapshot.h"
+#include "model/snapshot.h"
 
 namespace gpuwitness::cli {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/terminal.h"
-#include "core/text.h"
 
 namespace gpuwitness::cli {
 namespace {

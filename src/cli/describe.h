@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/report.h"
+#include "model/report.h"
 
 namespace gpuwitness::cli {
 

@@ -2,13 +2,13 @@
 #include <CLI/CLI.hpp>
 #include <span>
 
+#include "base/built_in.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/gpud_flags.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
-#include "core/built_in.h"
-#include "core/text.h"
-#include "os/log.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "catalog/components.h"
-#include "core/text.h"
-#include "os/log.h"
-#include "os/url.h"
+#include "platform/net/url.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -78,7 +78,7 @@ std::string skipped_by(std::string_view list) {
 
 // Dropping another node's address would close this node's incidents.
 Result<> check_server(const std::string& server) {
-  const auto url = os::parse_url(server);
+  const auto url = net::parse_url(server);
   const std::string host = url ? url->address.host : "";
   if (host == "localhost" || host == "127.0.0.1" || host == "::1") return {};
   return fail("set-healthy talks only to this node's agent; run it on that node, or use its route with the token");

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "os/helpers.h"
+#include "platform/os/helpers.h"
 
 int main(int argc, char** argv) {
   using namespace gpuwitness::cli;

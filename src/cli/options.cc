@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/text.h"
-#include "core/time.h"
-#include "os/sockets.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "platform/net/sockets.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -149,7 +149,7 @@ Result<std::string> check_value(const Option& option, std::string_view value) {
       if (parse_integer<int>(word).value_or(-1) < 0) return fail("it takes a whole number");
       return word;
     case kAddress:
-      if (os::parse_address(word)) return word;
+      if (net::parse_address(word)) return word;
       return fail("it takes HOST:PORT; did you mean '127.0.0.1:{}'?", parse_integer<uint16_t>(word).value_or(15133));
     case kLanguage:
       if (word == "en" || word == "zh") return word;

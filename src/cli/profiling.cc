@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"
-#include "core/text.h"
-#include "hardware/observer.h"
-#include "os/log.h"
+#include "platform/os/log.h"
+#include "sources/gpu/observer.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -41,7 +41,7 @@ std::vector<std::string_view> profiling_options() {
       {"output", "gpu", "device-name", "driver-version", "compute-capability", "memory-mib", "gpu-count", "json"});
 }
 
-Reply<Profile> make_profile(const Arguments& arguments, const hardware::Options& options) {
+Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& options) {
   Profile profile{.device_name = printable(arguments.text("device-name")),
                   .driver_version = printable(arguments.text("driver-version")),
                   .compute_capability = printable(arguments.text("compute-capability")),
@@ -55,7 +55,7 @@ Reply<Profile> make_profile(const Arguments& arguments, const hardware::Options&
                     profile.gpu_count.has_value();
   if (!options.probe || given == 5) return profile;
 
-  const Snapshot snapshot = hardware::Observer(options).observe_patiently();
+  const Snapshot snapshot = gpu::Observer(options).observe_patiently();
   if (!snapshot.driver_spoke()) {
     os::log("no GPU answers, so no field was filled: {}", snapshot.problem);
     if (given > 0) return profile;

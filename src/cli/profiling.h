@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cli/client.h"
-#include "core/profile.h"
-#include "hardware/options.h"
+#include "model/profile.h"
+#include "sources/gpu/options.h"
 
 namespace gpuwitness::cli {
 
 std::vector<std::string_view> profiling_options();
 
 // The operator's fields, completed by one observation unless the probe is off.
-Reply<Profile> make_profile(const Arguments& arguments, const hardware::Options& options);
+Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& options);
 
 // To --output, replacing the file in one step, or to standard output.
 Result<> write_profile(const Arguments& arguments, const Profile& profile);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
-#include "core/text.h"
 
 namespace gpuwitness::cli {
 namespace {

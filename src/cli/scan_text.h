@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/findings.h"
+#include "model/findings.h"
 
 namespace gpuwitness::cli {
 

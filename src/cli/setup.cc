@@ -1,8 +1,8 @@
 #include "cli/setup.h"
 
-#include "core/text.h"
-#include "os/log.h"
-#include "os/unpack.h"
+#include "base/text.h"
+#include "platform/archive/unpack.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -57,16 +57,17 @@ Result<catalog::Policy> load_policy(const Arguments& arguments) {
   return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
 }
 
-Result<notify::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
-  auto channels = notify::parse_channels(arguments.list("notify"));
+Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
+  auto channels = alerting::parse_channels(arguments.list("notify"));
   if (!channels) return pass_on(channels);
-  auto pages = notify::Pages::make(arguments.is_set("node-url") ? arguments.text("node-url") : usual_node_url,
-                                   arguments.text("fleet-url"));
+  auto pages = alerting::Pages::make(arguments.is_set("node-url") ? arguments.text("node-url") : usual_node_url,
+                                     arguments.text("fleet-url"));
   if (!pages) return pass_on(pages);
-  for (notify::Channel& channel : *channels) channel.pages = *pages;
-  return notify::Options{std::move(*channels),
-                         from_name<notify::Language>(arguments.text("language")).value_or(notify::Language::kEnglish),
-                         arguments.duration("repeat").value_or(0ms), std::move(*pages)};
+  for (alerting::Channel& channel : *channels) channel.pages = *pages;
+  return alerting::Options{
+      std::move(*channels),
+      from_name<alerting::Language>(arguments.text("language")).value_or(alerting::Language::kEnglish),
+      arguments.duration("repeat").value_or(0ms), std::move(*pages)};
 }
 
 Result<slurm::Options> slurm_options(const Arguments& arguments) {
@@ -79,7 +80,7 @@ Result<slurm::Options> slurm_options(const Arguments& arguments) {
 Result<std::string> load_token(const Arguments& arguments) {
   const std::string path = arguments.text("token-file");
   if (path.empty()) return "";
-  const auto token = os::read_text_file(path, 1 << 20);
+  const auto token = archive::read_text_file(path, 1 << 20);
   if (!token) return pass_on(token);
   if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", printable(path));
   if (trim(*token).find_first_of("\r\n") != std::string_view::npos || trim(*token).size() > 16 << 10)
@@ -87,8 +88,8 @@ Result<std::string> load_token(const Arguments& arguments) {
   return std::string(trim(*token));
 }
 
-Result<> read_frames(const std::string& path, const hardware::FrameSink& sink) {
-  return hardware::read_recording(path, sink).map([&](const hardware::RecordingEnd& end) {
+Result<> read_frames(const std::string& path, const gpu::FrameSink& sink) {
+  return gpu::read_recording(path, sink).map([&](const gpu::RecordingEnd& end) {
     if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", printable(path));
   });
 }
@@ -103,11 +104,11 @@ Result<Frame> last_frame(const std::string& path) {
   return last;
 }
 
-Result<hardware::Options> hardware_options(const Arguments& arguments) {
-  hardware::Options options{.host_root = arguments.text("host-root"),
-                            .nvidia_smi = arguments.text("nvidia-smi"),
-                            .driver_root = arguments.text("driver-root"),
-                            .probe = !arguments.is_on("no-hardware-probe")};
+Result<gpu::Options> hardware_options(const Arguments& arguments) {
+  gpu::Options options{.host_root = arguments.text("host-root"),
+                       .nvidia_smi = arguments.text("nvidia-smi"),
+                       .driver_root = arguments.text("driver-root"),
+                       .probe = !arguments.is_on("no-hardware-probe")};
   auto skipped = skipped_checks(arguments);
   if (!skipped) return pass_on(skipped);
   options.host = {std::move(*skipped), arguments.list("require-modules"), arguments.list("require-libraries"),

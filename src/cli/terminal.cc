@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "os/clock.h"
-#include "os/log.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/json.h"
-#include "core/time.h"
-#include "core/words.h"
+#include "base/json.h"
+#include "base/time.h"
+#include "model/enums.h"
 
 namespace gpuwitness::cli {
 

@@ -1,12 +1,12 @@
 #include "health/commands.h"
 
+#include "base/text.h"
 #include "catalog/components.h"
-#include "core/text.h"
-#include "health/host.h"
-#include "health/kernel_events.h"
+#include "health/events/kernel_events.h"
+#include "health/gpu_checks/readings.h"
+#include "health/gpu_checks/wear.h"
+#include "health/host_checks/host.h"
 #include "health/notices.h"
-#include "health/readings.h"
-#include "health/wear.h"
 
 namespace gpuwitness::health {
 namespace {

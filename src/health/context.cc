@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/text.h"
-#include "health/closing.h"
-#include "health/fabric.h"
-#include "health/wear.h"
-#include "health/workloads.h"
+#include "base/text.h"
+#include "health/events/closing.h"
+#include "health/events/fabric.h"
+#include "health/gpu_checks/wear.h"
+#include "health/inventory/workloads.h"
 
 namespace gpuwitness::health {
 namespace {

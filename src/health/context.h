@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "health/judge.h"
+#include "health/engine.h"
 
 namespace gpuwitness::health {
 

@@ -1,6 +1,6 @@
 #include "health/inherited.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace gpuwitness::health {
 namespace {

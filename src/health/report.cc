@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "health/condition.h"
-#include "health/host.h"
-#include "health/old_lines.h"
-#include "health/readings.h"
-#include "health/workloads.h"
+#include "health/events/old_lines.h"
+#include "health/gpu_checks/readings.h"
+#include "health/host_checks/host.h"
+#include "health/inventory/workloads.h"
 
 namespace gpuwitness::health {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "core/json.h"
-#include "core/stored_json.h"
-#include "core/text.h"
-#include "os/files.h"
-#include "os/state_folder.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "health/state_json.h"
+#include "platform/os/files.h"
+#include "platform/os/state_folder.h"
 
 namespace gpuwitness::ledger {
 namespace {
@@ -21,7 +21,7 @@ constexpr std::string_view kMigrations[] = {
     "SELECT 1",
 };
 
-using os::Database;
+using sqlite::Database;
 using OpenError = Database::OpenError;
 
 // SQLite does not notice a changed letter, and a key that is misspelt reads as "no incident". The sum is a last key.
@@ -112,8 +112,8 @@ Content read_present(Reader& reader) {
     reader.read(*state, content.stored.state);
     reader.read(*position, content.stored.position);
     // Format 2 lowered such an incident to degraded at a reboot, although the card had not been inspected.
-    for (OpenIncident& incident : content.stored.state.open) {
-      if (incident.closing == Closing::kFatal) incident.severity = Health::kUnhealthy;
+    for (health::OpenIncident& incident : content.stored.state.open) {
+      if (incident.closing == health::Closing::kFatal) incident.severity = Health::kUnhealthy;
     }
     content.has_checksums = contains(*state, kSumKey) && contains(*position, kSumKey);
   } else if ((state || position) && !reader.error) {
@@ -208,7 +208,7 @@ Result<Ledger::Opened> Ledger::open_in_memory(const std::string& folder) {
 }
 
 Result<> Ledger::store(const Commit& commit) {
-  std::string image = stored_image(commit.state);
+  std::string image = health::stored_image(commit.state);
   const bool same_state = image == stored_state_;
   if (same_state && commit.position == stored_position_ && commit.past.incidents.empty() &&
       commit.past.events.empty() && commit.past.changes.empty()) {

@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "core/report.h"
-#include "core/state.h"
-#include "os/database.h"
-#include "os/fd.h"
+#include "health/state.h"
+#include "model/log_position.h"
+#include "model/report.h"
+#include "platform/os/fd.h"
+#include "platform/sqlite/database.h"
 
 namespace gpuwitness::ledger {
 
@@ -21,7 +22,7 @@ constexpr size_t kChangesShown = 1000;
 
 // One transaction: the state, the position in the log that it reflects, and what became history since the last.
 struct Commit {
-  State state;
+  health::State state;
   LogPosition position;
   History past;
 };
@@ -41,10 +42,10 @@ class Ledger {
   Result<> store(const Commit& commit);
 
  private:
-  Ledger(os::Fd lock, os::Database database) : lock_(std::move(lock)), database_(std::move(database)) {}
+  Ledger(os::Fd lock, sqlite::Database database) : lock_(std::move(lock)), database_(std::move(database)) {}
 
   os::Fd lock_;
-  os::Database database_;
+  sqlite::Database database_;
   std::string machine_;
   std::string stored_state_;
   LogPosition stored_position_;

@@ -40,7 +40,7 @@ def commands():
 
 
 def words():
-    for path in ("core/words.h", "core/reading.h", "notify/channel.h", "notify/card.h"):
+    for path in ("model/enums.h", "model/reading.h", "alerting/channel.h", "alerting/notification.h"):
         for enum, names in re.findall(r"(?s)names_of\(([\w:]+)\) \{\s+return name_list\((.*?)\)",
                                       (ROOT / "src" / path).read_text()):
             yield from ((f"value {enum}", name) for name in re.findall(r'"(\w+)"', names))

@@ -90,7 +90,7 @@ def test_the_demo_is_marked_and_its_plots_show_the_freeze_and_the_gap(tmp_path, 
 
 
 def test_every_word_of_the_pages_has_its_chinese():
-    folder = ROOT / "src/api/page"
+    folder = ROOT / "src/outputs/http/page"
     known = set(re.findall(r'"([^"]+)":', (folder / "words.js").read_text()))
     used = {word for path in folder.iterdir() for word in re.findall(r'say[(=]"([^"]+)"', path.read_text())}
     assert len(used) > 30 and used <= known

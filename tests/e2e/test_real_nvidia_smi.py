@@ -31,8 +31,8 @@ def wiring(node):
 
 
 def questions():
-    """Every command line of src/hardware/smi_command.cc, as a pattern."""
-    source = (ROOT / "src/hardware/smi_command.cc").read_text()
+    """Every command line of src/sources/gpu/nvidia_smi/smi_command.cc, as a pattern."""
+    source = (ROOT / "src/sources/gpu/nvidia_smi/smi_command.cc").read_text()
     fixed = re.findall(r'\{Question::k\w+, "([^"]+)"\}', source)
     assert len(fixed) >= 9
     return [*map(re.escape, fixed), "--query-gpu=.*", "--query-compute-apps=.*", "--query-remapped-rows=.*"]

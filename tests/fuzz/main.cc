@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "fuzz/targets.h"
-#include "os/files.h"
+#include "platform/os/files.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace gpuwitness;

@@ -4,40 +4,40 @@
 
 #include <filesystem>
 
-#include "agent/control.h"
-#include "api/routes.h"
+#include "alerting/alert_tracker.h"
+#include "alerting/channel.h"
+#include "apps/agent/control.h"
+#include "apps/gateway/alert_tracker.h"
+#include "apps/remediate/node.h"
+#include "apps/tools/findings.h"
+#include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
 #include "cli/gpud_flags.h"
 #include "cli/options.h"
-#include "core/changes.h"
-#include "core/json.h"
-#include "gateway/watch.h"
-#include "hardware/columns.h"
-#include "hardware/driver_files.h"
-#include "hardware/host/host_watch.h"
-#include "hardware/host/readers.h"
-#include "hardware/jetson.h"
-#include "hardware/recording.h"
-#include "hardware/smi_output.h"
-#include "health/findings.h"
-#include "health/judge.h"
-#include "kernel/boots.h"
-#include "kernel/excerpt.h"
-#include "kernel/saved_logs.h"
-#include "kube/announcements.h"
-#include "kube/objects.h"
-#include "kube/offer.h"
-#include "notice/poller.h"
-#include "notify/channel.h"
-#include "notify/episodes.h"
-#include "os/crypto.h"
-#include "os/files.h"
-#include "os/helpers.h"
-#include "os/unpack.h"
-#include "remediate/node.h"
-#include "slurm/drain.h"
-#include "slurm/jobs.h"
+#include "health/engine.h"
+#include "model/changes.h"
+#include "outputs/device_plugin/offer.h"
+#include "outputs/http/routes.h"
+#include "outputs/node_conditions/announcements.h"
+#include "outputs/slurm/drain.h"
+#include "platform/archive/unpack.h"
+#include "platform/net/crypto.h"
+#include "platform/os/files.h"
+#include "platform/os/helpers.h"
+#include "sources/cloud/poller.h"
+#include "sources/gpu/driver_files.h"
+#include "sources/gpu/jetson.h"
+#include "sources/gpu/nvidia_smi/columns.h"
+#include "sources/gpu/nvidia_smi/smi_output.h"
+#include "sources/gpu/recording.h"
+#include "sources/host/host_watch.h"
+#include "sources/host/readers.h"
+#include "sources/kernel_log/saved/boots.h"
+#include "sources/kernel_log/saved/excerpt.h"
+#include "sources/kernel_log/saved/saved_logs.h"
+#include "sources/workloads/objects.h"
+#include "sources/workloads/slurm_jobs.h"
 
 namespace gpuwitness::fuzz {
 namespace {
@@ -56,10 +56,10 @@ std::string as_file(std::string_view input) {
   return fmt::format("/proc/self/fd/{}", kFile.get());
 }
 
-void send(const std::vector<notify::Card>& cards) {
-  for (size_t i = 0; i < names_of(notify::Service{}).size() && !cards.empty(); ++i) {
-    const notify::Channel channel{.service = static_cast<notify::Service>(i)};
-    const auto language = static_cast<notify::Language>(i % 2);
+void send(const std::vector<alerting::Card>& cards) {
+  for (size_t i = 0; i < names_of(alerting::Service{}).size() && !cards.empty(); ++i) {
+    const alerting::Channel channel{.service = static_cast<alerting::Service>(i)};
+    const auto language = static_cast<alerting::Language>(i % 2);
     expect(from_json_text<ErrorReply>(make_request(channel, cards, language, kNow.wall).body).has_value(),
            "a message is no JSON");
   }
@@ -69,52 +69,52 @@ void send(const std::vector<notify::Card>& cards) {
 struct Node {
   void take(const Fact& fact) { std::ignore = health::apply(state, settings, fact, kNow, changes); }
 
-  api::View view() const {
+  outputs::View view() const {
     return {.report = std::make_shared<const Report>(health::make_report(state, settings, kNow)),
             .closed = std::make_shared<const std::vector<Incident>>(changes.closed),
             .events = std::make_shared<const std::vector<EventRecord>>(changes.events),
             .changes = std::make_shared<const std::vector<Change>>(changes.readings),
-            .samples = std::make_shared<const api::Samples>(),
+            .samples = std::make_shared<const outputs::Samples>(),
             .compat = {true, true}};
   }
 
   void show() const {
-    expect(from_json_text<State>(to_json_text(state)).has_value(), "the state cannot be read back");
-    const api::View all = view();
-    api::serve({"GET", "/metrics"}, all, false);
-    kube::make_offer(*all.report, {.mig = kube::MigStrategy::kMixed});
+    expect(from_json_text<health::State>(to_json_text(state)).has_value(), "the state cannot be read back");
+    const outputs::View all = view();
+    http::serve({"GET", "/metrics"}, all, false);
+    device_plugin::make_offer(*all.report, {.mig = kube_api::MigStrategy::kMixed});
     expect(from_json_text<Report>(to_json_text(*all.report)).has_value(), "the report cannot be read back");
     expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
     if (state.open.empty()) return;
-    notify::Episodes episodes({}, 30min);
+    alerting::Episodes episodes({}, 30min);
     episodes.look(*all.report, {}, kNow.wall);
     send(episodes.look(*all.report, {}, kNow.wall + 1s).cards);
   }
 
   health::Settings settings{.node = "node"};
-  State state;
+  health::State state;
   health::Changes changes;
 };
 
 void kernel_log(std::string_view input) {
   Node node;
-  health::Findings findings(node.settings.policy);
-  kernel::BootMarkers markers;
+  tools::Findings findings(node.settings.policy);
+  kernel_log::BootMarkers markers;
   for (const std::string_view line : split(input, "\n")) markers.starts_boot(line);
-  const auto take = [&](KernelEvent& event, const kernel::Place& place, const std::string&) {
-    event.at.wall = kernel::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
+  const auto take = [&](KernelEvent& event, const kernel_log::Place& place, const std::string&) {
+    event.at.wall = kernel_log::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
     findings.add(event);
     node.take(event);
   };
-  kernel::read_saved_logs({as_file(input)}, {take});
-  std::ignore = kernel::excerpt(as_file(input));
+  kernel_log::read_saved_logs({as_file(input)}, {take});
+  std::ignore = kernel_log::excerpt(as_file(input));
   if (!node.state.open.empty()) node.show();
 }
 
-void archive(std::string_view input) { std::ignore = os::read_text_file(as_file(input), 1 << 20); }
+void archive(std::string_view input) { std::ignore = archive::read_text_file(as_file(input), 1 << 20); }
 
 void nvidia_smi(std::string_view input) {
-  using namespace hardware;
+  using namespace gpu;
   std::vector<std::string> fields = {"index", "pci.bus_id", "uuid", "count"};
   for (const Column& column : columns()) fields.emplace_back(column.name);
   Snapshot snapshot{.gpus = parse_query(input, fields, kNow.wall).gpus};
@@ -148,7 +148,7 @@ void document(std::string_view input) {
 void recording(std::string_view input) {
   Node node;
   std::optional<Frame> last;
-  std::ignore = hardware::read_recording(as_file(input), [&](Frame frame) {
+  std::ignore = gpu::read_recording(as_file(input), [&](Frame frame) {
     if (last) cli::change_table(compare(*last, frame));
     last = frame;
     frame.boot.clear();
@@ -165,15 +165,15 @@ void webhook(std::string_view input) {
     expect(from_json_text<gateway::Delivery>(to_json_text(*delivery)).has_value(), "a webhook cannot be read back");
     gateway::Prometheus none(std::nullopt);
     gateway::Watch watch({}, none, 30min);
-    notify::Store::Edits edits;
+    alerting::Store::Edits edits;
     watch.hear(*delivery, kNow.wall);
     send(watch.look(kNow.wall, edits));
   }
 }
 
 void notice(std::string_view input) {
-  for (size_t i = 0; i < names_of(notice::Vendor{}).size(); ++i) {
-    const auto notices = read_notices(static_cast<notice::Vendor>(i), input, "i-1");
+  for (size_t i = 0; i < names_of(cloud::Vendor{}).size(); ++i) {
+    const auto notices = read_notices(static_cast<cloud::Vendor>(i), input, "i-1");
     if (!notices) continue;
     Node node;
     node.take(*notices);
@@ -185,7 +185,7 @@ void notice(std::string_view input) {
 void request(std::string_view input) {
   const std::string_view target = after(before(input, "\n"), " ");
   const std::string value(before(after(input, "\n"), "\n"));
-  const os::HttpRequest sent{
+  const net::HttpRequest sent{
       .method = std::string(before(input, " ")),
       .path = std::string(before(target, "?")),
       .body = std::string(after(after(input, "\n"), "\n")),
@@ -193,11 +193,11 @@ void request(std::string_view input) {
       .headers = {{"authorization", value}, {"content-type", value}, {"accept-encoding", value}}};
   Node node;
   node.take(KernelEvent{.code = 119, .pci = Pci{.bus = 1}, .line = "a line", .at = kNow});
-  const api::View view = node.view();
+  const outputs::View view = node.view();
   const auto without_token = agent::read_command(sent, "", *view.report);
   expect(!without_token || !*without_token, "a command passed without a token");
   const auto command = agent::read_command(sent, "token", *view.report);
-  if (!command) api::serve(sent, view, false);
+  if (!command) http::serve(sent, view, false);
   if (!command || !*command) return;
   node.take((*command)->fact);
   node.take(Snapshot{.paused = true});
@@ -206,17 +206,18 @@ void request(std::string_view input) {
 
 // What other servers and programs answer.
 void reply(std::string_view input) {
-  const os::HttpResponse response{.body = std::string(input), .retry_after = std::string(input.substr(0, 12))};
-  for (size_t i = 0; i < names_of(notify::Service{}).size(); ++i)
-    notify::read_reply({.service = static_cast<notify::Service>(i), .secret = "secret"}, response);
+  const net::HttpResponse response{.body = std::string(input), .retry_after = std::string(input.substr(0, 12))};
+  for (size_t i = 0; i < names_of(alerting::Service{}).size(); ++i)
+    alerting::read_reply({.service = static_cast<alerting::Service>(i), .secret = "secret"}, response);
   for (const auto& sample : gateway::read_vector(response).value_or(std::vector<gateway::Sample>()))
     gateway::from_unix(sample.value);
-  kube::refusal_in(response);
-  std::ignore = kube::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
+  kube_api::refusal_in(response);
+  std::ignore = kube_api::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
   std::map<std::string, std::string> uuids;
-  std::ignore = kube::ApiClient({}).read(response, kube::slice_reader(uuids));
-  std::ignore = kube::read_metadata(input);
-  kube::inherited_fault({.type = "GpuRebootRequired", .status = "True", .message = std::string(input)}, true, {});
+  std::ignore = kube_api::ApiClient({}).read(response, workloads::slice_reader(uuids));
+  std::ignore = workloads::read_metadata(input);
+  node_conditions::inherited_fault({.type = "GpuRebootRequired", .status = "True", .message = std::string(input)}, true,
+                                   {});
   slurm::read_shown_node(input);
   os::read_mount_answers(input);
 }
@@ -233,22 +234,22 @@ void words(std::string_view input) {
   if (const auto duration = parse_duration(input)) format_duration(*duration);
   const std::string safe = printable(input, SIZE_MAX);
   expect(printable(safe, SIZE_MAX) == safe, "printable text is not");
-  expect(os::percent_decoded(os::percent_encoded(input)) == input, "percent-encoding loses text");
-  expect(os::from_base64(os::base64(input)) == input, "base64 loses text");
-  os::from_base64(input);
-  std::ignore = notice::parse_poll(input, "i-1");
-  std::ignore = notify::Pages::make(text, text);
+  expect(net::percent_decoded(net::percent_encoded(input)) == input, "percent-encoding loses text");
+  expect(net::from_base64(net::base64(input)) == input, "base64 loses text");
+  net::from_base64(input);
+  std::ignore = cloud::parse_poll(input, "i-1");
+  std::ignore = alerting::Pages::make(text, text);
   if (!contains(input, "=@") && !contains(input, "secret-file") && !contains(input, " "))  // those name files
-    std::ignore = notify::parse_channels({text});
+    std::ignore = alerting::parse_channels({text});
   for (const cli::Option& option : cli::options()) std::ignore = check_value(option, input);
   const auto flags = split(input, " ");
   std::ignore = cli::from_gpud_flags("run", {flags.begin(), flags.end()});
 }
 
 void stored(std::string_view input) {
-  if (const auto card = from_json_text<notify::Card>(input)) send({*card});
+  if (const auto card = from_json_text<alerting::Card>(input)) send({*card});
   std::ignore = from_json_text<gateway::Case>(input);
-  const auto state = from_json_text<State>(input);
+  const auto state = from_json_text<health::State>(input);
   if (!state) return;
   Node node{.state = *state};
   for (const Fact& fact : {Fact(Tick{}), Fact(Snapshot{}), Fact(HostSnapshot{}), Fact(Boot{"another"})})
@@ -306,15 +307,15 @@ class HostRoot {
 void host_files(std::string_view input) {
   static const HostRoot kRoot;
   as_file(input);
-  const hardware::Options options{.host_root = kRoot.path, .probe = false, .host = {.skipped = {Check::kSockets}}};
+  const gpu::Options options{.host_root = kRoot.path, .probe = false, .host = {.skipped = {Check::kSockets}}};
   const Pci pci{.bus = 1};
-  HostSnapshot host = hardware::HostObserver(options).observe(true);
-  host.pcie = hardware::read_pcie_errors(kRoot.path, {{pci}});
-  hardware::DriverFiles files(kRoot.path);
+  HostSnapshot host = host::HostObserver(options).observe(true);
+  host.pcie = host::read_pcie_errors(kRoot.path, {{pci}});
+  gpu::DriverFiles files(kRoot.path);
   files.version();
   files.card(pci);
   Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
-  slurm::name_jobs(snapshot, kRoot.path);
+  workloads::name_jobs(snapshot, kRoot.path);
   os::Subprocess unused;
   observe_jetson("Jetson", options, unused, snapshot);
   Node node;

@@ -1,6 +1,6 @@
 // What happens if the ledger and the kernel log are both lost now, and only the Node's conditions are left. It plays
 // that out on a copy of the world.
-#include "kube/announcements.h"
+#include "outputs/node_conditions/announcements.h"
 #include "simulation.h"
 #include "witness.h"
 
@@ -23,8 +23,8 @@ void check_lost_state(World world, const Report& before) {
   agent.restart();
   look(world, agent);
   InheritedFaults faults;
-  for (const kube::Condition& condition : kube::conditions_of(before)) {
-    if (auto fault = kube::inherited_fault(condition, true, agent.report())) faults.all.push_back(*fault);
+  for (const node_conditions::Condition& condition : node_conditions::conditions_of(before)) {
+    if (auto fault = node_conditions::inherited_fault(condition, true, agent.report())) faults.all.push_back(*fault);
   }
   std::ignore = agent.take(faults);
   for (int looks = 0; looks < 3; ++looks) look(world, agent);

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "simulation.h"
 
 namespace gpuwitness::sim {

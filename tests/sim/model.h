@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "core/report.h"
+#include "model/report.h"
 #include "world.h"
 
 namespace gpuwitness::sim {

@@ -1,9 +1,9 @@
 #include <filesystem>
 
-#include "agent/board.h"
+#include "alerting/alert_tracker.h"
+#include "apps/agent/report_publisher.h"
 #include "ledger/ledger.h"
-#include "notify/episodes.h"
-#include "os/files.h"
+#include "platform/os/files.h"
 #include "simulation.h"
 #include "witness.h"
 
@@ -37,13 +37,13 @@ uint64_t size_of(const std::string& folder) {
 Result<> live_a_month(const std::string& folder) {
   auto opened = ledger::Ledger::open(folder, "");
   if (!opened) return pass_on(opened);
-  const auto outbox = notify::Store::open(os::join_path(folder, "outbox.db"));
+  const auto outbox = alerting::Store::open(os::join_path(folder, "outbox.db"));
   if (!outbox) return pass_on(outbox);
   Dice dice(1);
   World world(8, dice);
   Witness agent(world);
   agent::Board board({}, {}, 4 * kInterval);
-  notify::Episodes episodes({}, 30min);
+  alerting::Episodes episodes({}, 30min);
 
   for (int round = 1; round <= 30 * kRoundsADay; ++round) {
     world.pass(kInterval);
@@ -56,7 +56,7 @@ Result<> live_a_month(const std::string& folder) {
 
     health::Changes changes = std::exchange(agent.changes, {});
     board.post(agent.report(), changes, world.now.uptime);
-    const api::View view = board.view();
+    const outputs::View view = board.view();
     const History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
     const auto stored = opened->ledger.store({agent.state, {}, past}).and_then([&] {
       return (*outbox)->write(episodes.look(*view.report, *view.closed, world.now.wall).edits);

@@ -1,11 +1,11 @@
-#include "api/routes.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/describe.h"
-#include "core/json.h"
-#include "kube/announcements.h"
-#include "kube/offer.h"
+#include "outputs/device_plugin/offer.h"
+#include "outputs/http/routes.h"
+#include "outputs/node_conditions/announcements.h"
+#include "outputs/slurm/drain.h"
 #include "simulation.h"
-#include "slurm/drain.h"
 
 namespace gpuwitness::sim {
 namespace {
@@ -30,12 +30,12 @@ std::vector<std::string_view> words_of(std::string_view status, const GpuReport&
 }  // namespace
 
 void check_views(const Report& report) {
-  const api::View view{.report = std::make_shared<const Report>(report),
-                       .closed = std::make_shared<const std::vector<Incident>>()};
-  const std::string metrics = api::serve({"GET", "/metrics"}, view, false).body;
-  const Report sent = from_json_text<Report>(api::serve({"GET", "/api/v1/report"}, view, false).body).value();
+  const outputs::View view{.report = std::make_shared<const Report>(report),
+                           .closed = std::make_shared<const std::vector<Incident>>()};
+  const std::string metrics = http::serve({"GET", "/metrics"}, view, false).body;
+  const Report sent = from_json_text<Report>(http::serve({"GET", "/api/v1/report"}, view, false).body).value();
   const std::string status = cli::describe(sent);
-  kube::Offer offer = kube::make_offer(report, {});
+  device_plugin::Offer offer = device_plugin::make_offer(report, {});
 
   Health worst = report.node_health;
   for (size_t i = 0; i < report.gpus.size(); ++i) {
@@ -48,15 +48,16 @@ void check_views(const Report& report) {
     expect(sent.gpus.at(i).health == gpu.health && sent.gpus.at(i).in_service == gpu.in_service, "the JSON", gpu);
     expect(words_of(status, gpu) == std::vector<std::string_view>{name(gpu.health), gpu.in_service ? "yes" : "no"},
            "status", gpu);
-    const kube::Resource& resource = offer.resources["nvidia.com/gpu"];
-    const bool offered = std::ranges::any_of(resource.devices, [&](const kube::Device& one) {
+    const device_plugin::Resource& resource = offer.resources["nvidia.com/gpu"];
+    const bool offered = std::ranges::any_of(resource.devices, [&](const device_plugin::Device& one) {
       return one.healthy && resource.gpus[one.gpu].pci == gpu.pci;
     });
     expect(offered == (gpu.in_service && gpu.admitted), "the device plugin", gpu);
   }
 
   const bool all_in_service = std::ranges::all_of(report.gpus, &GpuReport::in_service);
-  const bool raised = std::ranges::count(kube::conditions_of(report), "True", &kube::Condition::status) > 0;
+  const bool raised =
+      std::ranges::count(node_conditions::conditions_of(report), "True", &node_conditions::Condition::status) > 0;
   if (raised == all_in_service || slurm::drain_reason(report).empty() != all_in_service)
     throw Violation{kViewsDiffer, "the node's conditions or Slurm's reason differ"};
   constexpr int kExits[] = {0, 3, 1, 2};

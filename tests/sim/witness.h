@@ -1,9 +1,9 @@
 // The agent without its threads: the real parser, judge and stored JSON, with each step in the caller's hands.
 #pragma once
 
-#include "core/json.h"
-#include "health/judge.h"
-#include "kernel/parser.h"
+#include "base/json.h"
+#include "health/engine.h"
+#include "sources/kernel_log/parser/parser.h"
 #include "world.h"
 
 namespace gpuwitness::sim {
@@ -24,7 +24,7 @@ class Witness {
       const Entry& entry = world_.entries[position];
       const std::string record =
           fmt::format("{},{},{},-;{}\n", entry.injected ? 12 : 4, position, entry.uptime / 1us, entry.line);
-      parser_.parse(record, [&](KernelEvent& event, const kernel::Place&) {
+      parser_.parse(record, [&](KernelEvent& event, const kernel_log::Place&) {
         event.backlog = backlog_;
         event.at = world_.now + (backlog_ ? entry.uptime - world_.now.uptime : 0ms);
         event.origin = static_cast<uint64_t>(entry.step);
@@ -45,7 +45,7 @@ class Witness {
 
   // All that was not committed is gone.
   void restart() {
-    state = from_json_text<State>(to_json_text(stored_)).value();
+    state = from_json_text<health::State>(to_json_text(stored_)).value();
     position = stored_position_;
     start();
   }
@@ -57,23 +57,23 @@ class Witness {
 
   Report report() const { return health::make_report(state, settings_, world_.now); }
 
-  State state;
+  health::State state;
   size_t position = 0;
   health::Changes changes;
 
  private:
   void start() {
     position = std::max(position, world_.boot_starts);
-    parser_ = kernel::Parser();
+    parser_ = kernel_log::Parser();
     backlog_ = true;
     std::ignore = take(Boot{world_.boot_id()});
   }
 
   const World& world_;
   health::Settings settings_{.node = "node"};
-  kernel::Parser parser_;
+  kernel_log::Parser parser_;
   bool backlog_ = true;
-  State stored_;
+  health::State stored_;
   size_t stored_position_ = 0;
 };
 

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "core/snapshot.h"
+#include "model/snapshot.h"
 
 namespace gpuwitness::sim {
 

@@ -3,18 +3,18 @@
 
 #include <future>
 
-#include "gateway/inbox.h"
-#include "notify/courier.h"
+#include "alerting/channel_sender.h"
+#include "apps/gateway/inbox.h"
 
 namespace gpuwitness {
 namespace {
 
 TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
-  const auto store = notify::Store::open(":memory:").value();
-  notify::Courier courier({.name = "webhook"}, notify::Language::kEnglish, *store);
-  std::vector<notify::Card> cards(10001, {.news = notify::News::kFiring});
-  cards[7].news = notify::News::kReminder;
-  notify::Store::Edits edits;
+  const auto store = alerting::Store::open(":memory:").value();
+  alerting::Courier courier({.name = "webhook"}, alerting::Language::kEnglish, *store);
+  std::vector<alerting::Card> cards(10001, {.news = alerting::News::kFiring});
+  cards[7].news = alerting::News::kReminder;
+  alerting::Store::Edits edits;
   courier.reserve(cards, edits);
   EXPECT_EQ(courier.status().waiting, 10000);
   EXPECT_EQ(courier.status().dropped, 1);
@@ -22,12 +22,12 @@ TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
 }
 
 TEST(Backlog, AFullInboxAsksEachSenderToTryAgainInItsOwnWay) {
-  const auto store = notify::Store::open(":memory:").value();
+  const auto store = alerting::Store::open(":memory:").value();
   gateway::Inbox inbox(*store);
   const auto status_of = [&](const char* path, const std::string& body) {
     const auto status = std::make_shared<std::promise<int>>();
     inbox.receive({.method = "POST", .path = path, .body = body},
-                  [status](const os::HttpResponse& response) { status->set_value(response.status); });
+                  [status](const net::HttpResponse& response) { status->set_value(response.status); });
     return status->get_future().get();
   };
   std::string many = R"({"alerts":[{"labels":{}})";
@@ -36,7 +36,7 @@ TEST(Backlog, AFullInboxAsksEachSenderToTryAgainInItsOwnWay) {
   for (int webhook = 0; webhook < 10; ++webhook) ASSERT_EQ(status_of("/alertmanager", many), 200);
   EXPECT_EQ(status_of("/alertmanager", many), 503);
   EXPECT_EQ(status_of("/nightingale", std::string((64 << 20) + 1, ' ')), 429);
-  notify::Store::Edits edits;
+  alerting::Store::Edits edits;
   EXPECT_EQ(inbox.take_all(edits).size(), 10);
   EXPECT_EQ(status_of("/alertmanager", many), 200);
 }

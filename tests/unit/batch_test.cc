@@ -1,8 +1,8 @@
-#include "kernel/batch.h"
+#include "sources/kernel_log/live/batch.h"
 
 #include <gtest/gtest.h>
 
-namespace gpuwitness::kernel {
+namespace gpuwitness::kernel_log {
 namespace {
 
 void add(Batch& batch, const KernelEvent& event, size_t times = 1) {
@@ -42,4 +42,4 @@ TEST(Batch, OldLinesKeepTheirOwnTimes) {
 }
 
 }  // namespace
-}  // namespace gpuwitness::kernel
+}  // namespace gpuwitness::kernel_log

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "core/json.h"
-#include "core/report.h"
-#include "core/text.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "model/report.h"
 
 namespace gpuwitness {
 namespace {

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "fuzz/targets.h"
-#include "os/files.h"
+#include "platform/os/files.h"
 
 namespace gpuwitness {
 namespace {

@@ -1,7 +1,6 @@
-#include "notify/episodes.h"
-
+#include "alerting/alert_tracker.h"
+#include "alerting/message.h"
 #include "fake_node.h"
-#include "notify/message.h"
 
 namespace gpuwitness {
 namespace {
@@ -10,7 +9,7 @@ TEST(Episodes, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   FakeNode node = FakeNode::running();
   node.log(xid(0, 119));
   ASSERT_TRUE(node.tell(SetHealthy{.all = true}));
-  notify::Episodes episodes({}, 30min);
+  alerting::Episodes episodes({}, 30min);
   const auto look = [&] {
     node.now = node.now + 1s;
     std::vector<std::string_view> news;
@@ -29,7 +28,7 @@ TEST(Episodes, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
 
 TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
   FakeNode node = FakeNode::running();
-  notify::Episodes episodes({}, 30min);
+  alerting::Episodes episodes({}, 30min);
   node.log(xid(0, 4242));
   const Report degraded = node.report();
   node.log(xid(0, 119));
@@ -38,15 +37,15 @@ TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
 
   const auto cards = episodes.look(degraded, {}, node.now.wall + 2s).cards;
   ASSERT_EQ(cards.size(), 1);
-  EXPECT_EQ(cards[0].news, notify::News::kStillDegraded);
+  EXPECT_EQ(cards[0].news, alerting::News::kStillDegraded);
   ASSERT_EQ(cards[0].unproven.size(), 1);
   EXPECT_EQ(cards[0].unproven[0].code, 119);
 }
 
 TEST(Episodes, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   FakeNode node = FakeNode::running();
-  notify::Episodes episodes({}, 30min);
-  std::vector<notify::Card> cards;
+  alerting::Episodes episodes({}, 30min);
+  std::vector<alerting::Card> cards;
   const auto look = [&] {
     for (int twice = 0; twice < 2; ++twice) {
       node.now = node.now + 1s;
@@ -66,24 +65,24 @@ TEST(Episodes, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   EXPECT_EQ(cards.back().unproven.size(), 1);
   node.log("nfs: server first OK");
   look();
-  EXPECT_EQ(cards.back().news, notify::News::kClosed);
+  EXPECT_EQ(cards.back().news, alerting::News::kClosed);
 }
 
 TEST(Cards, TheWarningNamesItsFaultAndSurvivesADigest) {
-  const notify::Card repaired{.news = notify::News::kStillDegraded, .node = "a"};
-  notify::Card doubted = repaired;
+  const alerting::Card repaired{.news = alerting::News::kStillDegraded, .node = "a"};
+  alerting::Card doubted = repaired;
   doubted.unproven = {{.kind = Kind::kXid, .code = 79, .index = 1}};
-  const auto cards = notify::merged_by_node({repaired, doubted});
+  const auto cards = alerting::merged_by_node({repaired, doubted});
   const std::string warning = "May still be broken, as nothing shows a repair of: GPU 1 Xid 79";
-  EXPECT_EQ(notify::compose(cards, notify::Language::kEnglish).lines.at(0), warning);
-  EXPECT_EQ(notify::compose(std::vector{repaired, doubted}, notify::Language::kEnglish).lines,
+  EXPECT_EQ(alerting::compose(cards, alerting::Language::kEnglish).lines.at(0), warning);
+  EXPECT_EQ(alerting::compose(std::vector{repaired, doubted}, alerting::Language::kEnglish).lines,
             (std::vector<std::string>{"Still degraded: a", "Still degraded: a. " + warning}));
 }
 
 TEST(Cards, AWithdrawnNoticeAndADrillNeedNoRepair) {
-  EXPECT_TRUE(notify::may_be_unrepaired({.closed_by = ClosedBy::kOperator}));
-  EXPECT_FALSE(notify::may_be_unrepaired({.closed_by = ClosedBy::kWithdrawn}));
-  EXPECT_FALSE(notify::may_be_unrepaired({.drill = true, .closed_by = ClosedBy::kOperator}));
+  EXPECT_TRUE(alerting::may_be_unrepaired({.closed_by = ClosedBy::kOperator}));
+  EXPECT_FALSE(alerting::may_be_unrepaired({.closed_by = ClosedBy::kWithdrawn}));
+  EXPECT_FALSE(alerting::may_be_unrepaired({.drill = true, .closed_by = ClosedBy::kOperator}));
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "core/json.h"
-#include "health/judge.h"
-#include "kernel/parser.h"
+#include "base/json.h"
+#include "health/engine.h"
+#include "sources/kernel_log/parser/parser.h"
 
 namespace gpuwitness {
 
@@ -64,7 +64,7 @@ class FakeNode {
   }
 
   void log(std::string_view text, const std::function<void(KernelEvent&)>& edit = {}) {
-    parser_.parse(text, [&](KernelEvent& event, const kernel::Place&) {
+    parser_.parse(text, [&](KernelEvent& event, const kernel_log::Place&) {
       event.at = now;
       event.origin = ++records_;
       if (edit) edit(event);
@@ -90,7 +90,7 @@ class FakeNode {
   }
 
   // Through the stored form, so that every such test also shows that nothing needed is lost.
-  void restart_agent() { state = from_json_text<State>(to_json_text(state)).value(); }
+  void restart_agent() { state = from_json_text<health::State>(to_json_text(state)).value(); }
   void reboot() {
     restart_agent();
     now = {now.wall + 5min, 30s};
@@ -116,7 +116,7 @@ class FakeNode {
   }
 
   health::Settings settings;
-  State state;
+  health::State state;
   health::Changes changes;
   Moment now{Time(1780000000s), 1h};
   std::optional<std::vector<BusDevice>> bus;
@@ -133,7 +133,7 @@ class FakeNode {
     return text;
   }
 
-  kernel::Parser parser_;
+  kernel_log::Parser parser_;
   uint64_t records_ = 0;
   int boots_ = 0;
 };

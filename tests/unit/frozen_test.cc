@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "fake_node.h"
 
 namespace gpuwitness {

@@ -1,6 +1,6 @@
 // Which card and which fault a piece of evidence is about.
-#include "core/stored_json.h"
 #include "fake_node.h"
+#include "health/state_json.h"
 
 namespace gpuwitness {
 namespace {
@@ -98,14 +98,14 @@ TEST(Identity, ALateLookAtAnEarlierDemandIsNotThisFaults) {
 
 TEST(StoredImage, ChangesWithWhatIsStoredAndWithNothingElse) {
   FakeNode node = FakeNode::running();
-  const std::string before = stored_image(node.state);
+  const std::string before = health::stored_image(node.state);
   node.wait(15s);
-  EXPECT_EQ(stored_image(node.state), before);
+  EXPECT_EQ(health::stored_image(node.state), before);
   node.log(xid(0, 13));
-  const std::string after = stored_image(node.state);
+  const std::string after = health::stored_image(node.state);
   EXPECT_NE(after, before);
   node.restart_agent();
-  EXPECT_EQ(stored_image(node.state), after);
+  EXPECT_EQ(health::stored_image(node.state), after);
 }
 
 }  // namespace

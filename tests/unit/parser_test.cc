@@ -1,4 +1,4 @@
-#include "kernel/parser.h"
+#include "sources/kernel_log/parser/parser.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <random>
 
+#include "base/text.h"
 #include "catalog/catalog.h"
-#include "core/text.h"
-#include "kernel/boots.h"
-#include "kernel/prefilter.h"
+#include "sources/kernel_log/parser/prefilter.h"
+#include "sources/kernel_log/saved/boots.h"
 
-namespace gpuwitness::kernel {
+namespace gpuwitness::kernel_log {
 namespace {
 
 // Such as "Xid 79 0000:3b:00.0 fatal", joined by "; ".
@@ -375,4 +375,4 @@ TEST(Prefilter, AgreesWithAPlainSearch) {
 }
 
 }  // namespace
-}  // namespace gpuwitness::kernel
+}  // namespace gpuwitness::kernel_log

@@ -1,6 +1,6 @@
 // The conditions that readings show.
-#include "core/changes.h"
 #include "fake_node.h"
+#include "model/changes.h"
 
 namespace gpuwitness {
 namespace {

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "core/json_codec.h"
-#include "kube/announcements.h"
-#include "kube/offer.h"
-#include "remediate/node.h"
+#include "apps/remediate/node.h"
+#include "base/json_codec.h"
+#include "outputs/device_plugin/offer.h"
+#include "outputs/node_conditions/announcements.h"
 
 namespace gpuwitness {
 namespace {
@@ -19,9 +19,10 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
                            .layout = {.mig_on = true, .mig_devices = {{{0, uuid, profile}}}}});
   }
   const auto healthy = [&] {
-    const kube::Offer offer = kube::make_offer(report, {.mig = kube::MigStrategy::kSingle});
+    const device_plugin::Offer offer = device_plugin::make_offer(report, {.mig = kube_api::MigStrategy::kSingle});
     std::string ids;
-    for (const kube::Device& one : offer.resources.at("nvidia.com/gpu").devices) ids += one.healthy ? one.id : "";
+    for (const device_plugin::Device& one : offer.resources.at("nvidia.com/gpu").devices)
+      ids += one.healthy ? one.id : "";
     return ids;
   };
   EXPECT_EQ(healthy(), "01");
@@ -33,7 +34,7 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
 
 TEST(Remediation, AFaultIsOnlyAsFreshAsItsOwnHeartbeat) {
   Json node = {{"metadata", {{"name", "a"}, {"resourceVersion", "1"}}}};
-  for (const kube::Remedy& remedy : kube::kRemedies) {
+  for (const node_conditions::Remedy& remedy : node_conditions::kRemedies) {
     const bool raised = remedy.action == Action::kReboot;
     node["status"]["conditions"].push_back(
         {{"type", remedy.type},

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/text.h"
-#include "hardware/columns.h"
-#include "hardware/smi_command.h"
-#include "hardware/smi_output.h"
+#include "base/text.h"
+#include "sources/gpu/nvidia_smi/columns.h"
+#include "sources/gpu/nvidia_smi/smi_command.h"
+#include "sources/gpu/nvidia_smi/smi_output.h"
 
-namespace gpuwitness::hardware {
+namespace gpuwitness::gpu {
 namespace {
 
 // SmiCommand is the only maker of nvidia-smi's arguments, and these are all the inputs that it has.
@@ -102,4 +102,4 @@ TEST(Query, OnlyWholeRowsCountAndARowOfErrorsIsNoAnswer) {
 }
 
 }  // namespace
-}  // namespace gpuwitness::hardware
+}  // namespace gpuwitness::gpu

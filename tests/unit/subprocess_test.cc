@@ -1,8 +1,8 @@
-#include "os/subprocess.h"
+#include "platform/os/subprocess.h"
 
 #include <gtest/gtest.h>
 
-#include "os/signal.h"
+#include "platform/os/event.h"
 
 namespace gpuwitness::os {
 namespace {

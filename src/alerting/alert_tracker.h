@@ -1,0 +1,59 @@
+// Which cards the agent's own reports call for. It does no I/O and reads no clock.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "alerting/notification.h"
+#include "alerting/store.h"
+#include "model/report.h"
+
+namespace gpuwitness::alerting {
+
+// The trouble of one GPU, or of the node, from its first incident to the close of its last. Drills have their own.
+struct Episode {
+  Subject subject;
+  bool drill = false;
+  Time since{};
+  std::vector<Incident> incidents;  // all that were open in it, as last seen open
+  Health told_severity = Health::kHealthy;
+  Action told_action = Action::kNone;
+  Time told_at{};
+  bool incomplete = false;  // an incident found no room in the list, so the episode's end proves nothing
+};
+
+// For Store::open: tries to decode the agent's episodes and cards.
+Result<> check_agent_item(std::string_view name, std::string_view body);
+
+class Episodes {
+ public:
+  static constexpr std::string_view kPrefix = "episode/";
+  // Faults come in bursts. Those within this time of the first share its card.
+  static constexpr Duration kBurst = 750ms;
+
+  struct Due {
+    std::vector<Card> cards;
+    Store::Edits edits;
+    Time next{};  // when to look again even if no report comes
+  };
+
+  // `stored` is what earlier edits left under kPrefix.
+  Episodes(const std::map<std::string, std::string>& stored, Duration repeat);
+
+  Due look(const Report& report, const std::vector<Incident>& closed, Time now);
+
+ private:
+  // Gives the key of its episode.
+  std::string enter(const Incident& incident, const Report& report, const std::vector<Incident>& closed,
+                    std::set<std::string>& changed);
+  void enter_unseen(const Report& report, const std::vector<Incident>& closed, std::set<std::string>& changed);
+
+  Duration repeat_;
+  std::map<std::string, Episode> episodes_;
+  std::optional<Time> burst_began_;
+  std::optional<std::string> last_closed_;  // the newest at the previous look
+};
+
+}  // namespace gpuwitness::alerting

@@ -1,0 +1,58 @@
+// The chat services: their addresses, limits, formats, signatures and answers.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "alerting/links.h"
+#include "alerting/message.h"
+#include "platform/net/http.h"
+#include "platform/net/url.h"
+
+namespace gpuwitness::alerting {
+
+enum class Service : uint8_t { kFeishu, kDingtalk, kWecom, kSlack, kWebhook };
+constexpr auto names_of(Service) { return name_list("feishu", "dingtalk", "wecom", "slack", "webhook"); }
+
+struct Channel {
+  Service service = Service::kWebhook;
+  std::string name;  // the service's, numbered from the second on; the only part that may be shown
+  net::Url url;
+  std::string secret;
+  Pages pages;
+};
+
+// Each is SERVICE=URL or SERVICE=@FILE. An error repeats neither URL nor secret.
+Result<std::vector<Channel>> parse_channels(const std::vector<std::string>& specifications);
+
+// No two messages are closer than `gap`. After `free_per_minute`, the rest wait and are gathered into digests.
+struct Pace {
+  Duration gap;
+  size_t free_per_minute;
+};
+Pace pace_of(Service service);
+
+struct Request {
+  net::Url url;
+  std::string body;
+  size_t cards = 0;  // how many of the first it tells of
+};
+// As many of `cards` as fit one message, and at least one. It is signed for `now`, so make it anew for each attempt.
+Request make_request(const Channel& channel, std::span<const Card> cards, Language language, Time now);
+
+struct Outcome {
+  enum class Result : uint8_t {
+    kDelivered,
+    kTryAgain,
+    kRateLimited,     // for `wait`
+    kMisconfigured,   // the address, secret or bot is wrong; no other card would fare better
+    kContentRefused,  // this card is at fault
+  };
+  Result result = Result::kDelivered;
+  std::string problem;  // free of secrets
+  Duration wait{};
+};
+Outcome read_reply(const Channel& channel, const net::HttpResponse& reply);
+
+}  // namespace gpuwitness::alerting

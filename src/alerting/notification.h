@@ -1,0 +1,79 @@
+// What the person on call is told, before it has a language or a channel.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/incident.h"
+
+namespace gpuwitness::alerting {
+
+enum class News : uint8_t {
+  kFiring,
+  kReminder,
+  kRecovered,  // there is evidence of repair
+  kClosed,     // by an operator, by expiry or without a record: never called a repair
+  kStillDegraded,
+  kContactLost,  // the alert ended, and nothing says how the GPU is
+  kContactBack,  // a silent agent answers again
+  kDrillEnded,
+};
+constexpr auto names_of(News) {
+  return name_list("firing", "reminder", "recovered", "closed", "still_degraded", "contact_lost", "contact_back",
+                   "drill_ended");
+}
+
+// A GPU, or with neither an address nor an index, the node.
+struct Subject {
+  std::optional<Pci> pci;
+  std::optional<int> index;
+  std::string uuid;
+
+  bool is_node() const { return !pci && !index && uuid.empty(); }
+  bool same_gpu(const Subject& other) const {
+    if (pci && other.pci) return pci == other.pci;
+    return !uuid.empty() && !other.uuid.empty() ? uuid == other.uuid : index && index == other.index;
+  }
+};
+
+// One GPU of the node, with what a reboot would hit.
+struct GpuLine : Subject {
+  std::vector<std::string> work;
+};
+
+struct OwnerShare {
+  std::string owner;  // "Deployment ml/train"
+  int on_node = 0;
+  std::optional<int> in_cluster;
+};
+
+// All text is printable, and none is trusted.
+struct Card {
+  News news = News::kFiring;
+  std::string node;
+  std::vector<Subject> subjects;
+  Health severity = Health::kUnhealthy;
+  bool drill = false;
+  bool replay = false;
+  Time since{};
+  Time at{};
+  std::vector<Incident> incidents;  // open ones, and closed ones with `closed_by`
+  std::string alert;                // the gateway's: the rule's name
+  std::string alert_summary;        // and its own words, where no incident is known
+  bool readings_move = false;       // the gateway's evidence where there is no agent
+  bool details_missing = false;     // Prometheus did not answer
+  std::vector<GpuLine> gpus;
+  std::vector<OwnerShare> owners;
+  std::vector<Incident> unproven;  // still degraded: the earlier faults that ended on trust, or without a record
+};
+
+// Whether it is a real fault that was closed on someone's word or by time. Withdrawal is a notice's proper end.
+bool may_be_unrepaired(const Incident& closed);
+// The news of an episode that is over, by what closed its incidents.
+News closing_news(const std::vector<Incident>& closed, bool drill);
+
+// Cards with the same news of one node become one, in the place of the first.
+std::vector<Card> merged_by_node(std::vector<Card> cards);
+
+}  // namespace gpuwitness::alerting

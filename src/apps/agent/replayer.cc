@@ -1,0 +1,43 @@
+#include "apps/agent/replayer.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "platform/os/clock.h"
+#include "sources/kernel_log/parser/parser.h"
+
+namespace gpuwitness::agent {
+namespace {
+
+std::vector<Fact> facts_of(Frame frame, Moment at, bool stands_for_log) {
+  std::vector<Fact> facts;
+  if (stands_for_log && !frame.boot.empty()) facts.emplace_back(Boot{frame.boot});
+  kernel_log::Parser().parse(join(frame.kernel_lines, "\n"), [&](KernelEvent& event, const kernel_log::Place& place) {
+    event.at = at;
+    event.origin = stable_hash(fmt::format("replay/{}/{}/{}", at.uptime.count(), place.line, place.part));
+    facts.emplace_back(std::move(event));
+  });
+  frame.started = at.uptime;
+  frame.replay = true;
+  frame.boot.clear();
+  facts.emplace_back(std::move(static_cast<Snapshot&>(frame)));
+  if (stands_for_log) facts.emplace_back(LogEnd{at.uptime});
+  return facts;
+}
+
+}  // namespace
+
+Replayer::Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink)
+    : thread_([this, source = std::move(source), interval, stands_for_log, sink = std::move(sink)] {
+        std::optional<Moment> last;
+        source([&](Frame frame) {
+          const Duration gap = last ? std::max(frame.at - last->wall, 0ms) : 0ms;
+          if (os::wait_for_input({stop_.fd()}, std::min(gap, interval))) return false;
+          last = {frame.at, (last ? *last : os::now()).uptime + gap};
+          frame.valid_for = std::max<Duration>(frame.valid_for, 2 * interval);
+          sink(facts_of(std::move(frame), *last, stands_for_log), *last);
+          return true;
+        });
+      }) {}
+
+}  // namespace gpuwitness::agent

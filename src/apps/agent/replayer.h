@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "model/facts.h"
+#include "platform/os/event.h"
+#include "sources/gpu/recording.h"
+
+namespace gpuwitness::agent {
+
+// Gives its frames to the sink, in order, until that says stop.
+using FrameSource = std::function<void(const gpu::FrameSink&)>;
+
+// Plays frames in place of the hardware and the kernel log, on a thread of its own. Frames follow each other
+// after `interval`, or sooner if they were recorded so, and each carries its recorded time: an hour's recording
+// is judged as an hour.
+class Replayer {
+ public:
+  using Sink = std::function<void(std::vector<Fact>, Moment)>;
+
+  // With `stands_for_log`, it also reports the boots and the log's end.
+  Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink);
+  ~Replayer() { stop_.raise(); }
+
+ private:
+  os::Signal stop_;
+  std::jthread thread_;
+};
+
+}  // namespace gpuwitness::agent

@@ -1,0 +1,106 @@
+#include "apps/gateway/alert.h"
+
+#include <algorithm>
+
+#include "base/json_codec.h"
+#include "base/text.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+using Labels = std::map<std::string, std::string>;
+
+// Any field may be absent, null or of another type.
+const Json& member(const Json& object, const char* key) {
+  static const Json kNothing;
+  return object.is_object() && object.contains(key) ? object.at(key) : kNothing;
+}
+
+std::string text_of(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.is_number() ? dump_json(value) : "";
+}
+
+Labels labels_of(const Json& object) {
+  Labels labels;
+  if (!object.is_object()) return labels;
+  for (const auto& [key, value] : object.items()) labels[key] = text_of(value);
+  return labels;
+}
+
+std::string first_of(const Labels& labels, std::initializer_list<const char*> keys, size_t limit = 253) {
+  for (const char* key : keys) {
+    if (const auto found = labels.find(key); found != labels.end() && !found->second.empty())
+      return printable(found->second, limit);
+  }
+  return "";
+}
+
+// Our own labels, dcgm-exporter's under either spelling, and gpud's.
+Alert make_alert(const Labels& labels, const Labels& annotations) {
+  Alert alert{.name = first_of(labels, {"alertname", "rulename"}, 100),
+              .node = first_of(labels, {"node", "Hostname", "hostname", "ident"}),
+              .subject = {parse_pci(first_of(labels, {"pci", "pci_bus_id"})),
+                          parse_integer<int>(first_of(labels, {"gpu"})), first_of(labels, {"uuid", "UUID"}, 100)},
+              .xid = parse_integer<int>(first_of(labels, {"xid", "err_code"})),
+              .summary = first_of(annotations, {"summary", "description"}, 300)};
+  if (alert.node.empty()) {
+    const std::string instance = first_of(labels, {"instance"});
+    alert.node = instance.empty() ? "unknown node" : instance.substr(0, instance.rfind(':'));
+  }
+  if (alert.name.empty()) alert.name = "alert";
+  if (alert.xid <= 0) alert.xid.reset();
+  const std::string severity = lower(first_of(labels, {"severity"}));
+  if (severity == "warning" || severity == "info" || alert.name.ends_with("Degraded"))
+    alert.severity = Health::kDegraded;
+  return alert;
+}
+
+// A start in year 1, or in the future, is no start.
+Time plausible(std::optional<Time> start, Time now) { return start && *start > Time() ? std::min(*start, now) : now; }
+
+}  // namespace
+
+Result<Delivery> parse_alertmanager(std::string_view body, Time now) {
+  const auto json = parse_json(body);
+  if (!json) return pass_on(json);
+  if (!member(*json, "alerts").is_array()) return fail("this is no Alertmanager webhook: it has no list \"alerts\"");
+  Delivery delivery;
+  for (const Json& item : member(*json, "alerts")) {
+    if (!member(item, "labels").is_object()) return fail("an alert has no \"labels\"");
+    Alert alert = make_alert(labels_of(member(item, "labels")), labels_of(member(item, "annotations")));
+    alert.firing = text_of(member(item, "status")) != "resolved";
+    const std::string starts = text_of(member(item, "startsAt"));
+    std::string_view rest = starts;
+    alert.starts = plausible(consume_time(rest), now);
+    delivery.alerts.push_back(std::move(alert));
+  }
+  return delivery;
+}
+
+Result<Delivery> parse_nightingale(std::string_view body, Time now) {
+  const auto json = parse_json(body);
+  if (!json) return pass_on(json);
+  Delivery delivery;
+  for (const Json& item : json->is_array() ? *json : Json::array({*json})) {
+    if (!member(item, "is_recovered").is_boolean() && !member(item, "rule_name").is_string()) {
+      return fail("this is no Nightingale event: it has neither \"is_recovered\" nor \"rule_name\"");
+    }
+    Labels labels = labels_of(member(item, "tags_map"));
+    for (const Json& tag : member(item, "tags"))
+      labels.try_emplace(std::string(before(text_of(tag), "=")), after(text_of(tag), "="));
+    labels.try_emplace("alertname", text_of(member(item, "rule_name")));
+    labels.try_emplace("ident", text_of(member(item, "target_ident")));
+    Labels annotations = labels_of(member(item, "annotations"));
+    annotations.try_emplace("description", text_of(member(item, "rule_note")));
+    Alert alert = make_alert(labels, annotations);
+    const bool milder = parse_integer<int>(text_of(member(item, "severity"))) > 1 && !labels.contains("severity");
+    if (milder && !alert.xid && !alert.name.ends_with("Unhealthy")) alert.severity = Health::kDegraded;
+    alert.firing = member(item, "is_recovered") != true;
+    const auto start = parse_integer<uint32_t>(text_of(member(item, "first_trigger_time")));
+    alert.starts = plausible(Time(std::chrono::seconds(start.value_or(0))), now);
+    delivery.alerts.push_back(std::move(alert));
+  }
+  return delivery;
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,79 @@
+// The JSON of /api/v1/fleet and /api/v1/losses.
+#include "apps/gateway/fleet.h"
+#include "base/json_text.h"
+
+namespace gpuwitness::gateway {
+
+template <class F>
+void fields(FleetIncident& v, F& f) {
+  f("pci", v.pci);
+  f("kind", v.kind);
+  f("code", v.code);
+  f("action", v.action);
+  f("severity", v.severity);
+  f("drill", v.drill);
+  f("opened", v.opened);
+}
+
+template <class F>
+void fields(FleetGpu& v, F& f) {
+  f("pci", v.pci);
+  f("index", v.index);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("driver", v.driver);
+  f("health", v.health);
+  f("in_service", v.in_service);
+}
+
+template <class F>
+void fields(FleetNode& v, F& f) {
+  f("node", v.node);
+  f("health", v.health);
+  f("silent", v.silent);
+  f("replay", v.replay);
+  f("paused", v.paused);
+  f("last_seen", v.last_seen);
+  f("url", v.url);
+  f("gpus", v.gpus);
+  f("incidents", v.incidents);
+}
+
+template <class F>
+void fields(Fleet& v, F& f) {
+  f("at", v.at);
+  f("nodes", v.nodes);
+}
+
+template <class F>
+void fields(LostHours& v, F& f) {
+  f("name", v.name);
+  f("gpu_hours", v.gpu_hours);
+}
+
+template <class F>
+void fields(Offender& v, F& f) {
+  f("node", v.node);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("times", v.times);
+  f("gpu_hours", v.gpu_hours);
+}
+
+template <class F>
+void fields(Losses& v, F& f) {
+  f("at", v.at);
+  f("days", v.days);
+  f("gpu_hours", v.gpu_hours);
+  f("by_code", v.by_code);
+  f("by_model", v.by_model);
+  f("by_driver", v.by_driver);
+  f("repeat_offenders", v.repeat_offenders);
+}
+
+}  // namespace gpuwitness::gateway
+
+namespace gpuwitness {
+template std::string to_json_text(const gateway::Fleet&, JsonStyle);
+template std::string to_json_text(const gateway::Losses&, JsonStyle);
+}  // namespace gpuwitness

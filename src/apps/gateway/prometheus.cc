@@ -1,0 +1,93 @@
+#include "apps/gateway/prometheus.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/json_codec.h"
+#include "base/text.h"
+#include "platform/net/http_client.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+constexpr Duration kTimeout = 3s;
+constexpr Duration kLongestRound = 8s;
+
+}  // namespace
+
+Result<std::vector<Sample>> read_vector(const net::HttpResponse& reply) {
+  const auto json = parse_json(reply.body);
+  if (reply.status != 200 || !json) return fail("it answered with status {}", reply.status);
+  std::vector<Sample> samples;
+  try {
+    for (const Json& item : json->at("data").at("result")) {
+      const std::string number = item.at("value").at(1).get<std::string>();
+      Sample& sample = samples.emplace_back(Sample{.value = std::strtod(number.c_str(), nullptr)});
+      for (const auto& [key, value] : item.at("metric").items())
+        sample.labels[key] = printable(value.get<std::string>(), 253);
+    }
+  } catch (const std::exception&) {
+    return fail("its answer is no result of a query");
+  }
+  return samples;
+}
+
+std::string Sample::label(std::initializer_list<const char*> names) const {
+  for (const char* name : names) {
+    if (const auto found = labels.find(name); found != labels.end()) return found->second;
+  }
+  return "";
+}
+
+Time from_unix(double seconds) {
+  return Time(Duration(seconds > 0 ? std::llround(std::min(seconds, 1e11) * 1000) : 0));
+}
+
+Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& promql, Duration timeout) {
+  net::Url url = prometheus;
+  const std::string_view path = before(prometheus.target, "?");
+  url.target =
+      fmt::format("{}{}api/v1/query{}", path, path.ends_with('/') ? "" : "/", prometheus.target.substr(path.size()));
+  return net::post(url, "application/x-www-form-urlencoded", "query=" + net::percent_encoded(promql), timeout)
+      .and_then(read_vector);
+}
+
+void Prometheus::start_round() {
+  failed_ = out_of_time_ = false;
+  round_ends_ = os::now().uptime + kLongestRound;
+}
+
+std::vector<Sample> Prometheus::query(const std::string& promql) {
+  if (!failed_ && os::now().uptime > round_ends_) out_of_time_ = true;
+  if (!url_ || out_of_time_) failed_ = true;
+  if (failed_) return {};
+  auto samples = ask(*url_, promql, kTimeout);
+  failed_ = !samples;
+  const int was = state_.exchange(samples ? 1 : 0);
+  if (!samples && was != 0)
+    os::log("Prometheus does not answer, so cards are plain and no recovery is confirmed: {}", samples.error().message);
+  if (samples && was == 0) os::log("Prometheus answers again");
+  return std::move(samples).value_or(std::vector<Sample>());
+}
+
+std::string string_literal(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  return out + "\"";
+}
+
+std::string regex_literal(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    if (contains(R"(\.+*?()|[]{}^$)", {&c, 1})) out += '\\';
+    out += c;
+  }
+  return out;
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,72 @@
+#include "apps/tools/findings.h"
+
+#include <algorithm>
+
+namespace gpuwitness::tools {
+namespace {
+
+// Past this, new codes and addresses are lumped together by kind.
+constexpr size_t kMostFindings = 10000;
+
+// Whether the event is worse than the finding so far. Of two that are equally bad, one with a stated cause wins.
+bool says_more(const KernelEvent& event, catalog::Judgement judgement, const Finding& finding) {
+  return std::tuple(judgement.event_class, event.symptom != Symptom::kNone, judgement.action) >
+         std::tuple(finding.event_class, finding.symptom != Symptom::kNone, finding.action);
+}
+
+}  // namespace
+
+// A later reboot or reset cancels no fault of a saved log. These were no faults after all: a driver that loads has
+// got the cards that it needs, and an unbind that goes on was only waiting.
+void Findings::take_back(const KernelEvent& good_news) {
+  if (good_news.injected) return;
+  const size_t taken_back = std::erase_if(findings_, [&](const Finding& finding) {
+    if (good_news.role == KernelEvent::Role::kDriverLoaded)
+      return finding.symptom == Symptom::kHeldByNouveau || finding.symptom == Symptom::kNeedsLegacyDriver;
+    return good_news.symptom == Symptom::kUnbindWaits && finding.symptom == good_news.symptom &&
+           finding.pci == good_news.pci;
+  });
+  if (taken_back == 0) return;
+  positions_.clear();
+  for (size_t i = 0; i < findings_.size(); ++i)
+    positions_[{findings_[i].kind, findings_[i].code, findings_[i].pci}] = i;
+}
+
+Finding* Findings::add(const KernelEvent& event) {
+  if (event.role != KernelEvent::Role::kFault) {
+    take_back(event);
+    return nullptr;
+  }
+  if (event.only_if_gpu) return nullptr;
+  const catalog::Judgement judgement = catalog::judge(event, policy_, repeats_);
+  EventKey key{event.kind, event.code, event.pci};
+  if (findings_.size() >= kMostFindings && !positions_.contains(key)) key = {event.kind};
+  const auto [position, is_new] = positions_.try_emplace(key, findings_.size());
+  if (is_new) findings_.push_back({.kind = key.kind, .code = key.code, .pci = key.pci, .drill = true});
+  Finding& finding = findings_[position->second];
+
+  if (key.pci && !event.uuid.empty()) cards_[*key.pci] = event.uuid;
+  if (key.pci && finding.uuid.empty() && cards_.contains(*key.pci)) finding.uuid = cards_[*key.pci];
+  finding.count += event.times;
+  finding.drill = finding.drill && event.injected;
+  if (is_new || says_more(event, judgement, finding)) {
+    finding.symptom = event.symptom;
+    finding.event_class = judgement.event_class;
+    finding.action = judgement.action;
+    finding.node_wide = event.demands_node_reboot();
+    finding.summary = catalog::summary(event);
+    finding.remedy = catalog::remedy(event.kind, judgement.action, names_a_gpu(event.kind), event.symptom);
+    finding.evidence = event.line;
+    finding.process = event.process;
+    finding.pid = event.pid;
+  }
+  return &finding;
+}
+
+Health verdict_of(const std::vector<Finding>& findings, bool read_in_full) {
+  Health verdict = read_in_full ? Health::kHealthy : Health::kUnknown;
+  for (const Finding& finding : findings) verdict = std::max(verdict, health_of(finding.event_class));
+  return verdict;
+}
+
+}  // namespace gpuwitness::tools

@@ -1,0 +1,33 @@
+// Defines to_json_text() and from_json_text() of base/json.h, for a file that has the `fields` of the types it
+// converts. A file named *_json.cc also offers them to other files, with GPUWITNESS_JSON.
+#pragma once
+
+#include "base/json_codec.h"
+
+namespace gpuwitness {
+
+template <class T>
+std::string to_json_text(const T& value, JsonStyle style) {
+  return dump_json(encode(value), style);
+}
+
+template <class T>
+Result<T> from_json_text(std::string_view text) {
+  const auto json = parse_json(text, kMostValues<T>);
+  if (!json) return pass_on(json);
+  try {
+    T value{};
+    decode(*json, value);
+    return value;
+  } catch (const UnknownName& error) {
+    return tl::unexpected(Error{in_words(error), ErrorCode::kUnknownName});
+  } catch (const std::exception& error) {
+    return fail("{}", in_words(error));
+  }
+}
+
+#define GPUWITNESS_JSON(T)                                \
+  template std::string to_json_text(const T&, JsonStyle); \
+  template Result<T> from_json_text<T>(std::string_view)
+
+}  // namespace gpuwitness

@@ -1,0 +1,147 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+namespace gpuwitness {
+namespace {
+
+// The length of the harmless multi-byte character that starts `text`, or 0.
+size_t harmless_utf8(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  if (first < 0xc2 || first > 0xf4) return 0;
+  const size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+  if (text.size() < size) return 0;
+  uint32_t code = first & (0x7fU >> size);
+  for (size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3fU);
+  }
+  constexpr uint32_t kSmallest[] = {0, 0, 0xa0, 0x800, 0x10000};  // 0x80 to 0x9f are controls
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code < kSmallest[size] || code > 0x10ffff || surrogate || reorders ? 0 : size;
+}
+
+bool plain_ascii(char c) { return c >= ' ' && c <= '~'; }
+
+// Eight bytes at a time, as every line of a storm comes through here.
+bool is_all_plain_ascii(std::string_view text) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint64_t outside = 0;
+  for (; text.size() >= sizeof outside; text.remove_prefix(sizeof outside)) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data(), sizeof bytes);
+    // One of the three terms has a byte's top bit set if that byte is above '~' or below ' '.
+    outside |= bytes | (bytes + kEachByte) | (bytes - ' ' * kEachByte);
+  }
+  return (outside & 0x80 * kEachByte) == 0 && std::ranges::all_of(text, plain_ascii);
+}
+
+}  // namespace
+
+std::string printable(std::string_view text, size_t limit) {
+  if (text.size() <= limit && is_all_plain_ascii(text)) return std::string(text);
+  std::string out;
+  while (!text.empty()) {
+    if (out.size() >= limit) return out + "...";
+    const size_t size = plain_ascii(text[0]) ? 1 : harmless_utf8(text);
+    if (size > 0) {
+      out += text.substr(0, size);
+    } else if (text[0] == '\t') {
+      out += ' ';
+    } else {
+      out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    }
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return out;
+}
+
+std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\0'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string lower(std::string_view text) {
+  std::string out(text);
+  for (char& c : out) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return out;
+}
+
+std::string capitalised(std::string_view text) {
+  std::string out(text);
+  if (!out.empty() && out[0] >= 'a' && out[0] <= 'z') out[0] = static_cast<char>(out[0] - 'a' + 'A');
+  return out;
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> parts;
+  for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
+    parts.push_back(text.substr(0, at));
+    text.remove_prefix(at + separator.size());
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string out;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) out += separator;
+    out += parts[i];
+  }
+  return out;
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<double> consume_decimal(std::string_view& text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed);
+  if (error != std::errc{} || !std::isfinite(value)) return std::nullopt;
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  return value;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (c == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& choices) {
+  const std::string wanted = lower(word.substr(0, 100));
+  return *std::ranges::min_element(choices, {}, [&](const std::string& choice) {
+    const std::string candidate = lower(choice);
+    // Part of a name ("timeout" for "probe-timeout") is nearer than its edit distance says.
+    const bool part = wanted.size() >= 4 && contains(candidate, wanted);
+    return std::min<size_t>(edit_distance(wanted, candidate), part ? 2 : SIZE_MAX);
+  });
+}
+
+uint64_t stable_hash(std::string_view text, uint64_t seed) {
+  for (const char c : text) seed = (seed ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return seed;
+}
+
+}  // namespace gpuwitness

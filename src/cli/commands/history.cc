@@ -1,0 +1,56 @@
+#include "cli/card_record.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/terminal.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr size_t kHistoryEventsPrinted = 20;
+constexpr size_t kChangesPrinted = 40;
+
+std::string describe_device(const GpuCard& card) {
+  std::string text =
+      fmt::format("{}, UUID {}, serial {}\n", or_dash(card.model), or_dash(card.uuid), or_dash(card.serial));
+  for (const GpuCard::Place& place : card.places)
+    text +=
+        fmt::format("  at {}{}\n", place.pci.text(), place.since == Time() ? "" : " from " + plain_time(place.since));
+  return text + "\n";
+}
+
+int history(const Arguments& arguments) {
+  auto past = ask_history(arguments);
+  if (!past) return past.error();
+  if (arguments.is_set("gpu")) {
+    const auto report = ask_report(arguments);
+    if (!report) return report.error();
+    auto record = record_of(*past, *report, arguments.text("gpu"));
+    if (!record) return complain(record.error(), kExitFailed);
+    past = std::move(*record);
+  }
+  if (arguments.is_on("json")) {
+    print_json(*past);
+    return 0;
+  }
+  print(replay_banner(past->replay));
+  if (arguments.is_set("gpu")) print(describe_device(past->cards[0]));
+  print(past->incidents.empty() ? "No incidents.\n" : incident_table(past->incidents));
+  keep_last(past->events, kHistoryEventsPrinted);
+  if (!past->events.empty()) print("\nLatest kernel events\n" + event_table(past->events));
+  keep_last(past->changes, kChangesPrinted);
+  if (!past->changes.empty()) print("\nLatest changes\n" + change_table(past->changes));
+  return 0;
+}
+
+}  // namespace
+
+Command history_command() {
+  return {.name = "history",
+          .summary = "List open and closed incidents, and the latest kernel events and changes",
+          .options = {"gpu", "json", "state-dir", "config"},
+          .run = history,
+          .footer = "With --gpu, which also takes a serial, it lists one card's record through all its slots."};
+}
+
+}  // namespace gpuwitness::cli

@@ -1,0 +1,55 @@
+#include <thread>
+
+#include "apps/agent/control.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "platform/os/clock.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+constexpr Duration kLongestObservation = 5min;
+
+int pause(const Arguments& arguments) {
+  const auto length = arguments.duration("for");
+  if (length.has_value() == arguments.is_on("resume")) {
+    return complain({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
+  }
+  const auto reply = send_command(arguments, agent::kPauseRoute, to_json_text(Pause{length.value_or(0ms)}));
+  if (!reply) return reply.error();
+  // The caller is about to unload the driver, so an observation that is under way must end first.
+  const Duration deadline = os::now().uptime + std::min(length.value_or(0ms), kLongestObservation);
+  auto report = ask_report(arguments);
+  while (report && !report->paused_until && os::now().uptime < deadline) {
+    std::this_thread::sleep_for(20ms);
+    report = ask_report(arguments);
+  }
+  if (!report) return report.error();
+  if (length && !report->paused_until) {
+    return complain({"an observation is still under way, so the GPUs may be in use; pause for longer"},
+                    kExitCannotTell);
+  }
+  if (arguments.is_on("json")) {
+    print_json(*report);
+  } else {
+    print(report->paused_until ? fmt::format("Observation is paused until {}. The kernel log is still read.\n",
+                                             plain_time(*report->paused_until))
+                               : "Observation goes on.\n");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command pause_command() {
+  return {
+      .name = "pause",
+      .summary = "Stop observing for a while, so that an upgrade or reset finds the GPUs unused",
+      .options = {"for", "resume", "json", "state-dir", "config"},
+      .run = pause,
+      .footer =
+          "It returns once observation has stopped. A pause outlasts a restart of the agent, and ends at a reboot."};
+}
+
+}  // namespace gpuwitness::cli

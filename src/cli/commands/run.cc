@@ -1,0 +1,96 @@
+#include "apps/agent/agent.h"
+#include "cli/command.h"
+#include "cli/kube_setup.h"
+#include "cli/setup.h"
+#include "platform/os/log.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+Result<> add_serving(const Arguments& arguments, agent::Options& options) {
+  const auto compat = arguments.choices("compat", {"gpud", "dcgm", "off"});
+  if (!compat) return pass_on(compat);
+  options.compat = {.gpud = std::ranges::count(*compat, "gpud") > 0, .dcgm = std::ranges::count(*compat, "dcgm") > 0};
+  options.hardware.reads_extras = options.compat.gpud || options.compat.dcgm;
+  options.hardware.reads_layout = options.hardware.reads_layout || options.compat.gpud;
+  auto token = load_token(arguments);
+  if (!token) return pass_on(token);
+  options.token = std::move(*token);
+  if (arguments.is_set("tls-cert") != arguments.is_set("tls-key"))
+    return fail("tls-cert and tls-key go together; give both, or neither");
+  if (!arguments.is_set("tls-cert")) return {};
+  return net::TlsIdentity::from_files(arguments.text("tls-cert"), arguments.text("tls-key"))
+      .map([&](net::TlsIdentity own) { options.tls = std::move(own); });
+}
+
+Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
+  if (arguments.is_set("notice-poll")) {
+    auto poll = cloud::parse_poll(arguments.text("notice-poll"), arguments.text("instance"));
+    if (!poll) return pass_on(poll);
+    options.notices = std::move(*poll);
+  }
+  if (!arguments.is_on("slurm")) return {};
+  return slurm_options(arguments).map([&](slurm::Options slurm) { options.slurm = std::move(slurm); });
+}
+
+// Nothing where the reader of a card could not reach it.
+std::string own_page(const net::Address& listen) {
+  return listen.is_loopback() || listen.port == 0 ? "" : fmt::format("http://{{node}}:{}/", listen.port);
+}
+
+int run(const Arguments& arguments) {
+  auto hardware = hardware_options(arguments);
+  if (!hardware) return complain(hardware.error(), kExitWrongCall);
+  auto health = health_settings(arguments);
+  if (!health) return complain(health.error(), kExitWrongCall);
+  const net::Address listen = net::parse_address(arguments.text("listen")).value_or(net::Address());
+  auto notify = notify_options(arguments, own_page(listen));
+  if (!notify) return complain(notify.error(), kExitWrongCall);
+  auto kube = kube_options(arguments);
+  if (!kube) return complain(kube.error(), kExitWrongCall);
+  hardware->reads_replays = health->policy.wear[static_cast<size_t>(Wear::kPcieReplays)].count > 0;
+  hardware->reads_paths = kube->plugin.has_value();
+  hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
+  agent::Options options{.listen = listen,
+                         .state_dir = state_dir(arguments),
+                         .kernel_log = arguments.text("kernel-log"),
+                         .hardware = std::move(*hardware),
+                         .health = std::move(*health),
+                         .notify = std::move(*notify),
+                         .kube = std::move(*kube)};
+  if (const auto added = add_serving(arguments, options).and_then([&] { return add_neighbours(arguments, options); });
+      !added)
+    return complain(added.error(), kExitWrongCall);
+  if (const std::string path = arguments.text("replay"); !path.empty()) {
+    if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
+    if (options.kube.plugin || options.kube.api || options.slurm)
+      os::log("a replay never reaches a scheduler, so none is told anything");
+    options.replay = [path](const gpu::FrameSink& sink) {
+      const auto read = gpu::read_recording(path, sink);
+      os::log("{}", read ? "the replay has ended; still serving its last state" : read.error().message);
+    };
+    options.health.replay = options.health.probes_hardware = true;
+    // This machine's faults are not the recorded node's.
+    if (!arguments.is_flag("kernel-log")) options.kernel_log = "none";
+  }
+  const auto ran = agent::run(std::move(options));
+  return ran ? 0 : complain(ran.error(), kExitFailed);
+}
+
+}  // namespace
+
+Command run_command() {
+  auto names = observing_options(
+      {"listen",   "state-dir",  "node-name", "policy",      "expire-after",    "frozen-after",      "profile",
+       "replay",   "notify",     "repeat",    "language",    "node-url",        "fleet-url",         "token-file",
+       "tls-cert", "tls-key",    "compat",    "skip-checks", "require-modules", "require-libraries", "gpu-count",
+       "slurm",    "slurm-node", "scontrol",  "act",         "notice-poll",     "instance"});
+  std::ranges::copy(kube_option_names(), std::back_inserter(names));
+  return {.name = "run",
+          .summary = "Watch this node's GPUs and serve their health",
+          .options = std::move(names),
+          .run = run,
+          .footer = "Each flag is also a key in the --config file and a variable, such as GPUWITNESS_STATE_DIR."};
+}
+
+}  // namespace gpuwitness::cli

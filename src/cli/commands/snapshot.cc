@@ -1,0 +1,35 @@
+#include "cli/command.h"
+#include "cli/setup.h"
+#include "cli/terminal.h"
+#include "sources/gpu/observer.h"
+
+namespace gpuwitness::cli {
+namespace {
+
+int snapshot(const Arguments& arguments) {
+  if (const std::string path = arguments.text("replay"); arguments.is_flag("replay")) {
+    auto frame = last_frame(path);
+    if (!frame) return complain(frame.error(), kExitCannotTell);
+    frame->replay = true;
+    print_json(*frame);
+    return 0;
+  }
+  const auto options = hardware_options(arguments);
+  if (!options) return complain(options.error(), kExitWrongCall);
+  const Frame frame{gpu::Observer(*options).observe_patiently()};
+  print_json(frame);
+  if (!options->probe || frame.driver_spoke()) return 0;
+  return complain({fmt::format("no GPU answers: {}\n  gpuwitness doctor says more.", frame.problem)}, kExitCannotTell);
+}
+
+}  // namespace
+
+Command snapshot_command() {
+  return {.name = "snapshot",
+          .summary = "Print one observation of every GPU as JSON",
+          .options = observing_options({"json", "replay"}),
+          .run = snapshot,
+          .footer = "With --replay, it prints the recording's last snapshot. Exit status 3: no GPU answered."};
+}
+
+}  // namespace gpuwitness::cli

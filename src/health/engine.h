@@ -1,0 +1,50 @@
+// The one judge. It does no I/O and reads no clock: the same facts at the same moments give the same report.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/policy.h"
+#include "health/state.h"
+#include "model/facts.h"
+#include "model/profile.h"
+#include "model/report.h"
+
+namespace gpuwitness::health {
+
+struct Settings {
+  std::string node;
+  catalog::Policy policy;
+  bool reads_log = true;
+  bool probes_hardware = true;
+  std::optional<Duration> expire_after;
+  Duration frozen_after = 15min;
+  std::optional<Profile> profile;
+  bool replay = false;
+  std::set<Check> skipped;
+  Duration patience = 5min;  // for services to start after a boot or an upgrade
+};
+
+// What facts changed, gathered over any number of calls.
+struct Changes {
+  std::vector<Incident> opened;
+  std::vector<Incident> closed;
+  std::vector<EventRecord> events;  // thinned out in a storm; the counts in the state stay exact
+  std::vector<Change> readings;
+  bool wants_observation = false;
+};
+
+// Takes one fact into the state. For an operator's command it gives the incidents concerned, or why there
+// are none; no other fact can fail.
+Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes);
+
+// Whether a condition has shown that opens an incident only if the next observations show it too.
+bool has_suspicion(const State& state);
+
+// How long until time alone can close an incident, so that a Tick is due; nothing if it cannot.
+std::optional<Duration> time_to_next_deadline(const State& state, const Settings& settings, Moment now);
+
+Report make_report(const State& state, const Settings& settings, Moment now);
+
+}  // namespace gpuwitness::health

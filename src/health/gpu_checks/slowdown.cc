@@ -1,0 +1,33 @@
+// The power cap and an operator's clock setting are normal. These reasons are not, once they last.
+#include <algorithm>
+
+#include "health/gpu_checks/rules.h"
+
+namespace gpuwitness::health {
+
+Verdict judge_slowdown(const GpuView& gpu) {
+  if (!gpu.readings[Field::kThrottleReasons].is_observed()) return Verdict::no_evidence();
+  std::vector<std::string> reasons = gpu.readings.throttle_reasons();
+  std::erase_if(reasons, [](const std::string& reason) { return !reason.ends_with("_slowdown"); });
+  if (reasons.empty()) return Verdict::clear();
+  const bool brake = std::ranges::count(reasons, "hw_power_brake_slowdown") > 0;
+  const bool heat =
+      std::ranges::any_of(reasons, [](const std::string& reason) { return reason.ends_with("thermal_slowdown"); });
+  return Verdict::fault({
+      .severity = Health::kDegraded,
+      .action = Action::kInspectHardware,
+      .summary = brake  ? "The power supply makes the GPU run slowly"
+                 : heat ? "The GPU runs slowly because it is too hot"
+                        : "The hardware makes the GPU run slowly",
+      .evidence = fmt::format("{}; SM clock {} of {} MHz", throttle_in_words(reasons),
+                              in_words(gpu.readings[Field::kSmClock]), in_words(gpu.readings[Field::kMaxSmClock])),
+      .remedy = brake  ? "Check the power supplies, their feeds and the BMC's log."
+                : heat ? "Check the fans, the airflow and the inlet temperature."
+                       : "Check the node's cooling and power supplies.",
+      .closes_when = "the GPU reports no slowdown",
+      .rests_on = {Field::kThrottleReasons},
+      .must_last = true,
+  });
+}
+
+}  // namespace gpuwitness::health

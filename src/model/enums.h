@@ -1,0 +1,132 @@
+// The fixed vocabulary. Users' scripts and stored data depend on these names; never on the numbers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/enum_names.h"
+
+namespace gpuwitness {
+
+// In rising order, so that the health of a whole is the maximum of its parts.
+enum class Health : uint8_t { kHealthy, kUnknown, kDegraded, kUnhealthy };
+constexpr auto names_of(Health) { return name_list("healthy", "unknown", "degraded", "unhealthy"); }
+
+// In rising order of effort.
+enum class Action : uint8_t { kNone, kCheckApplication, kResetGpu, kReboot, kInspectHardware };
+constexpr auto names_of(Action) {
+  return name_list("none", "check_application", "reset_gpu", "reboot", "inspect_hardware");
+}
+
+// How much a kernel event matters, in rising order. A warning degrades; a fatal event is unhealthy.
+enum class EventClass : uint8_t { kInfo, kApplication, kWarning, kFatal };
+constexpr auto names_of(EventClass) { return name_list("info", "application", "warning", "fatal"); }
+
+constexpr Health health_of(EventClass event_class) {
+  if (event_class == EventClass::kFatal) return Health::kUnhealthy;
+  return event_class == EventClass::kWarning ? Health::kDegraded : Health::kHealthy;
+}
+
+enum class Kind : uint8_t {
+  // From the kernel log.
+  kXid,
+  kSxid,
+  kFellOffBus,
+  kInitFailed,
+  kDriverMismatch,
+  kDriverError,
+  kPcieError,
+  kInfiniband,
+  kStorage,
+  kHostMemory,
+  kOom,
+  kLockup,
+  kNfs,
+  // From observation.
+  kMissing,
+  kUnresponsive,
+  kFrozen,
+  kPartial,
+  kResetRequired,
+  kGpuMemory,
+  kSlowdown,
+  kLink,
+  kDrift,
+  kBlind,
+  kNvswitch,
+  kFabricManager,
+  kCpu,
+  kOpenFiles,
+  kSoftware,
+  kRuntime,
+  kWear,
+  // From outside.
+  kNotice,
+  kInherited,
+};
+constexpr auto names_of(Kind) {
+  return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "driver_error", "pcie_error",
+                   "infiniband", "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen",
+                   "partial", "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch",
+                   "fabric_manager", "cpu", "open_files", "software", "runtime", "wear", "notice", "inherited");
+}
+
+// The kinds of kernel event whose address is always a GPU's.
+constexpr bool names_a_gpu(Kind kind) {
+  return kind == Kind::kXid || kind == Kind::kFellOffBus || kind == Kind::kInitFailed;
+}
+
+// The checks of the fabric and the host. Each can be turned off.
+enum class Check : uint8_t {
+  kSwitches,
+  kFabricManager,
+  kPcie,
+  kInfiniband,
+  kPeermem,
+  kCpu,
+  kMemory,
+  kDisks,
+  kMounts,
+  kOpenFiles,
+  kStuckProcesses,
+  kModules,
+  kLibraries,
+  kSockets,
+};
+constexpr auto names_of(Check) {
+  return name_list("switches", "fabric_manager", "pcie", "infiniband", "peermem", "cpu", "memory", "disks", "mounts",
+                   "open_files", "stuck_processes", "modules", "libraries", "sockets");
+}
+
+enum class ClosedBy : uint8_t {
+  kReset,
+  kReboot,
+  kReplaced,
+  kOperator,
+  kQuiet,
+  kAllClear,
+  kObserved,
+  kDrillEnded,
+  kExpired,
+  kWithdrawn,
+};
+constexpr auto names_of(ClosedBy) {
+  return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",
+                   "expired", "withdrawn");
+}
+// On someone's word or by time, and so never to be called a repair.
+constexpr bool is_on_trust(std::optional<ClosedBy> by) { return by == ClosedBy::kOperator || by >= ClosedBy::kExpired; }
+
+enum class Wear : uint8_t { kRemappedRows, kCorrectedEcc, kPcieReplays, kFailures, kApplicationJobs };
+constexpr auto names_of(Wear) {
+  return name_list("remapped_rows", "corrected_ecc", "pcie_replays", "failures", "application_jobs");
+}
+
+enum class Admission : uint8_t { kObserved, kQualifiedProfileOnly };
+constexpr auto names_of(Admission) { return name_list("observed", "qualified_profile_only"); }
+
+}  // namespace gpuwitness

@@ -1,0 +1,105 @@
+// What is read of the node beside its GPUs. An absent part could not be read, or does not apply here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "model/enums.h"
+#include "model/pci.h"
+
+namespace gpuwitness {
+
+// A device's PCIe error counters since the boot.
+struct PcieErrors {
+  Pci device;
+  std::vector<Pci> hits;  // the GPUs and switches below it, or itself
+  double corrected = 0;
+  double uncorrected = 0;
+};
+
+// An InfiniBand or RoCE port.
+struct Port {
+  std::string device;  // "mlx5_0", which can pass to another adapter
+  int number = 0;
+  std::optional<Pci> pci;
+  std::string link_layer;
+  std::string state;  // "ACTIVE", "DOWN" ...
+  std::string physical_state;
+  std::optional<double> rate_gbps;
+  std::optional<double> times_downed;
+  std::optional<double> errors;  // of the link itself, and not of congestion
+  bool errors_stopped = false;   // a counter is at its highest value
+
+  bool up() const { return state == "ACTIVE"; }
+};
+
+struct Mount {
+  enum class Answer : uint8_t { kUnknown, kAnswered, kHung, kFailed };
+
+  std::string path;  // the shortest at which it is mounted
+  std::string key;   // the same while it comes and goes with pods
+  std::string source;
+  std::string type;
+  bool remote = false;     // a network or FUSE file system
+  bool read_only = false;  // the file system itself, and not one view of it
+  Answer answer = Answer::kUnknown;
+  std::string problem;
+  double total_bytes = 0;
+  double available_bytes = 0;
+  double inodes = 0;
+  double free_inodes = 0;
+};
+
+// A kernel module, library or socket.
+struct Part {
+  Check check = Check::kModules;
+  std::string name;
+  std::optional<bool> present;
+  bool required = false;  // otherwise it is expected only once it has been seen
+};
+
+// A process that has not moved inside the NVIDIA driver.
+struct StuckProcess {
+  int pid = 0;
+  std::string name;
+  std::string where;
+};
+
+struct Share {
+  double part = 0;
+  double whole = 0;
+};
+
+// What does not change within a boot. Empty: not known.
+struct Machine {
+  std::string kernel;
+  std::string os;
+  std::string architecture;
+  std::string product_uuid;
+  std::string machine_id;
+  std::string boot_id;
+  std::string cpu_model;
+  std::string cpu_vendor;
+  std::optional<int> cpus;
+  std::optional<double> memory_bytes;
+  std::optional<Time> booted;
+};
+
+struct HostSnapshot {
+  Duration started{};  // an uptime
+  bool extra = false;  // as in Snapshot
+  Machine machine;
+  std::vector<PcieErrors> pcie;
+  std::vector<Port> ports;
+  std::optional<std::vector<Mount>> mounts;
+  std::vector<Part> parts;
+  std::optional<bool> fabric_manager_runs;  // only where the node's own driver has NVSwitches
+  std::optional<std::vector<StuckProcess>> stuck;
+  std::optional<Share> load;       // over 15 minutes, of the CPUs
+  std::optional<Share> available;  // of the memory
+  std::optional<Share> open_files;
+};
+
+}  // namespace gpuwitness

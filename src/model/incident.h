@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "model/enums.h"
+#include "model/pci.h"
+#include "model/reading.h"
+#include "model/workload.h"
+
+namespace gpuwitness {
+
+// One problem on one subject, from opening to the evidence that closed it. All text is printable.
+struct Incident {
+  std::string id;
+  Kind kind = Kind::kXid;
+  std::optional<int> code;
+  std::optional<int> index;
+  std::optional<Pci> pci;
+  std::string uuid;
+  std::string subject;  // tells apart incidents that share kind, code and address
+  Health severity = Health::kDegraded;
+  Action action = Action::kNone;
+  bool drill = false;
+  uint64_t count = 0;
+  Time opened{};
+  Time last_seen{};
+  std::string summary;
+  std::string remedy;
+  std::string evidence;            // the first line, or the observation
+  std::vector<std::string> lines;  // the first few kernel lines, followers included
+  std::string process;             // named by the first line; not always the culprit
+  std::optional<int> pid;
+  std::vector<Process> processes;   // on the GPU when it opened
+  std::vector<Workload> workloads;  // likewise
+  bool withdraws = false;           // it keeps at least one GPU out of service
+  std::vector<Pci> cuts_off;        // the GPUs, if it is about the fabric
+  std::optional<Check> check;       // the one that found it
+  bool replay = false;
+  bool survived_reboot = false;  // the node has rebooted while it was open
+  std::string closes_when;
+  std::optional<Time> closed;
+  std::optional<ClosedBy> closed_by;
+  std::string note;  // the operator's, from set-healthy
+  std::string by;    // and who that was, by their own word
+};
+
+}  // namespace gpuwitness

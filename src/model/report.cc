@@ -1,0 +1,74 @@
+#include "model/report.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gpuwitness {
+
+Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector) {
+  const std::string wanted = lower(trim(selector));
+  std::string_view address = wanted;
+  consume(address, "pci:");  // as an Xid line spells it
+  auto pci = parse_pci(address);
+  if (!pci) pci = parse_pci("0000:" + wanted);  // as lspci spells it
+  const auto index = parse_integer<int>(wanted);
+  std::vector<std::string> known;
+  std::vector<const GpuReport*> found;
+  for (const GpuReport& gpu : report.gpus) {
+    const bool by_index = index && gpu.index == index;
+    if (gpu.pci == pci || by_index || (!wanted.empty() && lower(gpu.uuid) == wanted)) found.push_back(&gpu);
+    known.push_back(gpu_name(gpu.index, gpu.pci));
+  }
+  if (found.size() == 1) return found[0];
+  if (found.size() > 1) {
+    return fail("'{}' could mean {} or {}, so give the address", printable(selector), found[0]->pci.text(),
+                found[1]->pci.text());
+  }
+  if (known.empty()) return fail("there is no GPU '{}': the agent knows no GPU on this node", printable(selector));
+  return fail("there is no GPU '{}'\n  Give the index, UUID or address of one of: {}", printable(selector),
+              join(known, ", "));
+}
+
+const Incident* worst_withdrawing(const Report& report) {
+  const auto worst = std::ranges::max_element(report.incidents, {},
+                                              [](const Incident& one) { return std::pair(one.withdraws, one.action); });
+  return worst != report.incidents.end() && worst->withdraws ? &*worst : nullptr;
+}
+
+std::string in_words(const SlurmOutcome& outcome) {
+  constexpr std::string_view kDone[] = {"{} needs no change in Slurm", "drained {} in Slurm: {}",
+                                        "resumed {} in Slurm, after: {}",
+                                        "{} stays drained in Slurm until there is evidence of repair: {}",
+                                        "{} is held in Slurm by someone else, and left alone: {}"};
+  const bool changes = outcome.step == SlurmOutcome::Step::kDrain || outcome.step == SlurmOutcome::Step::kResume;
+  if (changes && !outcome.acted)
+    return fmt::format("would {} {} in Slurm ({}); give --act to allow it", name(outcome.step), outcome.node,
+                       outcome.reason);
+  return fmt::format(fmt::runtime(kDone[static_cast<size_t>(outcome.step)]), outcome.node, outcome.reason);
+}
+
+std::string gpu_name(std::optional<int> index, const Pci& pci) {
+  return index ? fmt::format("GPU {} ({})", *index, pci.text()) : "GPU " + pci.text();
+}
+
+std::string renumbering_note(std::optional<int> index, std::optional<int> nvidia_smi_index, const Pci& pci) {
+  if (!index || !nvidia_smi_index || index == nvidia_smi_index) return "";
+  return fmt::format("nvidia-smi now counts {} as {}; give it the address instead of a number.", gpu_name(index, pci),
+                     *nvidia_smi_index);
+}
+
+std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci) {
+  if (!pci) return "node";
+  if (kind == Kind::kSxid || kind == Kind::kNvswitch) return "NVSwitch " + pci->text();
+  if (kind == Kind::kInfiniband) return "network adapter " + pci->text();
+  if (kind == Kind::kPcieError && !index) return "PCIe device " + pci->text();
+  return gpu_name(index, *pci);
+}
+
+std::string title_on_subject(const Incident& incident) {
+  return fmt::format("{} on {}", title(incident.kind, incident.code),
+                     subject_name(incident.kind, incident.index, incident.pci));
+}
+
+}  // namespace gpuwitness

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/device.h"
+#include "model/event.h"
+#include "model/host.h"
+#include "model/incident.h"
+#include "model/reading.h"
+#include "model/snapshot.h"
+
+namespace gpuwitness {
+
+struct GpuReport {
+  std::optional<int> index;             // its number in every output, which it keeps when another GPU disappears
+  std::optional<int> nvidia_smi_index;  // the driver's number for it now, which can differ
+  Pci pci;
+  std::string uuid;
+  std::string model;
+  std::string serial;
+  Health health = Health::kUnknown;
+  bool in_service = true;
+  std::string withdrawn_by;  // the id of an incident that keeps it out of service
+  bool passed_through = false;
+  // Whether it may be offered at all, and how much of it: it has answered before, and under
+  // qualified_profile_only the profile covers it.
+  bool admitted = false;
+  std::optional<int> admitted_memory_mib;
+  Layout layout;
+  std::vector<Workload> workloads;
+  std::optional<double> leftover_memory_mib;  // in use, although no workload holds the GPU
+  std::vector<Process> processes;
+  Readings readings;
+};
+
+// One of the agent's senses, or a connection to a scheduler. Those that the operator turned off are not listed.
+struct SourceReport {
+  std::string name;
+  bool up = false;
+  std::string problem;
+};
+
+struct CheckReport {
+  enum class State : uint8_t { kPassing, kFailing, kWaiting, kUnsupported, kOff };
+
+  Check check = Check::kCpu;
+  State state = State::kUnsupported;
+};
+constexpr auto names_of(CheckReport::State) { return name_list("passing", "failing", "waiting", "unsupported", "off"); }
+
+// How one channel's cards are faring, since the program started.
+struct ChannelStatus {
+  std::string name;
+  uint64_t waiting = 0;
+  uint64_t delivered = 0;
+  uint64_t failures = 0;
+  uint64_t dropped = 0;
+  std::string problem;  // of the latest attempt
+};
+
+// The answer. Every output is a view of it and decides nothing.
+struct Report {
+  std::string node;
+  Time at{};
+  Health health = Health::kUnknown;
+  Health node_health = Health::kUnknown;  // from the incidents that are no GPU's
+  bool log_read = false;                  // the kernel log has been read to its end, or is turned off
+  // The log and every GPU have been read, and no unhealthy incident leaves a doubt: a remedy that no incident
+  // asks for is not needed.
+  bool certain = false;
+  Admission admission = Admission::kObserved;
+  bool replay = false;
+  bool redacted = false;  // for a reader that may not see kernel lines, processes and mounts
+  // The ledger is new, and has yet to be told of InheritedFaults. Until then nobody may call a node condition over.
+  bool awaits_inherited_faults = false;
+  std::string boot;
+  std::optional<Time> paused_until;  // set once observation has in fact stopped
+  std::vector<GpuReport> gpus;
+  std::vector<GpuCard> cards;  // every one that has answered here; shown with the history
+  std::vector<Pci> retired;    // addresses given up within the last day
+  std::vector<Incident> incidents;
+  std::vector<SourceReport> sources;
+  std::vector<CheckReport> checks;
+  std::shared_ptr<const HostSnapshot> host;  // the latest, if any
+  std::vector<ChannelStatus> channels;       // added by the route, as health knows nothing of them
+  uint64_t records_lost = 0;
+  std::map<EventKey, uint64_t> event_counts;
+};
+
+// What is past, oldest first.
+struct History {
+  std::vector<Incident> incidents;
+  std::vector<EventRecord> events;
+  std::vector<Change> changes;
+  bool replay = false;
+  std::vector<GpuCard> cards;
+};
+
+template <class T>
+void keep_last(std::vector<T>& items, size_t count) {
+  if (items.size() > count) items.erase(items.begin(), items.end() - static_cast<std::ptrdiff_t>(count));
+}
+
+// One GPU with all that concerns it: open incidents first, then the closed ones.
+struct GpuStory {
+  GpuReport gpu;
+  bool replay = false;
+  std::vector<Incident> incidents;
+  std::vector<EventRecord> events;
+  std::vector<Change> changes;
+};
+
+// One of the agent's senses as `doctor` found it.
+struct Sense {
+  enum class State : uint8_t { kWorks, kSlow, kFails, kAbsent };
+
+  std::string name;
+  State state = State::kWorks;
+  std::string detail;
+  std::string remedy;
+};
+constexpr auto names_of(Sense::State) { return name_list("works", "slow", "fails", "absent"); }
+
+struct GpuDiagnosis : GpuReport {
+  std::optional<bool> throttled;
+  std::string clock;  // "1830 of 2100 MHz: software power cap"
+  std::vector<std::string> remarks;
+};
+
+struct Diagnosis {
+  Health health = Health::kUnknown;
+  std::vector<Sense> senses;
+  std::vector<CheckReport> checks;
+  std::vector<GpuDiagnosis> gpus;
+  std::vector<Incident> incidents;
+};
+
+// The incidents that an operator's command opened or closed.
+struct CommandReply {
+  std::vector<Incident> incidents;
+};
+
+// What was done about the node in Slurm, or without `acted` what would have been.
+struct SlurmOutcome {
+  enum class Step : uint8_t { kNothing, kDrain, kResume, kWait, kLeave };
+
+  std::string node;
+  Step step = Step::kNothing;
+  bool acted = false;
+  std::string reason;
+};
+constexpr auto names_of(SlurmOutcome::Step) { return name_list("nothing", "drain", "resume", "wait", "leave"); }
+std::string in_words(const SlurmOutcome& outcome);
+
+struct Bundle {
+  std::string output;
+  std::vector<std::string> files;
+  std::vector<std::string> left_out;
+};
+
+// Of the incidents that keep a GPU out of service, the first with the heaviest remedy. Null if there is none.
+const Incident* worst_withdrawing(const Report& report);
+
+// The GPU that `selector` names by index, UUID or address. The error lists the GPUs that there are.
+Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector);
+
+// "GPU 7 (0000:e1:00.0)", or "GPU 0000:e1:00.0" without an index.
+std::string gpu_name(std::optional<int> index, const Pci& pci);
+// "nvidia-smi now calls GPU 4 (0000:81:00.0) GPU 3. ..."; empty where the numbers agree.
+std::string renumbering_note(std::optional<int> index, std::optional<int> nvidia_smi_index, const Pci& pci);
+// What an incident or finding is about: a GPU, a switch, another device or the node.
+std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci);
+// "Xid 119 on GPU 7 (0000:e1:00.0)".
+std::string title_on_subject(const Incident& incident);
+
+}  // namespace gpuwitness

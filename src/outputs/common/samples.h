@@ -1,0 +1,41 @@
+// The recent past of the GPUs' numbers, kept in memory only.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "model/report.h"
+
+namespace gpuwitness::outputs {
+
+// One GPU's fresh readings as numbers. A flag is 0 or 1.
+class Numbers {
+ public:
+  enum class Slowdown : uint8_t { kHardware = 1, kThermal = 2, kPowerBrake = 4 };
+
+  explicit Numbers(const GpuReport& gpu);
+
+  std::optional<double> operator[](Field field) const;
+  std::optional<double> slowed_by(Slowdown reason) const;
+
+  Pci pci;
+  std::string uuid;
+
+ private:
+  std::array<double, kFieldCount> values_;  // NaN: none
+};
+
+struct Sample {
+  Time at{};
+  std::vector<Numbers> gpus;
+};
+Sample sample_of(const Report& report);
+
+using Samples = std::vector<std::shared_ptr<const Sample>>;  // oldest first
+constexpr size_t kSamplesKept = 180;
+
+// What the node's page plots.
+std::string samples_json(const Samples& samples);
+
+}  // namespace gpuwitness::outputs

@@ -1,0 +1,40 @@
+// How a thread that talks to a scheduler or a cloud hears from the health thread, and tells it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "model/fact_sink.h"
+#include "model/report.h"
+#include "platform/os/event.h"
+
+namespace gpuwitness::outputs {
+
+struct Picture {
+  std::shared_ptr<const Report> report;
+  std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
+};
+
+// The latest picture, from the health thread to one other, which waits on `fd()`.
+class Latest {
+ public:
+  void put(Picture picture) {
+    const std::lock_guard lock(mutex_);
+    std::swap(picture_, picture);
+    news_.raise();
+  }
+  Picture take() {
+    const std::lock_guard lock(mutex_);
+    news_.take();
+    return picture_;
+  }
+  int fd() const { return news_.fd(); }
+
+ private:
+  std::mutex mutex_;
+  Picture picture_;
+  os::Signal news_;
+};
+
+}  // namespace gpuwitness::outputs

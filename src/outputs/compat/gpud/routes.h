@@ -1,0 +1,27 @@
+// gpud's HTTP interface.
+#pragma once
+
+#include "model/facts.h"
+#include "outputs/common/view.h"
+#include "platform/net/http.h"
+
+namespace gpuwitness::compat {
+
+constexpr std::string_view kGpudSetHealthyRoute = "/v1/health-states/set-healthy";
+constexpr std::string_view kGpudInjectRoute = "/inject-fault";
+
+// The routes that only read; nothing for any other path.
+std::optional<net::HttpResponse> serve_gpud(const net::HttpRequest& request, const outputs::View& view);
+// Whether it asks for the checks to run before it is answered.
+bool is_trigger(const net::HttpRequest& request);
+net::HttpResponse machine_info(const net::HttpRequest& request, const Report& report);
+
+// The command that a request stands for, and the answer once that is on disk; or its refusal.
+tl::expected<std::pair<SetHealthy, net::HttpResponse>, net::HttpResponse> read_gpud_set_healthy(
+    const net::HttpRequest& request);
+// The kernel line that a request wants to have rehearsed.
+tl::expected<std::string, net::HttpResponse> read_gpud_fault(const net::HttpRequest& request, const Report& report);
+net::HttpResponse fault_injected();
+net::HttpResponse gpud_refusal(int status, const std::string& message);
+
+}  // namespace gpuwitness::compat

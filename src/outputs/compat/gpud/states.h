@@ -1,0 +1,28 @@
+// The report in the words of gpud's health states.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "catalog/components.h"
+#include "model/report.h"
+
+namespace gpuwitness::compat {
+
+struct GpudState {
+  std::string name;
+  std::string health;  // Healthy, Degraded, Unhealthy or Initializing
+  std::string reason;
+  std::string action;
+  std::string error;
+  std::string uuid;
+  std::optional<int> xid;
+};
+
+// The worst first, and one per failed GPU. None where the component does not apply.
+std::vector<GpudState> states_of(const catalog::Component& component, const Report& report);
+
+// "XID 119 GSP_RPC_TIMEOUT GSP RPC Timeout detected on GPU PCI:0000:e1:00 UUID:GPU-..."
+std::string code_reason(Kind kind, int code, const std::optional<Pci>& pci, const std::string& uuid);
+
+}  // namespace gpuwitness::compat

@@ -1,0 +1,62 @@
+#include "outputs/compat/gpud/wire.h"
+
+#include "base/text.h"
+#include "platform/archive/gzip.h"
+
+namespace gpuwitness::compat {
+namespace {
+
+// Block style. A scalar is written as JSON, which YAML reads alike, so no text can change the structure.
+void write_yaml(const Json& json, const std::string& indent, std::string& out) {
+  bool first = true;
+  for (const auto& [key, value] : json.items()) {
+    out += (std::exchange(first, false) ? "" : indent) + (json.is_array() ? "-" : key + ":");
+    if (!value.is_structured() || value.empty()) {
+      out += " " + dump_json(value) + "\n";
+      continue;
+    }
+    out += json.is_array() ? " " : "\n" + indent + "  ";
+    write_yaml(value, indent + "  ", out);
+  }
+}
+
+}  // namespace
+
+net::HttpResponse gpud_refusal(int status, const std::string& message) {
+  return {status, kGpudJson, dump_json({{"code", Json::object()}, {"message", message}})};
+}
+
+net::HttpResponse gpud_answer(const net::HttpRequest& request, const Json& body) {
+  net::HttpResponse response{200, kGpudJson};
+  if (request.header("content-type") == "application/yaml") {
+    response.content_type = "text/plain; charset=utf-8";
+    if (body.empty()) response.body = dump_json(body) + "\n";
+    write_yaml(body, "", response.body);
+  } else {
+    response.body =
+        body.dump(request.header("json-indent") == "true" ? 4 : -1, ' ', false, Json::error_handler_t::replace);
+  }
+  // gpud's client unpacks whatever it gets, once it has asked for gzip.
+  if (contains(request.header("accept-encoding"), "gzip")) {
+    response.body = archive::gzip(response.body);
+    response.content_encoding = "gzip";
+  }
+  return response;
+}
+
+tl::expected<std::vector<const catalog::Component*>, net::HttpResponse> named_components(std::string_view list) {
+  std::vector<const catalog::Component*> named;
+  for (const catalog::Component& one : list.empty() ? catalog::components() : std::span<const catalog::Component>())
+    named.push_back(&one);
+  for (const std::string_view word : list.empty() ? std::vector<std::string_view>() : split(list, ",")) {
+    const catalog::Component* one = catalog::find_component(word);
+    if (one == nullptr) {
+      return tl::unexpected(gpud_refusal(
+          404, fmt::format("component not found: component {} not found (not found)", printable(word, 100))));
+    }
+    if (std::ranges::count(named, one) == 0) named.push_back(one);
+  }
+  return named;
+}
+
+}  // namespace gpuwitness::compat

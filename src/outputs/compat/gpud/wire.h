@@ -1,0 +1,19 @@
+// How gpud's routes read a request and write an answer. For .cc files only.
+#pragma once
+
+#include "base/json_codec.h"
+#include "catalog/components.h"
+#include "outputs/compat/gpud/routes.h"
+#include "platform/net/http.h"
+
+namespace gpuwitness::compat {
+
+constexpr const char* kGpudJson = "application/json; charset=utf-8";
+
+// In the format that the request's own Content-Type asks for.
+net::HttpResponse gpud_answer(const net::HttpRequest& request, const Json& body);
+
+// Those that `list` names, in its order; all of them if it is empty.
+tl::expected<std::vector<const catalog::Component*>, net::HttpResponse> named_components(std::string_view list);
+
+}  // namespace gpuwitness::compat

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <thread>
+
+#include "outputs/common/subscription.h"
+#include "outputs/device_plugin/endpoint.h"
+#include "outputs/device_plugin/rivals.h"
+
+namespace gpuwitness::device_plugin {
+
+// Keeps the kubelet's list of devices in step with the report, on a thread of its own, through kubelet restarts.
+// Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
+class DevicePlugin {
+ public:
+  DevicePlugin(const kube_api::Options& options, const Tell& tell, outputs::Picture first);
+  ~DevicePlugin() { stop_.raise(); }
+
+  void show(outputs::Picture picture) { latest_.put(std::move(picture)); }
+
+ private:
+  void run();
+  void update(const Report& report);
+  Result<std::string> rival(bool any_registered);
+  // Gives the problem, if any.
+  std::string keep_registered(Duration now);
+
+  const kube_api::Options& options_;
+  Link link_;
+  std::shared_ptr<const Report> shown_;
+  Offer offer_;
+  std::map<std::string, Endpoint> endpoints_;
+  UnnamedRival unnamed_rival_;
+  std::string rival_;
+  Duration rival_seen_{};
+  std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer
+  Duration all_well_at_{};
+  outputs::Latest latest_;
+  os::Signal stop_;
+  std::jthread thread_;
+};
+
+}  // namespace gpuwitness::device_plugin

@@ -1,0 +1,211 @@
+#include "outputs/device_plugin/endpoint.h"
+
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+#include "deviceplugin.grpc.pb.h"
+#include "outputs/device_plugin/grant.h"
+#include "outputs/device_plugin/preference.h"
+#include "platform/kube_api/grpc_call.h"
+#include "platform/os/files.h"
+
+namespace gpuwitness::device_plugin {
+namespace {
+
+namespace wire = v1beta1;
+
+// A stream's handler learns only by asking that the kubelet has gone.
+constexpr Duration kStreamCheck = 1s;
+
+wire::ListAndWatchResponse list_of(const Resource& resource) {
+  wire::ListAndWatchResponse list;
+  for (const Device& one : resource.devices) {
+    wire::Device& device = *list.add_devices();
+    device.set_id(one.id);
+    device.set_health(one.healthy ? "Healthy" : "Unhealthy");
+    if (const auto numa = resource.gpus[one.gpu].numa_node) device.mutable_topology()->add_nodes()->set_id(*numa);
+  }
+  return list;
+}
+
+void write_grant(const Grant& granted, wire::ContainerAllocateResponse& out) {
+  out.mutable_envs()->insert(granted.variables.begin(), granted.variables.end());
+  out.mutable_annotations()->insert(granted.annotations.begin(), granted.annotations.end());
+  for (const Grant::Path& path : granted.mounts) {
+    wire::Mount& mount = *out.add_mounts();
+    mount.set_container_path(path.in_container);
+    mount.set_host_path(path.on_host);
+  }
+  for (const Grant::Path& path : granted.device_nodes) {
+    wire::DeviceSpec& node = *out.add_devices();
+    node.set_container_path(path.in_container);
+    node.set_host_path(path.on_host);
+    node.set_permissions("rw");
+  }
+  for (const std::string& one : granted.cdi_devices) out.add_cdi_devices()->set_name(one);
+}
+
+template <class Field>
+std::vector<std::string> strings(const Field& field) {
+  return {field.begin(), field.end()};
+}
+
+}  // namespace
+
+class Endpoint::Service final : public wire::DevicePlugin::Service {
+ public:
+  Service(std::shared_ptr<const Resource> resource, const kube_api::PluginOptions& options)
+      : options_(options), resource_(std::move(resource)) {}
+  ~Service() override { stop(); }
+
+  bool listen(const std::string& socket) {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(kube_api::grpc_address(socket), grpc::InsecureServerCredentials());
+    builder.RegisterService(this);
+    server_ = builder.BuildAndStart();
+    return server_ != nullptr;
+  }
+
+  // It unlinks the socket's path, whoever owns that by now.
+  void stop() {
+    put(resource(), true);
+    if (server_) server_->Shutdown(std::chrono::system_clock::now() + 200ms);
+    server_.reset();
+  }
+
+  void put(std::shared_ptr<const Resource> resource, bool stopping = false) {
+    const std::lock_guard lock(mutex_);
+    resource_ = std::move(resource);
+    stopping_ = stopping;
+    changed_.notify_all();
+  }
+
+  std::shared_ptr<const Resource> resource() {
+    const std::lock_guard lock(mutex_);
+    return resource_;
+  }
+
+  std::atomic<bool> abandoned = false;  // the last stream has ended
+
+ private:
+  grpc::Status GetDevicePluginOptions(grpc::ServerContext* /*context*/, const wire::Empty* /*request*/,
+                                      wire::DevicePluginOptions* reply) override {
+    reply->set_get_preferred_allocation_available(true);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ListAndWatch(grpc::ServerContext* context, const wire::Empty* /*request*/,
+                            grpc::ServerWriter<wire::ListAndWatchResponse>* writer) override {
+    ++streams_;
+    abandoned = false;
+    std::shared_ptr<const Resource> seen;
+    std::optional<std::string> sent;
+    while (!context->IsCancelled()) {
+      std::unique_lock lock(mutex_);
+      if (!changed_.wait_for(lock, kStreamCheck, [&] { return stopping_ || resource_ != seen; })) continue;
+      if (stopping_) break;
+      seen = resource_;
+      lock.unlock();
+      const wire::ListAndWatchResponse list = list_of(*seen);
+      const std::string bytes = list.SerializeAsString();
+      if (std::exchange(sent, bytes) != bytes && !writer->Write(list)) break;
+    }
+    abandoned = --streams_ == 0;
+    return grpc::Status::OK;
+  }
+
+  grpc::Status GetPreferredAllocation(grpc::ServerContext* /*context*/, const wire::PreferredAllocationRequest* request,
+                                      wire::PreferredAllocationResponse* reply) override {
+    for (const auto& one : request->container_requests()) {
+      auto& answer = *reply->add_container_responses();
+      for (const std::string& id : prefer(*resource(), strings(one.available_deviceids()),
+                                          strings(one.must_include_deviceids()), std::max(one.allocation_size(), 0))) {
+        answer.add_deviceids(id);
+      }
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Allocate(grpc::ServerContext* /*context*/, const wire::AllocateRequest* request,
+                        wire::AllocateResponse* reply) override {
+    for (const auto& one : request->container_requests()) {
+      const auto granted = grant(*resource(), strings(one.devices_ids()), options_);
+      if (!granted) return {grpc::StatusCode::FAILED_PRECONDITION, granted.error().message};
+      write_grant(*granted, *reply->add_container_responses());
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status PreStartContainer(grpc::ServerContext* /*context*/, const wire::PreStartContainerRequest* /*request*/,
+                                 wire::PreStartContainerResponse* /*reply*/) override {
+    return grpc::Status::OK;
+  }
+
+  const kube_api::PluginOptions& options_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<const Resource> resource_;
+  bool stopping_ = false;
+  std::atomic<int> streams_ = 0;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+Endpoint::Endpoint(std::string folder, const std::string& resource_name, const kube_api::PluginOptions& options)
+    : folder_(std::move(folder)),
+      resource_name_(resource_name),
+      socket_name_(fmt::format("{}{}.sock", kSocketPrefix, os::base_name(resource_name))),
+      options_(options),
+      service_(std::make_unique<Service>(std::make_shared<const Resource>(Resource{resource_name}), options)) {}
+
+Endpoint::~Endpoint() = default;
+
+void Endpoint::set(Resource resource) {
+  if (resource != *service_->resource()) service_->put(std::make_shared<const Resource>(std::move(resource)));
+}
+
+bool Endpoint::bound() const {
+  return !own_identity_.empty() && own_identity_ == os::file_identity(os::join_path(folder_, socket_name_));
+}
+
+bool Endpoint::registered() const {
+  return !service_->abandoned && bound() && !kubelet_identity_.empty() &&
+         kubelet_identity_ == os::file_identity(os::join_path(folder_, "kubelet.sock"));
+}
+
+Result<> Endpoint::register_now() {
+  const std::string socket = os::join_path(folder_, socket_name_);
+  const std::string kubelet = os::join_path(folder_, "kubelet.sock");
+  const std::string identity = os::file_identity(kubelet);
+  kubelet_identity_.clear();
+  if (identity.empty()) return fail("there is no {}; start the kubelet, or correct --kubelet-dir", printable(kubelet));
+  if (socket.size() >= sizeof sockaddr_un::sun_path) {
+    return fail("{} is too long for a socket; give --kubelet-dir a shorter path to that folder", printable(socket));
+  }
+  if (::access(folder_.c_str(), W_OK) != 0)
+    return fail("cannot write to {}; the plugin needs root", printable(folder_));
+  if (!bound()) {
+    service_ = std::make_unique<Service>(service_->resource(), options_);  // the old one must end first
+    if (!service_->listen(socket)) return fail("cannot listen on {}; remove what is in its place", printable(socket));
+    own_identity_ = os::file_identity(socket);
+  }
+  wire::RegisterRequest request;
+  request.set_version("v1beta1");
+  request.set_endpoint(socket_name_);
+  request.set_resource_name(resource_name_);
+  request.mutable_options()->set_get_preferred_allocation_available(true);
+  service_->abandoned = false;
+  const auto reply = kube_api::call(*wire::Registration::NewStub(kube_api::open_channel(kubelet)),
+                                    &wire::Registration::Stub::Register, request);
+  if (!reply)
+    return fail("the kubelet at {} did not take {}: {}", printable(kubelet), resource_name_, reply.error().message);
+  kubelet_identity_ = identity;
+  return {};
+}
+
+}  // namespace gpuwitness::device_plugin

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "outputs/device_plugin/offer.h"
+
+namespace gpuwitness::device_plugin {
+
+constexpr std::string_view kSocketPrefix = "gpuwitness-";
+
+// Serves one resource to the kubelet on a socket of its own. Calls are answered on gRPC's threads, from memory.
+// Not thread-safe.
+class Endpoint {
+ public:
+  // `folder` is the kubelet's device-plugins folder. `options` must outlive it.
+  Endpoint(std::string folder, const std::string& resource_name, const kube_api::PluginOptions& options);
+  ~Endpoint();
+
+  // Open streams send the new list at once.
+  void set(Resource resource);
+  // Whether the kubelet that runs now has accepted it, and still listens to it.
+  bool registered() const;
+  // Binds the socket if a starting kubelet has deleted it, and registers. It blocks for up to five seconds.
+  Result<> register_now();
+  // Whether this file of the folder is its own socket.
+  bool owns(std::string_view file) const { return file == socket_name_ && bound(); }
+
+ private:
+  class Service;
+
+  bool bound() const;
+
+  std::string folder_;
+  std::string resource_name_;
+  std::string socket_name_;
+  const kube_api::PluginOptions& options_;
+  std::string own_identity_;
+  std::string kubelet_identity_;
+  std::unique_ptr<Service> service_;
+};
+
+}  // namespace gpuwitness::device_plugin

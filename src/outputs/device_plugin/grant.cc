@@ -1,0 +1,104 @@
+#include "outputs/device_plugin/grant.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "platform/os/files.h"
+
+namespace gpuwitness::device_plugin {
+namespace {
+
+constexpr std::string_view kListFolder = "/var/run/nvidia-container-devices";
+
+// One for each GPU or MIG device, in the node's order.
+Result<std::vector<const Device*>> distinct_devices(const Resource& resource, const std::vector<std::string>& ids) {
+  std::map<std::string_view, const Device*> by_uuid;
+  for (const std::string& id : ids) {
+    const Device* device = resource.find(id);
+    if (device == nullptr) return fail("{} is no device of {} on this node", printable(id, 100), resource.name);
+    if (!device->healthy) {
+      return fail("{} has just left service; gpuwitness status on the node says why", resource.gpus[device->gpu].name);
+    }
+    by_uuid.emplace(device->uuid, device);
+  }
+  std::vector<const Device*> devices;
+  devices.reserve(by_uuid.size());
+  for (const auto& [uuid, device] : by_uuid) devices.push_back(device);
+  std::ranges::sort(devices);
+  return devices;
+}
+
+std::string told_name(const Resource& resource, const Device& device, const kube_api::PluginOptions& options) {
+  const std::optional<int> index = resource.gpus[device.gpu].index;
+  if (!options.by_index || !index) return device.uuid;
+  return device.mig_index ? fmt::format("{}:{}", *index, *device.mig_index) : std::to_string(*index);
+}
+
+void add_names(const std::vector<std::string>& names, const kube_api::PluginOptions& options, Grant& out) {
+  using enum kube_api::ListStrategy;
+  // Under CDI alone it must still be set: CUDA images say "all".
+  std::string& visible = out.variables["NVIDIA_VISIBLE_DEVICES"] = "void";
+  if (options.strategies.contains(kEnvvar)) visible = join(names, ",");
+  if (options.strategies.contains(kVolumeMounts)) {
+    visible = kListFolder;
+    for (const std::string& one : names) out.mounts.push_back({os::join_path(kListFolder, one), "/dev/null"});
+  }
+  std::vector<std::string> qualified;
+  qualified.reserve(names.size());
+  for (const std::string& one : names) qualified.push_back(fmt::format("{}={}", options.cdi_kind, one));
+  if (options.strategies.contains(kCdiAnnotations)) {
+    // A container with two resources gets two annotations, whose keys must differ.
+    const std::string list = join(qualified, ",");
+    out.annotations[fmt::format("cdi.k8s.io/gpuwitness_{:016x}", stable_hash(list))] = list;
+  }
+  if (options.strategies.contains(kCdiCri)) out.cdi_devices = std::move(qualified);
+}
+
+// They keep a container's access when its cgroup is rewritten. A driver container has the nodes in its own /dev.
+void add_device_nodes(const std::set<int>& minors, const kube_api::PluginOptions& options, Grant& out) {
+  const std::string& host_root = options.host_root;
+  const std::string root = os::exists(host_root + options.driver_root + "/dev/nvidiactl") ? options.driver_root : "";
+  std::vector<std::string> nodes = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
+                                    "/dev/nvidia-modeset"};
+  for (const int minor : minors) nodes.push_back(fmt::format("/dev/nvidia{}", minor));
+  for (const std::string& node : nodes) {
+    const std::string on_host = root + node;
+    if (os::exists(host_root + on_host)) out.device_nodes.push_back({node, on_host});
+  }
+}
+
+}  // namespace
+
+Result<Grant> grant(const Resource& resource, const std::vector<std::string>& ids,
+                    const kube_api::PluginOptions& options) {
+  const auto devices = distinct_devices(resource, ids);
+  if (!devices) return pass_on(devices);
+  if (devices->empty()) return fail("no device of {} was asked for", resource.name);
+  Grant out;
+  if (resource.by_memory()) {
+    if (devices->size() > 1) {
+      return fail(
+          "no single GPU of this node has {} GiB free, and a request for {} cannot span GPUs; ask for less, "
+          "or run the pod on another node",
+          ids.size(), resource.name);
+    }
+    const Device& device = *devices->front();
+    if (const auto index = resource.gpus[device.gpu].index)
+      out.variables["ALIYUN_COM_GPU_MEM_IDX"] = std::to_string(*index);
+    out.variables["ALIYUN_COM_GPU_MEM_CONTAINER"] = std::to_string(ids.size());
+    out.variables["ALIYUN_COM_GPU_MEM_DEV"] =
+        std::to_string(std::ranges::count(resource.devices, device.gpu, &Device::gpu));
+  }
+  std::vector<std::string> names;
+  std::set<int> minors;
+  for (const Device* device : *devices) {
+    names.push_back(told_name(resource, *device, options));
+    if (const auto minor = resource.gpus[device->gpu].minor) minors.insert(*minor);
+  }
+  add_names(names, options, out);
+  const bool only_cdi = *options.strategies.begin() >= kube_api::ListStrategy::kCdiAnnotations;
+  if (options.device_specs && !only_cdi) add_device_nodes(minors, options, out);
+  return out;
+}
+
+}  // namespace gpuwitness::device_plugin

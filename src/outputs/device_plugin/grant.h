@@ -1,0 +1,25 @@
+// What a container is told of its GPUs. It only names them: NVIDIA's toolkit or a CDI runtime does the rest.
+#pragma once
+
+#include "outputs/device_plugin/offer.h"
+
+namespace gpuwitness::device_plugin {
+
+struct Grant {
+  struct Path {
+    std::string in_container;
+    std::string on_host;
+  };
+
+  std::map<std::string, std::string> variables;
+  std::vector<Path> mounts;
+  std::vector<Path> device_nodes;
+  std::map<std::string, std::string> annotations;
+  std::vector<std::string> cdi_devices;
+};
+
+// An error becomes the message of the failed pod. It asks no driver, and looks only at which device nodes exist.
+Result<Grant> grant(const Resource& resource, const std::vector<std::string>& ids,
+                    const kube_api::PluginOptions& options);
+
+}  // namespace gpuwitness::device_plugin

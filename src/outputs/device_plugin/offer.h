@@ -1,0 +1,60 @@
+// The devices that the kubelet is offered: a view of the report.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/report.h"
+#include "platform/kube_api/options.h"
+
+namespace gpuwitness::device_plugin {
+
+constexpr std::string_view kMemoryResource = "aliyun.com/gpu-mem";
+
+// One GPU, as far as handing it out depends on it.
+struct OfferedGpu {
+  Pci pci;
+  std::string name;  // for people
+  std::optional<int> index;
+  std::optional<int> minor;
+  std::optional<int> numa_node;
+  std::map<Pci, std::string> paths;
+  bool last_choice = false;  // it has an open incident, or keeps memory that no pod accounts for
+
+  bool operator==(const OfferedGpu&) const = default;
+};
+
+// A GPU, a MIG device, or a share of either.
+struct Device {
+  std::string id;    // for the kubelet
+  std::string uuid;  // of the GPU or MIG device
+  std::optional<int> mig_index;
+  size_t gpu = 0;  // in Resource::gpus
+  bool healthy = false;
+
+  bool operator==(const Device&) const = default;
+};
+
+struct Resource {
+  std::string name;
+  std::vector<OfferedGpu> gpus;
+  std::vector<Device> devices;
+
+  bool operator==(const Resource&) const = default;
+  bool by_memory() const { return name == kMemoryResource; }
+  // Null if there is none.
+  const Device* find(std::string_view id) const;
+};
+
+struct Offer {
+  std::map<std::string, Resource> resources;
+  std::string problem;  // why some GPU is left out
+};
+
+Offer make_offer(const Report& report, const kube_api::PluginOptions& options);
+
+// The UUID in a device's id, without the number of its share.
+std::string_view uuid_in(std::string_view id);
+
+}  // namespace gpuwitness::device_plugin

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "outputs/device_plugin/offer.h"
+
+namespace gpuwitness::device_plugin {
+
+// Which `size` of the `available` ids a container should get, beginning with those that it must. It never fails, as
+// that would fail the pod for good; where there is no good choice it gives fewer, and the kubelet picks the rest.
+std::vector<std::string> prefer(const Resource& resource, const std::vector<std::string>& available,
+                                const std::vector<std::string>& required, size_t size);
+
+}  // namespace gpuwitness::device_plugin

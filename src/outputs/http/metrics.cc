@@ -1,0 +1,228 @@
+#include "outputs/http/metrics.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "outputs/compat/metrics.h"
+#include "outputs/http/reading_metrics.h"
+#include "platform/net/exposition.h"
+
+namespace gpuwitness::http {
+namespace {
+
+constexpr Duration kClosedShownFor = 1h;
+
+std::string label(const std::optional<int>& number) { return number ? std::to_string(*number) : ""; }
+std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""; }
+
+double level(Health health) { return health == Health::kUnhealthy ? 2 : health == Health::kDegraded ? 1 : 0; }
+
+void write_withdrawn(net::Exposition& out, const outputs::View& view) {
+  const Report& report = *view.report;
+  out.family("gpuwitness_gpu_withdrawn", "gauge",
+             "Only while a GPU is out of service: when the incident behind that opened, in Unix seconds.");
+  for (const GpuReport& gpu : report.gpus) {
+    const auto cause = std::ranges::find(report.incidents, gpu.withdrawn_by, &Incident::id);
+    if (gpu.in_service || cause == report.incidents.end()) continue;
+    out.sample({{"pci", gpu.pci.text()},
+                {"uuid", gpu.uuid},
+                {"kind", name(cause->kind)},
+                {"code", label(cause->code)},
+                {"model", gpu.model},
+                {"driver", view.driver},
+                {"own", cause->pci == gpu.pci ? "true" : "false"}},
+               seconds(cause->opened.time_since_epoch()));
+  }
+}
+
+void write_health(net::Exposition& out, const outputs::View& view) {
+  const Report& report = *view.report;
+  out.family("gpuwitness_gpu_health", "gauge", "0 healthy, 1 degraded, 2 unhealthy; absent while unknown.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.health != Health::kUnknown) out.sample({{"pci", gpu.pci.text()}}, level(gpu.health));
+  }
+  for (const Pci& pci : report.retired) out.sample({{"pci", pci.text()}}, 0);
+
+  out.family("gpuwitness_node_health", "gauge", "As gpuwitness_gpu_health, for the incidents that are no GPU's.");
+  if (report.node_health != Health::kUnknown) out.sample({}, level(report.node_health));
+
+  out.family("gpuwitness_gpu_in_service", "gauge", "1 while the GPU may be given new work.");
+  for (const GpuReport& gpu : report.gpus) out.sample({{"pci", gpu.pci.text()}}, gpu.in_service ? 1 : 0);
+
+  out.family("gpuwitness_gpu_info", "gauge", "The card at each address.");
+  for (const GpuReport& gpu : report.gpus) {
+    out.sample({{"pci", gpu.pci.text()},
+                {"gpu", label(gpu.index)},
+                {"uuid", gpu.uuid},
+                {"model", gpu.model},
+                {"driver", view.driver}},
+               1);
+  }
+}
+
+void write_workloads(net::Exposition& out, const Report& report) {
+  out.family("gpuwitness_gpu_workload", "gauge", "1 for each container that holds the GPU or a share of it.");
+  for (const GpuReport& gpu : report.gpus) {
+    for (const Workload& one : gpu.workloads) {
+      out.sample({{"pci", gpu.pci.text()},
+                  {"workload_namespace", one.space},
+                  {"workload_pod", one.pod},
+                  {"workload_container", one.container},
+                  {"owner_kind", one.owner_kind},
+                  {"owner", one.owner}},
+                 1);
+    }
+  }
+  out.family("gpuwitness_gpu_leftover_memory_bytes", "gauge", "Memory in use on a GPU that no workload holds.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.leftover_memory_mib) out.sample({{"pci", gpu.pci.text()}}, *gpu.leftover_memory_mib * 1024 * 1024);
+  }
+}
+
+// Two incidents can have the same labels, and a series must not appear twice.
+void write_incidents(net::Exposition& out, const outputs::View& view) {
+  out.family("gpuwitness_incident", "gauge",
+             "1 while open. Its labels can change: describe alerts with it, never raise them.");
+  std::set<std::tuple<EventKey, std::optional<int>, std::string_view, Health, Action, bool>> written;
+  for (const Incident& one : view.report->incidents) {
+    const EventKey key{one.kind, one.code, one.pci};
+    if (!written.emplace(key, one.index, one.uuid, one.severity, one.action, one.drill).second) continue;
+    out.sample({{"pci", label(one.pci)},
+                {"gpu", label(one.index)},
+                {"uuid", one.uuid},
+                {"kind", name(one.kind)},
+                {"code", label(one.code)},
+                {"severity", name(one.severity)},
+                {"action", name(one.action)},
+                {"drill", one.drill ? "true" : "false"}},
+               1);
+  }
+
+  out.family("gpuwitness_incident_opened", "gauge", "When an open incident opened, in Unix seconds.");
+  // One series to a key, as queries join on it. A real incident goes before a drill.
+  std::map<EventKey, const Incident*> earliest;
+  for (const Incident& one : view.report->incidents) {
+    const Incident*& first = earliest[{one.kind, one.code, one.pci}];
+    if (first == nullptr || (first->drill && !one.drill)) first = &one;
+  }
+  for (const auto& [key, first] : earliest) {
+    out.sample({{"pci", label(key.pci)},
+                {"kind", name(key.kind)},
+                {"code", label(key.code)},
+                {first->drill ? "drill" : "", "true"}},
+               seconds(first->opened.time_since_epoch()));
+  }
+
+  out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");
+  std::map<std::tuple<EventKey, ClosedBy, bool>, Time> latest;
+  for (const Incident& one : *view.closed) {
+    if (!one.closed || !one.closed_by || view.report->at - *one.closed > kClosedShownFor) continue;
+    latest[{{one.kind, one.code, one.pci}, *one.closed_by, one.drill}] = *one.closed;
+  }
+  for (const auto& [labels, closed] : latest) {
+    const auto& [key, closed_by, drill] = labels;
+    out.sample({{"pci", label(key.pci)},
+                {"kind", name(key.kind)},
+                {"code", label(key.code)},
+                {"closed_by", name(closed_by)},
+                {drill ? "drill" : "", "true"}},
+               seconds(closed.time_since_epoch()));
+  }
+}
+
+void write_sources(net::Exposition& out, const Report& report) {
+  out.family("gpuwitness_replay", "gauge", "1 if all of this is a replay and no measurement.");
+  out.sample({}, report.replay ? 1 : 0);
+  out.family("gpuwitness_paused", "gauge", "1 while the operator has paused observation.");
+  out.sample({}, report.paused_until ? 1 : 0);
+  out.family("gpuwitness_admission_fallback", "gauge",
+             "1 while observation fails, and only the qualified profile is offered.");
+  out.sample({}, report.admission == Admission::kQualifiedProfileOnly ? 1 : 0);
+
+  out.family("gpuwitness_source_up", "gauge", "1 while a source works.");
+  for (const SourceReport& source : report.sources) out.sample({{"source", source.name}}, source.up ? 1 : 0);
+
+  out.family("gpuwitness_kernel_events_total", "counter",
+             "Kernel events, without drills. For graphs, never for alerts.");
+  for (const auto& [key, count] : report.event_counts) {
+    out.sample({{"pci", label(key.pci)}, {"kind", name(key.kind)}, {"code", label(key.code)}},
+               static_cast<double>(count));
+  }
+
+  out.family("gpuwitness_kernel_records_lost_total", "counter",
+             "Records that the kernel overwrote before they were read.");
+  out.sample({}, static_cast<double>(report.records_lost));
+}
+
+void write_host(net::Exposition& out, const Report& report) {
+  out.family("gpuwitness_check_passing", "gauge",
+             "1 or 0 for each check of the fabric and the host that applies here.");
+  for (const CheckReport& one : report.checks) {
+    if (one.state <= CheckReport::State::kFailing)
+      out.sample({{"check", name(one.check)}}, one.state == CheckReport::State::kPassing ? 1 : 0);
+  }
+  if (!report.host) return;
+  const auto write = [&](std::string_view metric, std::string_view help, std::optional<double> (*value)(const Port&)) {
+    out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
+    for (const Port& port : report.host->ports) {
+      if (const auto number = value(port))
+        out.sample({{"device", port.device}, {"port", std::to_string(port.number)}, {"link_layer", port.link_layer}},
+                   *number);
+    }
+  };
+  using Value = std::optional<double>;
+  write("gpuwitness_port_up", "1 while an InfiniBand or RoCE port is active.",
+        [](const Port& port) { return port.state.empty() ? Value() : Value(port.up()); });
+  write("gpuwitness_port_rate_bytes_per_second", "The rate of an active port.",
+        [](const Port& port) { return port.rate_gbps ? Value(*port.rate_gbps * 1e9 / 8) : Value(); });
+  write("gpuwitness_port_downed_total", "How often its link went down.",
+        [](const Port& port) { return port.times_downed; });
+  write("gpuwitness_port_errors_total", "Symbol, receive, recovery and integrity errors.",
+        [](const Port& port) { return port.errors; });
+}
+
+void write_all(net::Exposition& out, const outputs::View& view) {
+  write_health(out, view);
+  write_withdrawn(out, view);
+  write_workloads(out, *view.report);
+  write_incidents(out, view);
+  write_sources(out, *view.report);
+  write_readings(out, *view.report);
+  write_channels(out, view.channels);
+  write_host(out, *view.report);
+}
+
+}  // namespace
+
+net::Exposition::Families metric_families() {
+  net::Exposition::Families families;
+  net::Exposition out("", &families);
+  write_all(out, {.report = std::make_shared<const Report>(Report{.host = std::make_shared<const HostSnapshot>()}),
+                  .closed = std::make_shared<const std::vector<Incident>>()});
+  return families;
+}
+
+void write_channels(net::Exposition& out, const std::vector<ChannelStatus>& channels) {
+  const auto write = [&](std::string_view metric, std::string_view help, uint64_t ChannelStatus::* number) {
+    out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
+    for (const ChannelStatus& one : channels) out.sample({{"channel", one.name}}, static_cast<double>(one.*number));
+  };
+  write("gpuwitness_outbox_cards", "Cards that wait to be delivered.", &ChannelStatus::waiting);
+  write("gpuwitness_cards_delivered_total", "Cards delivered, alone or in a digest.", &ChannelStatus::delivered);
+  write("gpuwitness_cards_dropped_total", "Cards given up: refused twice, or pushed out of a full outbox.",
+        &ChannelStatus::dropped);
+  write("gpuwitness_delivery_failures_total", "Attempts that failed.", &ChannelStatus::failures);
+}
+
+std::string render_metrics(const outputs::View& view) {
+  net::Exposition out(view.report->node);
+  write_all(out, view);
+  std::string text = out.take();
+  if (view.compat.gpud) text += compat::gpud_metrics(*view.report);
+  if (view.compat.dcgm) text += compat::dcgm_metrics(*view.report);
+  return text;
+}
+
+}  // namespace gpuwitness::http

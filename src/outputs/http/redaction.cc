@@ -1,0 +1,93 @@
+#include "outputs/http/redaction.h"
+
+#include "outputs/compat/gpud/routes.h"
+#include "platform/net/replies.h"
+
+namespace gpuwitness::http {
+namespace {
+
+constexpr const char* kHidden = "shown only on the node, or with the agent's token";
+
+void redact(Incident& incident) {
+  incident.evidence = kHidden;
+  incident.lines.clear();
+  incident.process.clear();
+  incident.pid.reset();
+  incident.processes.clear();
+  incident.note.clear();
+  incident.by.clear();
+  // These name a mount's path or its server.
+  const bool of_a_mount = incident.check == Check::kDisks || incident.check == Check::kMounts;
+  if (of_a_mount) incident.summary = "A disk or mount is full, has turned read-only, or does not answer";
+  if (of_a_mount || incident.kind == Kind::kNfs) incident.subject.clear();
+}
+
+void redact(EventRecord& event) {
+  event.line = kHidden;
+  event.process.clear();
+  event.pid.reset();
+}
+
+void redact(Change& change) {
+  if (change.reading == "boot") change.from = change.to = std::string("a boot");
+}
+
+// Only what the routes need to tell a component's state.
+HostSnapshot without_details(const HostSnapshot& host) {
+  return {.machine = {.architecture = host.machine.architecture,
+                      .cpu_model = host.machine.cpu_model,
+                      .cpu_vendor = host.machine.cpu_vendor,
+                      .cpus = host.machine.cpus,
+                      .memory_bytes = host.machine.memory_bytes,
+                      .booted = host.machine.booted},
+          .ports = host.ports,
+          .parts = host.parts};
+}
+
+void redact(Report& report) {
+  report.redacted = true;
+  report.boot.clear();
+  for (Incident& incident : report.incidents) redact(incident);
+  for (GpuReport& gpu : report.gpus) {
+    gpu.processes.clear();
+    gpu.serial.clear();
+    // The reason can quote the path of nvidia-smi.
+    for (Reading& reading : gpu.readings.all) {
+      if (reading.reason.find('/') != std::string::npos) reading.reason = kHidden;
+    }
+  }
+  for (GpuCard& card : report.cards) card.serial.clear();
+  for (SourceReport& source : report.sources) {
+    if (!source.problem.empty()) source.problem = kHidden;
+  }
+  if (report.host) report.host = std::make_shared<const HostSnapshot>(without_details(*report.host));
+}
+
+template <class T>
+void redact_all(std::shared_ptr<const std::vector<T>>& shared, bool needed) {
+  auto copy = std::make_shared<std::vector<T>>(needed ? *shared : std::vector<T>());
+  for (T& item : *copy) redact(item);
+  shared = std::move(copy);
+}
+
+}  // namespace
+
+bool is_trusted(const net::HttpRequest& request, const std::string& token) {
+  return request.local || request.from_loopback || (!token.empty() && net::has_token(request, token));
+}
+
+outputs::View redacted(outputs::View view, const net::HttpRequest& request) {
+  auto report = std::make_shared<Report>(*view.report);
+  redact(*report);
+  view.report = std::move(report);
+  const bool needs_history = !compat::is_trigger(request) && request.path != "/api/v1/report";
+  redact_all(view.closed, needs_history);
+  redact_all(view.events, needs_history);
+  redact_all(view.changes, needs_history);
+  for (ChannelStatus& channel : view.channels) {
+    if (!channel.problem.empty()) channel.problem = kHidden;
+  }
+  return view;
+}
+
+}  // namespace gpuwitness::http

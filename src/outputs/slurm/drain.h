@@ -1,0 +1,49 @@
+// Keeps a node's state in Slurm in step with the report. It never touches a reason that is not its own.
+#pragma once
+
+#include <functional>
+
+#include "model/report.h"
+#include "platform/os/subprocess.h"
+
+namespace gpuwitness::slurm {
+
+struct Options {
+  std::string scontrol = "scontrol";
+  std::string node;
+  bool act = false;
+};
+
+// It stands in scontrol's arguments, where ALL or a range would mean many nodes.
+Result<> check_node_name(const std::string& node);
+
+struct ShownNode {
+  std::string state;
+  std::string reason;
+};
+// The output of scontrol show node.
+ShownNode read_shown_node(std::string_view text);
+
+// The reason to drain with; empty if every GPU is in service.
+std::string drain_reason(const Report& report);
+
+// Whether the incident with this id has closed.
+using HasClosed = std::function<bool(const std::string& id)>;
+
+// Not thread-safe.
+class Drain {
+ public:
+  explicit Drain(Options options, int cancel_fd = -1) : options_(std::move(options)), subprocess_(cancel_fd) {}
+
+  // Asks Slurm, and drains or resumes the node if that is due. It blocks for up to 40 seconds.
+  Result<SlurmOutcome> reconcile(const Report& report, const HasClosed& has_closed);
+
+ private:
+  Result<std::string> scontrol(const std::vector<std::string>& words);
+  Result<SlurmOutcome> update(SlurmOutcome::Step step, const std::string& reason);
+
+  Options options_;
+  os::Subprocess subprocess_;
+};
+
+}  // namespace gpuwitness::slurm

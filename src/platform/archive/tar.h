@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+
+namespace gpuwitness::archive {
+
+struct Member {
+  std::string path;
+  std::string content;
+};
+
+Result<std::string> tar(const std::vector<Member>& members, Time at);
+
+}  // namespace gpuwitness::archive

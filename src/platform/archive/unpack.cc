@@ -1,0 +1,229 @@
+#include "platform/archive/unpack.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "base/text.h"
+#include "platform/archive/utf16.h"
+#include "platform/os/files.h"
+
+namespace gpuwitness::archive {
+namespace {
+
+constexpr int kMostLayers = 6;
+constexpr uint64_t kMostMembers = 100000;
+// Real logs shrink to between a tenth and a hundredth. Up to the first size, any ratio is borne.
+constexpr uint64_t kHarmlessSize = 1 << 30;
+constexpr uint64_t kLargestRatio = 1000;
+constexpr size_t kInputSize = 65536;
+
+enum class Packing : uint8_t { kNone, kGzip, kXz, kZstd, kBzip2, kTar };
+
+Packing packing_of(std::string_view start) {
+  if (start.starts_with("\x1f\x8b")) return Packing::kGzip;
+  if (start.starts_with("\xfd"
+                        "7zXZ"))
+    return Packing::kXz;
+  if (start.starts_with("\x28\xb5\x2f\xfd") || start.starts_with("\x50\x2a\x4d\x18")) return Packing::kZstd;
+  if (start.starts_with("BZh") && start.size() > 3 && is_digit(start[3])) return Packing::kBzip2;
+  if (start.size() >= kSignatureSize && start.substr(257, 5) == "ustar" && contains(start, {"\0", 1})) {
+    return Packing::kTar;
+  }
+  return Packing::kNone;
+}
+
+// zlib and not libarchive, which does not notice a wrong gzip checksum.
+class GzipStream : public Stream {
+ public:
+  explicit GzipStream(Stream& source) : source_(source) { inflateInit2(&zlib_, 16 + MAX_WBITS); }
+  ~GzipStream() override { inflateEnd(&zlib_); }
+
+  Result<size_t> read(std::span<char> buffer) override {
+    zlib_.next_out = reinterpret_cast<Bytef*>(buffer.data());
+    zlib_.avail_out = static_cast<uInt>(buffer.size());
+    while (zlib_.avail_out == buffer.size()) {
+      if (damaged_) return fail("damaged gzip data ({})", zlib_.msg != nullptr ? zlib_.msg : "cannot unpack");
+      if (zlib_.avail_in == 0 && !more_output_) {
+        auto size = source_.read(input_);
+        if (size && *size == 0 && in_member_) return fail("the gzip data is cut off");
+        if (!size || *size == 0) return size;
+        zlib_.next_in = reinterpret_cast<Bytef*>(input_.data());
+        zlib_.avail_in = static_cast<uInt>(*size);
+      }
+      step();
+    }
+    return buffer.size() - zlib_.avail_out;
+  }
+
+ private:
+  void step() {
+    if (!in_member_) {
+      for (; zlib_.avail_in > 0 && *zlib_.next_in == 0; --zlib_.avail_in) ++zlib_.next_in;  // padding
+      if (zlib_.avail_in == 0) return;
+      inflateReset(&zlib_);
+    }
+    const int status = inflate(&zlib_, Z_NO_FLUSH);
+    in_member_ = status != Z_STREAM_END;
+    more_output_ = in_member_ && zlib_.avail_out == 0;
+    damaged_ = status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR;
+  }
+
+  Stream& source_;
+  z_stream zlib_{};
+  std::vector<char> input_ = std::vector<char>(kInputSize);
+  bool in_member_ = false;
+  bool more_output_ = false;
+  bool damaged_ = false;
+};
+
+// One layer that libarchive undoes. It reads as the content of the current member.
+class ArchiveStream : public Stream {
+ public:
+  ArchiveStream(Stream& source, Packing packing) : source_(source) {
+    ::archive* reader = reader_.get();
+    if (packing == Packing::kTar) {
+      archive_read_support_format_tar(reader);
+      archive_read_set_format_option(reader, "tar", "read_concatenated_archives", "1");
+    } else {
+      archive_read_support_format_raw(reader);
+      archive_read_support_format_empty(reader);
+    }
+    if (packing == Packing::kXz) archive_read_support_filter_xz(reader);
+    if (packing == Packing::kZstd) archive_read_support_filter_zstd(reader);
+    if (packing == Packing::kBzip2) archive_read_support_filter_bzip2(reader);
+    // A file cut within its signature is not recognised, and would pass through as it is.
+    opened_ = archive_read_open(reader, this, nullptr, refill, nullptr) == ARCHIVE_OK &&
+              (packing == Packing::kTar || archive_filter_count(reader) > 1);
+  }
+
+  // The name of the next regular file; nothing at the end.
+  Result<std::optional<std::string>> next() {
+    if (!opened_) return failure();
+    while (true) {
+      archive_entry* entry = nullptr;
+      const int status = archive_read_next_header(reader_.get(), &entry);
+      if (status == ARCHIVE_EOF) return std::nullopt;
+      if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return failure();
+      const char* path = archive_entry_pathname(entry);
+      if (archive_entry_filetype(entry) == AE_IFREG) return path != nullptr ? printable(path, 300) : "?";
+    }
+  }
+
+  Result<size_t> read(std::span<char> buffer) override {
+    const la_ssize_t size = archive_read_data(reader_.get(), buffer.data(), buffer.size());
+    if (size < 0) return failure();
+    return static_cast<size_t>(size);
+  }
+
+ private:
+  static la_ssize_t refill(::archive* /*reader*/, void* data, const void** block) {
+    auto& self = *static_cast<ArchiveStream*>(data);
+    const auto size = self.source_.read(self.input_);
+    if (!size) self.source_error_ = size.error();
+    *block = self.input_.data();
+    return size ? static_cast<la_ssize_t>(*size) : -1;
+  }
+
+  tl::unexpected<Error> failure() {
+    if (source_error_) return tl::unexpected(*source_error_);
+    const char* reason = archive_error_string(reader_.get());
+    return fail("the archive is cut off or damaged ({})", printable(reason != nullptr ? reason : "cannot unpack"));
+  }
+
+  Stream& source_;
+  std::vector<char> input_ = std::vector<char>(kInputSize);
+  std::optional<Error> source_error_;
+  std::unique_ptr<::archive, int (*)(::archive*)> reader_{archive_read_new(), archive_read_free};
+  bool opened_ = false;
+};
+
+struct Totals {
+  uint64_t stored = 0;
+  uint64_t unpacked = 0;  // of all layers
+  uint64_t members = 0;
+};
+
+// Counts what passes into `count`, one of `totals`, and ends a bomb.
+class MeteredStream : public Stream {
+ public:
+  MeteredStream(Stream& source, uint64_t& count, const Totals& totals)
+      : source_(source), count_(count), totals_(totals) {}
+
+  Result<size_t> read(std::span<char> buffer) override {
+    if (totals_.unpacked > std::max(kHarmlessSize, totals_.stored * kLargestRatio))
+      return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kLargestRatio);
+    auto size = source_.read(buffer);
+    count_ += size.value_or(0);
+    return size;
+  }
+
+ private:
+  Stream& source_;
+  uint64_t& count_;
+  const Totals& totals_;
+};
+
+Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals,
+                      const MemberVisitor& visit) {
+  if (layers > kMostLayers) return fail("it is packed more than {} times over", kMostLayers);
+  MeteredStream metered(source, layers == 0 ? totals.stored : totals.unpacked, totals);
+  PeekedStream stream(metered, kSignatureSize);
+  const Packing packing = packing_of(stream.start());
+  if (packing == Packing::kNone) {
+    const auto order = detect_utf16(stream.start());
+    if (!order) return visit(member, stream);
+    Utf16Stream text(stream, *order);
+    return visit(member, text);
+  }
+  if (packing == Packing::kGzip) {
+    GzipStream inner(stream);
+    return unpack_layer(inner, member, layers + 1, totals, visit);
+  }
+  ArchiveStream inner(stream, packing);
+  while (true) {
+    const auto next = inner.next();
+    if (!next) return pass_on(next);
+    const auto& path = *next;
+    if (!path) return {};
+    if (++totals.members > kMostMembers) return fail("it holds more than {} files; unpack it first", kMostMembers);
+    const std::string name = packing != Packing::kTar ? member : member.empty() ? *path : member + ":" + *path;
+    if (auto visited = unpack_layer(inner, name, layers + 1, totals, visit); !visited) return visited;
+  }
+}
+
+}  // namespace
+
+Result<> unpack(Stream& source, const MemberVisitor& visit) {
+  Totals totals;
+  return unpack_layer(source, "", 0, totals, visit);
+}
+
+bool is_packed(std::string_view start) { return packing_of(start) != Packing::kNone || detect_utf16(start); }
+
+Result<std::string> read_text_file(const std::string& path, size_t limit) {
+  const auto fd = os::open_for_reading(path);
+  if (!fd) return pass_on(fd);
+  FdStream file(fd->get());
+  std::string text;
+  const auto read = unpack(file, [&](const std::string&, Stream& content) -> Result<> {
+    std::vector<char> buffer(kInputSize);
+    while (text.size() <= limit) {
+      const auto size = content.read(buffer);
+      if (!size) return pass_on(size);
+      if (*size == 0) return {};
+      text.append(buffer.data(), *size);
+    }
+    return fail("it is larger than {} KiB", limit >> 10);
+  });
+  if (!read) return fail("cannot read {}: {}", printable(path), read.error().message);
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
+}  // namespace gpuwitness::archive

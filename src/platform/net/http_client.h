@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "base/time.h"
+#include "platform/net/http.h"
+#include "platform/net/url.h"
+
+namespace gpuwitness::net {
+
+struct Outgoing {
+  std::string method = "GET";
+  Url url;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+  std::string authorities;  // a file of the only certificates to trust; empty: $SSL_CERT_FILE or the system's
+  bool may_use_proxy = true;
+};
+
+// One request, blocking for up to `timeout` after the name is resolved. It verifies certificates, honours the proxy
+// variables, and follows no redirect. An error names the host at most. Thread-safe.
+Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout);
+
+inline Result<HttpResponse> post(const Url& url, std::string_view content_type, const std::string& body,
+                                 Duration timeout) {
+  return send({"POST", url, {{"Content-Type", std::string(content_type)}}, body}, timeout);
+}
+
+}  // namespace gpuwitness::net

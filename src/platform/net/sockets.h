@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "platform/net/http.h"
+#include "platform/os/fd.h"
+#include "platform/os/retry_window.h"
+
+namespace gpuwitness::net {
+
+struct Address {
+  std::string host;  // empty: every address
+  uint16_t port = 0;
+
+  std::string text() const;
+  bool is_loopback() const { return host == "localhost" || host == "::1" || host.starts_with("127."); }
+};
+
+// HOST:PORT, [IPV6]:PORT or :PORT.
+std::optional<Address> parse_address(std::string_view text);
+
+// Port 0 picks a free one, which is written back to `address`. One that is in use is waited for.
+Result<os::Fd> listen_tcp(Address& address, os::Patience patience = os::Patience());
+// Replaces the socket file at `path` with one that only this user can open. Call it before starting a thread.
+Result<os::Fd> listen_unix(const std::string& path);
+
+// Whether a process listens there: the file alone outlives a killed one. Nothing if this user may not find out.
+// It never blocks.
+std::optional<bool> has_listener(const std::string& path);
+
+// One HTTP request to a server of ours on a Unix socket. It blocks for up to `timeout` at each step.
+Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);
+
+}  // namespace gpuwitness::net

@@ -1,0 +1,53 @@
+// Small blocking file operations. Errors read "cannot VERB PATH: REASON".
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "platform/os/fd.h"
+
+namespace gpuwitness::os {
+
+std::string error_text(int error_number);
+// "cannot `verb` `path`: " and the text of errno.
+tl::unexpected<Error> system_failure(std::string_view verb, std::string_view path);
+
+std::string join_path(std::string_view folder, std::string_view name);
+std::string parent_of(std::string_view path);
+std::string base_name(std::string_view path);
+bool exists(const std::string& path);
+// Like exists(), but a symbolic link counts wherever it leads.
+bool has_entry(const std::string& path);
+// Differs between a file and one made later in its place; empty if there is none.
+std::string file_identity(const std::string& path);
+bool is_folder(const std::string& path);
+
+Result<Fd> open_for_reading(const std::string& path, int more_flags = 0);
+// Up to `limit` bytes from the start of a file.
+Result<std::string> read_start(const std::string& path, size_t limit);
+// The trimmed content of a small file in sysfs or procfs; nothing if it is absent, unreadable or empty.
+std::optional<std::string> read_value(const std::string& path);
+// Both are empty if there is none.
+std::string link_target(const std::string& path);
+std::string real_path(const std::string& path);
+// The last part of a symbolic link's target; empty if there is none.
+std::string link_name(const std::string& path);
+// Sorted, without "." and "..".
+Result<std::vector<std::string>> list_folder(const std::string& path);
+Result<> make_folders(const std::string& path, mode_t mode);
+// Readers see the old content or the new, never a part.
+Result<> replace_file(const std::string& path, std::string_view content, mode_t mode = 0666);
+// Leaves errno set when it returns false.
+bool write_all(int fd, std::string_view data);
+
+std::optional<std::string> environment(const std::string& variable);
+std::string host_name();
+// Empty if its file under `host_root` is absent.
+std::string boot_id(const std::string& host_root);
+// The first executable file called `name` in a folder of $PATH.
+std::optional<std::string> find_program(std::string_view name);
+
+}  // namespace gpuwitness::os

@@ -1,0 +1,122 @@
+// The journal, through the node's own journalctl: libsystemd cannot be linked statically.
+#include <utility>
+
+#include "base/text.h"
+#include "platform/os/clock.h"
+#include "platform/os/event.h"
+#include "platform/os/subprocess.h"
+#include "sources/kernel_log/live/source.h"
+#include "sources/kernel_log/parser/journal_entry.h"
+#include "sources/kernel_log/parser/line_reader.h"
+#include "sources/kernel_log/parser/parser.h"
+
+namespace gpuwitness::kernel_log {
+namespace {
+
+constexpr Duration kTimeout = 20s;
+constexpr Duration kRetry = 2s;
+
+std::vector<std::string> journalctl(std::initializer_list<std::string> more) {
+  std::vector<std::string> argv = {"journalctl", "-k", "-b", "-o", "json", "--all", "--no-pager"};
+  argv.insert(argv.end(), more);
+  return argv;
+}
+
+std::optional<JournalEntry> last_entry(std::string_view text) {
+  text = trim(text);
+  return parse_journal_entry(text.substr(text.rfind('\n') + 1));
+}
+
+class JournalSource : public Source {
+ public:
+  explicit JournalSource(const LogPosition& from) : position_(kernel_position("journal", from)) {
+    if (position_.cursor.empty()) read_elsewhere_until_ = position_.kernel_time_us;
+  }
+
+  Result<bool> read(const std::string& /*boot*/, const Deliver& deliver) override {
+    if (!follower_) {
+      if (const auto started = start(); !started) return pass_on(started);
+    }
+    archive::FdStream stream(follower_->out.get());
+    const auto read = lines_.read(stream, [&](std::string_view block) { return take_block(block, deliver); });
+    os::drain(follower_->err, complaints_, os::Subprocess::kMostOutput);
+    if (complaints_.size() > 4096) complaints_.erase(0, complaints_.size() - 4096);
+    if (read && !stream.ended()) {
+      if (end_cursor_.empty()) backlog_ = false;
+      return end_cursor_.empty();
+    }
+    follower_->kill();
+    os::wait_for_input({follower_->ended.get()}, 1s);
+    follower_.reset();
+    return fail("cannot read the journal: journalctl ended{}", reason(complaints_));
+  }
+
+  int fd() const override { return follower_ ? follower_->out.get() : -1; }
+  Duration patience() const override { return follower_ ? 1min : kRetry; }
+  const LogPosition& position() const override { return position_; }
+  uint64_t lines_read() const override { return parser_.newlines(); }
+  std::string remedy() const override {
+    return "Add the agent's user to the group systemd-journal, or use --kernel-log /dev/kmsg with CAP_SYSLOG.";
+  }
+
+ private:
+  static std::string reason(std::string_view complaints) {
+    return trim(complaints).empty() ? "" : " (" + printable(before(trim(complaints), "\n"), 200) + ")";
+  }
+
+  // A follower never says that it has caught up, so first ask which entry is the newest.
+  Result<> start() {
+    const os::Output newest = subprocess_.run({"journal", journalctl({"-n", "1"})}, kTimeout);
+    if (newest.end == os::Output::End::kFailed) return fail("{}", newest.err);
+    const auto entry = last_entry(newest.out);
+    // Without permission journalctl shows nothing and succeeds. Every real boot has kernel messages.
+    if (!entry) return fail("cannot read the journal: journalctl shows no kernel messages{}", reason(newest.err));
+    end_cursor_ = entry->cursor == position_.cursor ? "" : entry->cursor;
+    auto argv = journalctl({"--follow", "--no-tail"});
+    if (!position_.cursor.empty()) argv.push_back("--after-cursor=" + position_.cursor);
+    auto child = os::Child::start(argv);
+    if (!child) return pass_on(child);
+    follower_.emplace(std::move(*child));
+    lines_.clear();
+    complaints_.clear();
+    return {};
+  }
+
+  bool take_block(std::string_view block, const Deliver& deliver) {
+    Batch batch;
+    parser_.parse(block, [&](KernelEvent& event, const Place& place) {
+      const auto uptime_us = place.prefix.uptime_us;
+      if (uptime_us && *uptime_us <= read_elsewhere_until_) return;
+      const std::string_view cursor = before(after(after(place.text, R"("__CURSOR")"), "\""), "\"");
+      event.at = backlog_ && uptime_us ? moment_of(*uptime_us, os::now()) : os::now();
+      event.backlog = backlog_;
+      event.reread = backlog_ && !resumed_;
+      event.origin = stable_hash(fmt::format("{}/{}/{}", cursor, uptime_us.value_or(0), place.part));
+      batch.add(event);
+    });
+    if (const auto entry = last_entry(block)) {
+      position_.cursor = entry->cursor;
+      position_.kernel_time_us = std::max(position_.kernel_time_us, entry->uptime_us.value_or(0));
+    }
+    if (contains(block, end_cursor_)) end_cursor_.clear();
+    batch.position = position_;
+    return batch.events.empty() || deliver(std::move(batch));
+  }
+
+  LogPosition position_;
+  uint64_t read_elsewhere_until_ = 0;
+  os::Subprocess subprocess_;
+  std::optional<os::Child> follower_;
+  std::string complaints_;
+  std::string end_cursor_;  // empty once it has been read
+  LineReader lines_;
+  Parser parser_;
+  bool backlog_ = true;
+  const bool resumed_ = !position_.cursor.empty() || position_.kernel_time_us > 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_journal_source(const LogPosition& from) { return std::make_unique<JournalSource>(from); }
+
+}  // namespace gpuwitness::kernel_log

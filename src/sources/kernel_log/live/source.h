@@ -1,0 +1,59 @@
+// The live kernel log: the device, a followed file or the journal.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/facts.h"
+#include "model/log_position.h"
+#include "sources/kernel_log/live/batch.h"
+#include "sources/kernel_log/parser/parser.h"
+
+namespace gpuwitness::kernel_log {
+
+// Not thread-safe. Any call may block on a slow file system.
+class Source {
+ public:
+  // Returns whether to go on reading.
+  using Deliver = std::function<bool(Batch)>;
+
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  // Delivers what is new, and tells whether that reached the end of the log. After an error, call it again later.
+  virtual Result<bool> read(const std::string& boot, const Deliver& deliver) = 0;
+  // Readable when there may be news; negative if there is nothing to wait on.
+  virtual int fd() const = 0;
+  // How long to wait on fd() before reading anyway.
+  virtual Duration patience() const { return 1s; }
+  virtual const LogPosition& position() const = 0;
+  virtual uint64_t lines_read() const = 0;
+  // What the operator can do about an error.
+  virtual std::string remedy() const = 0;
+};
+
+// `name` is the value of --kernel-log. It gives null for "none", and opens nothing yet.
+std::unique_ptr<Source> make_source(const std::string& name, const LogPosition& from);
+
+std::unique_ptr<Source> make_kmsg_source(const std::string& path, const LogPosition& from);
+std::unique_ptr<Source> make_file_source(const std::string& path, const LogPosition& from);
+std::unique_ptr<Source> make_pipe_source(const std::string& path);
+std::unique_ptr<Source> make_journal_source(const LogPosition& from);
+
+// For the device and the journal, which show the same records of the running kernel: the part of `stored`
+// that `source` can resume from.
+LogPosition kernel_position(const std::string& source, const LogPosition& stored);
+
+// For a followed file or pipe: an error if its parser has met a fault in a shape that it cannot trust.
+Result<> check_shape(const Parser& parser, const std::string& path);
+
+// When a record was written that the kernel stamped `uptime_us`. The kernel's clock drifts from the wall
+// clock, so only the backlog is dated this way; live records get the time of their arrival.
+Moment moment_of(uint64_t uptime_us, Moment now);
+
+}  // namespace gpuwitness::kernel_log

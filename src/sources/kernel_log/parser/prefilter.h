@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace gpuwitness::kernel_log {
+
+// Finds any of many literals at several gigabytes a second, so that regular expressions see few lines.
+//
+// It looks at four bytes in every seven. A needle of ten bytes or more always covers one such probe, so a
+// table of the four-byte pieces of each needle's start says where a comparison is worthwhile.
+class Prefilter {
+ public:
+  static constexpr size_t kShortestNeedle = 10;
+
+  struct Needle {
+    std::string_view text;  // '#' stands for any digit; must outlive the prefilter
+    size_t tag;
+  };
+
+  explicit Prefilter(std::vector<Needle> needles);
+
+  // The offset of a needle at or after `from`, or npos. Only one that overlaps it can start earlier.
+  size_t find(std::string_view text, size_t from) const;
+  // The tags of all needles in `text`, in rising order and each once.
+  std::vector<size_t> tags_in(std::string_view text) const;
+
+ private:
+  static constexpr size_t kStep = kShortestNeedle - 3;
+  static constexpr int kTableBits = 15;
+
+  struct Piece {
+    uint32_t bytes;
+    uint16_t needle;
+    uint16_t offset;
+  };
+
+  void add_piece(std::array<char, 4> bytes, Piece piece);
+  // Calls `found(offset, needle)` until it returns true.
+  template <class Found>
+  void search(std::string_view text, Found found) const;
+
+  std::vector<Needle> needles_;
+  std::vector<uint8_t> bucket_of_hash_;  // 0: no piece has this hash
+  std::array<std::vector<Piece>, 256> buckets_;
+};
+
+}  // namespace gpuwitness::kernel_log

@@ -1,0 +1,72 @@
+#include "sources/workloads/pod_resources.h"
+
+#include "platform/kube_api/grpc_call.h"
+#include "platform/os/files.h"
+#include "podresources.grpc.pb.h"
+
+namespace gpuwitness::workloads {
+namespace {
+
+using Stub = v1::PodResourcesLister::Stub;
+
+void add(const Workload& workload, const v1::ContainerDevices& entry, std::vector<HandedDevice>& devices) {
+  for (const std::string& id : entry.device_ids())
+    devices.push_back({workload, printable(entry.resource_name(), 320), printable(id, 200)});
+}
+
+}  // namespace
+
+struct PodResources::Connection {
+  std::unique_ptr<Stub> stub;
+};
+
+PodResources::PodResources(const std::string& kubelet_dir)
+    : socket_(os::join_path(kubelet_dir, "pod-resources/kubelet.sock")) {}
+
+PodResources::~PodResources() = default;
+
+bool PodResources::present() const { return os::exists(socket_); }
+
+PodResources::Connection& PodResources::connection() {
+  if (!connection_)
+    connection_ =
+        std::make_unique<Connection>(Connection{v1::PodResourcesLister::NewStub(kube_api::open_channel(socket_))});
+  return *connection_;
+}
+
+tl::unexpected<Error> PodResources::failure(const Error& error) {
+  connection_.reset();
+  return fail("the kubelet at {} does not say which pod has which GPU: {}; check that it runs, and --kubelet-dir",
+              printable(socket_), error.message);
+}
+
+Result<std::vector<HandedDevice>> PodResources::held() {
+  if (!present()) return failure({"there is no such socket"});
+  const auto reply = kube_api::call(*connection().stub, &Stub::List, v1::ListPodResourcesRequest());
+  if (!reply) return failure(reply.error());
+  std::vector<HandedDevice> devices;
+  for (const v1::PodResources& pod : reply->pod_resources()) {
+    for (const v1::ContainerResources& container : pod.containers()) {
+      const Workload workload{printable(pod.namespace_(), 253), printable(pod.name(), 253),
+                              printable(container.name(), 253)};
+      for (const v1::ContainerDevices& entry : container.devices()) add(workload, entry, devices);
+      for (const v1::DynamicResource& claim : container.dynamic_resources()) {
+        for (const v1::ClaimResource& one : claim.claim_resources())
+          devices.push_back({workload, printable(one.driver_name(), 253), printable(one.device_name(), 200), true});
+      }
+    }
+  }
+  return devices;
+}
+
+Result<std::vector<HandedDevice>> PodResources::offered() {
+  if (!present()) return failure({"there is no such socket"});
+  const auto reply =
+      kube_api::call(*connection().stub, &Stub::GetAllocatableResources, v1::AllocatableResourcesRequest());
+  if (!reply) return failure(reply.error());
+  std::vector<HandedDevice> devices;
+  for (const v1::ContainerDevices& entry : reply->devices()) add({}, entry, devices);
+  return devices;
+}
+
+}  // namespace gpuwitness::workloads

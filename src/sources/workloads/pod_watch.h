@@ -1,0 +1,40 @@
+#pragma once
+
+#include <thread>
+
+#include "model/fact_sink.h"
+#include "platform/os/event.h"
+#include "sources/workloads/pod_metadata_cache.h"
+
+namespace gpuwitness::workloads {
+
+// Tells health which pod holds which GPU, from a thread of its own. On a machine without a kubelet it says nothing.
+class PodWatch {
+ public:
+  PodWatch(const kube_api::Options& options, const std::string& node, Tell tell);
+  ~PodWatch() { stop_.raise(); }
+
+  // An incident has opened. Thread-safe.
+  void look_now() { asked_.raise(); }
+
+ private:
+  void run();
+  void look();
+  void publish(bool current);
+
+  Duration every_;
+  bool expected_;
+  Tell tell_;
+  Link kubelet_link_;
+  Link owners_link_;
+  PodResources kubelet_;
+  std::optional<Directory> directory_;
+  std::vector<HandedDevice> devices_;
+  std::optional<Duration> heard_at_;
+  std::optional<Holdings> told_;
+  os::Signal asked_;
+  os::Signal stop_;
+  std::jthread thread_;
+};
+
+}  // namespace gpuwitness::workloads

@@ -20,7 +20,7 @@ Result<std::string> read_secret(const std::string& path) {
 Result<> read_address(std::string_view text, Channel& channel) {
   const auto address = consume(text, "@") ? read_secret(std::string(text)) : std::string(text);
   auto url = address.and_then(net::parse_url);
-  if (!url) return pass_on(url);
+  if (!url) return propagate(url);
   channel.url = std::move(*url);
   std::string_view fragment = channel.url.fragment;
   if (fragment.empty()) return {};

@@ -36,18 +36,19 @@ Pace pace_of(Service service);
 struct Request {
   net::Url url;
   std::string body;
-  size_t cards = 0;  // how many of the first it tells of
+  size_t notifications = 0;  // how many of the first it tells of
 };
-// As many of `cards` as fit one message, and at least one. It is signed for `now`, so make it anew for each attempt.
-Request make_request(const Channel& channel, std::span<const Card> cards, Language language, Time now);
+// As many of `notifications` as fit one message, and at least one. It is signed for `now`, so make it anew for each
+// attempt.
+Request make_request(const Channel& channel, std::span<const Notification> notifications, Language language, Time now);
 
 struct Outcome {
   enum class Result : uint8_t {
     kDelivered,
     kTryAgain,
     kRateLimited,     // for `wait`
-    kMisconfigured,   // the address, secret or bot is wrong; no other card would fare better
-    kContentRefused,  // this card is at fault
+    kMisconfigured,   // the address, secret or bot is wrong; no other notification would fare better
+    kContentRefused,  // this notification is at fault
   };
   Result result = Result::kDelivered;
   std::string problem;  // free of secrets

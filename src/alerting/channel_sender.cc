@@ -12,22 +12,22 @@ namespace gpuwitness::alerting {
 namespace {
 
 constexpr Duration kTimeout = 10s;
-constexpr Duration kLongestBackoff = 30s;
+constexpr Duration kMaxBackoff = 30s;
 constexpr Duration kMisconfiguredRetry = 5min;
-constexpr Duration kLongestBlock = 1h;
-constexpr size_t kDigestFrom = 10;  // cards waiting
-constexpr size_t kLargestDigest = 200;
-constexpr size_t kMostWaiting = 10000;
+constexpr Duration kMaxBlockTime = 1h;
+constexpr size_t kDigestFrom = 10;  // notifications waiting
+constexpr size_t kMaxDigestBytes = 200;
+constexpr size_t kMaxWaiting = 10000;
 
 Time from_text(std::string_view text) { return Time(Duration(parse_integer<int64_t>(text).value_or(0))); }
 
 }  // namespace
 
-Courier::Courier(Channel channel, Language language, Store& store)
+ChannelSender::ChannelSender(Channel channel, Language language, Store& store)
     : channel_(std::move(channel)), language_(language), store_(store), status_{.name = channel_.name} {
-  for (auto& [number, card] : store_.load("card/" + channel_.name + "/")) {
-    const bool is_reminder = card.starts_with(R"({"news":"reminder")");
-    waiting_.push_back({parse_integer<uint64_t>(number).value_or(0), std::move(card), is_reminder});
+  for (auto& [number, notification] : store_.load("card/" + channel_.name + "/")) {
+    const bool is_reminder = notification.starts_with(R"({"news":"reminder")");
+    waiting_.push_back({parse_integer<uint64_t>(number).value_or(0), std::move(notification), is_reminder});
     released_ = next_number_ = waiting_.back().number + 1;
   }
   // A list of Unix milliseconds: the end of a block, then the latest attempts. A restart must not reset the limits.
@@ -39,36 +39,36 @@ Courier::Courier(Channel channel, Language language, Store& store)
   thread_ = std::jthread([this] { run(); });
 }
 
-std::string Courier::key(uint64_t number) const { return fmt::format("card/{}/{:020}", channel_.name, number); }
+std::string ChannelSender::key(uint64_t number) const { return fmt::format("card/{}/{:020}", channel_.name, number); }
 
-void Courier::reserve(const std::vector<Card>& cards, Store::Edits& edits) {
+void ChannelSender::reserve(const std::vector<Notification>& notifications, Store::Edits& edits) {
   const std::lock_guard lock(mutex_);
-  for (const Card& card : cards) {
-    if (waiting_.size() >= kMostWaiting) {
+  for (const Notification& notification : notifications) {
+    if (waiting_.size() >= kMaxWaiting) {
       auto victim = std::ranges::find_if(waiting_, &Waiting::is_reminder);
       if (victim == waiting_.end()) victim = waiting_.begin();
       edits[key(victim->number)] = std::nullopt;
       waiting_.erase(victim);
       ++status_.dropped;
     }
-    waiting_.push_back({next_number_++, to_json_text(card), card.news == News::kReminder});
-    edits[key(waiting_.back().number)] = waiting_.back().card;
+    waiting_.push_back({next_number_++, to_json_text(notification), notification.type == NotificationType::kReminder});
+    edits[key(waiting_.back().number)] = waiting_.back().notification;
   }
 }
 
-void Courier::release() {
+void ChannelSender::release() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(released_, next_number_) != next_number_) news_.raise();
+  if (std::exchange(released_, next_number_) != next_number_) news_.set();
 }
 
-ChannelStatus Courier::status() const {
+ChannelStatus ChannelSender::status() const {
   const std::lock_guard lock(mutex_);
   ChannelStatus status = status_;
   status.waiting = waiting_.size();
   return status;
 }
 
-Time Courier::next_turn(Time now) const {
+Time ChannelSender::next_turn(Time now) const {
   const Pace pace = pace_of(channel_.service);
   Time turn = std::max(retry_at_, blocked_until_);
   if (!attempts_.empty()) {
@@ -76,13 +76,13 @@ Time Courier::next_turn(Time now) const {
     turn = std::max(turn,
                     attempts_.back() + (crowded ? Duration(1min) / static_cast<int>(pace.free_per_minute) : pace.gap));
   }
-  return turn - now > kLongestBlock ? now : turn;  // the clock was set back
+  return turn - now > kMaxBlockTime ? now : turn;  // the clock was set back
 }
 
-void Courier::run() {
-  while (!stop_.raised()) {
-    // A wrong secret may have been mended at the service, and a new card should not wait to find out.
-    if (news_.take() && misconfigured_) retry_at_ = {};
+void ChannelSender::run() {
+  while (!stop_.is_set()) {
+    // A wrong secret may have been mended at the service, and a new notification should not wait to find out.
+    if (news_.consume() && misconfigured_) retry_at_ = {};
     const Time now = os::now().wall;
     std::erase_if(attempts_, [&](Time attempt) { return now - attempt > 1min || attempt > now; });
     bool any = false;
@@ -98,36 +98,37 @@ void Courier::run() {
   }
 }
 
-std::vector<Card> Courier::next_cards(Time now, std::vector<uint64_t>& numbers) {
+std::vector<Notification> ChannelSender::next_notifications(Time now, std::vector<uint64_t>& numbers) {
   const std::lock_guard lock(mutex_);
-  // Attempts that failed use up the allowance too, but are no reason to squeeze a few cards together.
+  // Attempts that failed use up the allowance too, but are no reason to squeeze a few notifications together.
   const bool crowded = attempts_.size() >= pace_of(channel_.service).free_per_minute && failures_ == 0;
   const bool digest = refusals_ == 0 && (crowded || waiting_.size() >= kDigestFrom);
-  std::vector<Card> cards;
+  std::vector<Notification> notifications;
   for (const Waiting& one : waiting_) {
-    if (one.number >= released_ || cards.size() >= (digest ? kLargestDigest : 1)) break;
-    auto read = from_json_text<Card>(one.card);
-    if (!read && failures_ == 0) os::log("a card in the outbox cannot be read: {}", printable(one.card, 500));
-    Card card = std::move(read).value_or(Card{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
-    cards.push_back(refusals_ > 0 ? stripped(std::move(card)) : std::move(card));
+    if (one.number >= released_ || notifications.size() >= (digest ? kMaxDigestBytes : 1)) break;
+    auto read = from_json_text<Notification>(one.notification);
+    if (!read && failures_ == 0) os::log("a card in the outbox cannot be read: {}", sanitize(one.notification, 500));
+    Notification notification =
+        std::move(read).value_or(Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
+    notifications.push_back(refusals_ > 0 ? stripped(std::move(notification)) : std::move(notification));
     numbers.push_back(one.number);
   }
-  return cards;
+  return notifications;
 }
 
-void Courier::attempt(Time now) {
+void ChannelSender::attempt(Time now) {
   std::vector<uint64_t> numbers;
   Channel channel = channel_;
   if (refusals_ > 0) channel.pages = {};  // a service may take a link for unsafe
-  const Request request = make_request(channel, next_cards(now, numbers), language_, now);
+  const Request request = make_request(channel, next_notifications(now, numbers), language_, now);
   const auto reply = net::post(request.url, "application/json; charset=utf-8", request.body, kTimeout);
   now = os::now().wall;
   if (reply) attempts_.push_back(now);
   settle(reply ? read_reply(channel_, *reply) : Outcome{Outcome::Result::kTryAgain, reply.error().message},
-         std::span(numbers).first(request.cards), now);
+         std::span(numbers).first(request.notifications), now);
 }
 
-void Courier::settle(const Outcome& outcome, std::span<const uint64_t> numbers, Time now) {
+void ChannelSender::settle(const Outcome& outcome, std::span<const uint64_t> numbers, Time now) {
   using enum Outcome::Result;
   const bool delivered = outcome.result == kDelivered;
   const bool given_up = outcome.result == kContentRefused && ++refusals_ > 1;
@@ -135,7 +136,7 @@ void Courier::settle(const Outcome& outcome, std::span<const uint64_t> numbers, 
   if (outcome.result == kRateLimited) blocked_until_ = now + outcome.wait;
   retry_at_ = delivered || outcome.result == kContentRefused ? now
               : misconfigured_                               ? now + kMisconfiguredRetry
-                               : now + std::min<Duration>(500ms * (1 << failures_), kLongestBackoff);
+                               : now + std::min<Duration>(500ms * (1 << failures_), kMaxBackoff);
   failures_ = delivered ? 0 : std::min(failures_ + 1, 10);
 
   std::string times = fmt::format("[{}", blocked_until_.time_since_epoch().count());

@@ -11,30 +11,31 @@
 
 namespace gpuwitness::alerting {
 
-// Delivers one channel's cards in order, on a thread of its own, within the service's limits. Thread-safe.
-class Courier {
+// Delivers one channel's notifications in order, on a thread of its own, within the service's limits. Thread-safe.
+class ChannelSender {
  public:
-  // It takes over the cards that `store` still holds for a channel of this name.
-  Courier(Channel channel, Language language, Store& store);
-  // A request that is under way is finished, so that its card is not sent again.
-  ~Courier() { stop_.raise(); }
+  // It takes over the notifications that `store` still holds for a channel of this name.
+  ChannelSender(Channel channel, Language language, Store& store);
+  // A request that is under way is finished, so that its notification is not sent again.
+  ~ChannelSender() { stop_.set(); }
 
-  // Gives the cards their places, and adds them to `edits`. They leave only at release(), once those are written.
-  void reserve(const std::vector<Card>& cards, Store::Edits& edits);
+  // Gives the notifications their places, and adds them to `edits`. They leave only at release(), once those are
+  // written.
+  void reserve(const std::vector<Notification>& notifications, Store::Edits& edits);
   void release();
   ChannelStatus status() const;
 
  private:
   struct Waiting {
     uint64_t number;
-    std::string card;  // as JSON, which is a fraction of its size in memory
+    std::string notification;  // as JSON, which is a fraction of its size in memory
     bool is_reminder;
   };
 
   std::string key(uint64_t number) const;
   void run();
   Time next_turn(Time now) const;
-  std::vector<Card> next_cards(Time now, std::vector<uint64_t>& numbers);
+  std::vector<Notification> next_notifications(Time now, std::vector<uint64_t>& numbers);
   void attempt(Time now);
   void settle(const Outcome& outcome, std::span<const uint64_t> numbers, Time now);
 
@@ -53,11 +54,11 @@ class Courier {
   Time blocked_until_{};       // by the service's word
   Time retry_at_{};
   int failures_ = 0;
-  int refusals_ = 0;  // of the first card
+  int refusals_ = 0;  // of the first notification
   bool misconfigured_ = false;
 
-  os::Signal news_;
-  os::Signal stop_;
+  os::Event news_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

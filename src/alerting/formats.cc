@@ -1,4 +1,4 @@
-// Each service's request and reply. Messages are built as JSON values, and no text of a card is ever markup.
+// Each service's request and reply. Messages are built as JSON values, and no text of a notification is ever markup.
 #include <algorithm>
 
 #include "alerting/channel.h"
@@ -10,17 +10,17 @@
 namespace gpuwitness::alerting {
 namespace {
 
-constexpr size_t kLargestBody = 19000;  // Feishu and DingTalk take 20,000 bytes
-constexpr size_t kLargestWecomText = 4096;
-constexpr size_t kLargestSlackHeader = 150;
-constexpr size_t kLargestSlackSection = 3000;
-constexpr size_t kLargestWebhookBody = 1 << 20;
-constexpr size_t kLongestLine = 700;
+constexpr size_t kMaxBodyBytes = 19000;  // Feishu and DingTalk take 20,000 bytes
+constexpr size_t kMaxWecomTextBytes = 4096;
+constexpr size_t kMaxSlackHeaderBytes = 150;
+constexpr size_t kMaxSlackSectionBytes = 3000;
+constexpr size_t kMaxWebhookBodyBytes = 1 << 20;
+constexpr size_t kMaxLineLength = 700;
 
 // The services document no escape, so what could be markup or a mention becomes its full-width twin.
-std::string defused(std::string_view text, std::string_view dangerous) {
+std::string escape_markup(std::string_view text, std::string_view dangerous) {
   std::string out;
-  for (const char c : printable(text, kLongestLine)) {
+  for (const char c : sanitize(text, kMaxLineLength)) {
     // One underscore is part of many names, and at worst makes italics. Two make bold.
     if (!contains(dangerous, {&c, 1}) || (c == '_' && !out.ends_with('_'))) {
       out += c;
@@ -38,7 +38,7 @@ constexpr std::string_view kInMarkdown = "<>@&[]*`#~_";
 std::string text_of(const Message& message, std::string_view dangerous, std::string_view bullet) {
   std::vector<std::string> lines;
   lines.reserve(message.lines.size());
-  for (const std::string& line : message.lines) lines.push_back(std::string(bullet) + defused(line, dangerous));
+  for (const std::string& line : message.lines) lines.push_back(std::string(bullet) + escape_markup(line, dangerous));
   return join(lines, "\n");
 }
 
@@ -57,7 +57,7 @@ std::optional<Json> feishu(const Message& message, const std::string& secret, Ti
   body["card"] = {{"config", {{"wide_screen_mode", true}}},
                   {"header",
                    {{"template", kColours[static_cast<size_t>(message.tone)]},
-                    {"title", plain(defused(message.title, kInPlainText))}}},
+                    {"title", plain(escape_markup(message.title, kInPlainText))}}},
                   {"elements", Json::array({{{"tag", "div"}, {"text", plain(text_of(message, kInPlainText, ""))}}})}};
   if (!message.links.empty())
     body["card"]["elements"].push_back(
@@ -71,7 +71,7 @@ std::optional<Json> feishu(const Message& message, const std::string& secret, Ti
 }
 
 Json dingtalk(const Message& message) {
-  const std::string title = defused(message.title, kInMarkdown);
+  const std::string title = escape_markup(message.title, kInMarkdown);
   return {{"msgtype", "markdown"},
           {"markdown",
            {{"title", title},
@@ -81,10 +81,10 @@ Json dingtalk(const Message& message) {
 
 std::optional<Json> wecom(const Message& message) {
   constexpr std::string_view kColours[] = {"info", "comment", "warning", "warning"};
-  const std::string text =
-      fmt::format("### <font color=\"{}\">{}</font>\n{}", kColours[static_cast<size_t>(message.tone)],
-                  defused(message.title, kInMarkdown), text_of(message, kInMarkdown, "> ") + links_of(message, "\n\n"));
-  if (text.size() > kLargestWecomText) return std::nullopt;
+  const std::string text = fmt::format(
+      "### <font color=\"{}\">{}</font>\n{}", kColours[static_cast<size_t>(message.tone)],
+      escape_markup(message.title, kInMarkdown), text_of(message, kInMarkdown, "> ") + links_of(message, "\n\n"));
+  if (text.size() > kMaxWecomTextBytes) return std::nullopt;
   return Json{{"msgtype", "markdown"}, {"markdown", {{"content", text}}}};
 }
 
@@ -93,11 +93,11 @@ Json slack(const Message& message) {
     return Json{{"type", type}, {"text", {{"type", "plain_text"}, {"text", text}, {"emoji", false}}}};
   };
   Json blocks =
-      Json::array({block("header", printable(defused(message.title, kInPlainText), kLargestSlackHeader - 10))});
+      Json::array({block("header", sanitize(escape_markup(message.title, kInPlainText), kMaxSlackHeaderBytes - 10))});
   std::string section;
   for (const std::string& raw : message.lines) {
-    const std::string line = defused(raw, kInPlainText);
-    if (!section.empty() && section.size() + line.size() >= kLargestSlackSection)
+    const std::string line = escape_markup(raw, kInPlainText);
+    if (!section.empty() && section.size() + line.size() >= kMaxSlackSectionBytes)
       blocks.push_back(block("section", std::exchange(section, {})));
     section += (section.empty() ? "" : "\n") + line;
   }
@@ -105,13 +105,13 @@ Json slack(const Message& message) {
   if (!message.links.empty())
     blocks.push_back(
         {{"type", "section"}, {"text", {{"type", "mrkdwn"}, {"text", links_of(message, "", "<{1}|{0}>")}}}});
-  return {{"text", defused(message.title, "<>@&*`~")}, {"blocks", blocks}};
+  return {{"text", escape_markup(message.title, "<>@&*`~")}, {"blocks", blocks}};
 }
 
-Json webhook(const Message& message, std::span<const Card> cards) {
+Json webhook(const Message& message, std::span<const Notification> notifications) {
   Json list = Json::array();
-  for (const Card& card : cards) {
-    Json json = encode(card);
+  for (const Notification& notification : notifications) {
+    Json json = encode(notification);
     json["id"] = fmt::format("{:016x}", stable_hash(dump_json(json)));
     list.push_back(std::move(json));
   }
@@ -121,7 +121,8 @@ Json webhook(const Message& message, std::span<const Card> cards) {
       {"version", 1}, {"title", message.title}, {"text", join(message.lines, "\n")}, {"links", links}, {"cards", list}};
 }
 
-std::optional<Json> json_of(const Channel& channel, const Message& message, std::span<const Card> cards, Time now) {
+std::optional<Json> json_of(const Channel& channel, const Message& message, std::span<const Notification> notifications,
+                            Time now) {
   switch (channel.service) {
     case Service::kFeishu:
       return feishu(message, channel.secret, now);
@@ -134,17 +135,18 @@ std::optional<Json> json_of(const Channel& channel, const Message& message, std:
     case Service::kWebhook:
       break;
   }
-  return webhook(message, cards);
+  return webhook(message, notifications);
 }
 
 // Nothing if it is too large.
-std::optional<std::string> body_of(const Channel& channel, const Message& message, std::span<const Card> cards,
-                                   Time now) {
-  const std::optional<Json> json = json_of(channel, message, cards, now);
+std::optional<std::string> body_of(const Channel& channel, const Message& message,
+                                   std::span<const Notification> notifications, Time now) {
+  const std::optional<Json> json = json_of(channel, message, notifications, now);
   if (!json) return std::nullopt;
   std::string body = dump_json(*json);
-  const bool fits = channel.service == Service::kWebhook ? cards.size() == 1 || body.size() <= kLargestWebhookBody
-                                                         : body.size() <= kLargestBody;
+  const bool fits = channel.service == Service::kWebhook
+                        ? notifications.size() == 1 || body.size() <= kMaxWebhookBodyBytes
+                        : body.size() <= kMaxBodyBytes;
   return fits ? std::optional(std::move(body)) : std::nullopt;
 }
 
@@ -156,7 +158,7 @@ std::string without_secrets(std::string text, const Channel& channel) {
     for (size_t at = 0; part.size() >= 6 && (at = text.find(part, at)) != std::string::npos; at += 3)
       text.replace(at, part.size(), "***");
   }
-  return printable(text, 200);
+  return sanitize(text, 200);
 }
 
 Outcome by_code(Service service, int64_t code) {
@@ -196,7 +198,7 @@ Outcome by_status(const net::HttpResponse& reply) {
 
 }  // namespace
 
-Request make_request(const Channel& channel, std::span<const Card> cards, Language language, Time now) {
+Request make_request(const Channel& channel, std::span<const Notification> notifications, Language language, Time now) {
   Request request{.url = channel.url};
   if (channel.service == Service::kDingtalk && !channel.secret.empty()) {
     const std::string stamp = std::to_string(now.time_since_epoch().count());
@@ -205,22 +207,22 @@ Request make_request(const Channel& channel, std::span<const Card> cards, Langua
                     net::percent_encoded(net::base64(net::hmac_sha256(channel.secret, stamp + "\n" + channel.secret))));
   }
   const auto linked = [&] {
-    Message message = compose(cards, language);
-    message.links = channel.pages.links(cards, language);
+    Message message = compose(notifications, language);
+    message.links = channel.pages.links(notifications, language);
     return message;
   };
-  // What does not fit a digest waits for the next. Only a single card is ever cut.
+  // What does not fit a digest waits for the next. Only a single notification is ever cut.
   std::optional<std::string> body;
-  while (!(body = body_of(channel, linked(), cards, now)) && cards.size() > 1) {
-    cards = cards.first(cards.size() * 4 / 5);
+  while (!(body = body_of(channel, linked(), notifications, now)) && notifications.size() > 1) {
+    notifications = notifications.first(notifications.size() * 4 / 5);
   }
   const Message whole = linked();
   for (size_t lines = whole.lines.size(); !body && lines > 0;) {
     lines -= 1 + lines / 20;
-    body = body_of(channel, shortened(whole, lines, language), cards, now);
+    body = body_of(channel, shortened(whole, lines, language), notifications, now);
   }
   request.body = std::move(body).value_or("{}");
-  request.cards = cards.size();
+  request.notifications = notifications.size();
   return request;
 }
 
@@ -251,5 +253,5 @@ Outcome read_reply(const Channel& channel, const net::HttpResponse& reply) {
 }  // namespace gpuwitness::alerting
 
 namespace gpuwitness {
-GPUWITNESS_JSON(alerting::Card);
+GPUWITNESS_JSON(alerting::Notification);
 }

@@ -42,14 +42,15 @@ std::string Pages::of_node(std::string_view node_name) const {
   return usable || !contains(node, kName) ? filled(node, node_name) : "";
 }
 
-std::vector<Link> Pages::links(std::span<const Card> cards, Language language) const {
+std::vector<Link> Pages::links(std::span<const Notification> notifications, Language language) const {
   std::vector<Link> links;
   const auto add = [&](Phrase label, const std::string& address) {
     if (!address.empty())
       links.push_back({std::string(label.in(language)), address + (language == Language::kChinese ? "?lang=zh" : "")});
   };
-  if (!cards.empty() && std::ranges::all_of(cards, [&](const Card& one) { return one.node == cards[0].node; }))
-    add({"Open the node", "查看节点"}, of_node(cards[0].node));
+  if (!notifications.empty() &&
+      std::ranges::all_of(notifications, [&](const Notification& one) { return one.node == notifications[0].node; }))
+    add({"Open the node", "查看节点"}, of_node(notifications[0].node));
   add({"Open the fleet", "查看集群"}, fleet);
   return links;
 }

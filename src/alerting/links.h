@@ -1,4 +1,4 @@
-// Where a card sends its reader. Addresses come from the configuration; a card adds only a node's name.
+// Where a notification sends its reader. Addresses come from the configuration; a notification adds only a node's name.
 #pragma once
 
 #include <span>
@@ -18,7 +18,7 @@ struct Pages {
   static Result<Pages> make(std::string node, std::string fleet);
   // Empty if there is no such page, or the name is no host name.
   std::string of_node(std::string_view node_name) const;
-  std::vector<Link> links(std::span<const Card> cards, Language language) const;
+  std::vector<Link> links(std::span<const Notification> notifications, Language language) const;
 };
 
 }  // namespace gpuwitness::alerting

@@ -1,4 +1,4 @@
-// Cards as lines of plain text.
+// Notifications as lines of plain text.
 #pragma once
 
 #include <span>
@@ -24,13 +24,13 @@ struct Message {
   std::vector<Link> links;
 };
 
-// One card in full, or a digest with a line for each of several.
-Message compose(std::span<const Card> cards, Language language);
+// One notification in full, or a digest with a line for each of several.
+Message compose(std::span<const Notification> notifications, Language language);
 
-// For a card that is too large: keeps its first `count` lines, and says how many are left out.
+// For a notification that is too large: keeps its first `count` lines, and says how many are left out.
 Message shortened(Message message, size_t count, Language language);
 
-// For a card that a service refused: without any text that a tenant chose.
-Card stripped(Card card);
+// For a notification that a service refused: without any text that a tenant chose.
+Notification stripped(Notification notification);
 
 }  // namespace gpuwitness::alerting

@@ -7,35 +7,36 @@
 namespace gpuwitness::alerting {
 
 bool may_be_unrepaired(const Incident& closed) {
-  return !closed.drill && is_on_trust(closed.closed_by) && closed.closed_by != ClosedBy::kWithdrawn;
+  return !closed.drill && is_on_trust(closed.closed_by) && closed.closed_by != ClosedBy::kCancelled;
 }
 
-News closing_news(const std::vector<Incident>& closed, bool drill) {
-  if (drill) return News::kDrillEnded;
+NotificationType closing_type(const std::vector<Incident>& closed, bool drill) {
+  if (drill) return NotificationType::kDrillEnded;
   const bool on_trust =
       std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
-  return on_trust ? News::kClosed : News::kRecovered;
+  return on_trust ? NotificationType::kClosed : NotificationType::kRecovered;
 }
 
-std::vector<Card> merged_by_node(std::vector<Card> cards) {
-  constexpr size_t kMostSubjects = 64;
-  std::vector<Card> merged;
-  std::map<std::tuple<std::string, News, bool, std::string>, size_t> places;
-  for (Card& card : cards) {
-    // A card that has only an alert's words cannot share them.
-    const auto [place, is_new] =
-        places.try_emplace({card.node, card.news, card.drill, card.incidents.empty() ? card.alert : ""}, merged.size());
-    if (is_new || merged[place->second].subjects.size() >= kMostSubjects) {
+std::vector<Notification> merged_by_node(std::vector<Notification> notifications) {
+  constexpr size_t kMaxSubjects = 64;
+  std::vector<Notification> merged;
+  std::map<std::tuple<std::string, NotificationType, bool, std::string>, size_t> places;
+  for (Notification& notification : notifications) {
+    // A notification that has only an alert's words cannot share them.
+    const auto [place, is_new] = places.try_emplace({notification.node, notification.type, notification.drill,
+                                                     notification.incidents.empty() ? notification.alert : ""},
+                                                    merged.size());
+    if (is_new || merged[place->second].subjects.size() >= kMaxSubjects) {
       place->second = merged.size();
-      merged.push_back(std::move(card));
+      merged.push_back(std::move(notification));
       continue;
     }
-    Card& first = merged[place->second];
-    first.subjects.insert(first.subjects.end(), card.subjects.begin(), card.subjects.end());
-    first.incidents.insert(first.incidents.end(), card.incidents.begin(), card.incidents.end());
-    first.severity = std::max(first.severity, card.severity);
-    first.unproven.insert(first.unproven.end(), card.unproven.begin(), card.unproven.end());
-    first.since = std::min(first.since, card.since);
+    Notification& first = merged[place->second];
+    first.subjects.insert(first.subjects.end(), notification.subjects.begin(), notification.subjects.end());
+    first.incidents.insert(first.incidents.end(), notification.incidents.begin(), notification.incidents.end());
+    first.severity = std::max(first.severity, notification.severity);
+    first.unproven.insert(first.unproven.end(), notification.unproven.begin(), notification.unproven.end());
+    first.since = std::min(first.since, notification.since);
   }
   return merged;
 }

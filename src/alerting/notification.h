@@ -9,7 +9,7 @@
 
 namespace gpuwitness::alerting {
 
-enum class News : uint8_t {
+enum class NotificationType : uint8_t {
   kFiring,
   kReminder,
   kRecovered,  // there is evidence of repair
@@ -19,7 +19,7 @@ enum class News : uint8_t {
   kContactBack,  // a silent agent answers again
   kDrillEnded,
 };
-constexpr auto names_of(News) {
+constexpr auto names_of(NotificationType) {
   return name_list("firing", "reminder", "recovered", "closed", "still_degraded", "contact_lost", "contact_back",
                    "drill_ended");
 }
@@ -48,9 +48,9 @@ struct OwnerShare {
   std::optional<int> in_cluster;
 };
 
-// All text is printable, and none is trusted.
-struct Card {
-  News news = News::kFiring;
+// All text is sanitized, and none is trusted.
+struct Notification {
+  NotificationType type = NotificationType::kFiring;
   std::string node;
   std::vector<Subject> subjects;
   Health severity = Health::kUnhealthy;
@@ -71,9 +71,9 @@ struct Card {
 // Whether it is a real fault that was closed on someone's word or by time. Withdrawal is a notice's proper end.
 bool may_be_unrepaired(const Incident& closed);
 // The news of an episode that is over, by what closed its incidents.
-News closing_news(const std::vector<Incident>& closed, bool drill);
+NotificationType closing_type(const std::vector<Incident>& closed, bool drill);
 
-// Cards with the same news of one node become one, in the place of the first.
-std::vector<Card> merged_by_node(std::vector<Card> cards);
+// Notifications with the same news of one node become one, in the place of the first.
+std::vector<Notification> merged_by_node(std::vector<Notification> notifications);
 
 }  // namespace gpuwitness::alerting

@@ -1,4 +1,4 @@
-// A card's JSON, which the outbox stores and the plain webhook sends. Add keys, and never rename or reuse one.
+// A notification's JSON, which the outbox stores and the plain webhook sends. Add keys, and never rename or reuse one.
 #pragma once
 
 #include "alerting/notification.h"
@@ -27,8 +27,8 @@ void fields(OwnerShare& v, F& f) {
 }
 
 template <class F>
-void fields(Card& v, F& f) {
-  f("news", v.news);
+void fields(Notification& v, F& f) {
+  f("news", v.type);
   f("node", v.node);
   f("subjects", v.subjects);
   f("severity", v.severity);

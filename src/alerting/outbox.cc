@@ -9,27 +9,27 @@ namespace gpuwitness::alerting {
 
 Outbox::Outbox(const Options& options, Store& store) : store_(store) {
   std::map<std::string, uint64_t> orphans;
-  for (const auto& [key, card] : store.load("card/")) {
+  for (const auto& [key, notification] : store.load("card/")) {
     const std::string channel(before(key, "/"));
     if (std::ranges::count(options.channels, channel, &Channel::name) == 0) ++orphans[channel];
   }
   for (const auto& [channel, count] : orphans) {
-    os::log("the outbox keeps {} for {}, which --notify no longer names", counted(count, "card"), printable(channel));
+    os::log("the outbox keeps {} for {}, which --notify no longer names", counted(count, "card"), sanitize(channel));
   }
-  for (const Channel& channel : options.channels) couriers_.emplace_back(channel, options.language, store);
+  for (const Channel& channel : options.channels) senders_.emplace_back(channel, options.language, store);
 }
 
-void Outbox::post(const std::vector<Card>& cards, Store::Edits edits) {
+void Outbox::post(const std::vector<Notification>& notifications, Store::Edits edits) {
   const std::lock_guard lock(mutex_);
-  for (Courier& courier : couriers_) courier.reserve(cards, edits);
+  for (ChannelSender& sender : senders_) sender.reserve(notifications, edits);
   std::ignore = store_.write(edits);
-  for (Courier& courier : couriers_) courier.release();
+  for (ChannelSender& sender : senders_) sender.release();
 }
 
 std::vector<ChannelStatus> Outbox::status() const {
   std::vector<ChannelStatus> all;
-  all.reserve(couriers_.size());
-  for (const Courier& courier : couriers_) all.push_back(courier.status());
+  all.reserve(senders_.size());
+  for (const ChannelSender& sender : senders_) all.push_back(sender.status());
   return all;
 }
 

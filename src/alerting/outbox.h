@@ -13,19 +13,19 @@ struct Options {
   Pages pages;
 };
 
-// Every card goes to every channel, each at its own pace, and survives a restart until it has. Thread-safe.
+// Every notification goes to every channel, each at its own pace, and survives a restart until it has. Thread-safe.
 class Outbox {
  public:
   Outbox(const Options& options, Store& store);
 
-  // `edits` are the sender's notes of what it has told. They are stored with the cards or not at all.
-  void post(const std::vector<Card>& cards, Store::Edits edits);
+  // `edits` are the sender's notes of what it has told. They are stored with the notifications or not at all.
+  void post(const std::vector<Notification>& notifications, Store::Edits edits);
   std::vector<ChannelStatus> status() const;
 
  private:
   Store& store_;
   std::mutex mutex_;
-  std::list<Courier> couriers_;
+  std::list<ChannelSender> senders_;
 };
 
 }  // namespace gpuwitness::alerting

@@ -1,4 +1,5 @@
-// What an incident means, in each language. A card from the gateway has only its kind, code and action to go by.
+// What an incident means, in each language. A notification from the gateway has only its kind, code and action to go
+// by.
 #pragma once
 
 #include <string>

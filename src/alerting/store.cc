@@ -17,7 +17,7 @@ tl::unexpected<Error> refusal(const std::string& path, const std::string& cause)
   return fail(
       "cannot open the outbox {}: {}\n  It is untouched. Check the disk and the release, or choose another "
       "--state-dir.",
-      printable(path), cause);
+      sanitize(path), cause);
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ Result<> Store::write(const Edits& edits) {
       const auto done = items_.contains(name)
                             ? database_.run("INSERT OR REPLACE INTO items VALUES (?, ?)", {name, items_[name]})
                             : database_.run("DELETE FROM items WHERE name = ?", {name});
-      if (!done) return pass_on(done);
+      if (!done) return propagate(done);
     }
     return {};
   });

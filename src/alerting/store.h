@@ -12,7 +12,7 @@
 
 namespace gpuwitness::alerting {
 
-// Named pieces of JSON in one SQLite file: the cards that wait, and what has been told. Thread-safe.
+// Named pieces of JSON in one SQLite file: the notifications that wait, and what has been told. Thread-safe.
 class Store {
  public:
   // By name; nothing erases.
@@ -27,7 +27,7 @@ class Store {
 
   // By the rest of their names, in order.
   std::map<std::string, std::string> load(const std::string& prefix);
-  // All or nothing. Edits that fail are tried again with the next write, so a full disk stops no card.
+  // All or nothing. Edits that fail are tried again with the next write, so a full disk stops no notification.
   Result<> write(const Edits& edits);
   // Why the latest write failed; empty if it worked, and absent before the first.
   std::optional<std::string> problem();

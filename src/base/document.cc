@@ -16,7 +16,7 @@ namespace {
 
 // Aliases can make a small file endless.
 constexpr size_t kDeepest = 16;
-constexpr size_t kMostNodes = 250000;
+constexpr size_t kMaxNodes = 250000;
 constexpr size_t kBytesPerNode = 64;
 
 // Builds the tree as the library parses, so that a limit ends the work at once. It throws an Error.
@@ -66,7 +66,7 @@ class Builder : public YAML::EventHandler {
   void count(const Document& node, size_t depth) {
     nodes_ += 1 + (node.key.size() + node.text.size()) / kBytesPerNode;
     if (depth > kDeepest) refuse(node.line, fmt::format("it is nested more than {} deep", kDeepest));
-    if (nodes_ > kMostNodes) refuse(node.line, fmt::format("it is too large, with more than {} values", kMostNodes));
+    if (nodes_ > kMaxNodes) refuse(node.line, fmt::format("it is too large, with more than {} values", kMaxNodes));
     for (const Document& item : node.items) count(item, depth + 1);
   }
 
@@ -98,7 +98,7 @@ class Builder : public YAML::EventHandler {
       node.key = key->text;
       node.line = key->line;
       if (!parent.keys.insert(lower(node.key)).second)
-        refuse(node.line, fmt::format("'{}' is given twice; keep one", printable(node.key)));
+        refuse(node.line, fmt::format("'{}' is given twice; keep one", sanitize(node.key)));
     }
     parent.node.items.push_back(std::move(node));
   }
@@ -131,7 +131,7 @@ Result<> refuse_paste_damage(std::string_view text) {
 }  // namespace
 
 Result<Document> parse_document(std::string_view text) {
-  if (const auto checked = refuse_paste_damage(text); !checked) return pass_on(checked);
+  if (const auto checked = refuse_paste_damage(text); !checked) return propagate(checked);
   try {
     std::istringstream stream{std::string(text)};
     YAML::Parser parser(stream);
@@ -142,7 +142,7 @@ Result<Document> parse_document(std::string_view text) {
   } catch (const Error& error) {
     return tl::unexpected(error);
   } catch (const YAML::Exception& error) {
-    return fail("line {}: not valid YAML: {}", error.mark.line + 1, printable(error.msg));
+    return fail("line {}: not valid YAML: {}", error.mark.line + 1, sanitize(error.msg));
   }
 }
 

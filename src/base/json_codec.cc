@@ -52,11 +52,11 @@ void decode(const Json& json, PlainValue& value) {
   } else if (json.is_number()) {
     value = json.get<double>();
   } else if (json.is_string()) {
-    value = printable(json.get_ref<const std::string&>());
+    value = sanitize(json.get_ref<const std::string&>());
   } else {
     auto& list = value.emplace<std::vector<std::string>>();
     decode(json, list);
-    for (std::string& item : list) item = printable(item);
+    for (std::string& item : list) item = sanitize(item);
   }
 }
 

@@ -27,13 +27,13 @@ using PlainValue = std::variant<double, bool, std::string, std::vector<std::stri
 
 // A value takes far more memory than its text, and a list's entries more still.
 template <class T>
-constexpr size_t kMostValues = 1000000;
-constexpr size_t kLargestList = 32 << 20;
+constexpr size_t kMaxValues = 1000000;
+constexpr size_t kMaxListBytes = 32 << 20;
 
 // Refuses nesting that would overflow the stack.
-Result<Json> parse_json(std::string_view text, size_t most_values = kMostValues<Json>);
-// Printable, and without the library's own number.
-std::string in_words(const std::exception& error);
+Result<Json> parse_json(std::string_view text, size_t max_values = kMaxValues<Json>);
+// Sanitized, and without the library's own number.
+std::string to_string(const std::exception& error);
 // Never throws: invalid UTF-8 is replaced.
 std::string dump_json(const Json& json, JsonStyle style = JsonStyle::kCompact);
 
@@ -158,7 +158,7 @@ void decode(const Json& json, T& value) {
     for (auto& entry : entries) value[entry.key] = std::move(entry.value);
   } else if constexpr (List<T>) {
     expect(json.is_array(), "a list");
-    expect(json.size() <= kLargestList / sizeof(typename T::value_type), "a shorter list");
+    expect(json.size() <= kMaxListBytes / sizeof(typename T::value_type), "a shorter list");
     for (const Json& item : json) decode(item, value.emplace_back());
   } else {
     expect(json.is_object(), "an object");

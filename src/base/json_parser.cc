@@ -53,7 +53,7 @@ Json object_of(Members& members) {
 
 class JsonBuilder final : public Json::json_sax_t {
  public:
-  explicit JsonBuilder(size_t most_values) : most_values_(most_values) {}
+  explicit JsonBuilder(size_t max_values) : most_values_(max_values) {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
@@ -73,7 +73,7 @@ class JsonBuilder final : public Json::json_sax_t {
   bool end_array() override { return leave(std::move(open_.back().list)); }
 
   bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& error) override {
-    result = fail("not JSON: {}", in_words(error));
+    result = fail("not JSON: {}", to_string(error));
     return false;
   }
 
@@ -116,13 +116,13 @@ class JsonBuilder final : public Json::json_sax_t {
 
 }  // namespace
 
-std::string in_words(const std::exception& error) {
+std::string to_string(const std::exception& error) {
   const std::string_view what = error.what();
-  return printable(what.starts_with('[') ? after(what, "] ") : what, 200);
+  return sanitize(what.starts_with('[') ? after(what, "] ") : what, 200);
 }
 
-Result<Json> parse_json(std::string_view text, size_t most_values) {
-  JsonBuilder builder(most_values);
+Result<Json> parse_json(std::string_view text, size_t max_values) {
+  JsonBuilder builder(max_values);
   Json::sax_parse(text, &builder);
   return std::move(builder.result);
 }

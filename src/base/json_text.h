@@ -13,16 +13,16 @@ std::string to_json_text(const T& value, JsonStyle style) {
 
 template <class T>
 Result<T> from_json_text(std::string_view text) {
-  const auto json = parse_json(text, kMostValues<T>);
-  if (!json) return pass_on(json);
+  const auto json = parse_json(text, kMaxValues<T>);
+  if (!json) return propagate(json);
   try {
     T value{};
     decode(*json, value);
     return value;
   } catch (const UnknownName& error) {
-    return tl::unexpected(Error{in_words(error), ErrorCode::kUnknownName});
+    return tl::unexpected(Error{to_string(error), ErrorCode::kUnknownName});
   } catch (const std::exception& error) {
-    return fail("{}", in_words(error));
+    return fail("{}", to_string(error));
   }
 }
 

@@ -31,7 +31,7 @@ tl::unexpected<Error> fail(fmt::format_string<Args...> format, Args&&... args) {
 
 // Hands the error of `result` on to a caller that returns another type.
 template <class T>
-tl::unexpected<Error> pass_on(const Result<T>& result) {
+tl::unexpected<Error> propagate(const Result<T>& result) {
   return tl::unexpected(result.error());
 }
 

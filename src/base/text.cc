@@ -45,7 +45,7 @@ bool is_all_plain_ascii(std::string_view text) {
 
 }  // namespace
 
-std::string printable(std::string_view text, size_t limit) {
+std::string sanitize(std::string_view text, size_t limit) {
   if (text.size() <= limit && is_all_plain_ascii(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {

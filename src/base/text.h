@@ -13,7 +13,7 @@ constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 
 // Text that is safe in a terminal, a label or JSON: control characters, direction overrides and
 // invalid UTF-8 become \xNN. Longer text is cut near `limit` bytes and ends in "...".
-std::string printable(std::string_view text, size_t limit = 1024);
+std::string sanitize(std::string_view text, size_t limit = 1024);
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);

@@ -7,14 +7,14 @@
 namespace gpuwitness::catalog {
 namespace {
 
-constexpr size_t kMostRepeats = 10000;
-constexpr size_t kMostWindows = 1024;
+constexpr size_t kMaxRepeats = 10000;
+constexpr size_t kMaxWindows = 1024;
 
 template <class Enum>
 Result<> read_word(const Document& item, std::optional<Enum>& out) {
   out = from_name<Enum>(lower(item.text));
   if (out) return {};
-  return fail("line {}: {} cannot be '{}'; did you mean '{}'? It takes {}", item.line, item.key, printable(item.text),
+  return fail("line {}: {} cannot be '{}'; did you mean '{}'? It takes {}", item.line, item.key, sanitize(item.text),
               nearest(item.text, all_names<Enum>()), join(all_names<Enum>(), ", "));
 }
 
@@ -24,16 +24,16 @@ Result<> read_setting(const Document& item, Override& out) {
   if (key == "action") return read_word(item, out.action);
   if (key == "repeats") {
     out.repeats = parse_integer<size_t>(item.text).value_or(0);
-    if (out.repeats >= 1 && out.repeats <= kMostRepeats) return {};
-    return fail("line {}: repeats cannot be '{}'; it takes a number from 1 to {}", item.line, printable(item.text),
-                kMostRepeats);
+    if (out.repeats >= 1 && out.repeats <= kMaxRepeats) return {};
+    return fail("line {}: repeats cannot be '{}'; it takes a number from 1 to {}", item.line, sanitize(item.text),
+                kMaxRepeats);
   }
   if (key == "within") {
     out.within = parse_duration(lower(item.text)).value_or(0ms);
     if (out.within > 0ms) return {};
-    return fail("line {}: within cannot be '{}'; it takes a duration such as 10m", item.line, printable(item.text));
+    return fail("line {}: within cannot be '{}'; it takes a duration such as 10m", item.line, sanitize(item.text));
   }
-  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, printable(item.key),
+  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
               nearest(item.key, {"class", "action", "repeats", "within"}));
 }
 
@@ -43,7 +43,7 @@ Result<Override> read_override(const Document& code) {
   }
   Override out;
   for (const Document& item : code.items) {
-    if (const auto read = read_setting(item, out); !read) return pass_on(read);
+    if (const auto read = read_setting(item, out); !read) return propagate(read);
   }
   if ((out.repeats > 1) != (out.within > 0ms)) {
     return fail("line {}: repeats and within go together, as in {{repeats: 5, within: 10m}}", code.line);
@@ -68,9 +68,9 @@ Result<> read_wear(const Document& sign, Policy& policy) {
       limit.count = parse_integer<uint32_t>(item.text).value_or(0);
       if (limit.count == 0)
         return fail("line {}: count cannot be '{}'; it takes a whole number above zero", item.line,
-                    printable(item.text));
+                    sanitize(item.text));
     } else if (lower(item.key) != "within") {
-      return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, printable(item.key),
+      return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
                   nearest(item.key, {"count", "within"}));
     } else if (const auto read = read_setting(item, window); !read) {
       return read;
@@ -100,7 +100,7 @@ Judgement overridden(Judgement listed, const Override& site) {
 
 bool threshold_met(const KernelEvent& event, const Override& site, RepeatWindows& windows) {
   const EventKey key{event.kind, event.code, event.pci};
-  if (windows.size() >= kMostWindows && !windows.contains(key)) return true;
+  if (windows.size() >= kMaxWindows && !windows.contains(key)) return true;
   auto& times = windows[key];
   times.insert(times.end(), std::min<size_t>(event.times, site.repeats), event.at.uptime);
   while (times.size() > site.repeats || std::chrono::abs(event.at.uptime - times.front()) > site.within) {
@@ -120,21 +120,21 @@ Result<Policy> read_policy(const Document& document) {
     if (kind == Kind::kWear) {
       if (!section.is_map_or_empty()) return fail("line {}: signs go under 'wear', as in failures: off", section.line);
       for (const Document& sign : section.items) {
-        if (const auto read = read_wear(sign, policy); !read) return pass_on(read);
+        if (const auto read = read_wear(sign, policy); !read) return propagate(read);
       }
       continue;
     }
     if (!kind || (kind != Kind::kXid && kind != Kind::kSxid)) {
       return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
-                  printable(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
+                  sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
     }
     if (!section.is_map_or_empty())
       return fail("line {}: codes go under '{}', {}", section.line, name(*kind), kExample);
     for (const Document& item : section.items) {
       const auto code = parse_integer<int>(item.key);
-      if (!code || *code < 0) return fail("line {}: '{}' is not a code, such as 63", item.line, printable(item.key));
+      if (!code || *code < 0) return fail("line {}: '{}' is not a code, such as 63", item.line, sanitize(item.key));
       const auto site = read_override(item);
-      if (!site) return pass_on(site);
+      if (!site) return propagate(site);
       if (!policy.overrides.emplace(std::pair(*kind, *code), *site).second) {
         return fail("line {}: code {} is given twice; keep one", item.line, *code);
       }

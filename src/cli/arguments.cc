@@ -14,8 +14,8 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr size_t kLargestDocument = 1 << 20;
-constexpr size_t kLargestTypo = 3;
+constexpr size_t kMaxDocumentBytes = 1 << 20;
+constexpr size_t kMaxTypoDistance = 3;
 
 std::vector<std::string> setting_names(std::string (*spell)(const Option&)) {
   std::vector<std::string> names;
@@ -35,10 +35,10 @@ Result<> refuse_misspelt_variables(bool warn_of_others) {
     if (contains(variable, "_PORT") || contains(variable, "_SERVICE_")) continue;
     const std::string meant = nearest(variable, known);
     const size_t own_letters = variable.size() - variable.find('_') - 1;
-    if (edit_distance(lower(variable), lower(meant)) <= std::min(kLargestTypo, own_letters / 3)) {
-      return fail("unknown variable {}; did you mean {}?", printable(variable), meant);
+    if (edit_distance(lower(variable), lower(meant)) <= std::min(kMaxTypoDistance, own_letters / 3)) {
+      return fail("unknown variable {}; did you mean {}?", sanitize(variable), meant);
     }
-    if (warn_of_others) os::log("ignoring the unknown variable {}; the nearest is {}", printable(variable), meant);
+    if (warn_of_others) os::log("ignoring the unknown variable {}; the nearest is {}", sanitize(variable), meant);
   }
   return {};
 }
@@ -46,16 +46,16 @@ Result<> refuse_misspelt_variables(bool warn_of_others) {
 }  // namespace
 
 Result<Document> load_document(const std::string& path) {
-  const auto text = archive::read_text_file(path, kLargestDocument);
-  if (!text) return pass_on(text);
+  const auto text = archive::read_text_file(path, kMaxDocumentBytes);
+  if (!text) return propagate(text);
   auto document = parse_document(*text);
-  if (!document) return fail("{}: {}", printable(path), document.error().message);
+  if (!document) return fail("{}: {}", sanitize(path), document.error().message);
   return document;
 }
 
 Result<> Arguments::set(std::string_view option, std::string_view value, const std::string& where) {
   const auto checked = check_value(*find_option(option), value);
-  if (!checked) return fail("{} cannot be '{}': {}", where, printable(value), checked.error().message);
+  if (!checked) return fail("{} cannot be '{}': {}", where, sanitize(value), checked.error().message);
   values_.try_emplace(std::string(option), *checked);
   return {};
 }
@@ -74,17 +74,17 @@ Result<> Arguments::read_environment(const std::vector<std::string_view>& accept
 // One file serves every command, so all settings are accepted in it.
 Result<> Arguments::read_file(const std::string& path) {
   const auto document = load_document(path);
-  if (!document) return pass_on(document);
-  if (!document->is_map_or_empty()) return fail("{}: expected lines such as 'interval: 15s'", printable(path));
+  if (!document) return propagate(document);
+  if (!document->is_map_or_empty()) return fail("{}: expected lines such as 'interval: 15s'", sanitize(path));
   auto known = setting_names([](const Option& option) { return std::string(option.name); });
   std::erase(known, "config");
   std::set<std::string> seen;
   for (const Document& item : document->items) {
     std::string key = lower(item.key);
     std::ranges::replace(key, '_', '-');
-    const std::string where = fmt::format("{}: line {}", printable(path), item.line);
+    const std::string where = fmt::format("{}: line {}", sanitize(path), item.line);
     if (std::ranges::count(known, key) == 0) {
-      return fail("{}: unknown key '{}'; did you mean '{}'?", where, printable(item.key), nearest(key, known));
+      return fail("{}: unknown key '{}'; did you mean '{}'?", where, sanitize(item.key), nearest(key, known));
     }
     if (!seen.insert(key).second) return fail("{}: '{}' is given twice; keep one", where, key);
     std::string value = item.text;
@@ -110,11 +110,11 @@ Result<Arguments> Arguments::gather(const Flags& flags, std::vector<std::string>
   arguments.flags_ = flags;
   arguments.operands_ = std::move(operands);
   for (const auto& [option, value] : flags) {
-    if (const auto done = arguments.set(option, value, "--" + option); !done) return pass_on(done);
+    if (const auto done = arguments.set(option, value, "--" + option); !done) return propagate(done);
   }
-  if (const auto done = arguments.read_environment(accepted); !done) return pass_on(done);
+  if (const auto done = arguments.read_environment(accepted); !done) return propagate(done);
   if (const std::string path = arguments.text("config"); !path.empty()) {
-    if (const auto done = arguments.read_file(path); !done) return pass_on(done);
+    if (const auto done = arguments.read_file(path); !done) return propagate(done);
   }
   return arguments;
 }
@@ -141,7 +141,7 @@ Result<std::vector<std::string>> Arguments::choices(std::string_view option,
       return text;
     };
     if (plain(lower(word)) != plain(meant))
-      return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option, printable(word, 60), join(known, ", "),
+      return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option, sanitize(word, 60), join(known, ", "),
                   meant);
     word = meant;
   }
@@ -150,7 +150,7 @@ Result<std::vector<std::string>> Arguments::choices(std::string_view option,
 
 Result<std::string> Arguments::choice(std::string_view option, const std::vector<std::string>& known) const {
   const auto words = choices(option, known);
-  if (!words) return pass_on(words);
+  if (!words) return propagate(words);
   if (words->size() != 1) return fail("{} takes one of {}", option, join(known, ", "));
   return words->front();
 }

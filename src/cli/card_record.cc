@@ -7,27 +7,28 @@
 namespace gpuwitness::cli {
 namespace {
 
-Result<GpuCard> find_card(const History& past, const Report& report, std::string_view selector) {
+Result<GpuDevice> find_card(const History& past, const Report& report, std::string_view selector) {
   const std::string wanted = lower(trim(selector));
-  std::vector<GpuCard> found;
-  std::ranges::copy_if(past.cards, std::back_inserter(found), [&](const GpuCard& one) {
+  std::vector<GpuDevice> found;
+  std::ranges::copy_if(past.devices, std::back_inserter(found), [&](const GpuDevice& one) {
     return !wanted.empty() && (lower(one.uuid) == wanted || lower(one.serial) == wanted);
   });
   const auto gpu = find_gpu(report, selector);
   if (!gpu && found.size() > 1)
-    return fail("{} GPUs have the serial {}; give the UUID", found.size(), printable(selector));
+    return fail("{} GPUs have the serial {}; give the UUID", found.size(), sanitize(selector));
   if (!gpu)
-    return found.empty() ? Result<GpuCard>(fail("{}\n  A card's serial will do too.", gpu.error().message)) : found[0];
-  const auto known = std::ranges::find(past.cards, (*gpu)->uuid, &GpuCard::uuid);
-  return known != past.cards.end() ? *known : GpuCard{(*gpu)->uuid, (*gpu)->serial, (*gpu)->model, {{(*gpu)->pci}}};
+    return found.empty() ? Result<GpuDevice>(fail("{}\n  A card's serial will do too.", gpu.error().message))
+                         : found[0];
+  const auto known = std::ranges::find(past.devices, (*gpu)->uuid, &GpuDevice::uuid);
+  return known != past.devices.end() ? *known : GpuDevice{(*gpu)->uuid, (*gpu)->serial, (*gpu)->model, {{(*gpu)->pci}}};
 }
 
 // The card that came to that slot last before then, or else first after.
-bool sat_at(const History& past, const GpuCard& card, const std::optional<Pci>& pci, Time at) {
-  const GpuCard* holder = std::ranges::count(card.places, pci, &GpuCard::Place::pci) > 0 ? &card : nullptr;
+bool sat_at(const History& past, const GpuDevice& card, const std::optional<Pci>& pci, Time at) {
+  const GpuDevice* holder = std::ranges::count(card.places, pci, &GpuDevice::Place::pci) > 0 ? &card : nullptr;
   std::optional<std::pair<bool, Duration>> nearest;
-  for (const GpuCard& one : past.cards) {
-    for (const GpuCard::Place& place : one.places) {
+  for (const GpuDevice& one : past.devices) {
+    for (const GpuDevice::Place& place : one.places) {
       const std::pair distance(place.since > at, std::chrono::abs(place.since - at));
       if (place.pci != pci || (nearest && distance >= *nearest)) continue;
       nearest = distance;
@@ -41,8 +42,8 @@ bool sat_at(const History& past, const GpuCard& card, const std::optional<Pci>& 
 
 Result<History> record_of(const History& past, const Report& report, std::string_view selector) {
   const auto card = find_card(past, report, selector);
-  if (!card) return pass_on(card);
-  History record{.replay = past.replay, .cards = {*card}};
+  if (!card) return propagate(card);
+  History record{.replay = past.replay, .devices = {*card}};
   std::ranges::copy_if(past.incidents, std::back_inserter(record.incidents), [&](const Incident& one) {
     return one.uuid.empty() ? sat_at(past, *card, one.pci, one.opened) : one.uuid == card->uuid;
   });

@@ -17,7 +17,7 @@ constexpr Duration kCommandTimeout = 30s;  // it waits for the disk
 template <class T>
 Reply<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
   const auto refuse = [](std::string message, int status) {
-    return tl::unexpected(complain({std::move(message)}, status));
+    return tl::unexpected(report_error({std::move(message)}, status));
   };
   const std::string folder = state_dir(arguments);
   const auto response = net::ask_unix_socket(agent::control_socket_path(folder), request,

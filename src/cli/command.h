@@ -16,7 +16,7 @@ std::string_view version();
 // 0 healthy, 1 degraded, 2 unhealthy, 3 unknown.
 int exit_status(Health health);
 // Prints the error and gives `status`.
-int complain(const Error& error, int status);
+int report_error(const Error& error, int status);
 
 struct Command {
   std::string_view name;

@@ -16,7 +16,7 @@ std::string with_unit(const Reading& reading, std::string_view unit) {
   if (reading.state == Reading::State::kUnsupported) return "-";
   if (!reading.is_observed()) return "?";
   const auto* number = std::get_if<double>(&reading.value);
-  const std::string text = number != nullptr ? fmt::format("{:.0f} {}", *number, unit) : in_words(reading);
+  const std::string text = number != nullptr ? fmt::format("{:.0f} {}", *number, unit) : to_string(reading);
   return reading.fresh ? text : styled("(" + text + ")", Style::kDim);
 }
 
@@ -32,7 +32,7 @@ std::string gpu_table(const Report& report) {
   for (const GpuReport& gpu : report.gpus) {
     std::vector<std::string> problems;
     for (const Incident& incident : report.incidents) {
-      if (incident.pci != gpu.pci && incident.id != gpu.withdrawn_by) continue;
+      if (incident.pci != gpu.pci && incident.id != gpu.kept_out_by) continue;
       problems.push_back(marked_title(incident.kind, incident.code, incident.drill) +
                          (incident.pci == gpu.pci ? "" : " (node)"));
     }
@@ -141,7 +141,7 @@ std::string replay_banner(bool replay) {
 std::string process_list(const std::vector<Process>& processes) {
   std::vector<std::string> names;
   names.reserve(processes.size());
-  for (const Process& process : processes) names.push_back(process_name(printable(process.name, 40), process.pid));
+  for (const Process& process : processes) names.push_back(process_name(sanitize(process.name, 40), process.pid));
   return first_few(std::move(names));
 }
 
@@ -157,7 +157,7 @@ std::string workload_list(const std::vector<Workload>& workloads) {
 
 std::string change_table(const std::vector<Change>& changes) {
   const auto words = [](const std::optional<Reading::Value>& value, Reading::State state) {
-    return in_words({state, value.value_or(Reading::Value())});
+    return to_string({state, value.value_or(Reading::Value())});
   };
   Table table({"BETWEEN", "AND", "GPU", "READING", "FROM", "TO"});
   for (const Change& one : changes) {

@@ -28,13 +28,13 @@ Result<> check_operands(const Command& command, const std::vector<std::string>& 
     flags.reserve(command.options.size());
     for (const std::string_view option : command.options) flags.emplace_back(option);
     const std::string_view flag = before(word, "=");
-    return fail("{} has no flag {}; did you mean --{}?", command.name, printable(flag),
+    return fail("{} has no flag {}; did you mean --{}?", command.name, sanitize(flag),
                 nearest(flag.substr(flag.starts_with("--") ? 2 : 1), flags));
   }
   if (operands.size() <= command.most_operands) return {};
   // A stray URL may be a secret.
   return fail("{} does not expect '{}'; see gpuwitness {} --help", command.name,
-              printable(before(operands[command.most_operands], "//")), command.name);
+              sanitize(before(operands[command.most_operands], "//")), command.name);
 }
 
 int run(const Command& command, std::vector<std::string> words) {
@@ -67,8 +67,8 @@ int run(const Command& command, std::vector<std::string> words) {
     print(app.help());
     return 0;
   } catch (const CLI::Error& error) {
-    return complain({fmt::format("{}; see gpuwitness {} --help", printable(error.what()), command.name)},
-                    kExitWrongCall);
+    return report_error({fmt::format("{}; see gpuwitness {} --help", sanitize(error.what()), command.name)},
+                        kExitWrongCall);
   }
 
   Arguments::Flags flags;
@@ -76,12 +76,12 @@ int run(const Command& command, std::vector<std::string> words) {
     const auto& given = app.get_option(fmt::format("--{}", option))->results();
     if (given.empty()) continue;
     if (given.size() > 1 && given.front() != given.back() && find_option(option)->scope != Option::Scope::kSetting) {
-      return complain({fmt::format("--{} is given twice; call {} once for each", option, command.name)},
-                      kExitWrongCall);
+      return report_error({fmt::format("--{} is given twice; call {} once for each", option, command.name)},
+                          kExitWrongCall);
     }
     if (given.back().starts_with("--") && option != "note" && option != "text") {
-      return complain({fmt::format("--{} needs a value before {}", option, printable(before(given.back(), "=")))},
-                      kExitWrongCall);
+      return report_error({fmt::format("--{} needs a value before {}", option, sanitize(before(given.back(), "=")))},
+                          kExitWrongCall);
     }
     flags.emplace(option, find_option(option)->type >= ValueType::kList ? join(given, "\n") : given.back());
   }
@@ -91,7 +91,7 @@ int run(const Command& command, std::vector<std::string> words) {
   const auto arguments = check_operands(command, operands, before_dashes).and_then([&] {
     return Arguments::gather(flags, operands, command.options);
   });
-  return arguments ? command.run(*arguments) : complain(arguments.error(), kExitWrongCall);
+  return arguments ? command.run(*arguments) : report_error(arguments.error(), kExitWrongCall);
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ int exit_status(Health health) {
   return kStatus[static_cast<size_t>(health)];
 }
 
-int complain(const Error& error, int status) {
+int report_error(const Error& error, int status) {
   os::log("{}", error.message);
   return status;
 }
@@ -125,15 +125,15 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   for (const Command& command : commands) {
     if (command.name == first) {
       auto ours = from_gpud_flags(command.name, words);
-      return ours ? run(command, std::move(*ours)) : complain(ours.error(), kExitWrongCall);
+      return ours ? run(command, std::move(*ours)) : report_error(ours.error(), kExitWrongCall);
     }
     names.emplace_back(command.name);
   }
   if (first.starts_with('-'))
-    return complain({"the command comes before its flags; see gpuwitness --help"}, kExitWrongCall);
-  return complain({fmt::format("there is no command '{}'; did you mean '{}'?", printable(first),
-                               nearest(counterpart_of(first), names))},
-                  kExitWrongCall);
+    return report_error({"the command comes before its flags; see gpuwitness --help"}, kExitWrongCall);
+  return report_error({fmt::format("there is no command '{}'; did you mean '{}'?", sanitize(first),
+                                   nearest(counterpart_of(first), names))},
+                      kExitWrongCall);
 }
 
 }  // namespace gpuwitness::cli

@@ -64,7 +64,7 @@ std::string skipped_by(std::string_view list) {
     }
     const catalog::Component* one = catalog::find_component(word);
     if (one == nullptr)
-      os::log("--components: ignoring '{}', which is no component of gpud's own", printable(word, 100));
+      os::log("--components: ignoring '{}', which is no component of gpud's own", sanitize(word, 100));
     if (one != nullptr) (disables ? off : on).insert(one);
   }
   auto skipped = all_names<Check>();
@@ -115,7 +115,7 @@ Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const
     }
     if (flag->name == "--components") value = skipped_by(*value);
     if (flag->name == "--server") value = check_server(*value).map([] { return std::string(); });
-    if (!value) return pass_on(value);
+    if (!value) return propagate(value);
     if (flag->ours.empty()) {
       dropped.emplace_back(flag->name);
     } else {

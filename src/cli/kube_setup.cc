@@ -6,7 +6,7 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr int kMostReplicas = 256;
+constexpr int kMaxReplicas = 256;
 
 Result<kube_api::PluginOptions> plugin_options(const Arguments& arguments) {
   kube_api::PluginOptions options{.strategies = {},
@@ -21,16 +21,16 @@ Result<kube_api::PluginOptions> plugin_options(const Arguments& arguments) {
     options.driver_root = below ? given.substr(options.host_root.size()) : given;
   }
   const auto strategies = arguments.choices("device-list-strategy", all_names<kube_api::ListStrategy>());
-  if (!strategies) return pass_on(strategies);
+  if (!strategies) return propagate(strategies);
   if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
   for (const std::string& word : *strategies) options.strategies.insert(*from_name<kube_api::ListStrategy>(word));
   const auto ids = arguments.choice("device-id-strategy", {"uuid", "index"});
-  if (!ids) return pass_on(ids);
+  if (!ids) return propagate(ids);
   options.by_index = *ids == "index";
   const auto mig = arguments.choice("mig-strategy", all_names<kube_api::MigStrategy>());
-  if (!mig) return pass_on(mig);
+  if (!mig) return propagate(mig);
   options.mig = *from_name<kube_api::MigStrategy>(*mig);
-  if (options.replicas < 1 || options.replicas > kMostReplicas) return fail("replicas takes 1 to {}", kMostReplicas);
+  if (options.replicas < 1 || options.replicas > kMaxReplicas) return fail("replicas takes 1 to {}", kMaxReplicas);
   if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
     return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
   const bool by_mig = options.mig != kube_api::MigStrategy::kNone;
@@ -74,11 +74,11 @@ Result<kube_api::Options> kube_options(const Arguments& arguments) {
                             .reboot_file = arguments.text("reboot-file"),
                             .boot = os::boot_id(arguments.text("host-root"))};
   auto plugin = plugin_options(arguments);
-  if (!plugin) return pass_on(plugin);
+  if (!plugin) return propagate(plugin);
   if (arguments.is_on("device-plugin")) options.plugin = std::move(*plugin);
   if (arguments.is_on("kubernetes") || (arguments.is_set("kube-api") && !arguments.is_set("kubernetes"))) {
     auto api = api_options(arguments);
-    if (!api) return pass_on(api);
+    if (!api) return propagate(api);
     options.api = std::move(*api);
   }
   return options;

@@ -17,7 +17,7 @@ Result<const GpuSnapshot*> choose_gpu(const Arguments& arguments, const Profile&
   Report answering;
   std::vector<std::string> choices;
   for (const GpuSnapshot& gpu : snapshot.gpus) {
-    if (!gpu.driver_spoke()) continue;
+    if (!gpu.responded()) continue;
     answering.gpus.push_back({.index = gpu.index, .pci = gpu.pci, .uuid = gpu.uuid, .model = gpu.model});
     choices.push_back(fmt::format("--gpu {}  {}", gpu.index ? std::to_string(*gpu.index) : gpu.pci.text(), gpu.model));
   }
@@ -42,13 +42,13 @@ std::vector<std::string_view> profiling_options() {
 }
 
 Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& options) {
-  Profile profile{.device_name = printable(arguments.text("device-name")),
-                  .driver_version = printable(arguments.text("driver-version")),
-                  .compute_capability = printable(arguments.text("compute-capability")),
+  Profile profile{.device_name = sanitize(arguments.text("device-name")),
+                  .driver_version = sanitize(arguments.text("driver-version")),
+                  .compute_capability = sanitize(arguments.text("compute-capability")),
                   .memory_mib = parse_integer<int>(arguments.text("memory-mib")),
                   .gpu_count = parse_integer<int>(arguments.text("gpu-count"))};
   if (profile.memory_mib == 0 || profile.gpu_count == 0) {
-    return tl::unexpected(complain({"--memory-mib and --gpu-count take a number above zero"}, kExitWrongCall));
+    return tl::unexpected(report_error({"--memory-mib and --gpu-count take a number above zero"}, kExitWrongCall));
   }
   const int given = !profile.device_name.empty() + !profile.driver_version.empty() +
                     !profile.compute_capability.empty() + profile.memory_mib.has_value() +
@@ -56,14 +56,14 @@ Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& opti
   if (!options.probe || given == 5) return profile;
 
   const Snapshot snapshot = gpu::Observer(options).observe_patiently();
-  if (!snapshot.driver_spoke()) {
+  if (!snapshot.responded()) {
     os::log("no GPU answers, so no field was filled: {}", snapshot.problem);
     if (given > 0) return profile;
     return tl::unexpected(
-        complain({"give the fields as flags, such as --device-name, or add --no-hardware-probe"}, kExitCannotTell));
+        report_error({"give the fields as flags, such as --device-name, or add --no-hardware-probe"}, kExitCannotTell));
   }
   const auto gpu = choose_gpu(arguments, profile, snapshot);
-  if (!gpu) return tl::unexpected(complain(gpu.error(), kExitWrongCall));
+  if (!gpu) return tl::unexpected(report_error(gpu.error(), kExitWrongCall));
   if (!profile.device_name.empty() && profile.device_name != (*gpu)->model) {
     os::log("--device-name stays as you gave it, but the card here calls itself {}", (*gpu)->model);
   }

@@ -12,22 +12,22 @@ constexpr int kPatientIntervals = 20;
 template <class T>
 Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
   const auto document = load_document(path);
-  if (!document) return pass_on(document);
+  if (!document) return propagate(document);
   auto value = read(*document);
-  if (!value) return fail("{}: {}", printable(path), value.error().message);
+  if (!value) return fail("{}: {}", sanitize(path), value.error().message);
   return value;
 }
 
 std::string node_name(const Arguments& arguments) {
   const std::string given = arguments.text("node-name");
-  return printable(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, 253);
+  return sanitize(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, 253);
 }
 
 Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
   auto known = all_names<Check>();
   known.insert(known.end(), {"all", "none"});
   const auto words = arguments.choices("skip-checks", known);
-  if (!words) return pass_on(words);
+  if (!words) return propagate(words);
   std::set<Check> skipped;
   for (const std::string& word : std::ranges::count(*words, "all") > 0 ? known : *words) {
     if (const auto check = from_name<Check>(word)) skipped.insert(*check);
@@ -59,10 +59,10 @@ Result<catalog::Policy> load_policy(const Arguments& arguments) {
 
 Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
   auto channels = alerting::parse_channels(arguments.list("notify"));
-  if (!channels) return pass_on(channels);
+  if (!channels) return propagate(channels);
   auto pages = alerting::Pages::make(arguments.is_set("node-url") ? arguments.text("node-url") : usual_node_url,
                                      arguments.text("fleet-url"));
-  if (!pages) return pass_on(pages);
+  if (!pages) return propagate(pages);
   for (alerting::Channel& channel : *channels) channel.pages = *pages;
   return alerting::Options{
       std::move(*channels),
@@ -81,16 +81,16 @@ Result<std::string> load_token(const Arguments& arguments) {
   const std::string path = arguments.text("token-file");
   if (path.empty()) return "";
   const auto token = archive::read_text_file(path, 1 << 20);
-  if (!token) return pass_on(token);
-  if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", printable(path));
+  if (!token) return propagate(token);
+  if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", sanitize(path));
   if (trim(*token).find_first_of("\r\n") != std::string_view::npos || trim(*token).size() > 16 << 10)
-    return fail("no request can carry the token in {}; make it a single line of at most a few KiB", printable(path));
+    return fail("no request can carry the token in {}; make it a single line of at most a few KiB", sanitize(path));
   return std::string(trim(*token));
 }
 
 Result<> read_frames(const std::string& path, const gpu::FrameSink& sink) {
   return gpu::read_recording(path, sink).map([&](const gpu::RecordingEnd& end) {
-    if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", printable(path));
+    if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", sanitize(path));
   });
 }
 
@@ -100,7 +100,7 @@ Result<Frame> last_frame(const std::string& path) {
     last = std::move(frame);
     return true;
   });
-  if (!read) return pass_on(read);
+  if (!read) return propagate(read);
   return last;
 }
 
@@ -110,25 +110,25 @@ Result<gpu::Options> hardware_options(const Arguments& arguments) {
                        .driver_root = arguments.text("driver-root"),
                        .probe = !arguments.is_on("no-hardware-probe")};
   auto skipped = skipped_checks(arguments);
-  if (!skipped) return pass_on(skipped);
+  if (!skipped) return propagate(skipped);
   options.host = {std::move(*skipped), arguments.list("require-modules"), arguments.list("require-libraries"),
                   arguments.text("kubelet-dir")};
   options.interval = arguments.duration("interval").value_or(options.interval);
   options.timeout = arguments.duration("probe-timeout").value_or(options.timeout);
   if (!os::is_folder(options.host_root)) {
     return fail("host-root cannot be '{}': it takes the folder that holds the node's proc/ and sys/",
-                printable(options.host_root));
+                sanitize(options.host_root));
   }
   return options;
 }
 
 Result<health::Settings> health_settings(const Arguments& arguments) {
   auto policy = load_policy(arguments);
-  if (!policy) return pass_on(policy);
+  if (!policy) return propagate(policy);
   std::optional<Profile> profile;
   if (const std::string path = arguments.text("profile"); !path.empty()) {
     auto loaded = load(path, read_profile);
-    if (!loaded) return pass_on(loaded);
+    if (!loaded) return propagate(loaded);
     profile = std::move(*loaded);
   }
   if (const int count = parse_integer<int>(arguments.text("gpu-count")).value_or(0); count > 0) {
@@ -136,7 +136,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
     profile->gpu_count = count;
   }
   auto skipped = skipped_checks(arguments);
-  if (!skipped) return pass_on(skipped);
+  if (!skipped) return propagate(skipped);
   return health::Settings{.node = node_name(arguments),
                           .policy = std::move(*policy),
                           .reads_log = arguments.text("kernel-log") != "none",
@@ -145,7 +145,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
                           .frozen_after = arguments.duration("frozen-after").value_or(0ms),
                           .profile = std::move(profile),
                           .skipped = std::move(*skipped),
-                          .patience = kPatientIntervals * arguments.duration("interval").value_or(0ms)};
+                          .grace_period = kPatientIntervals * arguments.duration("interval").value_or(0ms)};
 }
 
 }  // namespace gpuwitness::cli

@@ -1,4 +1,4 @@
-// Output for people. Text from outside must be `printable` before it gets here.
+// Output for people. Text from outside must be sanitized before it gets here.
 #pragma once
 
 #include <cstdint>

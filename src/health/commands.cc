@@ -25,7 +25,7 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
   std::optional<Pci> pci;
   if (!command.gpu.empty()) {
     const auto selected = select_gpu(context, command.gpu);
-    if (!selected) return pass_on(selected);
+    if (!selected) return propagate(selected);
     pci = *selected;
   }
   auto& closed = context.changes.closed;
@@ -36,8 +36,8 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
       return std::nullopt;
     }
     if (command.only_logged && incident.closing == Closing::kCondition) return std::nullopt;
-    incident.note = printable(command.note);
-    incident.by = printable(command.by, 100);
+    incident.note = sanitize(command.note);
+    incident.by = sanitize(command.by, 100);
     if (incident.kind == Kind::kNotice) accept_notice(context.state, incident);
     accept_wear(context.state, incident);
     context.state.repeats.erase({incident.kind, incident.code, incident.pci});
@@ -64,7 +64,7 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
 
 Result<CommandReply> start_drill(Context& context, const StartDrill& command) {
   const auto pci = select_gpu(context, command.gpu);
-  if (!pci) return pass_on(pci);
+  if (!pci) return propagate(pci);
   const KernelEvent event{
       .kind = Kind::kXid,
       .code = command.xid,

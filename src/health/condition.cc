@@ -22,7 +22,8 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
     const Fault& fault = verdict.found;
     Streak& shown = state.live.streaks.try_emplace(streak, Streak{0, context.now.uptime, fault.check}).first->second;
     shown.observations = one_more(context, shown.observations);
-    if ((fault.must_last && shown.observations < kInARow) || context.now.uptime - shown.since < fault.lasts) return;
+    if ((fault.debounce && shown.observations < kInARow) || context.now.uptime - shown.since < fault.pending_for)
+      return;
   }
   state.live.streaks.erase(streak);
   if ((is_new && clear) || verdict.outcome == Verdict::Outcome::kUnsettled) return;
@@ -32,7 +33,7 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
     return slot == nullptr || !slot->live.readings[field].is_observed() || !slot->live.readings[field].fresh;
   };
   std::vector<Field> unread;
-  if (!is_new) std::ranges::copy_if(found->rests_on, std::back_inserter(unread), is_unread);
+  if (!is_new) std::ranges::copy_if(found->evidence_fields, std::back_inserter(unread), is_unread);
   const bool better = clear || (!is_new && verdict.found.severity < found->severity);
   if (better && !unread.empty() && verdict.cleared_by == ClosedBy::kObserved) return;
   if (clear) {
@@ -58,9 +59,9 @@ void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, s
   incident.remedy = fault.remedy.empty() ? catalog::remedy(kind, fault.action, pci.has_value()) : fault.remedy;
   incident.closes_when = fault.closes_when;
   incident.only_alerts = fault.only_alerts && (is_new || incident.only_alerts);
-  incident.rests_on = fault.rests_on;
+  incident.evidence_fields = fault.evidence_fields;
   for (const Field field : unread) {
-    if (std::ranges::count(incident.rests_on, field) == 0) incident.rests_on.push_back(field);
+    if (std::ranges::count(incident.evidence_fields, field) == 0) incident.evidence_fields.push_back(field);
   }
   incident.cuts_off = fault.cuts_off;
   incident.check = fault.check;

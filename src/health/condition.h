@@ -15,10 +15,10 @@ struct Fault {
   std::string remedy;  // empty: the usual words for `action`
   std::string closes_when;
   // The readings that showed it. Until they are observed again, nothing ends or lowers it.
-  std::vector<Field> rests_on;
-  bool must_last = false;    // it opens only after kInARow observations
+  std::vector<Field> evidence_fields;
+  bool debounce = false;     // it opens only after kInARow observations
   bool only_alerts = false;  // it is no ground for withdrawing the GPU; one that was, stays so
-  Duration lasts{};          // it opens only after it has shown for this long
+  Duration pending_for{};    // it opens only after it has shown for this long
   std::vector<Pci> cuts_off;
   std::optional<Check> check;
 };

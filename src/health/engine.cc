@@ -58,13 +58,13 @@ void take(Context& context, const OutboxStatus& status) {
 
 void take(Context& context, const InheritedFaults& faults) { inherit_faults(context, faults); }
 
-void take(Context& context, const LinkStatus& status) {
-  context.state.live.link_problems[status.name] = status.problem;
+void take(Context& context, const SourceStatus& status) {
+  context.state.live.source_problems[status.name] = status.problem;
 }
 
 void take(Context& context, const HostSnapshot& host) { take_host(context, host); }
 
-void take(Context& context, const Holdings& holdings) { take_holdings(context, holdings); }
+void take(Context& context, const Allocations& allocations) { apply_allocations(context, allocations); }
 
 void take(Context& context, const Snapshot& snapshot) { take_snapshot(context, snapshot); }
 
@@ -111,7 +111,7 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
           reply = start_drill(context, one);
         } else if constexpr (std::is_same_v<T, Notices>) {
           reply = take_notices(context, one);
-          if (!one.source.empty()) take(context, LinkStatus{one.source, reply ? "" : reply.error().message});
+          if (!one.source.empty()) take(context, SourceStatus{one.source, reply ? "" : reply.error().message});
         } else {
           take(context, one);
         }

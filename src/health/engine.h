@@ -23,7 +23,7 @@ struct Settings {
   std::optional<Profile> profile;
   bool replay = false;
   std::set<Check> skipped;
-  Duration patience = 5min;  // for services to start after a boot or an upgrade
+  Duration grace_period = 5min;  // for services to start after a boot or an upgrade
 };
 
 // What facts changed, gathered over any number of calls.

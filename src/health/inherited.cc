@@ -11,9 +11,9 @@ bool is_known_again(const State& state, const std::optional<Pci>& pci, Action ac
   return std::ranges::any_of(state.open, [&](const OpenIncident& incident) {
     const bool same_subject =
         slot != nullptr ? concerns(state, incident, *slot) : !pci && demands_node_reboot(incident);
-    const bool withdraws =
+    const bool keeps_out_of_service =
         incident.severity == Health::kUnhealthy && !incident.drill && !incident.only_alerts && !incident.before_install;
-    return same_subject && withdraws && std::max(incident.action, Action::kResetGpu) >= action;
+    return same_subject && keeps_out_of_service && std::max(incident.action, Action::kResetGpu) >= action;
   });
 }
 
@@ -29,7 +29,7 @@ void inherit(Context& context, const InheritedFaults::Fault& fault, const std::o
   incident.count = 1;
   incident.quiet_since = context.now.uptime;
   incident.summary = catalog::summary({.kind = Kind::kInherited});
-  incident.evidence = printable(fault.message);
+  incident.evidence = sanitize(fault.message);
   incident.remedy = catalog::remedy(Kind::kInherited, fault.action, pci.has_value());
   announce(context, incident);
 }

@@ -12,7 +12,8 @@ namespace {
 
 bool is_listed(const State& state, const Slot& slot) { return !slot.retired || has_incident(state, slot); }
 
-bool withdraws(const State& state, const Settings& settings, const OpenIncident& incident, const Slot& slot) {
+bool keeps_out_of_service(const State& state, const Settings& settings, const OpenIncident& incident,
+                          const Slot& slot) {
   if (incident.drill || incident.replay || incident.only_alerts || incident.severity != Health::kUnhealthy)
     return false;
   return concerns(state, incident, slot) && is_listed(state, slot) && !may_be_stale(state, settings, incident, slot);
@@ -31,15 +32,15 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
                 .layout = slot.layout,
                 .readings = published_readings(slot.live, now.uptime > state.live.fresh_until)};
   if (slot.live.failures < kInARow) gpu.processes = slot.live.processes;
-  if (state.live.holdings || state.live.observed_at) gpu.workloads = slot.this_boot.workloads;
+  if (state.live.allocations || state.live.observed_at) gpu.workloads = slot.this_boot.workloads;
   gpu.leftover_memory_mib = leftover_memory(state, slot, gpu.readings);
   const bool answers = slot.this_boot.answered && !slot.this_boot.silent;
   gpu.health = log_read && (answers || has_nobody_to_ask(state, settings)) ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
-    if (gpu.in_service && withdraws(state, settings, incident, slot)) {
+    if (gpu.in_service && keeps_out_of_service(state, settings, incident, slot)) {
       gpu.in_service = false;
-      gpu.withdrawn_by = incident.id;
+      gpu.kept_out_by = incident.id;
     }
   }
   return gpu;
@@ -65,14 +66,14 @@ std::vector<SourceReport> report_sources(const State::Live& live, const Settings
   }
   if (live.has_bus) sources.push_back({"sysfs", true});
   sources.push_back({"ledger", live.ledger_problem.empty(), live.ledger_problem});
-  for (const auto& [link, problem] : live.link_problems) sources.push_back({link, problem.empty(), problem});
+  for (const auto& [link, problem] : live.source_problems) sources.push_back({link, problem.empty(), problem});
   return sources;
 }
 
 bool is_certain(const Report& report) {
   // Blindness, a frozen GPU, or all GPUs hanging: too little for a remedy, and too much for "no fault".
   const auto is_doubt = [](const Incident& one) {
-    return one.severity == Health::kUnhealthy && !one.drill && !one.withdraws && one.kind != Kind::kNotice;
+    return one.severity == Health::kUnhealthy && !one.drill && !one.keeps_out_of_service && one.kind != Kind::kNotice;
   };
   return !report.gpus.empty() && report.log_read && !report.replay && report.admission == Admission::kObserved &&
          std::ranges::none_of(report.incidents, is_doubt);
@@ -97,8 +98,8 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   report.node_health = log_read ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     report.incidents.push_back(published(incident, state, settings));
-    report.incidents.back().withdraws =
-        std::ranges::any_of(state.slots, [&](const Slot& slot) { return withdraws(state, settings, incident, slot); });
+    report.incidents.back().keeps_out_of_service = std::ranges::any_of(
+        state.slots, [&](const Slot& slot) { return keeps_out_of_service(state, settings, incident, slot); });
     if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
   }
   report.health = report.node_health;
@@ -116,7 +117,7 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   const auto has_answered = [](const Slot& slot) { return slot.this_boot.answered && !slot.this_boot.silent; };
   report.certain = is_certain(report) && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0 &&
                    (std::ranges::any_of(state.slots, has_answered) || !settings.probes_hardware);
-  report.cards = {state.cards.begin(), state.cards.end()};
+  report.devices = {state.devices.begin(), state.devices.end()};
   // A GPU node on which no GPU has answered is not known to be well.
   if (report.gpus.empty() && (settings.probes_hardware || !state.live.observed_at)) {
     report.health = std::max(report.health, Health::kUnknown);

@@ -39,7 +39,7 @@ struct OpenIncident : Incident {
   bool before_install = false;   // all its lines are older than the agent's first start, and nothing has confirmed them
   bool card_confirmed = false;   // `uuid` is the driver's word from that boot, not a memory
   // A condition ends only on an observation of the readings that showed it.
-  std::vector<Field> rests_on;
+  std::vector<Field> evidence_fields;
   bool only_alerts = false;                      // a condition that is no ground for withdrawing the GPU
   std::optional<std::vector<int>> switch_links;  // the only ones that an SXid is about; absent: the whole switch
   std::string notice_list;           // the vendor's list whose whole content decides whether a notice stands
@@ -151,7 +151,7 @@ struct Tally {
   std::vector<Step> steps;
 };
 
-struct CardRecord : GpuCard {
+struct DeviceRecord : GpuDevice {
   std::map<Wear, Tally> tallies;
 };
 
@@ -182,7 +182,7 @@ struct State {
   std::vector<OpenIncident> open;
   uint64_t incidents_opened = 0;
   std::vector<PastFault> past_faults;
-  std::vector<CardRecord> cards;
+  std::vector<DeviceRecord> devices;
   std::vector<std::string> accepted_notices;  // closed by set-healthy
   catalog::RepeatWindows repeats;
   std::map<EventKey, uint64_t> event_counts;
@@ -209,9 +209,9 @@ struct State {
     bool driver_answers = false;
     std::string driver_problem;
     std::string ledger_problem;
-    std::map<std::string, std::string> link_problems;  // by name
-    std::optional<std::vector<Holding>> holdings;
-    bool holdings_complete = false;
+    std::map<std::string, std::string> source_problems;  // by name
+    std::optional<std::vector<Allocation>> allocations;
+    bool allocations_complete = false;
     std::shared_ptr<const HostSnapshot> host;
     std::set<Check> supported;
     std::map<std::string, std::deque<std::pair<Duration, double>>> counts;  // the recent values of each counter

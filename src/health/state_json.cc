@@ -22,7 +22,7 @@ void fields(OpenIncident& v, F& f) {
   f("demand_observed", v.demand_observed);
   f("before_install", v.before_install);
   f("card_confirmed", v.card_confirmed);
-  f("rests_on", v.rests_on);
+  f("rests_on", v.evidence_fields);
   f("only_alerts", v.only_alerts);
   f("switch_links", v.switch_links);
   f("notice_list", v.notice_list);
@@ -101,8 +101,8 @@ void fields(Tally& v, F& f) {
 }
 
 template <class F>
-void fields(CardRecord& v, F& f) {
-  fields(static_cast<GpuCard&>(v), f);
+void fields(DeviceRecord& v, F& f) {
+  fields(static_cast<GpuDevice&>(v), f);
   f("tallies", v.tallies);
 }
 
@@ -133,7 +133,7 @@ void fields(State& v, F& f) {
   f("open", v.open);
   f("incidents_opened", v.incidents_opened);
   f("past_faults", v.past_faults);
-  f("cards", v.cards);
+  f("cards", v.devices);
   f("accepted_notices", v.accepted_notices);
   f("repeats", v.repeats);
   f("event_counts", v.event_counts);
@@ -187,7 +187,7 @@ namespace gpuwitness {
 
 // Whatever was stored must be read.
 template <>
-constexpr size_t kMostValues<health::State> = SIZE_MAX;
+constexpr size_t kMaxValues<health::State> = SIZE_MAX;
 
 GPUWITNESS_JSON(health::State);
 GPUWITNESS_JSON(LogPosition);

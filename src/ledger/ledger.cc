@@ -46,7 +46,7 @@ Result<> append(Database& database, std::string_view table, const std::vector<T>
   if (rows.empty()) return {};
   const std::string insert = fmt::format("INSERT INTO {} (body) VALUES (?)", table);
   for (const T& row : rows) {
-    if (const auto done = database.run(insert, {to_json_text(row)}); !done) return pass_on(done);
+    if (const auto done = database.run(insert, {to_json_text(row)}); !done) return propagate(done);
   }
   return database.run(fmt::format("DELETE FROM {} WHERE number <= last_insert_rowid() - {}", table, kept))
       .map([](const auto&) {});
@@ -155,7 +155,7 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
 
 Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string& machine) {
   auto lock = os::lock_state_folder(folder, "agent");
-  if (!lock) return pass_on(lock);
+  if (!lock) return propagate(lock);
   const std::string path = os::join_path(folder, "ledger.db");
   const std::string marker = os::join_path(folder, "installed");
   // It outlives a lost ledger. Lines that a rebuilt one finds in the log are not from before the first install.
@@ -182,7 +182,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
   }
   if (!loaded) {
     const bool too_new = loaded.error().refusal == Database::Refusal::kTooNew;
-    return fail("cannot open the ledger {}: {}\n  {}", printable(path), loaded.error().message,
+    return fail("cannot open the ledger {}: {}\n  {}", sanitize(path), loaded.error().message,
                 too_new ? "It is untouched. Run the newer gpuwitness that wrote it, or choose another --state-dir."
                         : "Check the disk and the folder's owner, or choose another --state-dir.");
   }
@@ -201,7 +201,7 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
 
 Result<Ledger::Opened> Ledger::open_in_memory(const std::string& folder) {
   auto lock = os::lock_state_folder(folder, "agent");
-  if (!lock) return pass_on(lock);
+  if (!lock) return propagate(lock);
   auto loaded = load(":memory:");
   if (!loaded) return fail("cannot make a ledger in memory: {}", loaded.error().message);
   return Opened{Ledger(std::move(*lock), std::move(loaded->database))};

@@ -8,7 +8,7 @@ namespace {
 // After kernel lines more may follow, and are stored together. A storm is stored with a sample of its lines.
 constexpr Duration kGap = 50ms;
 constexpr Duration kGapInStorm = 500ms;
-constexpr size_t kMostEventsWaiting = 500;
+constexpr size_t kMaxEventsWaiting = 500;
 constexpr Duration kRetry = 2s;
 
 // `newer` takes over the history that `older` did not get to store.
@@ -20,8 +20,8 @@ void merge(Commit older, Commit& newer) {
   keep_last(past.changes, kChangesShown);
   past.events.insert(past.events.end(), newer.past.events.begin(), newer.past.events.end());
   // The first lines of a storm hold its cause, and the last are the ones that history shows.
-  if (past.events.size() > kMostEventsWaiting) {
-    past.events.erase(past.events.begin() + kMostEventsWaiting - kEventsShown, past.events.end() - kEventsShown);
+  if (past.events.size() > kMaxEventsWaiting) {
+    past.events.erase(past.events.begin() + kMaxEventsWaiting - kEventsShown, past.events.end() - kEventsShown);
   }
   newer.past = std::move(past);
 }
@@ -64,7 +64,7 @@ void Writer::run() {
     lock.lock();
     if (last) return;
     const bool busy = !commit.past.events.empty();
-    const Duration gap = commit.past.events.size() >= kMostEventsWaiting ? kGapInStorm : kGap;
+    const Duration gap = commit.past.events.size() >= kMaxEventsWaiting ? kGapInStorm : kGap;
     if (!stored && pending_) {
       merge(std::move(commit), *pending_);
     } else if (!stored) {

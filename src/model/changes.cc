@@ -66,11 +66,11 @@ std::vector<Change> compare(const Snapshot& from, const Snapshot& to) {
     };
     const GpuSnapshot* before = from.gpu_at(pci);
     const GpuSnapshot* after = to.gpu_at(pci);
-    note("answer", before != nullptr ? name(before->answer) : "absent",
-         after != nullptr ? name(after->answer) : "absent");
+    note("answer", before != nullptr ? name(before->probe_status) : "absent",
+         after != nullptr ? name(after->probe_status) : "absent");
     if (before == nullptr || after == nullptr) continue;
     if (!before->uuid.empty() && !after->uuid.empty()) note("uuid", before->uuid, after->uuid);
-    if (before->driver_spoke() == after->driver_spoke()) {
+    if (before->responded() == after->responded()) {
       compare_readings(pci, before->readings, from.at, after->readings, to.at, changes);
     }
   }

@@ -9,7 +9,7 @@
 namespace gpuwitness {
 
 // A GPU as a piece of hardware, wherever it has sat in this node.
-struct GpuCard {
+struct GpuDevice {
   struct Place {
     Pci pci;
     Time since{};

@@ -112,7 +112,7 @@ enum class ClosedBy : uint8_t {
   kObserved,
   kDrillEnded,
   kExpired,
-  kWithdrawn,
+  kCancelled,
 };
 constexpr auto names_of(ClosedBy) {
   return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",

@@ -39,7 +39,7 @@ struct KernelEvent {
   std::string uuid;     // the card, where the log named it
   std::string process;
   std::optional<int> pid;
-  std::string line;  // printable, without its prefix
+  std::string line;  // sanitized, without its prefix
 
   Stated stated = Stated::kNothing;
   std::optional<uint32_t> recovery_from;

@@ -9,21 +9,22 @@
 namespace gpuwitness {
 
 // Hands a fact to health. It may wait for room.
-using Tell = std::function<void(Fact)>;
+using FactSink = std::function<void(Fact)>;
 
 // Tells health whenever a connection's problem changes. Not thread-safe.
-class Link {
+class SourceStatusReporter {
  public:
-  Link(std::string name, Tell tell) : name_(std::move(name)), tell_(std::move(tell)) {}
+  SourceStatusReporter(std::string name, FactSink send_fact)
+      : name_(std::move(name)), send_fact_(std::move(send_fact)) {}
 
   // Empty: it works.
   void set(const std::string& problem) {
-    if (std::exchange(problem_, problem) != problem) tell_(LinkStatus{name_, problem});
+    if (std::exchange(problem_, problem) != problem) send_fact_(SourceStatus{name_, problem});
   }
 
  private:
   std::string name_;
-  Tell tell_;
+  FactSink send_fact_;
   std::optional<std::string> problem_;
 };
 

@@ -54,17 +54,17 @@ struct InheritedFaults {
 };
 
 // Whether a connection to a scheduler works; `problem` is empty if it does.
-struct LinkStatus {
+struct SourceStatus {
   std::string name;
   std::string problem;
 };
 
 // Every GPU that the scheduler has handed out.
-struct Holdings {
-  std::vector<Holding> all;
+struct Allocations {
+  std::vector<Allocation> all;
   bool complete = true;  // otherwise the list is old or has gaps, and a GPU that is not in it may still be held
 
-  bool operator==(const Holdings&) const = default;
+  bool operator==(const Allocations&) const = default;
 };
 
 // Closes the open incidents that match every selector given.
@@ -110,6 +110,6 @@ struct Tick {};
 
 using Fact =
     std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus, OutboxStatus,
-                 InheritedFaults, HostSnapshot, LinkStatus, Holdings, SetHealthy, StartDrill, Pause, Notices>;
+                 InheritedFaults, HostSnapshot, SourceStatus, Allocations, SetHealthy, StartDrill, Pause, Notices>;
 
 }  // namespace gpuwitness

@@ -36,7 +36,7 @@ struct Port {
 };
 
 struct Mount {
-  enum class Answer : uint8_t { kUnknown, kAnswered, kHung, kFailed };
+  enum class ProbeStatus : uint8_t { kUnknown, kAnswered, kHung, kFailed };
 
   std::string path;  // the shortest at which it is mounted
   std::string key;   // the same while it comes and goes with pods
@@ -44,7 +44,7 @@ struct Mount {
   std::string type;
   bool remote = false;     // a network or FUSE file system
   bool read_only = false;  // the file system itself, and not one view of it
-  Answer answer = Answer::kUnknown;
+  ProbeStatus probe_status = ProbeStatus::kUnknown;
   std::string problem;
   double total_bytes = 0;
   double available_bytes = 0;

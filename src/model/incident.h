@@ -12,7 +12,7 @@
 
 namespace gpuwitness {
 
-// One problem on one subject, from opening to the evidence that closed it. All text is printable.
+// One problem on one subject, from opening to the evidence that closed it. All text is sanitized.
 struct Incident {
   std::string id;
   Kind kind = Kind::kXid;
@@ -33,11 +33,11 @@ struct Incident {
   std::vector<std::string> lines;  // the first few kernel lines, followers included
   std::string process;             // named by the first line; not always the culprit
   std::optional<int> pid;
-  std::vector<Process> processes;   // on the GPU when it opened
-  std::vector<Workload> workloads;  // likewise
-  bool withdraws = false;           // it keeps at least one GPU out of service
-  std::vector<Pci> cuts_off;        // the GPUs, if it is about the fabric
-  std::optional<Check> check;       // the one that found it
+  std::vector<Process> processes;     // on the GPU when it opened
+  std::vector<Workload> workloads;    // likewise
+  bool keeps_out_of_service = false;  // it keeps at least one GPU out of service
+  std::vector<Pci> cuts_off;          // the GPUs, if it is about the fabric
+  std::optional<Check> check;         // the one that found it
   bool replay = false;
   bool survived_reboot = false;  // the node has rebooted while it was open
   std::string closes_when;

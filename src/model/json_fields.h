@@ -25,7 +25,7 @@ void fields(Process& v, F& f) {
 
 template <class F>
 void fields(Workload& v, F& f) {
-  f("namespace", v.space);
+  f("namespace", v.namespace_name);
   f("pod", v.pod);
   f("container", v.container);
   f("uid", v.uid);
@@ -52,13 +52,13 @@ void fields(Layout& v, F& f) {
 }
 
 template <class F>
-void fields(GpuCard::Place& v, F& f) {
+void fields(GpuDevice::Place& v, F& f) {
   f("pci", v.pci);
   f("since", v.since);
 }
 
 template <class F>
-void fields(GpuCard& v, F& f) {
+void fields(GpuDevice& v, F& f) {
   f("uuid", v.uuid);
   f("serial", v.serial);
   f("model", v.model);
@@ -100,7 +100,7 @@ void fields(Incident& v, F& f) {
   f("pid", v.pid);
   f("processes", v.processes);
   f("workloads", v.workloads);
-  f("withdraws", v.withdraws);
+  f("withdraws", v.keeps_out_of_service);
   f("cuts_off", v.cuts_off);
   f("check", v.check);
   f("replay", v.replay);

@@ -23,7 +23,7 @@ void fields(GpuSnapshot& v, F& f) {
   f("uuid", v.uuid);
   f("model", v.model);
   f("serial", v.serial);
-  f("answer", v.answer);
+  f("answer", v.probe_status);
   f("problem", v.problem);
   f("processes", v.processes);
   f("layout", v.layout);

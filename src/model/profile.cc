@@ -8,7 +8,7 @@
 namespace gpuwitness {
 namespace {
 
-constexpr size_t kMostChanges = 1000;
+constexpr size_t kMaxChanges = 1000;
 
 template <class T>
 Result<> read_number(const Document& item, std::optional<T>& out) {
@@ -20,7 +20,7 @@ Result<> read_number(const Document& item, std::optional<T>& out) {
     return {};
   }
   return fail("line {}: {} cannot be '{}'; it takes a number above zero, or null", item.line, item.key,
-              printable(item.text));
+              sanitize(item.text));
 }
 
 Result<> read_field(const Document& item, Profile& profile) {
@@ -29,7 +29,7 @@ Result<> read_field(const Document& item, Profile& profile) {
                                          "filled",     "conditions"};
   const std::string key = lower(item.key);
   if (std::ranges::count(keys, key) == 0) {
-    return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, printable(item.key), nearest(key, keys));
+    return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key), nearest(key, keys));
   }
   if (key == "filled" || key == "conditions") return {};
   if (item.shape != Document::Shape::kText) return fail("line {}: {} takes a single value", item.line, key);
@@ -39,12 +39,12 @@ Result<> read_field(const Document& item, Profile& profile) {
   if (key == "format") {
     if (item.text == "1" || item.text == "1.0") return {};
     return fail("line {}: it has format {}, and this release knows only 1; use a newer gpuwitness", item.line,
-                printable(item.text));
+                sanitize(item.text));
   }
   (key == "device_name"      ? profile.device_name
    : key == "driver_version" ? profile.driver_version
    : key == "power_mode"     ? profile.power_mode
-                             : profile.compute_capability) = printable(trim(item.text));
+                             : profile.compute_capability) = sanitize(trim(item.text));
   return {};
 }
 
@@ -71,7 +71,7 @@ Result<Profile> read_profile(const Document& document) {
     return fail("this is no profile; write one with gpuwitness profile --output FILE");
   Profile profile;
   for (const Document& item : document.items) {
-    if (const auto read = read_field(item, profile); !read) return pass_on(read);
+    if (const auto read = read_field(item, profile); !read) return propagate(read);
   }
   return profile;
 }
@@ -85,7 +85,7 @@ void fill_profile(Profile& profile, const GpuSnapshot& gpu, const std::vector<Gp
   const auto memory = gpu.readings.number(Field::kMemoryTotal);
   // A GPU that does not answer just now is still one of them.
   const auto count = std::ranges::count_if(gpus, [&](const GpuSnapshot& one) {
-    return one.model == gpu.model || (one.model.empty() && one.answer != Answer::kNotAsked);
+    return one.model == gpu.model || (one.model.empty() && one.probe_status != ProbeStatus::kNotAsked);
   });
   fill("device_name", profile.device_name, gpu.model);
   fill("driver_version", profile.driver_version, gpu.readings.text(Field::kDriverVersion).value_or(""));
@@ -96,12 +96,12 @@ void fill_profile(Profile& profile, const GpuSnapshot& gpu, const std::vector<Gp
 
 void add_observation(Conditions& conditions, const Snapshot* previous, const Snapshot& snapshot) {
   ++conditions.observations;
-  if (!snapshot.driver_spoke()) {
+  if (!snapshot.responded()) {
     ++conditions.failed_observations;
     return;
   }
   for (const GpuSnapshot& gpu : snapshot.gpus) {
-    if (!gpu.driver_spoke()) continue;
+    if (!gpu.responded()) continue;
     const auto seen = std::ranges::find(conditions.gpus, gpu.pci, &GpuConditions::pci);
     add_gpu(seen != conditions.gpus.end() ? *seen
                                           : conditions.gpus.emplace_back(GpuConditions{gpu.pci, gpu.uuid, gpu.model}),
@@ -109,7 +109,7 @@ void add_observation(Conditions& conditions, const Snapshot* previous, const Sna
   }
   if (previous == nullptr) return;
   for (Change& change : compare(*previous, snapshot)) {
-    if (conditions.changes.size() < kMostChanges) {
+    if (conditions.changes.size() < kMaxChanges) {
       conditions.changes.push_back(std::move(change));
     } else {
       ++conditions.changes_left_out;

@@ -17,7 +17,7 @@ void fields(GpuReport& v, F& f) {
   f("serial", v.serial);
   f("health", v.health);
   f("in_service", v.in_service);
-  f("withdrawn_by", v.withdrawn_by);
+  f("withdrawn_by", v.kept_out_by);
   f("passed_through", v.passed_through);
   f("admitted", v.admitted);
   f("admitted_memory_mib", v.admitted_memory_mib);
@@ -75,7 +75,7 @@ void fields(History& v, F& f) {
   f("events", v.events);
   f("changes", v.changes);
   f("replay", v.replay);
-  f("cards", v.cards);
+  f("cards", v.devices);
 }
 
 template <class F>
@@ -184,7 +184,7 @@ void fields(Bundle& v, F& f) {
 }
 
 template <class F>
-void fields(Sense& v, F& f) {
+void fields(SourceDiagnosis& v, F& f) {
   f("name", v.name);
   f("state", v.state);
   f("detail", v.detail);
@@ -202,7 +202,7 @@ void fields(GpuDiagnosis& v, F& f) {
 template <class F>
 void fields(Diagnosis& v, F& f) {
   f("health", v.health);
-  f("senses", v.senses);
+  f("senses", v.sources);
   f("checks", v.checks);
   f("gpus", v.gpus);
   f("incidents", v.incidents);

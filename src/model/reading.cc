@@ -21,7 +21,7 @@ void Readings::mark_stale() {
   for (Reading& reading : all) reading.fresh = false;
 }
 
-std::string in_words(const Reading& reading) {
+std::string to_string(const Reading& reading) {
   if (!reading.is_observed()) return std::string(name(reading.state));
   if (const auto* number = std::get_if<double>(&reading.value)) return fmt::format("{}", *number);
   if (const auto* flag = std::get_if<bool>(&reading.value)) return *flag ? "yes" : "no";
@@ -30,7 +30,7 @@ std::string in_words(const Reading& reading) {
   return list.empty() ? "none" : join(list, ", ");
 }
 
-std::string throttle_in_words(const std::vector<std::string>& reasons) {
+std::string describe_throttle_reasons(const std::vector<std::string>& reasons) {
   using Wording = std::pair<std::string_view, std::string_view>;
   constexpr Wording kWords[] = {
       {"gpu_idle", "idle"},

@@ -57,9 +57,9 @@ struct Readings {
 };
 
 // For people: "71.5", "yes", "sw_power_cap, sync_boost", "unsupported".
-std::string in_words(const Reading& reading);
+std::string to_string(const Reading& reading);
 // "software power cap" for "sw_power_cap".
-std::string throttle_in_words(const std::vector<std::string>& reasons);
+std::string describe_throttle_reasons(const std::vector<std::string>& reasons);
 
 struct Process {
   int pid = 0;

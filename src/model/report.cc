@@ -22,21 +22,21 @@ Result<const GpuReport*> find_gpu(const Report& report, std::string_view selecto
   }
   if (found.size() == 1) return found[0];
   if (found.size() > 1) {
-    return fail("'{}' could mean {} or {}, so give the address", printable(selector), found[0]->pci.text(),
+    return fail("'{}' could mean {} or {}, so give the address", sanitize(selector), found[0]->pci.text(),
                 found[1]->pci.text());
   }
-  if (known.empty()) return fail("there is no GPU '{}': the agent knows no GPU on this node", printable(selector));
-  return fail("there is no GPU '{}'\n  Give the index, UUID or address of one of: {}", printable(selector),
+  if (known.empty()) return fail("there is no GPU '{}': the agent knows no GPU on this node", sanitize(selector));
+  return fail("there is no GPU '{}'\n  Give the index, UUID or address of one of: {}", sanitize(selector),
               join(known, ", "));
 }
 
 const Incident* worst_withdrawing(const Report& report) {
-  const auto worst = std::ranges::max_element(report.incidents, {},
-                                              [](const Incident& one) { return std::pair(one.withdraws, one.action); });
-  return worst != report.incidents.end() && worst->withdraws ? &*worst : nullptr;
+  const auto worst = std::ranges::max_element(
+      report.incidents, {}, [](const Incident& one) { return std::pair(one.keeps_out_of_service, one.action); });
+  return worst != report.incidents.end() && worst->keeps_out_of_service ? &*worst : nullptr;
 }
 
-std::string in_words(const SlurmOutcome& outcome) {
+std::string to_string(const SlurmOutcome& outcome) {
   constexpr std::string_view kDone[] = {"{} needs no change in Slurm", "drained {} in Slurm: {}",
                                         "resumed {} in Slurm, after: {}",
                                         "{} stays drained in Slurm until there is evidence of repair: {}",

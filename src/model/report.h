@@ -24,7 +24,7 @@ struct GpuReport {
   std::string serial;
   Health health = Health::kUnknown;
   bool in_service = true;
-  std::string withdrawn_by;  // the id of an incident that keeps it out of service
+  std::string kept_out_by;  // the id of an incident that keeps it out of service
   bool passed_through = false;
   // Whether it may be offered at all, and how much of it: it has answered before, and under
   // qualified_profile_only the profile covers it.
@@ -80,8 +80,8 @@ struct Report {
   std::string boot;
   std::optional<Time> paused_until;  // set once observation has in fact stopped
   std::vector<GpuReport> gpus;
-  std::vector<GpuCard> cards;  // every one that has answered here; shown with the history
-  std::vector<Pci> retired;    // addresses given up within the last day
+  std::vector<GpuDevice> devices;  // every one that has answered here; shown with the history
+  std::vector<Pci> retired;        // addresses given up within the last day
   std::vector<Incident> incidents;
   std::vector<SourceReport> sources;
   std::vector<CheckReport> checks;
@@ -97,7 +97,7 @@ struct History {
   std::vector<EventRecord> events;
   std::vector<Change> changes;
   bool replay = false;
-  std::vector<GpuCard> cards;
+  std::vector<GpuDevice> devices;
 };
 
 template <class T>
@@ -115,7 +115,7 @@ struct GpuStory {
 };
 
 // One of the agent's senses as `doctor` found it.
-struct Sense {
+struct SourceDiagnosis {
   enum class State : uint8_t { kWorks, kSlow, kFails, kAbsent };
 
   std::string name;
@@ -123,7 +123,7 @@ struct Sense {
   std::string detail;
   std::string remedy;
 };
-constexpr auto names_of(Sense::State) { return name_list("works", "slow", "fails", "absent"); }
+constexpr auto names_of(SourceDiagnosis::State) { return name_list("works", "slow", "fails", "absent"); }
 
 struct GpuDiagnosis : GpuReport {
   std::optional<bool> throttled;
@@ -133,7 +133,7 @@ struct GpuDiagnosis : GpuReport {
 
 struct Diagnosis {
   Health health = Health::kUnknown;
-  std::vector<Sense> senses;
+  std::vector<SourceDiagnosis> sources;
   std::vector<CheckReport> checks;
   std::vector<GpuDiagnosis> gpus;
   std::vector<Incident> incidents;
@@ -154,7 +154,7 @@ struct SlurmOutcome {
   std::string reason;
 };
 constexpr auto names_of(SlurmOutcome::Step) { return name_list("nothing", "drain", "resume", "wait", "leave"); }
-std::string in_words(const SlurmOutcome& outcome);
+std::string to_string(const SlurmOutcome& outcome);
 
 struct Bundle {
   std::string output;

@@ -38,7 +38,7 @@ struct BusDevice {
 constexpr auto names_of(BusDevice::Exemption) { return name_list("none", "display_card", "excluded", "not_given"); }
 
 // What came of asking the driver about one GPU.
-enum class Answer : uint8_t {
+enum class ProbeStatus : uint8_t {
   kAnswered,
   kNeedsReset,  // the driver answered for it, to say that it needs a reset
   kLost,        // the driver cannot reach it
@@ -46,11 +46,13 @@ enum class Answer : uint8_t {
   kNotAsked,    // backing off after a hang, passed through, or the probe is off
   kLeftOut,     // it is on the bus, and the driver did not list it
 };
-constexpr auto names_of(Answer) {
+constexpr auto names_of(ProbeStatus) {
   return name_list("answered", "needs_reset", "lost", "hung", "not_asked", "left_out");
 }
 
-constexpr bool is_spoken(Answer answer) { return answer == Answer::kAnswered || answer == Answer::kNeedsReset; }
+constexpr bool is_response(ProbeStatus answer) {
+  return answer == ProbeStatus::kAnswered || answer == ProbeStatus::kNeedsReset;
+}
 
 struct GpuSnapshot {
   Pci pci;
@@ -58,13 +60,13 @@ struct GpuSnapshot {
   std::string uuid;
   std::string model;
   std::string serial;
-  Answer answer = Answer::kAnswered;
+  ProbeStatus probe_status = ProbeStatus::kAnswered;
   std::string problem;  // the driver's words, unless it answered
   Readings readings;
   std::vector<Process> processes;
   Layout layout;  // as far as it was read this time
 
-  bool driver_spoke() const { return is_spoken(answer); }
+  bool responded() const { return is_response(probe_status); }
 };
 
 // Everything observed of the node at one time. A GPU that neither the driver nor the bus shows is not in `gpus`.
@@ -84,7 +86,7 @@ struct Snapshot {
   bool paused = false;  // nothing was looked at, as the operator asked
   bool replay = false;
 
-  bool driver_spoke() const { return std::ranges::any_of(gpus, &GpuSnapshot::driver_spoke); }
+  bool responded() const { return std::ranges::any_of(gpus, &GpuSnapshot::responded); }
   const GpuSnapshot* gpu_at(const std::optional<Pci>& pci) const {
     for (const GpuSnapshot& gpu : gpus) {
       if (gpu.pci == pci) return &gpu;

@@ -56,11 +56,11 @@ std::string as_file(std::string_view input) {
   return fmt::format("/proc/self/fd/{}", kFile.get());
 }
 
-void send(const std::vector<alerting::Card>& cards) {
-  for (size_t i = 0; i < names_of(alerting::Service{}).size() && !cards.empty(); ++i) {
+void send(const std::vector<alerting::Notification>& notifications) {
+  for (size_t i = 0; i < names_of(alerting::Service{}).size() && !notifications.empty(); ++i) {
     const alerting::Channel channel{.service = static_cast<alerting::Service>(i)};
     const auto language = static_cast<alerting::Language>(i % 2);
-    expect(from_json_text<ErrorReply>(make_request(channel, cards, language, kNow.wall).body).has_value(),
+    expect(from_json_text<ErrorReply>(make_request(channel, notifications, language, kNow.wall).body).has_value(),
            "a message is no JSON");
   }
 }
@@ -86,9 +86,9 @@ struct Node {
     expect(from_json_text<Report>(to_json_text(*all.report)).has_value(), "the report cannot be read back");
     expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
     if (state.open.empty()) return;
-    alerting::Episodes episodes({}, 30min);
+    alerting::AlertTracker episodes({}, 30min);
     episodes.look(*all.report, {}, kNow.wall);
-    send(episodes.look(*all.report, {}, kNow.wall + 1s).cards);
+    send(episodes.look(*all.report, {}, kNow.wall + 1s).notifications);
   }
 
   health::Settings settings{.node = "node"};
@@ -164,7 +164,7 @@ void webhook(std::string_view input) {
     if (!delivery) continue;
     expect(from_json_text<gateway::Delivery>(to_json_text(*delivery)).has_value(), "a webhook cannot be read back");
     gateway::Prometheus none(std::nullopt);
-    gateway::Watch watch({}, none, 30min);
+    gateway::AlertTracker watch({}, none, 30min);
     alerting::Store::Edits edits;
     watch.hear(*delivery, kNow.wall);
     send(watch.look(kNow.wall, edits));
@@ -232,8 +232,8 @@ void words(std::string_view input) {
     expect(consume_time(rest).has_value(), "a time cannot be read back");
   }
   if (const auto duration = parse_duration(input)) format_duration(*duration);
-  const std::string safe = printable(input, SIZE_MAX);
-  expect(printable(safe, SIZE_MAX) == safe, "printable text is not");
+  const std::string safe = sanitize(input, SIZE_MAX);
+  expect(sanitize(safe, SIZE_MAX) == safe, "printable text is not");
   expect(net::percent_decoded(net::percent_encoded(input)) == input, "percent-encoding loses text");
   expect(net::from_base64(net::base64(input)) == input, "base64 loses text");
   net::from_base64(input);
@@ -247,8 +247,8 @@ void words(std::string_view input) {
 }
 
 void stored(std::string_view input) {
-  if (const auto card = from_json_text<alerting::Card>(input)) send({*card});
-  std::ignore = from_json_text<gateway::Case>(input);
+  if (const auto notification = from_json_text<alerting::Notification>(input)) send({*notification});
+  std::ignore = from_json_text<gateway::AlertState>(input);
   const auto state = from_json_text<health::State>(input);
   if (!state) return;
   Node node{.state = *state};
@@ -313,7 +313,7 @@ void host_files(std::string_view input) {
   host.pcie = host::read_pcie_errors(kRoot.path, {{pci}});
   gpu::DriverFiles files(kRoot.path);
   files.version();
-  files.card(pci);
+  files.notification(pci);
   Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
   workloads::name_jobs(snapshot, kRoot.path);
   os::Subprocess unused;

@@ -25,7 +25,7 @@ constexpr std::string_view kViewsDiffer = "all views agree";
 
 class Model {
  public:
-  explicit Model(const World& world) : world_(world), suspect_(world.cards.size()) {}
+  explicit Model(const World& world) : world_(world), suspect_(world.devices.size()) {}
 
   // Takes in what has happened in the world since the last call.
   void follow() {
@@ -64,7 +64,7 @@ class Model {
       const auto answers = [&](const GpuSnapshot& gpu) {
         const bool is_it = note.removed ? note.places.contains(gpu.pci.bus - world_.address(0).bus)
                                         : gpu.uuid == Card{entry.card}.uuid();
-        return gpu.answer == Answer::kAnswered && (is_it || entry.claim == Claim::kNodeFault);
+        return gpu.probe_status == ProbeStatus::kAnswered && (is_it || entry.claim == Claim::kNodeFault);
       };
       if (std::ranges::any_of(snapshot.gpus, answers)) note.answered = world_.step;
     }
@@ -140,7 +140,7 @@ class Model {
       const auto fault_of_slot = [&](const Entry& one, const Note& note) {
         return one.claim != Claim::kWarning && of_slot(one, note);
       };
-      suspect_[slot] = world_.cards[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
+      suspect_[slot] = world_.devices[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
       if (suspect_[slot] || node_suspect_) continue;
       const GpuReport* gpu = at(report, slot);
       if (gpu == nullptr || !gpu->in_service || !gpu->admitted || gpu->health == Health::kUnknown)
@@ -190,8 +190,8 @@ class Model {
   }
 
   int slot_of(int card) const {
-    const auto found = std::ranges::find(world_.cards, card, &Card::id);
-    return found == world_.cards.end() ? -1 : static_cast<int>(found - world_.cards.begin());
+    const auto found = std::ranges::find(world_.devices, card, &Card::id);
+    return found == world_.devices.end() ? -1 : static_cast<int>(found - world_.devices.begin());
   }
 
   bool is_owed(size_t i) const {
@@ -208,8 +208,8 @@ class Model {
     if (entry.claim == Claim::kNodeFault) return note.paid ? void() : check_node_debt(report);
     const bool warns = note.mended == 0 && world_.now.uptime - entry.uptime < kDay;
     const bool still_defective = entry.claim == Claim::kDefect && !note.removed;
-    const bool withdraws = entry.claim != Claim::kWarning && (!note.paid || still_defective);
-    const bool marks = withdraws || (entry.claim == Claim::kWarning && warns);
+    const bool keeps_out_of_service = entry.claim != Claim::kWarning && (!note.paid || still_defective);
+    const bool marks = keeps_out_of_service || (entry.claim == Claim::kWarning && warns);
     const int slot = slot_of(entry.card);
     const GpuReport* gpu = slot >= 0 ? at(report, slot) : nullptr;
     if (marks && gpu != nullptr && gpu->health == Health::kHealthy)
@@ -218,7 +218,7 @@ class Model {
       const GpuReport* one = at(report, place);
       return one != nullptr && one->health == Health::kUnhealthy && !one->in_service;
     };
-    if (withdraws && std::ranges::none_of(note.places, is_out))
+    if (keeps_out_of_service && std::ranges::none_of(note.places, is_out))
       throw Violation{kFalseRecovery, fmt::format("card {} is not withdrawn after Xid {}", entry.card, entry.code)};
   }
 
@@ -233,7 +233,7 @@ class Model {
       for (size_t later = i + 1; later < notes_.size() && !proven; ++later)
         proven = notes_[later].shown != 0 && mends(world_.entries[later], fault) && !may_need_inspection(fault.slot);
       // The proof ends with an answer.
-      const bool any_answers = std::ranges::any_of(world_.cards, [](const Card& one) {
+      const bool any_answers = std::ranges::any_of(world_.devices, [](const Card& one) {
         return one.ailment != Ailment::kHanging && one.ailment != Ailment::kOffBus;
       });
       if (!proven || !any_answers) return true;
@@ -246,7 +246,7 @@ class Model {
     std::map<int, std::set<int>> boots;
     for (size_t i = 0; i < notes_.size(); ++i) {
       const Entry& one = world_.entries[i];
-      if (one.card != world_.cards[slot].id) continue;
+      if (one.card != world_.devices[slot].id) continue;
       if (one.claim == Claim::kDefect && is_owed(i)) return true;
       if (one.claim == Claim::kFault) boots[one.code].insert(one.boot);
     }

@@ -36,14 +36,14 @@ uint64_t size_of(const std::string& folder) {
 
 Result<> live_a_month(const std::string& folder) {
   auto opened = ledger::Ledger::open(folder, "");
-  if (!opened) return pass_on(opened);
+  if (!opened) return propagate(opened);
   const auto outbox = alerting::Store::open(os::join_path(folder, "outbox.db"));
-  if (!outbox) return pass_on(outbox);
+  if (!outbox) return propagate(outbox);
   Dice dice(1);
   World world(8, dice);
   Witness agent(world);
-  agent::Board board({}, {}, 4 * kInterval);
-  alerting::Episodes episodes({}, 30min);
+  agent::ReportPublisher board({}, {}, 4 * kInterval);
+  alerting::AlertTracker episodes({}, 30min);
 
   for (int round = 1; round <= 30 * kRoundsADay; ++round) {
     world.pass(kInterval);

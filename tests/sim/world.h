@@ -176,20 +176,21 @@ class World {
       if (!is_on_bus(slot)) continue;
       const bool off_bus = card.ailment == Ailment::kOffBus;
       snapshot.bus->push_back({.pci = address(slot), .driver = driver_up ? "nvidia" : "", .all_ones = off_bus});
-      GpuSnapshot& gpu = snapshot.gpus.emplace_back(GpuSnapshot{.pci = address(slot), .answer = Answer::kLeftOut});
+      GpuSnapshot& gpu =
+          snapshot.gpus.emplace_back(GpuSnapshot{.pci = address(slot), .probe_status = ProbeStatus::kLeftOut});
       if (!driver_up) continue;
       gpu.index = static_cast<int>(snapshot.gpus.size()) - 1;
       gpu.uuid = card.uuid();
       const bool slow = slot == slow_slot && slow_probes-- > 0;
-      gpu.answer = off_bus                                                  ? Answer::kLost
-                   : smi_hangs || slow || card.ailment == Ailment::kHanging ? Answer::kHung
-                                                                            : Answer::kAnswered;
+      gpu.probe_status = off_bus                                                  ? ProbeStatus::kLost
+                         : smi_hangs || slow || card.ailment == Ailment::kHanging ? ProbeStatus::kHung
+                                                                                  : ProbeStatus::kAnswered;
       if (card.ailment == Ailment::kLying || card.ailment == Ailment::kHanging) {
         if (!card.announced || dice_.percent(30)) log_xid(Claim::kFault, slot, 119);
       }
-      if (gpu.answer == Answer::kAnswered) read(card, gpu);
+      if (gpu.probe_status == ProbeStatus::kAnswered) read(card, gpu);
     }
-    if (!snapshot.driver_spoke()) snapshot.problem = "no answer";
+    if (!snapshot.responded()) snapshot.problem = "no answer";
     return snapshot;
   }
 

@@ -11,13 +11,13 @@ namespace {
 
 TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
   const auto store = alerting::Store::open(":memory:").value();
-  alerting::Courier courier({.name = "webhook"}, alerting::Language::kEnglish, *store);
-  std::vector<alerting::Card> cards(10001, {.news = alerting::News::kFiring});
-  cards[7].news = alerting::News::kReminder;
+  alerting::ChannelSender sender({.name = "webhook"}, alerting::Language::kEnglish, *store);
+  std::vector<alerting::Card> cards(10001, {.news = alerting::NotificationType::kFiring});
+  cards[7].news = alerting::NotificationType::kReminder;
   alerting::Store::Edits edits;
-  courier.reserve(cards, edits);
-  EXPECT_EQ(courier.status().waiting, 10000);
-  EXPECT_EQ(courier.status().dropped, 1);
+  sender.reserve(cards, edits);
+  EXPECT_EQ(sender.status().waiting, 10000);
+  EXPECT_EQ(sender.status().dropped, 1);
   EXPECT_FALSE(edits.at("card/webhook/00000000000000000007"));
 }
 

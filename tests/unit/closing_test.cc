@@ -71,7 +71,8 @@ TEST(Fatal, ClosesOnTheOperatorsWord) {
 
 TEST(Fatal, NeverClosesOnTimeARestartOrAHarmlessXid) {
   for_each_fatal([](FakeNode& node, const std::string& incident) {
-    if (incident.starts_with("init_failed")) node.card(1).answer = Answer::kNotAsked;  // its answer would end it
+    if (incident.starts_with("init_failed"))
+      node.card(1).probe_status = ProbeStatus::kNotAsked;  // its answer would end it
     node.wait(24h * 400);
     node.restart_agent();
     node.tell(Boot{node.state.boot});
@@ -88,7 +89,7 @@ TEST(Fatal, NeverClosesOnARebootWithTheGpuMissing) {
       [](FakeNode& node) { node.unplug(1); },
       [](FakeNode& node) { node.silence(1); },
       [](FakeNode& node) { node.device(1).all_ones = true; },
-      [](FakeNode& node) { node.card(1) = {.pci = address(1), .answer = Answer::kLost}; },
+      [](FakeNode& node) { node.card(1) = {.pci = address(1), .probe_status = ProbeStatus::kLost}; },
       [](FakeNode& node) { node.silence(1), node.bus.reset(); },
   };
   for (const auto& absence : absences) {

@@ -8,11 +8,11 @@ namespace gpuwitness {
 namespace {
 
 TEST(Printable, KeepsTextAndDefusesTheRest) {
-  EXPECT_EQ(printable("träger 模型 🙂"), "träger 模型 🙂");
-  EXPECT_EQ(printable("a\x1b[2J\a\n\tb\x7f"), R"(a\x1b[2J\x07\x0a b\x7f)");
-  EXPECT_EQ(printable("\xc2\x9b|\xff|\xe2\x80"), R"(\xc2\x9b|\xff|\xe2\x80)");
-  EXPECT_EQ(printable(std::string{'\xe2', '\x80', '\xae'}), R"(\xe2\x80\xae)");
-  EXPECT_EQ(printable("ääää", 3), "ää...");
+  EXPECT_EQ(sanitize("träger 模型 🙂"), "träger 模型 🙂");
+  EXPECT_EQ(sanitize("a\x1b[2J\a\n\tb\x7f"), R"(a\x1b[2J\x07\x0a b\x7f)");
+  EXPECT_EQ(sanitize("\xc2\x9b|\xff|\xe2\x80"), R"(\xc2\x9b|\xff|\xe2\x80)");
+  EXPECT_EQ(sanitize(std::string{'\xe2', '\x80', '\xae'}), R"(\xe2\x80\xae)");
+  EXPECT_EQ(sanitize("ääää", 3), "ää...");
 }
 
 TEST(Json, TheLastValueOfAKeyCountsInAnObjectOfAnySize) {

@@ -5,17 +5,17 @@
 namespace gpuwitness {
 namespace {
 
-TEST(Episodes, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
+TEST(AlertTracker, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   FakeNode node = FakeNode::running();
   node.log(xid(0, 119));
   ASSERT_TRUE(node.tell(SetHealthy{.all = true}));
-  alerting::Episodes episodes({}, 30min);
+  alerting::AlertTracker episodes({}, 30min);
   const auto look = [&] {
     node.now = node.now + 1s;
-    std::vector<std::string_view> news;
-    for (const auto& card : episodes.look(node.report(), node.changes.closed, node.now.wall).cards)
-      news.push_back(name(card.news));
-    return news;
+    std::vector<std::string_view> type;
+    for (const auto& notification : episodes.look(node.report(), node.changes.closed, node.now.wall).notifications)
+      type.push_back(name(notification.type));
+    return type;
   };
   EXPECT_TRUE(look().empty()) << "what closed before the start is no news";
 
@@ -26,30 +26,31 @@ TEST(Episodes, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   EXPECT_TRUE(look().empty());
 }
 
-TEST(Episodes, StillDegradedWarnsOfAFaultThatWasLost) {
+TEST(AlertTracker, StillDegradedWarnsOfAFaultThatWasLost) {
   FakeNode node = FakeNode::running();
-  alerting::Episodes episodes({}, 30min);
+  alerting::AlertTracker episodes({}, 30min);
   node.log(xid(0, 4242));
   const Report degraded = node.report();
   node.log(xid(0, 119));
   episodes.look(node.report(), {}, node.now.wall);
-  ASSERT_EQ(episodes.look(node.report(), {}, node.now.wall + 1s).cards.size(), 1);
+  ASSERT_EQ(episodes.look(node.report(), {}, node.now.wall + 1s).notifications.size(), 1);
 
-  const auto cards = episodes.look(degraded, {}, node.now.wall + 2s).cards;
-  ASSERT_EQ(cards.size(), 1);
-  EXPECT_EQ(cards[0].news, alerting::News::kStillDegraded);
-  ASSERT_EQ(cards[0].unproven.size(), 1);
-  EXPECT_EQ(cards[0].unproven[0].code, 119);
+  const auto notifications = episodes.look(degraded, {}, node.now.wall + 2s).notifications;
+  ASSERT_EQ(notifications.size(), 1);
+  EXPECT_EQ(notifications[0].type, alerting::NotificationType::kStillDegraded);
+  ASSERT_EQ(notifications[0].unproven.size(), 1);
+  EXPECT_EQ(notifications[0].unproven[0].code, 119);
 }
 
-TEST(Episodes, ALongEpisodeStillKnowsWhatWasClosedByHand) {
+TEST(AlertTracker, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   FakeNode node = FakeNode::running();
-  alerting::Episodes episodes({}, 30min);
-  std::vector<alerting::Card> cards;
+  alerting::AlertTracker episodes({}, 30min);
+  std::vector<alerting::Notification> notifications;
   const auto look = [&] {
     for (int twice = 0; twice < 2; ++twice) {
       node.now = node.now + 1s;
-      for (auto& card : episodes.look(node.report(), node.changes.closed, node.now.wall).cards) cards.push_back(card);
+      for (auto& notification : episodes.look(node.report(), node.changes.closed, node.now.wall).notifications)
+        notifications.push_back(notification);
     }
   };
   node.log("nfs: server first not responding");
@@ -62,26 +63,26 @@ TEST(Episodes, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   look();
   ASSERT_TRUE(node.tell(SetHealthy{.component = "sxid"}));
   look();
-  EXPECT_EQ(cards.back().unproven.size(), 1);
+  EXPECT_EQ(notifications.back().unproven.size(), 1);
   node.log("nfs: server first OK");
   look();
-  EXPECT_EQ(cards.back().news, alerting::News::kClosed);
+  EXPECT_EQ(notifications.back().type, alerting::NotificationType::kClosed);
 }
 
-TEST(Cards, TheWarningNamesItsFaultAndSurvivesADigest) {
-  const alerting::Card repaired{.news = alerting::News::kStillDegraded, .node = "a"};
-  alerting::Card doubted = repaired;
+TEST(Notifications, TheWarningNamesItsFaultAndSurvivesADigest) {
+  const alerting::Notification repaired{.type = alerting::NotificationType::kStillDegraded, .node = "a"};
+  alerting::Notification doubted = repaired;
   doubted.unproven = {{.kind = Kind::kXid, .code = 79, .index = 1}};
-  const auto cards = alerting::merged_by_node({repaired, doubted});
+  const auto notifications = alerting::merged_by_node({repaired, doubted});
   const std::string warning = "May still be broken, as nothing shows a repair of: GPU 1 Xid 79";
-  EXPECT_EQ(alerting::compose(cards, alerting::Language::kEnglish).lines.at(0), warning);
+  EXPECT_EQ(alerting::compose(notifications, alerting::Language::kEnglish).lines.at(0), warning);
   EXPECT_EQ(alerting::compose(std::vector{repaired, doubted}, alerting::Language::kEnglish).lines,
             (std::vector<std::string>{"Still degraded: a", "Still degraded: a. " + warning}));
 }
 
-TEST(Cards, AWithdrawnNoticeAndADrillNeedNoRepair) {
+TEST(Notifications, AWithdrawnNoticeAndADrillNeedNoRepair) {
   EXPECT_TRUE(alerting::may_be_unrepaired({.closed_by = ClosedBy::kOperator}));
-  EXPECT_FALSE(alerting::may_be_unrepaired({.closed_by = ClosedBy::kWithdrawn}));
+  EXPECT_FALSE(alerting::may_be_unrepaired({.closed_by = ClosedBy::kCancelled}));
   EXPECT_FALSE(alerting::may_be_unrepaired({.drill = true, .closed_by = ClosedBy::kOperator}));
 }
 

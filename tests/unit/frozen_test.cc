@@ -19,7 +19,7 @@ FakeNode still_node(double utilization) {
 }
 
 void hold(FakeNode& node) {
-  std::ignore = node.tell(Holdings{{{.workload = {.space = "ml", .pod = "train-0"}, .uuid = "GPU-0"}}});
+  std::ignore = node.tell(Allocations{{{.workload = {.namespace_name = "ml", .pod = "train-0"}, .uuid = "GPU-0"}}});
 }
 
 void pass_minutes(FakeNode& node, int minutes) {
@@ -80,7 +80,7 @@ TEST(Frozen, ANewPodOnAStillGpuGetsItsTimeAndItsEndIsNoRecovery) {
   pass_minutes(node, 14);
   EXPECT_EQ(node.open(), "");
   pass_minutes(node, 3);
-  std::ignore = node.tell(Holdings{});
+  std::ignore = node.tell(Allocations{});
   pass_minutes(node, 3);
   EXPECT_EQ(node.open(), "frozen@0");
 }

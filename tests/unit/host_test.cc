@@ -24,7 +24,7 @@ HostSnapshot with_port(bool up, double downed = 0, double errors = 0) {
 HostSnapshot with_disk(double total_gib, double free_gib, double free_inodes = 1000) {
   return {.mounts = {{{.path = "/",
                        .key = "/",
-                       .answer = Mount::Answer::kAnswered,
+                       .probe_status = Mount::ProbeStatus::kAnswered,
                        .total_bytes = total_gib * kGib,
                        .available_bytes = free_gib * kGib,
                        .inodes = 1000,
@@ -103,16 +103,16 @@ TEST(Disks, FullMeansLittleByShareAndBySize) {
 }
 
 TEST(Mounts, ASlowMomentIsNoFaultAndAHangEndsWithAnAnswerOrTheMount) {
-  const auto nfs = [](Mount::Answer answer) {
-    return HostSnapshot{.mounts = {{{.path = "/home", .type = "nfs4", .remote = true, .answer = answer}}}};
+  const auto nfs = [](Mount::ProbeStatus answer) {
+    return HostSnapshot{.mounts = {{{.path = "/home", .type = "nfs4", .remote = true, .probe_status = answer}}}};
   };
-  for (const HostSnapshot& end : {nfs(Mount::Answer::kAnswered), with_disk(100, 50)}) {
+  for (const HostSnapshot& end : {nfs(Mount::ProbeStatus::kAnswered), with_disk(100, 50)}) {
     FakeNode node = FakeNode::running();
-    look(node, nfs(Mount::Answer::kHung), 2min);
+    look(node, nfs(Mount::ProbeStatus::kHung), 2min);
     look(node, end, 1min);
-    look(node, nfs(Mount::Answer::kHung), 2min);
+    look(node, nfs(Mount::ProbeStatus::kHung), 2min);
     EXPECT_EQ(node.open(), "");
-    look(node, nfs(Mount::Answer::kHung), 1min);
+    look(node, nfs(Mount::ProbeStatus::kHung), 1min);
     look(node, {}, 1min);
     EXPECT_EQ(node.open(), "nfs@node");
     look(node, end, 1min);

@@ -143,7 +143,7 @@ TEST(Patterns, EveryFaultIsFoundAtEveryAlignment) {
 TEST(Patterns, EveryRowHasATestAndLongEnoughNeedles) {
   for (const Pattern& pattern : patterns()) {
     for (const auto needle : split(pattern.needles, "|"))
-      EXPECT_GE(needle.size(), Prefilter::kShortestNeedle) << needle;
+      EXPECT_GE(needle.size(), Prefilter::kMinNeedleLength) << needle;
     const auto matches = [&](const auto& fault) { return match_message(fault.first) == &pattern; };
     EXPECT_TRUE(pattern.meaning != Meaning::kFault || std::ranges::any_of(kFaults, matches)) << pattern.regex;
   }

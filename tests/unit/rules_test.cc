@@ -8,8 +8,8 @@ namespace {
 using enum Field;
 using Reasons = std::vector<std::string>;
 
-void hang(FakeNode& node, int gpu, Answer answer = Answer::kHung) {
-  node.card(gpu) = {.pci = address(gpu), .index = gpu, .answer = answer, .problem = "timed out"};
+void hang(FakeNode& node, int gpu, ProbeStatus answer = ProbeStatus::kHung) {
+  node.card(gpu) = {.pci = address(gpu), .index = gpu, .probe_status = answer, .problem = "timed out"};
 }
 
 void set_vitals(FakeNode& node, int gpu, double power) {
@@ -187,9 +187,9 @@ TEST(ResetRequired, WhatOnlyLooksLikeItsEndClosesNoXid) {
         node.set(1, kRecoveryAction, "None");
       },
       [](FakeNode& node) {
-        node.card(1).answer = Answer::kNeedsReset;
+        node.card(1).probe_status = ProbeStatus::kNeedsReset;
         node.observe();
-        node.card(1).answer = Answer::kAnswered;
+        node.card(1).probe_status = ProbeStatus::kAnswered;
         node.card(1).readings[kTemperature] = Reading::unavailable("Unknown Error");
       },
       [](FakeNode& node) {
@@ -353,7 +353,7 @@ TEST(Unresponsive, WithdrawsOnlyAGpuThatHangsWhileOthersAnswer) {
   EXPECT_EQ(node.in_service(), "yyy");
 
   node.gpus = answering;
-  hang(node, 1, Answer::kNotAsked);
+  hang(node, 1, ProbeStatus::kNotAsked);
   hang(node, 2);
   node.observe(3);
   EXPECT_EQ(node.in_service(), "yyn") << "GPU 1 was only waiting for its turn";

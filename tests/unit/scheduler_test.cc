@@ -35,11 +35,11 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
 TEST(Remediation, AFaultIsOnlyAsFreshAsItsOwnHeartbeat) {
   Json node = {{"metadata", {{"name", "a"}, {"resourceVersion", "1"}}}};
   for (const node_conditions::Remedy& remedy : node_conditions::kRemedies) {
-    const bool raised = remedy.action == Action::kReboot;
+    const bool is_set = remedy.action == Action::kReboot;
     node["status"]["conditions"].push_back(
         {{"type", remedy.type},
-         {"status", raised ? "True" : "Unknown"},
-         {"lastHeartbeatTime", raised ? "2026-01-01T00:00:00Z" : "2026-06-01T00:00:00Z"}});
+         {"status", is_set ? "True" : "Unknown"},
+         {"lastHeartbeatTime", is_set ? "2026-01-01T00:00:00Z" : "2026-06-01T00:00:00Z"}});
   }
   EXPECT_EQ(whole_seconds(remediate::read_node(node).heard.value()), "2026-01-01T00:00:00Z");
 }

@@ -39,9 +39,9 @@ TEST(SmiCommand, EveryArgumentThatItCanPassOnlyReads) {
   std::vector<std::string> fields = {"index", "-r", " -pm 0"};  // even these would stay inside one argument
   for (const Column& column : columns()) fields.emplace_back(column.name);
   const SmiCommand smi = SmiCommand::locate("nvidia-smi", "", "/no/such/host").value();
-  for (size_t question = 0; question < names_of(Question{}).size(); ++question) {
+  for (size_t question = 0; question < names_of(SmiQuery{}).size(); ++question) {
     for (const std::optional<int> index : {std::optional<int>(), std::optional(7)}) {
-      const auto argv = smi.job(static_cast<Question>(question), fields, index).argv;
+      const auto argv = smi.job(static_cast<SmiQuery>(question), fields, index).argv;
       ASSERT_GT(argv.size(), 1);
       for (size_t i = 1; i < argv.size(); ++i) EXPECT_TRUE(read_only.contains(before(argv[i], "="))) << argv[i];
       // Without a subcommand before them, these would set the ECC and the compute mode.
@@ -66,10 +66,10 @@ TEST(Cells, NoSentinelIsAValue) {
 }
 
 TEST(Cells, ValuesAreReadWithOrWithoutUnits) {
-  EXPECT_EQ(in_words(read_cell("77.71 W", CellType::kNumber, {})), "77.71");
-  EXPECT_EQ(in_words(read_cell("-3", CellType::kNumber, {})), "-3");
-  EXPECT_EQ(in_words(read_cell("1", CellType::kFlag, {})), "yes");
-  EXPECT_EQ(in_words(read_cell("0x0000000000000488", CellType::kThrottleMask, {})),
+  EXPECT_EQ(to_string(read_cell("77.71 W", CellType::kNumber, {})), "77.71");
+  EXPECT_EQ(to_string(read_cell("-3", CellType::kNumber, {})), "-3");
+  EXPECT_EQ(to_string(read_cell("1", CellType::kFlag, {})), "yes");
+  EXPECT_EQ(to_string(read_cell("0x0000000000000488", CellType::kThrottleMask, {})),
             "hw_slowdown, hw_power_brake_slowdown, 0x400");
 }
 
@@ -84,7 +84,8 @@ TEST(Query, EveryFormOfALostGpuIsNamed) {
   for (const auto& [text, want] : cases) {
     const auto gpu = parse_query(fmt::format("Unable to determine the device handle for {}\n", text), {"index"}, {})
                          .unreachable.at(0);
-    EXPECT_EQ(fmt::format("{} {} {}", gpu.index.value_or(-1), gpu.pci ? gpu.pci->text() : "-", name(gpu.answer)), want);
+    EXPECT_EQ(fmt::format("{} {} {}", gpu.index.value_or(-1), gpu.pci ? gpu.pci->text() : "-", name(gpu.probe_status)),
+              want);
   }
 }
 
@@ -97,7 +98,7 @@ TEST(Query, OnlyWholeRowsCountAndARowOfErrorsIsNoAnswer) {
       {"index", "pci.bus_id", "uuid", "temperature.gpu", "power.draw", "name"}, {});
   ASSERT_EQ(output.gpus.size(), 2);
   EXPECT_EQ(output.gpus[0].model, "A card, with a comma");
-  EXPECT_EQ(output.gpus[1].answer, Answer::kLost);
+  EXPECT_EQ(output.gpus[1].probe_status, ProbeStatus::kLost);
   EXPECT_EQ(output.gpus[1].uuid, "");
 }
 

@@ -34,8 +34,8 @@ TEST(Subprocess, NamesAMissingProgram) {
 }
 
 TEST(Subprocess, CanBeCancelled) {
-  const Signal cancel;
-  cancel.raise();
+  const Event cancel;
+  cancel.set();
   EXPECT_EQ(Subprocess(cancel.fd()).run(shell("sleep 600"), 600s).end, Output::End::kTimedOut);
 }
 

@@ -65,7 +65,7 @@ TEST(Wear, FailuresFarBeyondTheLimitTakeNoMoreRoomAndAreNotForgottenEarly) {
   node.observe();
   ASSERT_EQ(node.open(), "wear@1");
   EXPECT_TRUE(node.only_incident().evidence.starts_with("at least 32 failures")) << node.only_incident().evidence;
-  EXPECT_EQ(node.state.cards.at(1).tallies.at(Wear::kFailures).steps.size(), 32);
+  EXPECT_EQ(node.state.devices.at(1).tallies.at(Wear::kFailures).steps.size(), 32);
   node.wait(30 * 24h - 4h);
   EXPECT_EQ(node.open(), "wear@1");
   node.wait(1h);
@@ -76,10 +76,10 @@ TEST(Wear, ApplicationErrorsCountByJob) {
   FakeNode node = FakeNode::running();
   for (int job = 0; job < 5; ++job) {
     EXPECT_EQ(node.open(), "");
-    Holdings holdings{{{{"ml", fmt::format("crash-loop-{}", job), "main", "u", "Job", "same"}, "GPU-0"},
-                       {{"ml", fmt::format("other-{}", job), "main"}, "GPU-1"},
-                       {{"ml", fmt::format("cancelled-{}", job), "main"}, "GPU-2"}}};
-    ASSERT_TRUE(node.tell(holdings));
+    Allocations allocations{{{{"ml", fmt::format("crash-loop-{}", job), "main", "u", "Job", "same"}, "GPU-0"},
+                             {{"ml", fmt::format("other-{}", job), "main"}, "GPU-1"},
+                             {{"ml", fmt::format("cancelled-{}", job), "main"}, "GPU-2"}}};
+    ASSERT_TRUE(node.tell(allocations));
     node.log(xid(0, 31));
     node.log(xid(1, 13));
     node.log(xid(2, 45));

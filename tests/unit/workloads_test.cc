@@ -4,9 +4,9 @@ namespace gpuwitness {
 namespace {
 
 void hold(FakeNode& node, const std::vector<std::pair<std::string, std::string>>& pods) {
-  Holdings holdings;
-  for (const auto& [pod, uuid] : pods) holdings.all.push_back({{"ml", pod, "main"}, uuid});
-  ASSERT_TRUE(node.tell(holdings));
+  Allocations allocations;
+  for (const auto& [pod, uuid] : pods) allocations.all.push_back({{"ml", pod, "main"}, uuid});
+  ASSERT_TRUE(node.tell(allocations));
 }
 
 std::string hit(const FakeNode& node) {

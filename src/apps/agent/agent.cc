@@ -33,8 +33,8 @@ namespace {
 
 // Few, as one message can hold a thousand kernel events.
 constexpr size_t kInboxSize = 4;
-constexpr size_t kLargestBody = 65536;
-constexpr Duration kLongestShutdown = 15s;  // a card that is under way may take ten
+constexpr size_t kMaxBodyBytes = 65536;
+constexpr Duration kMaxShutdownTime = 15s;  // a card that is under way may take ten
 
 struct Message {
   std::vector<Fact> facts;
@@ -55,7 +55,7 @@ class Agent {
       : options_(std::move(options)),
         state_(std::move(opened.stored.state)),
         position_(std::move(opened.stored.position)),
-        board_(std::move(opened.stored.past), options_.compat, 4 * options_.hardware.interval) {
+        publisher_(std::move(opened.stored.past), options_.compat, 4 * options_.hardware.interval) {
     writer_ = std::make_unique<ledger::Writer>(std::move(opened.ledger), [this](const Result<>& stored) {
       inbox_.push({.facts = {LedgerStatus{stored ? "" : stored.error().message}}});
     });
@@ -64,7 +64,7 @@ class Agent {
     const std::string boot = live_log ? os::boot_id(options_.hardware.host_root) : "";
     step({{.facts = {boot.empty() ? Fact(Tick{}) : Fact(Boot{boot}), Tick{}}}});
     if (outbox) {
-      notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), board_,
+      notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), publisher_,
                                              [this](Fact fact) { inbox_.push({.facts = {std::move(fact)}}); });
     } else {
       step({{.facts = {OutboxStatus{}}}});  // there is none to write any more
@@ -72,7 +72,7 @@ class Agent {
     server_ = std::make_unique<net::HttpServer>(
         std::move(tcp_socket), std::move(control_socket),
         [this](const net::HttpRequest& request, const net::Respond& respond) { handle(request, respond); },
-        kLargestBody, options_.tls, is_costly);
+        kMaxBodyBytes, options_.tls, is_costly);
     if (live_log) {
       follower_ = std::make_unique<kernel_log::Follower>(
           kernel_log::make_source(options_.kernel_log, position_), options_.hardware.host_root,
@@ -112,30 +112,30 @@ class Agent {
 
  private:
   void start_on_this_node() {
-    const auto tell = [this](Fact fact) {
+    const auto send_fact = [this](Fact fact) {
       Message message;
       message.facts.push_back(std::move(fact));
       inbox_.push(std::move(message));
     };
-    const auto tell_with_jobs = [this, tell](Snapshot snapshot) {
+    const auto tell_with_jobs = [this, send_fact](Snapshot snapshot) {
       workloads::name_jobs(snapshot, options_.hardware.host_root);
-      tell(std::move(snapshot));
+      send_fact(std::move(snapshot));
     };
     const auto on_gpus = [this] {
       std::vector<int> pids;
-      const outputs::View view = board_.view();
+      const outputs::View view = publisher_.view();
       for (const GpuReport& gpu : view.report->gpus)
         std::ranges::transform(gpu.processes, std::back_inserter(pids), &Process::pid);
       return pids;
     };
     const Duration interval = options_.hardware.interval;
-    const outputs::View view = board_.view();
-    const outputs::Picture first{view.report, view.closed};
+    const outputs::View view = publisher_.view();
+    const outputs::PublishedReport first{view.report, view.closed};
     sampler_ = std::make_unique<gpu::Sampler>(options_.hardware, tell_with_jobs, state_.paused_until.value_or(0ms));
-    host_ = std::make_unique<host::HostWatch>(options_.hardware, on_gpus, tell);
-    kubernetes_ = std::make_unique<Kubernetes>(options_.kube, tell, first);
-    if (options_.slurm) drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, tell, first);
-    if (options_.notices) poller_ = std::make_unique<cloud::Poller>(*options_.notices, 4 * interval, tell);
+    host_ = std::make_unique<host::HostWatch>(options_.hardware, on_gpus, send_fact);
+    kubernetes_ = std::make_unique<Kubernetes>(options_.kube, send_fact, first);
+    if (options_.slurm) drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, send_fact, first);
+    if (options_.notices) poller_ = std::make_unique<cloud::Poller>(*options_.notices, 4 * interval, send_fact);
   }
 
   // Drills and expiry end by the clock alone. A replay's clock runs at its own speed, so it is asked often.
@@ -154,19 +154,19 @@ class Agent {
   }
 
   net::HttpResponse serve(const net::HttpRequest& request) const {
-    outputs::View view = board_.view();
+    outputs::View view = publisher_.view();
     if (notifier_) view.channels = notifier_->status();
     const bool trusted = http::is_trusted(request, options_.token);
     if (!trusted && request.method == "GET" && !is_essential(request)) view = http::redacted(std::move(view), request);
     if (request.method == "GET" && request.path == "/api/v1/wording")
       return serve_wording(request, view, trusted ? state_dir_ : "");
-    return http::serve(request, view, board_.stalled(os::now().uptime));
+    return http::serve(request, view, publisher_.stalled(os::now().uptime));
   }
 
   // On any of the server's threads.
   void handle(const net::HttpRequest& request, const net::Respond& respond) {
     const auto refuse_as_busy = [&] { respond(net::refusal(503, "the agent is busy; try again")); };
-    auto command = read_command(request, options_.token, *board_.view().report);
+    auto command = read_command(request, options_.token, *publisher_.view().report);
     if (command && !*command) return respond(command->error());
     if (command) {
       if (options_.replay && std::holds_alternative<Pause>((*command)->fact))
@@ -210,8 +210,8 @@ class Agent {
     }
 
     // Published first, and stored at once after.
-    board_.post(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
-    const outputs::View view = board_.view();
+    publisher_.post(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
+    const outputs::View view = publisher_.view();
     if (kubernetes_) kubernetes_->show({view.report, view.closed}, !changes.opened.empty());
     if (drainer_) drainer_->show({view.report, view.closed});
     if (notifier_) notifier_->wake();
@@ -219,7 +219,7 @@ class Agent {
     if (options_.watcher) {
       options_.watcher(*view.report, changes);
     } else {
-      narrator_.tell(*view.report, changes, state_.live.observed_at.has_value());
+      event_logger_.tell(*view.report, changes, state_.live.observed_at.has_value());
     }
     History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
     writer_->submit({state_, position_, std::move(past)}, std::move(confirmations));
@@ -233,8 +233,8 @@ class Agent {
   health::State state_;
   LogPosition position_;
   ReplayClock clock_;
-  Board board_;
-  Narrator narrator_;
+  ReportPublisher publisher_;
+  EventLogger event_logger_;
   Triggers triggers_;
   os::Queue<Message> inbox_{kInboxSize};
   os::Queue<std::function<void()>> trigger_requests_{0};  // apart from the inbox, in which readers get no room
@@ -257,13 +257,13 @@ Result<> run(Options options) {
   const std::string dmi = os::join_path(options.hardware.host_root, "sys/class/dmi/id/product_uuid");
   auto opened = options.replay ? ledger::Ledger::open_in_memory(options.state_dir)
                                : ledger::Ledger::open(options.state_dir, lower(os::read_value(dmi).value_or("")));
-  if (!opened) return pass_on(opened);
+  if (!opened) return propagate(opened);
   if (!opened->notice.empty()) os::log("{}", opened->notice);
   Result<std::unique_ptr<alerting::Store>> outbox;
   if (!options.notify.channels.empty())
     outbox = alerting::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"),
                                    alerting::check_agent_item);
-  if (!outbox) return pass_on(outbox);
+  if (!outbox) return propagate(outbox);
   const std::string certificate = options.replay ? "" : os::join_path(options.state_dir, "tls.pem");
   if (!options.tls) options.tls = net::TlsIdentity::self_signed(certificate, options.health.node);
   auto tcp_socket = net::listen_tcp(options.listen);
@@ -276,13 +276,13 @@ Result<> run(Options options) {
   }
   os::log(
       "node {}: serving http://{}/metrics and the page at /; {}", options.health.node, net::reachable(options.listen),
-      options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + printable(options.state_dir));
+      options.replay ? "this is a REPLAY, and nothing is stored" : "the state is in " + sanitize(options.state_dir));
 
   Agent agent(std::move(options), std::move(*opened), std::move(*outbox), std::move(*tcp_socket),
               std::move(control_socket).value_or(os::Fd()));
   agent.run_until(terminated);
   ::unlink(control_path.c_str());
-  os::exit_at_the_latest(kLongestShutdown);
+  os::exit_at_the_latest(kMaxShutdownTime);
   return {};
 }
 

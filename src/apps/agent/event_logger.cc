@@ -16,16 +16,16 @@ std::string headline(const Incident& incident) {
 
 }  // namespace
 
-Narrator::Narrator()
+EventLogger::EventLogger()
     : thread_([this] {
         for (bool last = false; !last;) {
           os::wait_for_input({messages_.fd(), stop_.fd()}, 24h);
-          last = stop_.raised();
+          last = stop_.is_set();
           for (const std::string& message : messages_.take_all()) os::log("{}", message);
         }
       }) {}
 
-void Narrator::tell(const Report& report, const health::Changes& changes, bool observed) {
+void EventLogger::tell(const Report& report, const health::Changes& changes, bool observed) {
   if (observed && gpus_ != report.gpus.size()) {
     gpus_ = report.gpus.size();
     messages_.try_push(report.gpus.empty() ? "no NVIDIA GPU found; still serving, and watching for one"
@@ -42,7 +42,7 @@ void Narrator::tell(const Report& report, const health::Changes& changes, bool o
   }
 }
 
-void Narrator::tell_sources(const Report& report) {
+void EventLogger::tell_sources(const Report& report) {
   for (const SourceReport& source : report.sources) {
     bool& was_up = source_up_.try_emplace(source.name, true).first->second;
     if (std::exchange(was_up, source.up) == source.up) continue;

@@ -11,10 +11,10 @@ namespace gpuwitness::agent {
 
 // Tells on standard error what has changed. It writes on a thread of its own and drops messages when that
 // cannot keep up, so that a stuck log collector delays no alert.
-class Narrator {
+class EventLogger {
  public:
-  Narrator();
-  ~Narrator() { stop_.raise(); }
+  EventLogger();
+  ~EventLogger() { stop_.set(); }
 
   void tell(const Report& report, const health::Changes& changes, bool observed);
 
@@ -25,7 +25,7 @@ class Narrator {
   std::optional<size_t> gpus_;
   std::optional<uint64_t> records_lost_;
   os::Queue<std::string> messages_{256};
-  os::Signal stop_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

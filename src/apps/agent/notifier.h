@@ -8,24 +8,25 @@
 
 namespace gpuwitness::agent {
 
-// Sends cards straight from the agent. It looks at the board on a thread of its own, so neither the outbox's
+// Sends notifications straight from the agent. It looks at the board on a thread of its own, so neither the outbox's
 // disk nor a chat service delays health.
 class Notifier {
  public:
-  Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store, const Board& board, Tell tell);
-  ~Notifier() { stop_.raise(); }
+  Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store, const ReportPublisher& publisher,
+           FactSink send_fact);
+  ~Notifier() { stop_.set(); }
 
   // There is a new report. Thread-safe, as is status().
-  void wake() { news_.raise(); }
+  void wake() { news_.set(); }
   std::vector<ChannelStatus> status() const { return outbox_.status(); }
 
  private:
-  void run(const Board& board, Duration repeat, const Tell& tell);
+  void run(const ReportPublisher& publisher, Duration repeat, const FactSink& send_fact);
 
   std::unique_ptr<alerting::Store> store_;
   alerting::Outbox outbox_;
-  os::Signal news_;
-  os::Signal stop_;
+  os::Event news_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

@@ -13,7 +13,7 @@
 namespace gpuwitness::agent {
 namespace {
 
-constexpr Duration kLongestRead = 1min;
+constexpr Duration kMaxReadTime = 1min;
 constexpr Duration kSecondLook = 500ms;
 
 using Take = std::function<void(const Fact&)>;
@@ -39,7 +39,7 @@ class LogReader {
 
   void read() {
     if (!source_) return;
-    const Duration deadline = os::now().uptime + kLongestRead;
+    const Duration deadline = os::now().uptime + kMaxReadTime;
     const auto deliver = [this](const kernel_log::Batch& batch) { return take_batch(batch); };
     auto at_end = source_->read(boot_, deliver);
     while (at_end && !*at_end && os::wait_for_input({source_->fd()}, deadline - os::now().uptime))

@@ -21,10 +21,10 @@ class Replayer {
 
   // With `stands_for_log`, it also reports the boots and the log's end.
   Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink);
-  ~Replayer() { stop_.raise(); }
+  ~Replayer() { stop_.set(); }
 
  private:
-  os::Signal stop_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

@@ -18,7 +18,7 @@ void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& m
 
 }  // namespace
 
-Board::Board(History past, outputs::Compat compat, Duration sample_every)
+ReportPublisher::ReportPublisher(History past, outputs::Compat compat, Duration sample_every)
     : view_{.closed = std::make_shared<const std::vector<Incident>>(std::move(past.incidents)),
             .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events)),
             .changes = std::make_shared<const std::vector<Change>>(std::move(past.changes)),
@@ -26,7 +26,7 @@ Board::Board(History past, outputs::Compat compat, Duration sample_every)
             .compat = compat},
       sample_every_(sample_every) {}
 
-void Board::post(Report report, const health::Changes& changes, Duration uptime) {
+void ReportPublisher::post(Report report, const health::Changes& changes, Duration uptime) {
   outputs::View next = view();
   next.report = std::make_shared<const Report>(std::move(report));
   extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
@@ -48,12 +48,12 @@ void Board::post(Report report, const health::Changes& changes, Duration uptime)
   posted_ = uptime;
 }
 
-outputs::View Board::view() const {
+outputs::View ReportPublisher::view() const {
   const std::lock_guard lock(mutex_);
   return view_;
 }
 
-bool Board::stalled(Duration uptime) const {
+bool ReportPublisher::stalled(Duration uptime) const {
   const std::lock_guard lock(mutex_);
   return uptime - posted_ > kStalledAfter;
 }

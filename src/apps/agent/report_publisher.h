@@ -8,10 +8,10 @@
 namespace gpuwitness::agent {
 
 // Where the health thread posts its answer for the other threads. Thread-safe, with one writer.
-class Board {
+class ReportPublisher {
  public:
   // It keeps a sample of the readings for each `sample_every`.
-  Board(History past, outputs::Compat compat, Duration sample_every);
+  ReportPublisher(History past, outputs::Compat compat, Duration sample_every);
 
   void post(Report report, const health::Changes& changes, Duration uptime);
   outputs::View view() const;

@@ -20,18 +20,17 @@ class Triggers {
 
   // Call it once the report is published. One that has waited too long gets what is known.
   void answer_due(Duration now) {
-    const bool crowded = waiting_.size() > kMostWaiting;
+    const bool crowded = waiting_.size() > kMaxWaiting;
     std::erase_if(waiting_, [&](const Waiting& one) {
-      const bool due =
-          crowded || std::min(gpus_started_, host_started_) >= one.since || now - one.since >= kLongestWait;
+      const bool due = crowded || std::min(gpus_started_, host_started_) >= one.since || now - one.since >= kMaxWait;
       if (due) one.answer();
       return due;
     });
   }
 
  private:
-  static constexpr size_t kMostWaiting = 32;
-  static constexpr Duration kLongestWait = 20s;
+  static constexpr size_t kMaxWaiting = 32;
+  static constexpr Duration kMaxWait = 20s;
 
   struct Waiting {
     std::function<void()> answer;

@@ -5,7 +5,7 @@
 
 namespace gpuwitness::agent {
 
-// The cards' words for the incidents, by id, so that the page says the same in either language, and what
+// The notifications' words for the incidents, by id, so that the page says the same in either language, and what
 // its commands need to find this agent.
 net::HttpResponse serve_wording(const net::HttpRequest& request, const outputs::View& view,
                                 const std::string& state_dir);

@@ -30,7 +30,7 @@ Labels labels_of(const Json& object) {
 std::string first_of(const Labels& labels, std::initializer_list<const char*> keys, size_t limit = 253) {
   for (const char* key : keys) {
     if (const auto found = labels.find(key); found != labels.end() && !found->second.empty())
-      return printable(found->second, limit);
+      return sanitize(found->second, limit);
   }
   return "";
 }
@@ -62,7 +62,7 @@ Time plausible(std::optional<Time> start, Time now) { return start && *start > T
 
 Result<Delivery> parse_alertmanager(std::string_view body, Time now) {
   const auto json = parse_json(body);
-  if (!json) return pass_on(json);
+  if (!json) return propagate(json);
   if (!member(*json, "alerts").is_array()) return fail("this is no Alertmanager webhook: it has no list \"alerts\"");
   Delivery delivery;
   for (const Json& item : member(*json, "alerts")) {
@@ -79,7 +79,7 @@ Result<Delivery> parse_alertmanager(std::string_view body, Time now) {
 
 Result<Delivery> parse_nightingale(std::string_view body, Time now) {
   const auto json = parse_json(body);
-  if (!json) return pass_on(json);
+  if (!json) return propagate(json);
   Delivery delivery;
   for (const Json& item : json->is_array() ? *json : Json::array({*json})) {
     if (!member(item, "is_recovered").is_boolean() && !member(item, "rule_name").is_string()) {

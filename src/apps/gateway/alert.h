@@ -9,7 +9,7 @@
 
 namespace gpuwitness::gateway {
 
-// All text is printable.
+// All text is sanitized.
 struct Alert {
   std::string name;
   std::string node;

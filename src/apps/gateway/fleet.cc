@@ -12,7 +12,7 @@ namespace gpuwitness::gateway {
 namespace {
 
 constexpr Duration kFleetTimeout = 20s;
-constexpr size_t kMostRecalled = 50;
+constexpr size_t kMaxRecalled = 50;
 
 Health health_of(double level) {
   return level == 0   ? Health::kHealthy
@@ -68,7 +68,7 @@ void add_incident(Assembly& fleet, const Sample& sample) {
        .opened = from_unix(sample.value)});
 }
 
-void add_card(Assembly& fleet, const Sample& sample) {
+void add_notification(Assembly& fleet, const Sample& sample) {
   FleetGpu& gpu = fleet.gpu(sample);
   gpu.index = parse_integer<int>(sample.label({"gpu"}));
   gpu.uuid = sample.label({"uuid"});
@@ -83,7 +83,8 @@ struct Part {
   std::string query_for(const std::string& selector) const { return fmt::format(fmt::runtime(query), selector); }
 };
 
-constexpr Part kCards{"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{0})", add_card};
+constexpr Part kNotifications{"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{0})",
+                              add_notification};
 constexpr Part kIncidents{R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident{0})
     * on (node, pci, kind, code) group_left min by (node, pci, kind, code) (gpuwitness_incident_opened{0}))",
                           add_incident};
@@ -101,8 +102,8 @@ constexpr Part kParts[] = {
        if (fleet.speaks(one)) fleet.node(one).health = health_of(one.value);
      }},
     {"gpuwitness_paused == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).paused = true; }},
-    kCards,
-    // An address that was given up has a health series and no card.
+    kNotifications,
+    // An address that was given up has a health series and no notification.
     {"max by (node, pci) (gpuwitness_gpu_health > 0 or gpuwitness_gpu_health and gpuwitness_gpu_in_service)",
      [](Assembly& fleet, const Sample& one) {
        if (!fleet.speaks(one)) return;
@@ -124,12 +125,12 @@ constexpr Part kParts[] = {
 void add_last_words(Assembly& fleet, const net::Url& prometheus) {
   std::vector<std::string> selectors;
   for (const FleetNode* node : fleet.worst_first()) {
-    if (node->silent && node->last_seen && node->incidents.empty() && selectors.size() < kMostRecalled)
+    if (node->silent && node->last_seen && node->incidents.empty() && selectors.size() < kMaxRecalled)
       selectors.push_back(fmt::format("{{node={}}} @ {:.3f}", string_literal(node->node),
                                       seconds(node->last_seen->time_since_epoch() + 1ms)));
   }
   if (selectors.empty()) return;
-  for (const Part& part : {kCards, kIncidents}) {
+  for (const Part& part : {kNotifications, kIncidents}) {
     std::vector<std::string> queries;
     queries.reserve(selectors.size());
     for (const std::string& selector : selectors) queries.push_back(part.query_for(selector));

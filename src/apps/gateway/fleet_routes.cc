@@ -40,11 +40,11 @@ Result<Answer> answer_with_losses(const net::Url& prometheus) {
 
 }  // namespace
 
-class FleetRoutes::Desk {
+class FleetRoutes::CachedQuery {
  public:
-  Desk(std::function<Result<Answer>()> read, Duration kept_for)
+  CachedQuery(std::function<Result<Answer>()> read, Duration kept_for)
       : read_(std::move(read)), kept_for_(kept_for), thread_([this] { run(); }) {}
-  ~Desk() { stop_.raise(); }
+  ~CachedQuery() { stop_.set(); }
 
   void add(const net::HttpRequest& request, const net::Respond& respond) {
     if (!waiting_.try_push({{.path = request.path, .query = request.query}, respond}))
@@ -55,14 +55,14 @@ class FleetRoutes::Desk {
   void run() {
     Result<Answer> answer;
     Duration good_until = Duration::min();
-    while (!stop_.raised()) {
+    while (!stop_.is_set()) {
       os::wait_for_input({stop_.fd(), waiting_.fd()}, 24h);
       for (const auto& [request, respond] : waiting_.take_all()) {
-        if (os::now().uptime > good_until && !stop_.raised()) {
+        if (os::now().uptime > good_until && !stop_.is_set()) {
           answer = read_();
           good_until = os::now().uptime + (answer ? kept_for_ : 2s);
         }
-        if (stop_.raised()) return;
+        if (stop_.is_set()) return;
         respond(answer ? (*answer)(request) : net::refusal(502, answer.error().message));
       }
     }
@@ -71,14 +71,14 @@ class FleetRoutes::Desk {
   std::function<Result<Answer>()> read_;
   Duration kept_for_;
   os::Queue<std::pair<net::HttpRequest, net::Respond>> waiting_{0};
-  os::Signal stop_;
+  os::Event stop_;
   std::jthread thread_;
 };
 
 FleetRoutes::FleetRoutes(const std::optional<net::Url>& prometheus, const alerting::Pages& pages) {
   if (!prometheus) return;
-  fleet_ = std::make_unique<Desk>([url = *prometheus, pages] { return answer_with_fleet(url, pages); }, 3s);
-  losses_ = std::make_unique<Desk>([url = *prometheus] { return answer_with_losses(url); }, 5min);
+  fleet_ = std::make_unique<CachedQuery>([url = *prometheus, pages] { return answer_with_fleet(url, pages); }, 3s);
+  losses_ = std::make_unique<CachedQuery>([url = *prometheus] { return answer_with_losses(url); }, 5min);
 }
 
 FleetRoutes::~FleetRoutes() = default;

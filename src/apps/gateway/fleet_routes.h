@@ -10,7 +10,7 @@
 namespace gpuwitness::gateway {
 
 // The data of the fleet's page. Prometheus is asked on threads of their own, and visitors share its answers, so
-// neither a crowd nor a slow query holds up a card.
+// neither a crowd nor a slow query holds up a notification.
 class FleetRoutes {
  public:
   FleetRoutes(const std::optional<net::Url>& prometheus, const alerting::Pages& pages);
@@ -20,9 +20,9 @@ class FleetRoutes {
   bool take(const net::HttpRequest& request, const net::Respond& respond);
 
  private:
-  class Desk;
-  std::unique_ptr<Desk> fleet_;
-  std::unique_ptr<Desk> losses_;
+  class CachedQuery;
+  std::unique_ptr<CachedQuery> fleet_;
+  std::unique_ptr<CachedQuery> losses_;
 };
 
 }  // namespace gpuwitness::gateway

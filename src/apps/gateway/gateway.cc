@@ -20,12 +20,12 @@
 namespace gpuwitness::gateway {
 namespace {
 
-constexpr size_t kLargestWebhook = 16 << 20;
+constexpr size_t kMaxWebhookBytes = 16 << 20;
 // Webhooks that follow each other this closely are one burst, for at most the second time.
 constexpr Duration kBurstGap = 1s;
-constexpr Duration kLongestBurst = 10s;
+constexpr Duration kMaxBurstTime = 10s;
 constexpr Duration kLookEvery = 3s;
-constexpr Duration kLongestShutdown = 15s;
+constexpr Duration kMaxShutdownTime = 15s;
 
 class Gateway {
  public:
@@ -33,14 +33,14 @@ class Gateway {
       : token_(options.token),
         has_channel_(!options.notify.channels.empty()),
         prometheus_(options.prometheus),
-        watch_(store.load(std::string(Watch::kPrefix)), prometheus_, options.notify.repeat),
+        watch_(store.load(std::string(AlertTracker::kPrefix)), prometheus_, options.notify.repeat),
         outbox_(options.notify, store),
         inbox_(std::make_unique<Inbox>(store)),
         fleet_(std::make_unique<FleetRoutes>(options.prometheus, options.notify.pages)),
         server_(
             std::move(socket), {},
             [this](const net::HttpRequest& request, const net::Respond& respond) { handle(request, respond); },
-            kLargestWebhook) {}
+            kMaxWebhookBytes) {}
 
   // These answer through the server, so they go first; the server must then leave them alone.
   ~Gateway() {
@@ -52,15 +52,15 @@ class Gateway {
   void run_until(const os::Fd& terminated) {
     while (!os::wait_for_input({terminated.get()}, 0ms)) {
       alerting::Store::Edits edits;
-      const Duration burst_ends = os::now().uptime + kLongestBurst;
+      const Duration burst_ends = os::now().uptime + kMaxBurstTime;
       for (bool more = true; more;) {
         const auto deliveries = inbox_->take_all(edits);
         for (const Delivery& delivery : deliveries) watch_.hear(delivery, os::now().wall);
         more = !deliveries.empty() && os::now().uptime < burst_ends &&
                os::wait_for_input({inbox_->arrival().fd()}, kBurstGap);
       }
-      const auto cards = watch_.look(os::now().wall, edits);
-      outbox_.post(cards, std::move(edits));
+      const auto notifications = watch_.look(os::now().wall, edits);
+      outbox_.post(notifications, std::move(edits));
       open_cases_ = watch_.open_cases();
       os::tell_service_manager(os::kAlive);
       os::wait_for_input({terminated.get(), inbox_->arrival().fd()}, kLookEvery);
@@ -110,7 +110,7 @@ class Gateway {
   const std::string token_;
   const bool has_channel_;
   Prometheus prometheus_;
-  Watch watch_;
+  AlertTracker watch_;
   alerting::Outbox outbox_;
   std::atomic<size_t> open_cases_ = 0;
   std::mutex closing_;
@@ -120,7 +120,7 @@ class Gateway {
 };
 
 Result<> check_item(std::string_view name, std::string_view body) {
-  if (name.starts_with("case/")) return from_json_text<Case>(body).map([](const Case&) {});
+  if (name.starts_with("case/")) return from_json_text<AlertState>(body).map([](const AlertState&) {});
   if (name.starts_with("inbox/")) return from_json_text<Delivery>(body).map([](const Delivery&) {});
   return alerting::check_agent_item(name, body);
 }
@@ -130,20 +130,20 @@ Result<> check_item(std::string_view name, std::string_view body) {
 Result<> run(Options options) {
   const os::Fd terminated = os::catch_termination();
   const auto lock = os::lock_state_folder(options.state_dir, "gateway or agent");
-  if (!lock) return pass_on(lock);
+  if (!lock) return propagate(lock);
   const auto store = alerting::Store::open(os::join_path(options.state_dir, "outbox.db"), check_item);
-  if (!store) return pass_on(store);
+  if (!store) return propagate(store);
   auto socket = net::listen_tcp(options.listen);
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
   os::log("gateway: serving http://{}/metrics, /alertmanager, /nightingale and the page at /; the state is in {}",
-          net::reachable(options.listen), printable(options.state_dir));
+          net::reachable(options.listen), sanitize(options.state_dir));
   if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
 
   if (options.token.empty() && !options.listen.is_loopback())
     os::log("without --token-file, anyone who reaches this port can have cards sent");
   Gateway gateway(options, **store, std::move(*socket));
   gateway.run_until(terminated);
-  os::exit_at_the_latest(kLongestShutdown);
+  os::exit_at_the_latest(kMaxShutdownTime);
   return {};
 }
 

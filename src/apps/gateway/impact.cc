@@ -8,40 +8,40 @@
 namespace gpuwitness::gateway {
 namespace {
 
-using alerting::Card;
 using alerting::GpuLine;
+using alerting::Notification;
 
-constexpr size_t kMostOwners = 16;
+constexpr size_t kMaxOwners = 16;
 
-// An owner's name on the card, its pods on this node, and the query that counts them in the cluster.
+// An owner's name on the notification, its pods on this node, and the query that counts them in the cluster.
 struct Owner {
   std::set<std::string> pods;
   std::string count_query;
 };
 using Owners = std::map<std::string, Owner>;
 
-GpuLine& line_of(Card& card, const Sample& sample) {
+GpuLine& line_of(Notification& notification, const Sample& sample) {
   const alerting::Subject gpu{parse_pci(sample.label({"pci", "pci_bus_id"})), parse_integer<int>(sample.label({"gpu"})),
                               sample.label({"uuid", "UUID"})};
-  const auto found = std::ranges::find_if(card.gpus, [&](const GpuLine& line) { return line.same_gpu(gpu); });
-  return found != card.gpus.end() ? *found : card.gpus.emplace_back(GpuLine{gpu});
+  const auto found = std::ranges::find_if(notification.gpus, [&](const GpuLine& line) { return line.same_gpu(gpu); });
+  return found != notification.gpus.end() ? *found : notification.gpus.emplace_back(GpuLine{gpu});
 }
 
-void add_agents_pods(Prometheus& prometheus, Card& card, Owners& owners) {
+void add_agents_pods(Prometheus& prometheus, Notification& notification, Owners& owners) {
   for (const Sample& sample :
-       prometheus.query(fmt::format("gpuwitness_gpu_workload{{node={}}}", string_literal(card.node)))) {
-    const std::string space = sample.label({"workload_namespace"});
-    const std::string prefix = space.empty() ? "" : space + "/";
+       prometheus.query(fmt::format("gpuwitness_gpu_workload{{node={}}}", string_literal(notification.node)))) {
+    const std::string namespace_name = sample.label({"workload_namespace"});
+    const std::string prefix = namespace_name.empty() ? "" : namespace_name + "/";
     const std::string pod = sample.label({"workload_pod"});
     const std::string owner = sample.label({"owner"});
     const std::string kind = sample.label({"owner_kind"});
-    line_of(card, sample).work.push_back(pod.empty() ? fmt::format("{} {}", kind, owner) : prefix + pod);
+    line_of(notification, sample).work.push_back(pod.empty() ? fmt::format("{} {}", kind, owner) : prefix + pod);
     if (owner.empty() || pod.empty()) continue;
     Owner& entry = owners[fmt::format("{} {}{}", kind, prefix, owner)];
     entry.pods.insert(pod);
     entry.count_query = fmt::format(
         "count(count by (workload_pod) (gpuwitness_gpu_workload{{workload_namespace={},owner_kind={},owner={}}}))",
-        string_literal(space), string_literal(kind), string_literal(owner));
+        string_literal(namespace_name), string_literal(kind), string_literal(owner));
   }
 }
 
@@ -62,44 +62,46 @@ std::pair<std::string, std::string_view> owner_by_name(std::string_view pod) {
                  : std::pair(std::string(stem), "-[^-]{5}");
 }
 
-void add_dcgm_pods(Prometheus& prometheus, Card& card, Owners& owners) {
+void add_dcgm_pods(Prometheus& prometheus, Notification& notification, Owners& owners) {
   constexpr std::string_view kSeries = "__name__=~'DCGM_FI_DEV_GPU_UTIL|DCGM_FI_DEV_GPU_TEMP'";
   for (const Sample& sample : prometheus.query(
-           fmt::format("{{{0},Hostname={1}}} or {{{0},hostname={1}}}", kSeries, string_literal(card.node)))) {
-    GpuLine& line = line_of(card, sample);
+           fmt::format("{{{0},Hostname={1}}} or {{{0},hostname={1}}}", kSeries, string_literal(notification.node)))) {
+    GpuLine& line = line_of(notification, sample);
     // Unless Prometheus honours the exporter's labels, "pod" is the exporter's own.
     const std::string_view moved = sample.labels.contains("exported_pod") ? "exported_" : "";
     const std::string pod = sample.label({"exported_pod", "pod"});
-    const std::string space = sample.label({"exported_namespace", "namespace"});
+    const std::string namespace_name = sample.label({"exported_namespace", "namespace"});
     if (pod.empty() || contains(pod, "dcgm-exporter")) continue;
-    line.work.push_back(fmt::format("{}/{}", space, pod));
+    line.work.push_back(fmt::format("{}/{}", namespace_name, pod));
     const auto [name, rest] = owner_by_name(pod);
-    Owner& entry = owners[fmt::format("{}/{}", space, name)];
+    Owner& entry = owners[fmt::format("{}/{}", namespace_name, name)];
     entry.pods.insert(pod);
-    entry.count_query = fmt::format("count(count by ({0}pod) ({{{1},{0}namespace={2},{0}pod=~{3}}}))", moved, kSeries,
-                                    string_literal(space), string_literal(regex_literal(name) + std::string(rest)));
+    entry.count_query =
+        fmt::format("count(count by ({0}pod) ({{{1},{0}namespace={2},{0}pod=~{3}}}))", moved, kSeries,
+                    string_literal(namespace_name), string_literal(regex_literal(name) + std::string(rest)));
   }
 }
 
 }  // namespace
 
-void add_impact(Prometheus& prometheus, Card& card) {
+void add_impact(Prometheus& prometheus, Notification& notification) {
   for (const Sample& sample :
-       prometheus.query(fmt::format("gpuwitness_gpu_info{{node={}}}", string_literal(card.node))))
-    line_of(card, sample);
+       prometheus.query(fmt::format("gpuwitness_gpu_info{{node={}}}", string_literal(notification.node))))
+    line_of(notification, sample);
   Owners owners;
-  add_agents_pods(prometheus, card, owners);
-  if (std::ranges::all_of(card.gpus, [](const GpuLine& line) { return line.work.empty(); }))
-    add_dcgm_pods(prometheus, card, owners);
-  for (GpuLine& line : card.gpus) {
+  add_agents_pods(prometheus, notification, owners);
+  if (std::ranges::all_of(notification.gpus, [](const GpuLine& line) { return line.work.empty(); }))
+    add_dcgm_pods(prometheus, notification, owners);
+  for (GpuLine& line : notification.gpus) {
     std::ranges::sort(line.work);
     line.work.erase(std::unique(line.work.begin(), line.work.end()), line.work.end());
   }
-  std::ranges::sort(card.gpus, {}, [](const GpuLine& line) { return std::pair(line.pci, line.index); });
+  std::ranges::sort(notification.gpus, {}, [](const GpuLine& line) { return std::pair(line.pci, line.index); });
   for (const auto& [name, owner] : owners) {
-    const auto total = card.owners.size() < kMostOwners ? prometheus.query(owner.count_query) : std::vector<Sample>();
-    card.owners.push_back({name, static_cast<int>(owner.pods.size()),
-                           total.empty() ? std::nullopt : std::optional(static_cast<int>(total[0].value))});
+    const auto total =
+        notification.owners.size() < kMaxOwners ? prometheus.query(owner.count_query) : std::vector<Sample>();
+    notification.owners.push_back({name, static_cast<int>(owner.pods.size()),
+                                   total.empty() ? std::nullopt : std::optional(static_cast<int>(total[0].value))});
   }
 }
 

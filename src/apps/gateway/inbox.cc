@@ -8,9 +8,9 @@
 namespace gpuwitness::gateway {
 namespace {
 
-constexpr size_t kMostAlertsAtOnce = 50000;
-constexpr size_t kMostAlertsWaiting = 100000;
-constexpr size_t kMostBytesQueued = 64 << 20;
+constexpr size_t kMaxAlertsAtOnce = 50000;
+constexpr size_t kMaxAlertsWaiting = 100000;
+constexpr size_t kMaxBytesQueued = 64 << 20;
 
 // Alertmanager tries again only after a 5xx, and Nightingale only after a 429.
 net::HttpResponse try_again(const net::HttpRequest& request, std::string why) {
@@ -25,7 +25,7 @@ Inbox::Inbox(alerting::Store& store) : store_(store) {
     next_number_ = parse_integer<uint64_t>(number).value_or(0) + 1;
   }
   thread_ = std::jthread([this] {
-    while (!stop_.raised()) {
+    while (!stop_.is_set()) {
       os::wait_for_input({requests_.fd(), stop_.fd()}, 24h);
       for (const auto& [request, respond] : requests_.take_all()) {
         net::HttpResponse response = this->store(request);
@@ -39,7 +39,7 @@ Inbox::Inbox(alerting::Store& store) : store_(store) {
 
 void Inbox::receive(const net::HttpRequest& request, const net::Respond& respond) {
   const size_t queued = bytes_queued_ += request.body.size();
-  if (queued <= kMostBytesQueued && requests_.try_push({request, respond})) return;
+  if (queued <= kMaxBytesQueued && requests_.try_push({request, respond})) return;
   bytes_queued_ -= request.body.size();
   ++refused;
   respond(try_again(request, "the gateway is busy"));
@@ -49,24 +49,24 @@ net::HttpResponse Inbox::store(const net::HttpRequest& request) {
   auto delivery =
       (request.path == "/nightingale" ? parse_nightingale : parse_alertmanager)(request.body, os::now().wall);
   if (!delivery) return net::refusal(400, delivery.error().message);
-  if (delivery->alerts.size() > kMostAlertsAtOnce)
-    return net::refusal(413, fmt::format("a webhook may hold {} alerts; group them more finely", kMostAlertsAtOnce));
-  if (const std::lock_guard lock(mutex_); alerts_waiting_ >= kMostAlertsWaiting)
+  if (delivery->alerts.size() > kMaxAlertsAtOnce)
+    return net::refusal(413, fmt::format("a webhook may hold {} alerts; group them more finely", kMaxAlertsAtOnce));
+  if (const std::lock_guard lock(mutex_); alerts_waiting_ >= kMaxAlertsWaiting)
     return try_again(request, "the gateway is full");
   const std::string name = fmt::format("inbox/{:020}", next_number_++);
   const auto stored = store_.write({{name, to_json_text(*delivery)}});
-  // A full disk stops no card. The sender is still asked to try again, as a restart would lose this.
+  // A full disk stops no notification. The sender is still asked to try again, as a restart would lose this.
   const std::lock_guard lock(mutex_);
   alerts_waiting_ += delivery->alerts.size();
   waiting_[name] = std::move(*delivery);
-  arrival_.raise();
+  arrival_.set();
   return stored ? net::json_response(R"({"status":"ok"})")
                 : try_again(request, "cannot store it: " + stored.error().message);
 }
 
 std::vector<Delivery> Inbox::take_all(alerting::Store::Edits& edits) {
   const std::lock_guard lock(mutex_);
-  arrival_.take();
+  arrival_.consume();
   alerts_waiting_ = 0;
   std::vector<Delivery> all;
   for (auto& [name, delivery] : std::exchange(waiting_, {})) {

@@ -16,7 +16,7 @@ namespace gpuwitness::gateway {
 class Inbox {
  public:
   explicit Inbox(alerting::Store& store);
-  ~Inbox() { stop_.raise(); }
+  ~Inbox() { stop_.set(); }
 
   // For /alertmanager and /nightingale. It never blocks.
   void receive(const net::HttpRequest& request, const net::Respond& respond);
@@ -24,7 +24,7 @@ class Inbox {
   // In order. `edits` gets their removal from the store, to be written with what came of them.
   std::vector<Delivery> take_all(alerting::Store::Edits& edits);
   // Readable when more has come; take_all() lowers it.
-  const os::Signal& arrival() const { return arrival_; }
+  const os::Event& arrival() const { return arrival_; }
 
   std::atomic<uint64_t> accepted = 0;
   std::atomic<uint64_t> refused = 0;
@@ -39,8 +39,8 @@ class Inbox {
   uint64_t next_number_ = 0;
   std::atomic<size_t> bytes_queued_ = 0;
   os::Queue<std::pair<net::HttpRequest, net::Respond>> requests_{256};
-  os::Signal arrival_;
-  os::Signal stop_;
+  os::Event arrival_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

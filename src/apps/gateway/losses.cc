@@ -14,7 +14,8 @@ constexpr Duration kLossesTimeout = 1min;
 // "max by" lets a node that is scraped twice count once.
 constexpr const char* kMinutes =
     "count_over_time((max by (node, pci, uuid, kind, code, model, driver) (gpuwitness_gpu_withdrawn))[28d:1m])";
-// Its value names the time out of service, so each change is another one. A fault of the whole node is no card's.
+// Its value names the time out of service, so each change is another one. A fault of the whole node is no
+// notification's.
 constexpr const char* kTimes =
     R"(changes((min by (node, pci, uuid) (gpuwitness_gpu_withdrawn{own="true"}))[28d:1m]) + 1)";
 
@@ -31,10 +32,11 @@ Result<Losses> read_losses(const net::Url& prometheus) {
   if (!times) return fail("Prometheus does not answer: {}", times.error().message);
 
   Losses losses{.at = os::now().wall};
-  std::map<std::string, Offender> cards;
-  const auto card = [&](const Sample& sample) -> Offender& {
+  std::map<std::string, Offender> notifications;
+  const auto notification = [&](const Sample& sample) -> Offender& {
     const Offender first{sample.label({"node"}), sample.label({"pci"}), sample.label({"uuid"})};
-    return cards.try_emplace(first.uuid.empty() ? first.node + " " + first.pci : first.uuid, first).first->second;
+    return notifications.try_emplace(first.uuid.empty() ? first.node + " " + first.pci : first.uuid, first)
+        .first->second;
   };
   for (const Sample& sample : *minutes) {
     const double hours = sample.value / 60;
@@ -43,10 +45,10 @@ Result<Losses> read_losses(const net::Url& prometheus) {
     add(losses.by_code, cause.title(), hours);
     add(losses.by_model, sample.label({"model"}), hours);
     add(losses.by_driver, sample.label({"driver"}), hours);
-    card(sample).gpu_hours += hours;
+    notification(sample).gpu_hours += hours;
   }
-  for (const Sample& sample : *times) card(sample).times += static_cast<int>(sample.value);
-  for (auto& [key, one] : cards) {
+  for (const Sample& sample : *times) notification(sample).times += static_cast<int>(sample.value);
+  for (auto& [key, one] : notifications) {
     if (one.times > 1) losses.repeat_offenders.push_back(std::move(one));
   }
   for (auto* list : {&losses.by_code, &losses.by_model, &losses.by_driver})

@@ -13,7 +13,7 @@ namespace gpuwitness::gateway {
 namespace {
 
 constexpr Duration kTimeout = 3s;
-constexpr Duration kLongestRound = 8s;
+constexpr Duration kMaxRoundTime = 8s;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ Result<std::vector<Sample>> read_vector(const net::HttpResponse& reply) {
       const std::string number = item.at("value").at(1).get<std::string>();
       Sample& sample = samples.emplace_back(Sample{.value = std::strtod(number.c_str(), nullptr)});
       for (const auto& [key, value] : item.at("metric").items())
-        sample.labels[key] = printable(value.get<std::string>(), 253);
+        sample.labels[key] = sanitize(value.get<std::string>(), 253);
     }
   } catch (const std::exception&) {
     return fail("its answer is no result of a query");
@@ -56,7 +56,7 @@ Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& p
 
 void Prometheus::start_round() {
   failed_ = out_of_time_ = false;
-  round_ends_ = os::now().uptime + kLongestRound;
+  round_ends_ = os::now().uptime + kMaxRoundTime;
 }
 
 std::vector<Sample> Prometheus::query(const std::string& promql) {

@@ -11,7 +11,7 @@
 namespace gpuwitness::gateway {
 
 struct Sample {
-  std::map<std::string, std::string> labels;  // printable
+  std::map<std::string, std::string> labels;  // sanitized
   double value = 0;
 
   // Empty if it has none of them.
@@ -27,14 +27,15 @@ Result<std::vector<Sample>> read_vector(const net::HttpResponse& reply);
 // One instant query. It blocks, and is thread-safe.
 Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& promql, Duration timeout);
 
-// Instant queries for cards, to the one address that the operator gave. Not thread-safe, but for up().
+// Instant queries for notifications, to the one address that the operator gave. Not thread-safe, but for up().
 class Prometheus {
  public:
   explicit Prometheus(std::optional<net::Url> url) : url_(std::move(url)) {}
 
-  // Empty on a failure. After one, no more are tried until start_round(), so that fifty cards wait for one timeout.
+  // Empty on a failure. After one, no more are tried until start_round(), so that fifty notifications wait for one
+  // timeout.
   std::vector<Sample> query(const std::string& promql);
-  // A round also has only a few seconds in all, so that a slow Prometheus holds no card back.
+  // A round also has only a few seconds in all, so that a slow Prometheus holds no notification back.
   void start_round();
   bool out_of_time() const { return out_of_time_; }
   bool failed() const { return failed_; }

@@ -24,15 +24,15 @@ void fields(Delivery& v, F& f) {
 }
 
 template <class F>
-void fields(Case& v, F& f) {
+void fields(AlertState& v, F& f) {
   f("alert", v.alert);
   f("about_health", v.about_health);
   f("firing", v.firing);
   f("since", v.since);
-  f("untold_since", v.untold_since);
-  f("told", v.told);
-  f("told_at", v.told_at);
-  f("heard_at", v.heard_at);
+  f("untold_since", v.unnotified_since);
+  f("told", v.notified_severity);
+  f("told_at", v.last_notified_at);
+  f("heard_at", v.last_received_at);
   f("wants_reminder", v.wants_reminder);
   f("contact_lost", v.contact_lost);
   f("drill", v.drill);
@@ -45,6 +45,6 @@ void fields(Case& v, F& f) {
 }  // namespace gateway
 
 GPUWITNESS_JSON(gateway::Delivery);
-GPUWITNESS_JSON(gateway::Case);
+GPUWITNESS_JSON(gateway::AlertState);
 
 }  // namespace gpuwitness

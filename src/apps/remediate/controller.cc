@@ -17,8 +17,8 @@ namespace {
 constexpr Duration kAgentSilentAfter = 10min;
 // A fault of the whole fleet must have time to show on all its nodes before the first is touched.
 constexpr int kSettlingIntervals = 4;
-constexpr size_t kFewestToTrip = 3;
-constexpr size_t kMostReturnsADay = 3;
+constexpr size_t kMinNodesToTrip = 3;
+constexpr size_t kMaxReturnsADay = 3;
 constexpr Duration kCommandTimeout = 30s;
 
 constexpr std::string_view kReasons[] = {"GpuNodeCordoned", "GpuNodeRebooting",       "GpuNodeTesting",
@@ -49,7 +49,7 @@ void Controller::tell(const Node& node, std::string_view reason, const std::stri
     const kube_api::Event event{.name = name,
                                 .warning = warning,
                                 .reason = std::string(reason),
-                                .message = printable(message, 1000),
+                                .message = sanitize(message, 1000),
                                 .at = now_};
     if (const auto posted = options_.act ? kube_api::post_event(events_, event, node.name) : Result<>(); !posted)
       return os::log("{}: {} (its Event waits: {})", node.name, message, posted.error().message);
@@ -67,7 +67,7 @@ void Controller::tell_step(const Node& node) {
 Result<> Controller::write(Node& node) {
   const auto held = lease_.hold();
   const auto written = held.value_or(false) ? write_node(api_, node, options_.reboot_command.empty()) : held;
-  if (!written) return pass_on(written);
+  if (!written) return propagate(written);
   return *written ? Result<>() : tl::unexpected(Error{});  // no fault: the next round starts from what is there now
 }
 
@@ -86,7 +86,7 @@ void Controller::check_breaker(const std::vector<Node>& nodes) {
   };
   const auto failed = static_cast<size_t>(std::ranges::count_if(nodes, is_failed));
   const auto fleet = static_cast<size_t>(std::ranges::count_if(nodes, &Node::has_agent));
-  breaker_open_ = failed >= kFewestToTrip && failed * 100 > fleet * static_cast<size_t>(options_.breaker_percent);
+  breaker_open_ = failed >= kMinNodesToTrip && failed * 100 > fleet * static_cast<size_t>(options_.breaker_percent);
   if (!breaker_open_) return;
   const Node& first = *std::ranges::find_if(nodes, is_failed);
   tell(first, "GpuRemediationStopped", format_time(first.need_since),
@@ -101,7 +101,7 @@ Result<> Controller::rehearse(const Node& node) {
   return pods_to_evict(api_, options_, node, now_).map([&](const std::vector<Pod>& pods) {
     std::vector<std::string> names;
     names.reserve(pods.size());
-    for (const Pod& pod : pods) names.push_back(pod.space + "/" + pod.name);
+    for (const Pod& pod : pods) names.push_back(pod.namespace_name + "/" + pod.name);
     const std::string plan = fmt::format(
         "would cordon it, evict {}, and {}. {} Give --act to allow it.", names.empty() ? "no pod" : join(names, ", "),
         node.need == Action::kInspectHardware ? "label it for inspection" : "ask for a reboot", node.fault);
@@ -120,7 +120,7 @@ Result<> Controller::begin(Node& node) {
 Result<> Controller::drain(Node& node) {
   Record& record = *node.record;
   const auto pods = pods_to_evict(api_, options_, node, now_);
-  if (!pods) return pass_on(pods);
+  if (!pods) return propagate(pods);
   if (pods->empty() && record.step == Step::kInspection) {
     record.drained = true;
     return write(node);
@@ -132,7 +132,7 @@ Result<> Controller::drain(Node& node) {
   if (now_ - record.since > options_.drain_deadline) {
     const std::string why =
         fmt::format("{} left after {}, such as {}/{}; none is forced out.", counted(pods->size(), "pod"),
-                    format_duration(options_.drain_deadline), pods->front().space, pods->front().name);
+                    format_duration(options_.drain_deadline), pods->front().namespace_name, pods->front().name);
     if (record.step != Step::kInspection) return enter(node, Step::kStuck, why + " Drain and reboot the node by hand.");
     tell(node, "GpuNodeStuck", format_time(record.since), why, true);
     record.drained = true;
@@ -141,7 +141,7 @@ Result<> Controller::drain(Node& node) {
   for (const Pod& pod : *pods) {
     if (pod.leaving || !lease_.hold().value_or(false)) continue;
     const auto refusal = evict(api_, pod);
-    if (!refusal) return pass_on(refusal);
+    if (!refusal) return propagate(refusal);
     if (!refusal->empty())
       tell(node, "GpuNodeDrainWaits", format_time(record.since) + pod.uid, "Waiting to evict " + *refusal, true);
   }
@@ -169,7 +169,7 @@ Result<> Controller::reboot(Node& node) {
   if (!output.hung() && (output.end == os::Output::End::kFailed || output.status != 0)) {
     return enter(node, Step::kStuck,
                  fmt::format("The reboot command failed (status {}): {}. Reboot the node by hand.", output.status,
-                             printable(trim(output.err), 200)));
+                             sanitize(trim(output.err), 200)));
   }
   record.asked = true;
   return write(node);
@@ -185,7 +185,7 @@ Result<> Controller::give_back(Node& node) {
          false);
     if (record.drained) node.returns.push_back(now_);
   }
-  keep_last(node.returns, kMostReturnsADay);
+  keep_last(node.returns, kMaxReturnsADay);
   node.unschedulable = node.unschedulable && !ours;
   node.record.reset();
   return write(node);
@@ -224,7 +224,7 @@ Result<> Controller::advance(Node& node) {
                  fmt::format("It is not rebooted, and stays cordoned, while it has the label {}.", kInspectionLabel));
   if (repaired) return test(node);
   const bool keeps_failing =
-      node.returns.size() == kMostReturnsADay && now_ - node.returns.front() < 24h && record.step == Step::kDraining;
+      node.returns.size() == kMaxReturnsADay && now_ - node.returns.front() < 24h && record.step == Step::kDraining;
   const bool failed_again = record.step >= Step::kTesting && record.step != Step::kStuck && node.need != Action::kNone;
   if (node.need == Action::kInspectHardware || keeps_failing || failed_again) {
     return enter(

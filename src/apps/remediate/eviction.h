@@ -7,7 +7,7 @@
 namespace gpuwitness::remediate {
 
 struct Pod {
-  std::string space;
+  std::string namespace_name;
   std::string name;
   std::string uid;
   bool leaving = false;

@@ -13,7 +13,8 @@ constexpr int kIntervals = 4;
 
 Lease::Lease(const Options& options)
     : api_(options.api),
-      folder_(fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", net::percent_encoded(options.space))),
+      folder_(fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases",
+                          net::percent_encoded(options.namespace_name))),
       holder_(fmt::format("{}_{}", options.identity, ::getpid())),
       duration_(
           std::max(std::chrono::ceil<std::chrono::seconds>(kIntervals * options.interval), std::chrono::seconds(2))) {}
@@ -31,7 +32,7 @@ Result<bool> Lease::write(const std::string& holder) {
                                    .path = version_.empty() ? folder_ : fmt::format("{}/{}", folder_, kName),
                                    .body = dump_json(lease),
                                    .expected = {409}});
-  if (!response) return pass_on(response);
+  if (!response) return propagate(response);
   if (response->status == 409) return false;
   renewed_ = now.uptime;
   return api_
@@ -45,7 +46,7 @@ Result<bool> Lease::hold() {
   if (renewed_ && now - *renewed_ < Duration(duration_) / 5) return true;
   renewed_.reset();
   const auto response = api_.call({.path = fmt::format("{}/{}", folder_, kName), .expected = {404}});
-  if (!response) return pass_on(response);
+  if (!response) return propagate(response);
   if (response->status == 404) {
     version_.clear();
     return write(holder_);
@@ -58,7 +59,7 @@ Result<bool> Lease::hold() {
     free = holder.empty() || holder == holder_ ||
            now - version_seen_ > std::chrono::seconds(json.value("/spec/leaseDurationSeconds"_json_pointer, 0));
   });
-  if (!read) return pass_on(read);
+  if (!read) return propagate(read);
   return free ? write(holder_) : false;
 }
 

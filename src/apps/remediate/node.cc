@@ -48,7 +48,7 @@ void read_conditions(const Json& conditions, Node& node) {
     node.need = remedy->action;
     node.heard = heartbeat;  // an agent that cannot tell renews only the other conditions
     node.need_since = time_at(one, "lastTransitionTime").value_or(Time());
-    node.fault = printable(one.value("message", ""), 500);
+    node.fault = sanitize(one.value("message", ""), 500);
   }
   node.sound = false_ones == std::size(node_conditions::kRemedies);
 }
@@ -97,7 +97,7 @@ Result<bool> write_node(kube_api::ApiClient& api, Node& node, bool asks_kured) {
                                   .body = dump_json(patch),
                                   .content_type = "application/merge-patch+json",
                                   .expected = {404, 409}});
-  if (!response) return pass_on(response);
+  if (!response) return propagate(response);
   if (response->status != 200) return false;
   return api
       .read(*response,

@@ -10,8 +10,8 @@ namespace gpuwitness::remediate {
 struct Options {
   kube_api::ApiOptions api;
   net::Address listen;
-  std::string space;     // the namespace of the Lease and of test Jobs
-  std::string identity;  // in a pod, that pod's name
+  std::string namespace_name;  // the namespace of the Lease and of test Jobs
+  std::string identity;        // in a pod, that pod's name
   bool act = false;
   Duration interval = 15s;
   int budget = 1;

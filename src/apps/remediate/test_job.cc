@@ -30,11 +30,11 @@ Result<> start_test(kube_api::ApiClient& api, const Options& options, const std:
 }  // namespace
 
 Result<TestResult> run_test(kube_api::ApiClient& api, const Options& options, const Node& node) {
-  const std::string base = "/apis/batch/v1/namespaces/" + net::percent_encoded(options.space);
+  const std::string base = "/apis/batch/v1/namespaces/" + net::percent_encoded(options.namespace_name);
   const std::string name =
       fmt::format("gpuwitness-test-{:016x}", stable_hash(node.name + format_time(node.record->since)));
   const auto response = api.call({.path = fmt::format("{}/jobs/{}", base, name), .expected = {404}});
-  if (!response) return pass_on(response);
+  if (!response) return propagate(response);
   TestResult result = TestResult::kRunning;
   const auto take = [&](const Json& job) {
     for (const Json& one : job.value("/status/conditions"_json_pointer, Json::array())) {

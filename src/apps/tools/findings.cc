@@ -6,7 +6,7 @@ namespace gpuwitness::tools {
 namespace {
 
 // Past this, new codes and addresses are lumped together by kind.
-constexpr size_t kMostFindings = 10000;
+constexpr size_t kMaxFindings = 10000;
 
 // Whether the event is worse than the finding so far. Of two that are equally bad, one with a stated cause wins.
 bool says_more(const KernelEvent& event, catalog::Judgement judgement, const Finding& finding) {
@@ -40,7 +40,7 @@ Finding* Findings::add(const KernelEvent& event) {
   if (event.only_if_gpu) return nullptr;
   const catalog::Judgement judgement = catalog::judge(event, policy_, repeats_);
   EventKey key{event.kind, event.code, event.pci};
-  if (findings_.size() >= kMostFindings && !positions_.contains(key)) key = {event.kind};
+  if (findings_.size() >= kMaxFindings && !positions_.contains(key)) key = {event.kind};
   const auto [position, is_new] = positions_.try_emplace(key, findings_.size());
   if (is_new) findings_.push_back({.kind = key.kind, .code = key.code, .pci = key.pci, .drill = true});
   Finding& finding = findings_[position->second];

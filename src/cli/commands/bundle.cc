@@ -17,7 +17,7 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr Duration kLongestWait = 5s;  // for each call
+constexpr Duration kMaxWait = 5s;  // for each call
 
 // A title can hold a program's arguments.
 void hide_titles(std::vector<Process>& processes) {
@@ -45,17 +45,17 @@ void hide_secrets(Report& report, History& past, Frame& frame) {
 
 // nvidia-smi -q, without its lists of processes. It opens every GPU, so it is left out while one hangs.
 Result<std::string> full_report(const gpu::Options& options, const Snapshot& snapshot) {
-  if (!options.probe || !snapshot.driver_spoke() || snapshot.one_by_one)
+  if (!options.probe || !snapshot.responded() || snapshot.one_by_one)
     return fail("the driver does not answer for all GPUs together");
   const auto smi = gpu::SmiCommand::locate(options.nvidia_smi, options.driver_root, options.host_root);
-  if (!smi) return pass_on(smi);
-  const os::Output output = os::Subprocess().run(smi->job(gpu::Question::kEverything, {}, {}), 2 * options.timeout);
+  if (!smi) return propagate(smi);
+  const os::Output output = os::Subprocess().run(smi->job(gpu::SmiQuery::kEverything, {}, {}), 2 * options.timeout);
   if (output.hung() || output.out.empty()) return fail("it gave no answer");
   std::string text;
   bool in_processes = false;
   for (const std::string_view line : split(output.out, "\n")) {
     in_processes = trim(line).starts_with("Processes") || (in_processes && line.starts_with("     "));
-    if (!in_processes) text += printable(line) + "\n";
+    if (!in_processes) text += sanitize(line) + "\n";
   }
   return text;
 }
@@ -85,12 +85,12 @@ std::string summary(const Report& report, const History& past, const Frame& fram
 
 int bundle(const Arguments& arguments) {
   const std::string path = arguments.text("output");
-  if (path.empty()) return complain({"bundle needs --output FILE.tar.gz"}, kExitWrongCall);
+  if (path.empty()) return report_error({"bundle needs --output FILE.tar.gz"}, kExitWrongCall);
   auto hardware = hardware_options(arguments);
-  if (!hardware) return complain(hardware.error(), kExitWrongCall);
+  if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   const auto settings = health_settings(arguments);
-  if (!settings) return complain(settings.error(), kExitWrongCall);
-  hardware->timeout = std::min(hardware->timeout, kLongestWait);
+  if (!settings) return report_error(settings.error(), kExitWrongCall);
+  hardware->timeout = std::min(hardware->timeout, kMaxWait);
   turn_colour_off();
 
   Bundle result{.output = path};
@@ -122,12 +122,12 @@ int bundle(const Arguments& arguments) {
   const auto written = archive::tar(members, frame.at).and_then([&](const std::string& bytes) {
     return os::replace_file(path, archive::gzip(bytes), 0600);
   });
-  if (!written) return complain(written.error(), kExitFailed);
+  if (!written) return report_error(written.error(), kExitFailed);
   for (const std::string& one : result.left_out) os::log("left out {}", one);
   if (arguments.is_on("json")) {
     print_json(result);
   } else {
-    print(fmt::format("Wrote {} with {}. Look through it before you send it.\n", printable(path),
+    print(fmt::format("Wrote {} with {}. Look through it before you send it.\n", sanitize(path),
                       counted(members.size(), "file")));
   }
   return 0;

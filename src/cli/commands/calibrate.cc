@@ -32,7 +32,7 @@ void tell(const Conditions& conditions) {
     if (gpu.throttled_observations == 0) continue;
     std::erase(gpu.throttle_reasons, "gpu_idle");
     os::log("GPU {} was throttled in {} of {}: {}", gpu.pci.text(), gpu.throttled_observations,
-            counted(gpu.observations, "observation"), throttle_in_words(gpu.throttle_reasons));
+            counted(gpu.observations, "observation"), describe_throttle_reasons(gpu.throttle_reasons));
   }
   if (conditions.failed_observations > 0) {
     os::log("{} of {} failed", conditions.failed_observations, counted(conditions.observations, "observation"));
@@ -41,14 +41,14 @@ void tell(const Conditions& conditions) {
 
 int calibrate(const Arguments& arguments) {
   if (arguments.operands().empty())
-    return complain({"calibrate needs a command: gpuwitness calibrate -- CMD..."}, kExitWrongCall);
+    return report_error({"calibrate needs a command: gpuwitness calibrate -- CMD..."}, kExitWrongCall);
   auto options = hardware_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   if (!arguments.is_flag("interval")) options->interval = 1s;
   const std::string output = arguments.text("output");
   const bool to_stdout = output.empty() || output == "-";
   if (!to_stdout && (os::is_folder(output) || ::access(os::parent_of(output).c_str(), W_OK) != 0)) {
-    return complain({fmt::format("cannot write {}; choose another --output", printable(output))}, kExitWrongCall);
+    return report_error({fmt::format("cannot write {}; choose another --output", sanitize(output))}, kExitWrongCall);
   }
   auto profile = make_profile(arguments, *options);
   if (!profile) return profile.error();
@@ -57,13 +57,13 @@ int calibrate(const Arguments& arguments) {
   // Its arguments can hold secrets, and a profile is passed around.
   Conditions conditions{.command = {os::base_name(arguments.operands()[0])}};
   std::optional<Snapshot> previous;
-  const os::Signal observed;
+  const os::Event observed;
   std::optional<gpu::Sampler> sampler;
   if (options->probe) {
     sampler.emplace(*options, [&](Snapshot snapshot) {
       add_observation(conditions, previous ? &*previous : nullptr, snapshot);
-      if (snapshot.driver_spoke()) previous = std::move(snapshot);
-      observed.raise();
+      if (snapshot.responded()) previous = std::move(snapshot);
+      observed.set();
     });
     // Even the shortest command gets the conditions that it started under.
     os::wait_for_input({observed.fd(), terminated.get()}, 24h);
@@ -72,7 +72,7 @@ int calibrate(const Arguments& arguments) {
   const auto status = os::run_in_foreground(arguments.operands(), to_stdout, terminated);
   const Time ended = os::now().wall;
   sampler.reset();
-  if (!status) return complain(status.error(), kExitCannotRun);
+  if (!status) return report_error(status.error(), kExitCannotRun);
 
   conditions.started = started;
   conditions.ended = ended;
@@ -81,7 +81,7 @@ int calibrate(const Arguments& arguments) {
   tell(conditions);
   profile->conditions = std::move(conditions);
   const auto written = write_profile(arguments, *profile);
-  return written ? *status : complain(written.error(), *status != 0 ? *status : kExitFailed);
+  return written ? *status : report_error(written.error(), *status != 0 ? *status : kExitFailed);
 }
 
 }  // namespace

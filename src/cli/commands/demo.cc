@@ -64,12 +64,12 @@ int demo(const Arguments& arguments) {
   std::string folder = own_folder ? os::join_path(os::environment("TMPDIR").value_or("/tmp"), "gpuwitness-demo-XXXXXX")
                                   : arguments.text("state-dir");
   if (own_folder && ::mkdtemp(folder.data()) == nullptr)
-    return complain(os::system_failure("create", folder).value(), kExitFailed);
+    return report_error(os::system_failure("create", folder).value(), kExitFailed);
 
   agent::Options options{.listen = {"127.0.0.1", 0}, .state_dir = folder, .kernel_log = "none"};
   net::Address usual = net::parse_address(arguments.is_flag("listen") ? arguments.text("listen") : "127.0.0.1:15133")
                            .value_or(options.listen);
-  if (arguments.is_flag("listen") || net::listen_tcp(usual, os::Patience(0s))) options.listen = usual;
+  if (arguments.is_flag("listen") || net::listen_tcp(usual, os::RetryWindow(0s))) options.listen = usual;
   options.hardware.interval = pace;
   options.health = {.node = "demo-node", .replay = true};
   options.run_for = arguments.duration("for");
@@ -78,7 +78,7 @@ int demo(const Arguments& arguments) {
   options.watcher = Storyteller(
       std::move(story.scenes),
       fmt::format("That was a replay. The agent still serves it{}; try\n  gpuwitness history --state-dir {}\n",
-                  options.run_for ? " for a moment" : " until Ctrl-C", printable(folder)));
+                  options.run_for ? " for a moment" : " until Ctrl-C", sanitize(folder)));
   options.replay = [frames = std::move(story.frames)](const gpu::FrameSink& sink) {
     for (const Frame& frame : frames) {
       if (!sink(frame)) return;
@@ -90,7 +90,7 @@ int demo(const Arguments& arguments) {
     ::unlink(os::join_path(folder, "lock").c_str());
     ::rmdir(folder.c_str());
   }
-  return ran ? 0 : complain(ran.error(), kExitFailed);
+  return ran ? 0 : report_error(ran.error(), kExitFailed);
 }
 
 }  // namespace

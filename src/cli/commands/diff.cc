@@ -12,7 +12,7 @@ namespace {
 
 int diff(const Arguments& arguments) {
   const auto& paths = arguments.operands();
-  if (paths.empty()) return complain({"diff needs two snapshots, or one recording"}, kExitWrongCall);
+  if (paths.empty()) return report_error({"diff needs two snapshots, or one recording"}, kExitWrongCall);
   Difference difference;
   std::optional<Frame> previous;
   const auto take = [&](Frame frame) {
@@ -25,7 +25,7 @@ int diff(const Arguments& arguments) {
   };
   for (const std::string& path : paths) {
     const auto read = paths.size() == 1 ? read_frames(path, take) : last_frame(path).map(take).map([](bool) {});
-    if (!read) return complain(read.error(), kExitCannotTell);
+    if (!read) return report_error(read.error(), kExitCannotTell);
   }
   if (arguments.is_on("json")) {
     print_json(difference);

@@ -13,14 +13,15 @@
 namespace gpuwitness::cli {
 namespace {
 
-using SenseState = Sense::State;
+using SenseState = SourceDiagnosis::State;
 
-Sense sense_kernel_log(const std::string& source, const agent::Look& look) {
+SourceDiagnosis sense_kernel_log(const std::string& source, const agent::Look& look) {
   if (source == "none") return {"kernel_log", SenseState::kAbsent, "turned off, so Xid errors go unseen"};
   for (const Incident& incident : look.report.incidents) {
     if (incident.kind == Kind::kBlind) return {"kernel_log", SenseState::kFails, incident.evidence, incident.remedy};
   }
-  Sense sense{"kernel_log", SenseState::kWorks, fmt::format("{}, {}", printable(source), counted(look.lines, "line"))};
+  SourceDiagnosis sense{"kernel_log", SenseState::kWorks,
+                        fmt::format("{}, {}", sanitize(source), counted(look.lines, "line"))};
   if (look.report.records_lost > 0) {
     sense.detail += fmt::format("; the first {} of this boot are overwritten", look.report.records_lost);
     sense.remedy = "To keep more, boot with log_buf_len=4M.";
@@ -28,24 +29,24 @@ Sense sense_kernel_log(const std::string& source, const agent::Look& look) {
   return sense;
 }
 
-Sense sense_sysfs(const Snapshot& snapshot) {
+SourceDiagnosis sense_sysfs(const Snapshot& snapshot) {
   if (!snapshot.bus) {
     return {"sysfs", SenseState::kAbsent, "there is no sys/bus/pci/devices",
             "In a container, mount the node's /sys and /proc, and name their folder with --host-root."};
   }
   const auto switches = static_cast<size_t>(std::ranges::count_if(*snapshot.bus, &BusDevice::is_switch));
-  Sense sense{"sysfs", SenseState::kWorks,
-              fmt::format("{} on the bus{}", counted(snapshot.bus->size() - switches, "NVIDIA GPU"),
-                          switches > 0 ? fmt::format(", and {} NVSwitch", switches) : "")};
+  SourceDiagnosis sense{"sysfs", SenseState::kWorks,
+                        fmt::format("{} on the bus{}", counted(snapshot.bus->size() - switches, "NVIDIA GPU"),
+                                    switches > 0 ? fmt::format(", and {} NVSwitch", switches) : "")};
   std::map<BusDevice::Exemption, std::vector<std::string>> exempt;
   for (const BusDevice& device : *snapshot.bus) exempt[device.exemption].push_back(device.pci.text());
   exempt.erase(BusDevice::Exemption::kNone);
   for (const auto& [why, addresses] : exempt)
-    sense.detail += fmt::format("; not judged: {} ({})", join(addresses, ", "), gpu::in_words(why));
+    sense.detail += fmt::format("; not judged: {} ({})", join(addresses, ", "), gpu::to_string(why));
   return sense;
 }
 
-Sense sense_module(const gpu::Options& options) {
+SourceDiagnosis sense_module(const gpu::Options& options) {
   const std::string version = gpu::DriverFiles(options.host_root).version();
   if (version.empty()) return {"driver_module", SenseState::kAbsent, "there is no proc/driver/nvidia"};
   return {"driver_module", SenseState::kWorks, "version " + version};
@@ -78,10 +79,10 @@ std::string driver_remedy(const std::string& problem) {
   return "Install the NVIDIA driver, or give the program's place with --nvidia-smi or --driver-root.";
 }
 
-Sense sense_driver(const gpu::Options& options, const Snapshot& snapshot) {
-  Sense sense{gpu::jetson_model(options.host_root).empty() ? "nvidia_smi" : "tegrastats"};
+SourceDiagnosis sense_driver(const gpu::Options& options, const Snapshot& snapshot) {
+  SourceDiagnosis sense{gpu::jetson_model(options.host_root).empty() ? "nvidia_smi" : "tegrastats"};
   if (!options.probe) return {sense.name, SenseState::kAbsent, "turned off by --no-hardware-probe"};
-  const auto answering = static_cast<size_t>(std::ranges::count_if(snapshot.gpus, &GpuSnapshot::driver_spoke));
+  const auto answering = static_cast<size_t>(std::ranges::count_if(snapshot.gpus, &GpuSnapshot::responded));
   const size_t all = snapshot.gpus.size() + snapshot.hung_indexes.size() + snapshot.resting_indexes.size();
   if (answering == 0) return {sense.name, SenseState::kFails, snapshot.problem, driver_remedy(snapshot.problem)};
   sense.detail = fmt::format("answers for {} of {}", answering, counted(all, "GPU"));
@@ -101,7 +102,7 @@ GpuDiagnosis diagnose(const GpuReport& report) {
   GpuDiagnosis gpu{report};
   const Readings& readings = gpu.readings;
   const Reading& clock = readings[Field::kSmClock];
-  gpu.clock = "clock " + (clock.reason.empty() ? in_words(clock) : "unavailable: " + clock.reason);
+  gpu.clock = "clock " + (clock.reason.empty() ? to_string(clock) : "unavailable: " + clock.reason);
   if (const auto now = readings.number(Field::kSmClock)) {
     const auto most = readings.number(Field::kMaxSmClock);
     gpu.clock = most ? fmt::format("{} of {} MHz", *now, *most) : fmt::format("{} MHz", *now);
@@ -109,18 +110,18 @@ GpuDiagnosis diagnose(const GpuReport& report) {
   if (readings[Field::kThrottleReasons].is_observed()) {
     gpu.throttled = is_throttled(readings);
     const auto reasons = readings.throttle_reasons();
-    gpu.clock += ": " + (reasons.empty() ? "not throttled" : throttle_in_words(reasons));
+    gpu.clock += ": " + (reasons.empty() ? "not throttled" : describe_throttle_reasons(reasons));
   }
   const auto below = [&](Field field, Field usual, std::string_view words) {
     const auto value = readings.number(field);
     if (value && value < readings.number(usual)) {
-      gpu.remarks.push_back(fmt::format(fmt::runtime(words), *value, in_words(readings[usual])));
+      gpu.remarks.push_back(fmt::format(fmt::runtime(words), *value, to_string(readings[usual])));
     }
   };
   below(Field::kPowerLimit, Field::kDefaultPowerLimit, "power limit {} W, below the default of {} W");
   below(Field::kPcieWidth, Field::kMaxPcieWidth, "PCIe x{} of x{}");
   if (readings.number(Field::kNvlinksInactive) > 0)
-    gpu.remarks.push_back(in_words(readings[Field::kNvlinksInactive]) + " NVLinks inactive");
+    gpu.remarks.push_back(to_string(readings[Field::kNvlinksInactive]) + " NVLinks inactive");
   if (std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
     gpu.remarks.push_back(std::move(note));
   if (readings.flag(Field::kMigMode) == true) gpu.remarks.emplace_back("MIG is on");
@@ -139,10 +140,10 @@ std::string check_list(const std::vector<CheckReport>& checks) {
 
 std::string describe_diagnosis(const Diagnosis& diagnosis, Time now) {
   constexpr Health kLooks[] = {Health::kHealthy, Health::kDegraded, Health::kUnhealthy, Health::kUnknown};
-  Table senses({"SENSE", "STATE", ""});
-  for (const Sense& sense : diagnosis.senses) {
-    senses.add({sense.name, styled(name(sense.state), kLooks[static_cast<size_t>(sense.state)]), sense.detail});
-    if (!sense.remedy.empty()) senses.add({"", "", sense.remedy});
+  Table sources({"SENSE", "STATE", ""});
+  for (const SourceDiagnosis& sense : diagnosis.sources) {
+    sources.add({sense.name, styled(name(sense.state), kLooks[static_cast<size_t>(sense.state)]), sense.detail});
+    if (!sense.remedy.empty()) sources.add({"", "", sense.remedy});
   }
   Table gpus({"GPU", "PCI", "MODEL", "HEALTH", "SM CLOCK"});
   for (const GpuDiagnosis& gpu : diagnosis.gpus) {
@@ -150,7 +151,7 @@ std::string describe_diagnosis(const Diagnosis& diagnosis, Time now) {
               gpu.throttled == true ? styled(gpu.clock, Style::kYellow) : gpu.clock});
     for (const std::string& remark : gpu.remarks) gpus.add({"", "", "", "", remark});
   }
-  std::string out = fmt::format("This node: {}\n\n{}\n{}", styled(diagnosis.health), senses.text(),
+  std::string out = fmt::format("This node: {}\n\n{}\n{}", styled(diagnosis.health), sources.text(),
                                 diagnosis.gpus.empty() ? "No GPU can be seen.\n" : gpus.text());
   out += "\n" + check_list(diagnosis.checks);
   for (const Incident& incident : diagnosis.incidents) out += "\n" + cli::describe(incident, now, false);
@@ -159,19 +160,19 @@ std::string describe_diagnosis(const Diagnosis& diagnosis, Time now) {
 
 int doctor(const Arguments& arguments) {
   const auto hardware = hardware_options(arguments);
-  if (!hardware) return complain(hardware.error(), kExitWrongCall);
+  if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   const auto settings = health_settings(arguments);
-  if (!settings) return complain(settings.error(), kExitWrongCall);
+  if (!settings) return report_error(settings.error(), kExitWrongCall);
   const std::string source = arguments.text("kernel-log");
   const agent::Look look = agent::look_once(source, *hardware, *settings, {}, true);
 
   Diagnosis diagnosis{.health = look.report.health,
-                      .senses = {sense_kernel_log(source, look), sense_sysfs(look.snapshot), sense_module(*hardware),
-                                 sense_driver(*hardware, look.snapshot)},
+                      .sources = {sense_kernel_log(source, look), sense_sysfs(look.snapshot), sense_module(*hardware),
+                                  sense_driver(*hardware, look.snapshot)},
                       .checks = look.report.checks};
   for (const GpuReport& gpu : look.report.gpus) diagnosis.gpus.push_back(diagnose(gpu));
   // An agent that cannot read the log is a fault of the node. A user who cannot only cannot tell.
-  if (diagnosis.senses[0].state == SenseState::kFails) diagnosis.health = Health::kUnknown;
+  if (diagnosis.sources[0].state == SenseState::kFails) diagnosis.health = Health::kUnknown;
   for (Incident incident : look.report.incidents) {
     if (incident.kind == Kind::kBlind) continue;
     incident.id.clear();  // the agent's would be another

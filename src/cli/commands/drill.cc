@@ -10,7 +10,8 @@ namespace {
 
 int drill(const Arguments& arguments) {
   StartDrill command{.gpu = arguments.text("gpu")};
-  if (command.gpu.empty()) return complain({"drill needs --gpu, with an index, UUID or PCI address"}, kExitWrongCall);
+  if (command.gpu.empty())
+    return report_error({"drill needs --gpu, with an index, UUID or PCI address"}, kExitWrongCall);
   command.xid = parse_integer<int>(arguments.text("xid")).value_or(command.xid);
   command.length = arguments.duration("for").value_or(command.length);
   const auto reply = send_command(arguments, agent::kDrillRoute, to_json_text(command));

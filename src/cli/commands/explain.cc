@@ -27,7 +27,7 @@ Result<KernelEvent> parse_subject(const std::string& operand) {
   const auto kind = from_name<Kind>(word);
   if (kind && *kind >= Kind::kFellOffBus) return KernelEvent{.kind = *kind};
   return fail("'{}' is not a code; try gpuwitness explain 119, explain sxid 20034 or explain --gpu 0",
-              printable(operand));
+              sanitize(operand));
 }
 
 std::string_view consequence(const Explanation& entry) {
@@ -55,9 +55,9 @@ std::string_view consequence(const Explanation& entry) {
 
 int explain_code(const Arguments& arguments) {
   const auto policy = load_policy(arguments);
-  if (!policy) return complain(policy.error(), kExitWrongCall);
+  if (!policy) return report_error(policy.error(), kExitWrongCall);
   const auto event = parse_subject(join(arguments.operands(), " "));
-  if (!event) return complain(event.error(), kExitWrongCall);
+  if (!event) return report_error(event.error(), kExitWrongCall);
   const catalog::Entry* row = event->code ? catalog::find(event->kind, *event->code) : nullptr;
   const auto judgement = catalog::judge_in_full(*event, *policy);
   const bool opens_incident = judgement.event_class >= EventClass::kWarning;
@@ -126,14 +126,14 @@ int explain_gpu(const Arguments& arguments) {
   const auto report = ask_report(arguments);
   if (!report) return report.error();
   const auto found = find_gpu(*report, arguments.text("gpu"));
-  if (!found) return complain(found.error(), kExitFailed);
+  if (!found) return report_error(found.error(), kExitFailed);
   const auto past = ask_history(arguments);
   if (!past) return past.error();
   GpuStory story{.gpu = **found, .replay = report->replay};
   const GpuReport& gpu = story.gpu;
   for (const Incident& one : past->incidents) {
     const bool same_card = !gpu.uuid.empty() && one.uuid == gpu.uuid;
-    if (one.pci == gpu.pci || same_card || one.id == gpu.withdrawn_by) story.incidents.push_back(one);
+    if (one.pci == gpu.pci || same_card || one.id == gpu.kept_out_by) story.incidents.push_back(one);
   }
   std::ranges::stable_partition(story.incidents, [](const Incident& one) { return !one.closed; });
   std::ranges::copy_if(past->events, std::back_inserter(story.events),
@@ -150,7 +150,7 @@ int explain_gpu(const Arguments& arguments) {
 
 int explain(const Arguments& arguments) {
   if (arguments.text("gpu").empty() == arguments.operands().empty()) {
-    return complain({"explain takes either a code, as in explain 119, or --gpu"}, kExitWrongCall);
+    return report_error({"explain takes either a code, as in explain 119, or --gpu"}, kExitWrongCall);
   }
   return arguments.operands().empty() ? explain_gpu(arguments) : explain_code(arguments);
 }

@@ -39,7 +39,7 @@ std::string remarks(const FleetNode& node, Time now) {
   return join(parts, "; ");
 }
 
-std::string in_words(const Fleet& fleet) {
+std::string to_string(const Fleet& fleet) {
   if (fleet.nodes.empty()) return "No node matches, or Prometheus scrapes no agent.\n";
   Table table({"NODE", "HEALTH", "GPUS", "WHY"});
   std::array<size_t, 4> gpus{};
@@ -55,7 +55,7 @@ std::string in_words(const Fleet& fleet) {
       gpus[1], held, gpus[0], table.text());
 }
 
-std::string in_words(const Losses& losses) {
+std::string to_string(const Losses& losses) {
   std::string text = fmt::format("{:.1f} GPU-hours out of service in {} days\n", losses.gpu_hours, losses.days);
   for (const auto& [by, list] :
        {std::pair{"CODE", &losses.by_code}, {"MODEL", &losses.by_model}, {"DRIVER", &losses.by_driver}}) {
@@ -71,23 +71,24 @@ std::string in_words(const Losses& losses) {
 
 template <class T>
 int show(const Arguments& arguments, const Result<T>& value) {
-  if (!value) return complain({value.error().message + "\n  Check --prometheus."}, kExitCannotTell);
+  if (!value) return report_error({value.error().message + "\n  Check --prometheus."}, kExitCannotTell);
   if (arguments.is_on("json")) {
     print_json(*value);
   } else {
-    print(arguments.is_on("csv") ? to_csv(*value) : in_words(*value));
+    print(arguments.is_on("csv") ? to_csv(*value) : to_string(*value));
   }
   return 0;
 }
 
 int survey(const Arguments& arguments) {
   if (!arguments.is_set("prometheus"))
-    return complain({"the fleet is read from Prometheus; add --prometheus URL"}, kExitWrongCall);
-  if (arguments.is_on("json") && arguments.is_on("csv")) return complain({"choose --json or --csv"}, kExitWrongCall);
+    return report_error({"the fleet is read from Prometheus; add --prometheus URL"}, kExitWrongCall);
+  if (arguments.is_on("json") && arguments.is_on("csv"))
+    return report_error({"choose --json or --csv"}, kExitWrongCall);
   if (arguments.is_on("losses") && !arguments.operands().empty())
-    return complain({"--losses covers the whole fleet, and takes no filter"}, kExitWrongCall);
+    return report_error({"--losses covers the whole fleet, and takes no filter"}, kExitWrongCall);
   const auto url = net::parse_url(arguments.text("prometheus"));
-  if (!url) return complain({"prometheus: " + url.error().message}, kExitWrongCall);
+  if (!url) return report_error({"prometheus: " + url.error().message}, kExitWrongCall);
   if (arguments.is_on("losses")) return show(arguments, gateway::read_losses(*url));
   auto fleet = gateway::read_fleet(*url);
   if (fleet) keep_matching(*fleet, join(arguments.operands(), " "));

@@ -9,7 +9,7 @@ namespace {
 
 Result<gateway::Options> gateway_options(const Arguments& arguments) {
   auto notify = notify_options(arguments, "http://{node}:15133/");
-  if (!notify) return pass_on(notify);
+  if (!notify) return propagate(notify);
   if (notify->channels.empty() && !arguments.is_set("prometheus"))
     return fail(
         "the gateway needs somewhere to send cards; add --notify CHANNEL=URL, or for its page alone --prometheus URL");
@@ -24,16 +24,16 @@ Result<gateway::Options> gateway_options(const Arguments& arguments) {
     options.prometheus = *url;
   }
   auto token = load_token(arguments);
-  if (!token) return pass_on(token);
+  if (!token) return propagate(token);
   options.token = std::move(*token);
   return options;
 }
 
 int serve(const Arguments& arguments) {
   auto options = gateway_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const auto ran = gateway::run(std::move(*options));
-  return ran ? 0 : complain(ran.error(), kExitFailed);
+  return ran ? 0 : report_error(ran.error(), kExitFailed);
 }
 
 }  // namespace

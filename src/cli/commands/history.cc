@@ -10,10 +10,10 @@ namespace {
 constexpr size_t kHistoryEventsPrinted = 20;
 constexpr size_t kChangesPrinted = 40;
 
-std::string describe_device(const GpuCard& card) {
+std::string describe_device(const GpuDevice& card) {
   std::string text =
       fmt::format("{}, UUID {}, serial {}\n", or_dash(card.model), or_dash(card.uuid), or_dash(card.serial));
-  for (const GpuCard::Place& place : card.places)
+  for (const GpuDevice::Place& place : card.places)
     text +=
         fmt::format("  at {}{}\n", place.pci.text(), place.since == Time() ? "" : " from " + plain_time(place.since));
   return text + "\n";
@@ -26,7 +26,7 @@ int history(const Arguments& arguments) {
     const auto report = ask_report(arguments);
     if (!report) return report.error();
     auto record = record_of(*past, *report, arguments.text("gpu"));
-    if (!record) return complain(record.error(), kExitFailed);
+    if (!record) return report_error(record.error(), kExitFailed);
     past = std::move(*record);
   }
   if (arguments.is_on("json")) {
@@ -34,7 +34,7 @@ int history(const Arguments& arguments) {
     return 0;
   }
   print(replay_banner(past->replay));
-  if (arguments.is_set("gpu")) print(describe_device(past->cards[0]));
+  if (arguments.is_set("gpu")) print(describe_device(past->devices[0]));
   print(past->incidents.empty() ? "No incidents.\n" : incident_table(past->incidents));
   keep_last(past->events, kHistoryEventsPrinted);
   if (!past->events.empty()) print("\nLatest kernel events\n" + event_table(past->events));

@@ -10,16 +10,16 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr size_t kLargestPayload = 8 << 20;
+constexpr size_t kMaxPayloadBytes = 8 << 20;
 
 Result<Notices> from_vendor(const Arguments& arguments) {
   const auto vendor = arguments.choice("from", all_names<cloud::Vendor>());
-  if (!vendor) return pass_on(vendor);
+  if (!vendor) return propagate(vendor);
   if (arguments.operands().empty() || arguments.is_set("id") || arguments.is_set("text") || arguments.is_on("close"))
     return fail("notice --from takes a FILE, or - for standard input, and no --id, --text or --close");
   const std::string& path = arguments.operands()[0];
-  const auto payload = archive::read_text_file(path == "-" ? "/dev/stdin" : path, kLargestPayload);
-  if (!payload) return pass_on(payload);
+  const auto payload = archive::read_text_file(path == "-" ? "/dev/stdin" : path, kMaxPayloadBytes);
+  if (!payload) return propagate(payload);
   return cloud::read_notices(*from_name<cloud::Vendor>(*vendor), *payload, arguments.text("instance"));
 }
 
@@ -31,12 +31,12 @@ Result<Notices> by_hand(const Arguments& arguments) {
 
 int take(const Arguments& arguments) {
   auto notices = arguments.is_set("from") ? from_vendor(arguments) : by_hand(arguments);
-  if (!notices) return complain(notices.error(), kExitWrongCall);
+  if (!notices) return report_error(notices.error(), kExitWrongCall);
   const auto severity = arguments.choice("severity", {"degraded", "unhealthy"});
-  if (!severity) return complain(severity.error(), kExitWrongCall);
+  if (!severity) return report_error(severity.error(), kExitWrongCall);
   for (Notice& one : notices->all) {
     one.severity = *from_name<Health>(*severity);
-    one.text = one.close ? "" : printable(one.text, 500);
+    one.text = one.close ? "" : sanitize(one.text, 500);
   }
   const auto reply = send_command(arguments, agent::kNoticesRoute, to_json_text(*notices));
   if (!reply) return reply.error();

@@ -9,17 +9,17 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr Duration kLongestObservation = 5min;
+constexpr Duration kMaxObservationTime = 5min;
 
 int pause(const Arguments& arguments) {
   const auto length = arguments.duration("for");
   if (length.has_value() == arguments.is_on("resume")) {
-    return complain({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
+    return report_error({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
   }
   const auto reply = send_command(arguments, agent::kPauseRoute, to_json_text(Pause{length.value_or(0ms)}));
   if (!reply) return reply.error();
   // The caller is about to unload the driver, so an observation that is under way must end first.
-  const Duration deadline = os::now().uptime + std::min(length.value_or(0ms), kLongestObservation);
+  const Duration deadline = os::now().uptime + std::min(length.value_or(0ms), kMaxObservationTime);
   auto report = ask_report(arguments);
   while (report && !report->paused_until && os::now().uptime < deadline) {
     std::this_thread::sleep_for(20ms);
@@ -27,8 +27,8 @@ int pause(const Arguments& arguments) {
   }
   if (!report) return report.error();
   if (length && !report->paused_until) {
-    return complain({"an observation is still under way, so the GPUs may be in use; pause for longer"},
-                    kExitCannotTell);
+    return report_error({"an observation is still under way, so the GPUs may be in use; pause for longer"},
+                        kExitCannotTell);
   }
   if (arguments.is_on("json")) {
     print_json(*report);

@@ -7,11 +7,11 @@ namespace {
 
 int profile(const Arguments& arguments) {
   const auto options = hardware_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const auto made = make_profile(arguments, *options);
   if (!made) return made.error();
   const auto written = write_profile(arguments, *made);
-  return written ? 0 : complain(written.error(), kExitFailed);
+  return written ? 0 : report_error(written.error(), kExitFailed);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr size_t kMostLinesPerFrame = 1000;
+constexpr size_t kMaxLinesPerFrame = 1000;
 
 // An earlier recording is continued, and nothing else is written over.
 Result<os::Fd> open_recording(const std::string& path) {
@@ -27,9 +27,9 @@ Result<os::Fd> open_recording(const std::string& path) {
     const auto read = gpu::read_recording(path, [](const Frame&) { return true; });
     if (!read || read->cut_off || archive::is_packed(os::read_start(path, archive::kSignatureSize).value_or(""))) {
       return fail("{} is there already, and is no plain, whole recording to continue; choose another name",
-                  printable(path));
+                  sanitize(path));
     }
-    os::log("continuing the recording in {}", printable(path));
+    os::log("continuing the recording in {}", sanitize(path));
   }
   os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file) return os::system_failure("write", path);
@@ -45,7 +45,7 @@ class KernelLines {
       if (const auto* blind = std::get_if<LogUnreadable>(&fact))
         os::log("recording without kernel lines: {}", blind->problem);
       const auto* event = std::get_if<KernelEvent>(&fact);
-      if (event == nullptr || event->backlog || lines_.size() >= kMostLinesPerFrame) continue;
+      if (event == nullptr || event->backlog || lines_.size() >= kMaxLinesPerFrame) continue;
       // The message above it gave this one its address.
       if (event->kind == Kind::kFellOffBus && event->pci && !first_pci(event->line)) {
         lines_.push_back("NVRM: The NVIDIA GPU " + event->pci->text());
@@ -65,16 +65,16 @@ class KernelLines {
 
 int record(const Arguments& arguments) {
   if (arguments.operands().empty())
-    return complain({"record needs the FILE to write, or - for standard output"}, kExitWrongCall);
+    return report_error({"record needs the FILE to write, or - for standard output"}, kExitWrongCall);
   const std::string& path = arguments.operands()[0];
   const auto options = hardware_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const auto file = open_recording(path);
-  if (!file) return complain(file.error(), kExitFailed);
+  if (!file) return report_error(file.error(), kExitFailed);
 
   const os::Fd terminated = os::catch_termination();
-  const os::Signal failed;
-  const os::Signal first_written;
+  const os::Event failed;
+  const os::Event first_written;
   std::optional<Error> error;
   uint64_t frames = 0;
   uint64_t answered = 0;
@@ -85,16 +85,16 @@ int record(const Arguments& arguments) {
                                         [&](const kernel_log::LogUpdate& update) { lines.take(update); });
     const gpu::Sampler sampler(*options, [&](Snapshot snapshot) {
       if (error) return;
-      answered += !options->probe || snapshot.driver_spoke() ? 1 : 0;
+      answered += !options->probe || snapshot.responded() ? 1 : 0;
       problem = snapshot.problem;
       Frame frame{std::move(snapshot)};
       frame.kernel_lines = lines.drain();
       if (!os::write_all(file->get(), to_json_text(frame) + "\n")) {
         error = os::system_failure("write", path).value();
-        return failed.raise();
+        return failed.set();
       }
       ++frames;
-      first_written.raise();
+      first_written.set();
     });
     const auto length = arguments.duration("for");
     const Duration start = os::now().uptime;
@@ -104,9 +104,10 @@ int record(const Arguments& arguments) {
     }
     os::wait_for_input({terminated.get(), failed.fd(), first_written.fd()}, 24h);  // a slow node still gets one
   }
-  if (error) return complain(*error, kExitFailed);
+  if (error) return report_error(*error, kExitFailed);
   os::log("recorded {}", counted(frames, "snapshot"));
-  return answered > 0 || frames == 0 ? 0 : complain({"no GPU answered in any of them: " + problem}, kExitCannotTell);
+  return answered > 0 || frames == 0 ? 0
+                                     : report_error({"no GPU answered in any of them: " + problem}, kExitCannotTell);
 }
 
 }  // namespace

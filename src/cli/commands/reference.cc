@@ -180,7 +180,7 @@ int write(const Arguments& arguments) {
     print(make());
     return 0;
   }
-  return complain({"reference takes flags, metrics, xids, man, bash, zsh or fish"}, kExitWrongCall);
+  return report_error({"reference takes flags, metrics, xids, man, bash, zsh or fish"}, kExitWrongCall);
 }
 
 }  // namespace

@@ -9,14 +9,14 @@ namespace {
 
 Result<remediate::Options> remediate_options(const Arguments& arguments) {
   auto api = api_options(arguments);
-  if (!api) return pass_on(api);
+  if (!api) return propagate(api);
   const auto duration = [&](std::string_view option) { return arguments.duration(option).value_or(0ms); };
   const std::string own_space = os::read_value(os::join_path(api->credentials, "namespace")).value_or("");
   remediate::Options options{
       .api = std::move(*api),
       .listen = net::parse_address(arguments.is_set("listen") ? arguments.text("listen") : "127.0.0.1:15135")
                     .value_or(net::Address()),
-      .space = arguments.is_set("kube-namespace") ? arguments.text("kube-namespace") : own_space,
+      .namespace_name = arguments.is_set("kube-namespace") ? arguments.text("kube-namespace") : own_space,
       .identity = os::environment("POD_NAME").value_or(os::host_name()),
       .act = arguments.is_on("act"),
       .interval = duration("interval"),
@@ -26,7 +26,7 @@ Result<remediate::Options> remediate_options(const Arguments& arguments) {
       .reboot_deadline = duration("reboot-deadline"),
       .test_deadline = duration("test-deadline"),
       .test_job = arguments.text("test-job")};
-  if (options.space.empty() && options.act)
+  if (options.namespace_name.empty() && options.act)
     return fail("remediate needs a namespace for its Lease; give --kube-namespace");
   if (options.budget < 1) return fail("budget takes a number of nodes, at least 1");
   if (options.breaker_percent > 100) return fail("breaker-percent takes 0 to 100");
@@ -37,15 +37,15 @@ Result<remediate::Options> remediate_options(const Arguments& arguments) {
   if (!options.reboot_command.empty() && !os::exists(options.reboot_command[0]) &&
       !os::find_program(options.reboot_command[0]))
     return fail("reboot-command: there is no program {}; it runs here, without a shell",
-                printable(options.reboot_command[0]));
+                sanitize(options.reboot_command[0]));
   return options;
 }
 
 int control(const Arguments& arguments) {
   auto options = remediate_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const auto ran = remediate::run(std::move(*options));
-  return ran ? 0 : complain(ran.error(), kExitFailed);
+  return ran ? 0 : report_error(ran.error(), kExitFailed);
 }
 
 }  // namespace

@@ -9,12 +9,12 @@ namespace {
 
 Result<> add_serving(const Arguments& arguments, agent::Options& options) {
   const auto compat = arguments.choices("compat", {"gpud", "dcgm", "off"});
-  if (!compat) return pass_on(compat);
+  if (!compat) return propagate(compat);
   options.compat = {.gpud = std::ranges::count(*compat, "gpud") > 0, .dcgm = std::ranges::count(*compat, "dcgm") > 0};
   options.hardware.reads_extras = options.compat.gpud || options.compat.dcgm;
   options.hardware.reads_layout = options.hardware.reads_layout || options.compat.gpud;
   auto token = load_token(arguments);
-  if (!token) return pass_on(token);
+  if (!token) return propagate(token);
   options.token = std::move(*token);
   if (arguments.is_set("tls-cert") != arguments.is_set("tls-key"))
     return fail("tls-cert and tls-key go together; give both, or neither");
@@ -26,7 +26,7 @@ Result<> add_serving(const Arguments& arguments, agent::Options& options) {
 Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
   if (arguments.is_set("notice-poll")) {
     auto poll = cloud::parse_poll(arguments.text("notice-poll"), arguments.text("instance"));
-    if (!poll) return pass_on(poll);
+    if (!poll) return propagate(poll);
     options.notices = std::move(*poll);
   }
   if (!arguments.is_on("slurm")) return {};
@@ -40,14 +40,14 @@ std::string own_page(const net::Address& listen) {
 
 int run(const Arguments& arguments) {
   auto hardware = hardware_options(arguments);
-  if (!hardware) return complain(hardware.error(), kExitWrongCall);
+  if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   auto health = health_settings(arguments);
-  if (!health) return complain(health.error(), kExitWrongCall);
+  if (!health) return report_error(health.error(), kExitWrongCall);
   const net::Address listen = net::parse_address(arguments.text("listen")).value_or(net::Address());
   auto notify = notify_options(arguments, own_page(listen));
-  if (!notify) return complain(notify.error(), kExitWrongCall);
+  if (!notify) return report_error(notify.error(), kExitWrongCall);
   auto kube = kube_options(arguments);
-  if (!kube) return complain(kube.error(), kExitWrongCall);
+  if (!kube) return report_error(kube.error(), kExitWrongCall);
   hardware->reads_replays = health->policy.wear[static_cast<size_t>(Wear::kPcieReplays)].count > 0;
   hardware->reads_paths = kube->plugin.has_value();
   hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
@@ -60,9 +60,9 @@ int run(const Arguments& arguments) {
                          .kube = std::move(*kube)};
   if (const auto added = add_serving(arguments, options).and_then([&] { return add_neighbours(arguments, options); });
       !added)
-    return complain(added.error(), kExitWrongCall);
+    return report_error(added.error(), kExitWrongCall);
   if (const std::string path = arguments.text("replay"); !path.empty()) {
-    if (const auto readable = last_frame(path); !readable) return complain(readable.error(), kExitWrongCall);
+    if (const auto readable = last_frame(path); !readable) return report_error(readable.error(), kExitWrongCall);
     if (options.kube.plugin || options.kube.api || options.slurm)
       os::log("a replay never reaches a scheduler, so none is told anything");
     options.replay = [path](const gpu::FrameSink& sink) {
@@ -74,7 +74,7 @@ int run(const Arguments& arguments) {
     if (!arguments.is_flag("kernel-log")) options.kernel_log = "none";
   }
   const auto ran = agent::run(std::move(options));
-  return ran ? 0 : complain(ran.error(), kExitFailed);
+  return ran ? 0 : report_error(ran.error(), kExitFailed);
 }
 
 }  // namespace

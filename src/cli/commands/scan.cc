@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kSkippedNamed = 5;
 
 std::string time_in_words(const kernel_log::Prefix& prefix) {
-  if (!prefix.date.empty()) return printable(prefix.date, 64);
+  if (!prefix.date.empty()) return sanitize(prefix.date, 64);
   if (!prefix.uptime_us) return "";
   return fmt::format("{}.{:03} s after boot", *prefix.uptime_us / 1000000, *prefix.uptime_us / 1000 % 1000);
 }
@@ -48,7 +48,7 @@ ScanResult scan_saved(const std::vector<std::string>& paths, const catalog::Poli
     if (finding->line > 0 && !dates_it) return;
     finding->when = finding->last_when;
     finding->first_seen = kernel_log::exact_time(prefix.date);
-    finding->file = printable(file);
+    finding->file = sanitize(file);
     finding->line = place.line;
   };
   auto logs =
@@ -132,11 +132,11 @@ ScanResult scan_machine(const std::string& kernel_log, const gpu::Options& hardw
 
 int scan(const Arguments& arguments) {
   const auto settings = health_settings(arguments);
-  if (!settings) return complain(settings.error(), kExitWrongCall);
+  if (!settings) return report_error(settings.error(), kExitWrongCall);
   ScanResult result;
   if (arguments.operands().empty()) {
     const auto hardware = hardware_options(arguments);
-    if (!hardware) return complain(hardware.error(), kExitWrongCall);
+    if (!hardware) return report_error(hardware.error(), kExitWrongCall);
     result = scan_machine(arguments.text("kernel-log"), *hardware, *settings);
   } else {
     result = scan_saved(arguments.operands(), settings->policy);

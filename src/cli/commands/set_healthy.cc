@@ -25,17 +25,18 @@ int set_healthy(const Arguments& arguments) {
                            .note = arguments.text("note"),
                            .by = arguments.is_set("by") ? arguments.text("by") : user_name()};
   if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
-    return complain({"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
-                    kExitWrongCall);
+    return report_error(
+        {"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
+        kExitWrongCall);
   }
   auto known = all_names<Kind>();
   for (const catalog::Component& one : catalog::components()) known.emplace_back(one.name);
   for (const std::string_view word :
        command.component.empty() ? std::vector<std::string_view>() : split(command.component, ",")) {
     if (std::ranges::count(known, word) > 0) continue;
-    return complain({fmt::format("there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.",
-                                 printable(word), nearest(word, known))},
-                    kExitWrongCall);
+    return report_error({fmt::format("there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.",
+                                     sanitize(word), nearest(word, known))},
+                        kExitWrongCall);
   }
   const auto reply = send_command(arguments, agent::kSetHealthyRoute, to_json_text(command));
   if (!reply) return reply.error();

@@ -10,20 +10,21 @@ namespace {
 
 int reconcile(const Arguments& arguments) {
   const auto options = slurm_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const auto report = ask_report(arguments);
   if (!report) return report.error();
-  if (report->replay) return complain({"the agent shows a replay, which never reaches a scheduler"}, kExitCannotTell);
+  if (report->replay)
+    return report_error({"the agent shows a replay, which never reaches a scheduler"}, kExitCannotTell);
   const auto outcome = slurm::Drain(*options).reconcile(*report, [&](const std::string& id) {
     const auto past = ask_history(arguments);
     return past &&
            std::ranges::any_of(past->incidents, [&](const Incident& one) { return one.id == id && one.closed; });
   });
-  if (!outcome) return complain(outcome.error(), kExitFailed);
+  if (!outcome) return report_error(outcome.error(), kExitFailed);
   if (arguments.is_on("json")) {
     print_json(*outcome);
   } else {
-    print(in_words(*outcome) + "\n");
+    print(to_string(*outcome) + "\n");
   }
   return 0;
 }

@@ -9,17 +9,18 @@ namespace {
 int snapshot(const Arguments& arguments) {
   if (const std::string path = arguments.text("replay"); arguments.is_flag("replay")) {
     auto frame = last_frame(path);
-    if (!frame) return complain(frame.error(), kExitCannotTell);
+    if (!frame) return report_error(frame.error(), kExitCannotTell);
     frame->replay = true;
     print_json(*frame);
     return 0;
   }
   const auto options = hardware_options(arguments);
-  if (!options) return complain(options.error(), kExitWrongCall);
+  if (!options) return report_error(options.error(), kExitWrongCall);
   const Frame frame{gpu::Observer(*options).observe_patiently()};
   print_json(frame);
-  if (!options->probe || frame.driver_spoke()) return 0;
-  return complain({fmt::format("no GPU answers: {}\n  gpuwitness doctor says more.", frame.problem)}, kExitCannotTell);
+  if (!options->probe || frame.responded()) return 0;
+  return report_error({fmt::format("no GPU answers: {}\n  gpuwitness doctor says more.", frame.problem)},
+                      kExitCannotTell);
 }
 
 }  // namespace

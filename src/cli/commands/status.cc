@@ -18,7 +18,7 @@ constexpr size_t kProblemDetectorRoom = 76;
 // A fault that has outlived a reboot does not get another, or they would never end.
 bool has_new_fault(const Report& report) {
   return std::ranges::any_of(report.incidents,
-                             [](const Incident& one) { return one.withdraws && !one.survived_reboot; });
+                             [](const Incident& one) { return one.keeps_out_of_service && !one.survived_reboot; });
 }
 
 // `report` is null where no agent answers.
@@ -69,7 +69,7 @@ int answer_caller(const Arguments& arguments, Caller caller) {
   } else if (arguments.is_on("json")) {
     print_json(*report);
   } else {
-    print(caller == Caller::kNagios ? nagios_text(*report) : printable(one_line(*report), kProblemDetectorRoom) + "\n");
+    print(caller == Caller::kNagios ? nagios_text(*report) : sanitize(one_line(*report), kProblemDetectorRoom) + "\n");
   }
   return status_for(caller, report ? &*report : nullptr);
 }
@@ -77,7 +77,8 @@ int answer_caller(const Arguments& arguments, Caller caller) {
 int status(const Arguments& arguments) {
   if (arguments.is_set("caller")) {
     const auto caller = arguments.choice("caller", all_names<Caller>());
-    return caller ? answer_caller(arguments, *from_name<Caller>(*caller)) : complain(caller.error(), kExitWrongCall);
+    return caller ? answer_caller(arguments, *from_name<Caller>(*caller))
+                  : report_error(caller.error(), kExitWrongCall);
   }
   const auto report = ask_report(arguments);
   if (!report) return report.error();

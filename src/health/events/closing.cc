@@ -125,8 +125,8 @@ void start_boot(Context& context, const Boot& boot) {
     if (!first && !slot.retired)
       context.changes.readings.push_back({.pci = slot.pci,
                                           .reading = "boot",
-                                          .from = printable(state.boot),
-                                          .to = printable(boot.id),
+                                          .from = sanitize(state.boot),
+                                          .to = sanitize(boot.id),
                                           .from_at = context.now.wall,
                                           .to_at = context.now.wall});
   }
@@ -162,8 +162,8 @@ void start_boot(Context& context, const Boot& boot) {
   state.paused_until.reset();
   state.live = {.log_problem = state.live.log_problem,
                 .ledger_problem = state.live.ledger_problem,
-                .link_problems = state.live.link_problems,
-                .holdings = state.live.holdings};
+                .source_problems = state.live.source_problems,
+                .allocations = state.live.allocations};
 }
 
 void restart_quiet_time(Context& context) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration kWindow = 24h * 30;
 constexpr size_t kBoots = 3;
-constexpr size_t kMostFaults = 1024;
+constexpr size_t kMaxFaults = 1024;
 
 bool same_fault(const PastFault& past, const EventKey& key, const std::string& uuid) {
   if (past.key.kind != key.kind || past.key.code != key.code) return false;
@@ -29,7 +29,7 @@ void remember_fault(Context& context, const KernelEvent& event, const std::strin
     return;
   }
   std::erase_if(faults, [&](const PastFault& past) { return context.now.wall - past.at > kWindow; });
-  if (faults.size() >= kMostFaults) faults.erase(faults.begin());
+  if (faults.size() >= kMaxFaults) faults.erase(faults.begin());
   faults.push_back({key, uuid, boot, event.at.wall});
 }
 

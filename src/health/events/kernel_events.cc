@@ -15,21 +15,21 @@ namespace {
 constexpr Duration kInjectedDrillLength = 2h;
 constexpr size_t kLinesKept = 8;
 // Past these, new codes and addresses are lumped together by kind: nonsense in a log must not exhaust memory.
-constexpr size_t kMostIncidents = 512;
-constexpr size_t kMostCounters = 2048;
-constexpr size_t kMostRecordsAtOnce = 64;
+constexpr size_t kMaxIncidents = 512;
+constexpr size_t kMaxCounters = 2048;
+constexpr size_t kMaxRecordsAtOnce = 64;
 
 void record(Context& context, const KernelEvent& event, EventClass event_class) {
   bool first = false;
   if (!event.injected) {
     auto& counts = context.state.event_counts;
     EventKey key{event.kind, event.code, event.pci};
-    if (counts.size() >= kMostCounters && !counts.contains(key)) key = {event.kind};
+    if (counts.size() >= kMaxCounters && !counts.contains(key)) key = {event.kind};
     uint64_t& count = counts[key];
     first = count == 0;
     count += event.times;
   }
-  if (!first && context.changes.events.size() >= kMostRecordsAtOnce) return;
+  if (!first && context.changes.events.size() >= kMaxRecordsAtOnce) return;
   context.changes.events.push_back({event.at.wall, event.kind, event.code, event.pci, event_class, event.process,
                                     event.pid, event.injected, event.line});
 }
@@ -78,7 +78,7 @@ OpenIncident* find_same(State& state, const EventKey& key, const KernelEvent& ev
     // A mere warning neither undoes the repair of a fatal incident nor vanishes with it.
     const bool repaired = incident.repair && event_class != EventClass::kFatal;
     return incident.drill == event.injected && incident.closing != Closing::kCondition && !repaired &&
-           (incident.subject == event.subject || state.open.size() >= kMostIncidents);
+           (incident.subject == event.subject || state.open.size() >= kMaxIncidents);
   });
   return same == state.open.end() ? nullptr : &*same;
 }
@@ -184,7 +184,7 @@ void take_fault(Context& context, const KernelEvent& event, catalog::Judgement j
   State& state = context.state;
   const Duration drill_ends = event.injected ? event.at.uptime + kInjectedDrillLength : 0ms;
   if (OpenIncident* echoed = find_echoed(state, event)) return add_line(*echoed, event.line, true);
-  if (is_refusal(event.symptom) && event.pci && !event.injected && state.refusals.size() < kMostIncidents) {
+  if (is_refusal(event.symptom) && event.pci && !event.injected && state.refusals.size() < kMaxIncidents) {
     state.refusals[*event.pci] = {event.symptom, event.line, event.origin, event.at.wall,
                                   event.backlog && !state.installed};
     context.changes.wants_observation = true;
@@ -209,7 +209,7 @@ OpenIncident& raise_incident(Context& context, const KernelEvent& event, catalog
   OpenIncident* const cause = find_cause(state, event, judgement.event_class);
   OpenIncident* found = cause != nullptr ? cause : find_same(state, key, event, judgement.event_class);
   const bool known_gpu = find_slot(state, key.pci) != nullptr && judgement.event_class == EventClass::kFatal;
-  if (found == nullptr && state.open.size() >= (known_gpu ? 2 * kMostIncidents : kMostIncidents)) {
+  if (found == nullptr && state.open.size() >= (known_gpu ? 2 * kMaxIncidents : kMaxIncidents)) {
     key = {event.kind};
     found = find_same(state, key, event, judgement.event_class);
   }
@@ -257,7 +257,7 @@ void settle_refusals(Context& context, const Snapshot& snapshot) {
     const bool answers = slot != nullptr && slot->live.answered_at && context.settings.probes_hardware;
     const bool is_expected = slot != nullptr && !slot->live.exempt && !slot->passed_through && !slot->retired;
     // Without sysfs, a display card cannot be told from another. It matters if the driver has no GPU at all.
-    const bool is_fault = state.live.gpus_on_bus > 0 ? is_expected && !answers : !snapshot.driver_spoke();
+    const bool is_fault = state.live.gpus_on_bus > 0 ? is_expected && !answers : !snapshot.responded();
     if (!is_fault) continue;
     const KernelEvent event{.kind = Kind::kInitFailed,
                             .symptom = refusal.symptom,

@@ -35,9 +35,9 @@ Verdict judge_drift(const GpuView& gpu) {
   }
   std::vector<Field> fields;
   const auto check = [&](Field field, std::string_view key, const std::string& wanted) {
-    if (wanted.empty() || !gpu.readings[field].is_observed() || in_words(gpu.readings[field]) == wanted) return;
+    if (wanted.empty() || !gpu.readings[field].is_observed() || to_string(gpu.readings[field]) == wanted) return;
     fields.push_back(field);
-    differences.push_back(fmt::format("{} is {}, not {}", key, in_words(gpu.readings[field]), wanted));
+    differences.push_back(fmt::format("{} is {}, not {}", key, to_string(gpu.readings[field]), wanted));
   };
   const auto words = [](const auto& number) { return number ? fmt::format("{}", *number) : ""; };
   check(Field::kDriverVersion, "driver_version", profile.driver_version);
@@ -47,7 +47,7 @@ Verdict judge_drift(const GpuView& gpu) {
   check(Field::kPowerMode, "power_mode", profile.power_mode);
   if (differences.empty()) return Verdict::clear();
   Fault fault = drift(join(differences, "; "));
-  fault.rests_on = std::move(fields);
+  fault.evidence_fields = std::move(fields);
   return Verdict::fault(std::move(fault));
 }
 

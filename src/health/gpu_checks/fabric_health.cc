@@ -26,15 +26,15 @@ Verdict judge_fabric_health(const GpuView& gpu) {
                   "Read the fabric manager's log, and check the NVSwitch trays and their cables. Restart the "
                   "fabric manager once they are repaired.",
               .closes_when = "the GPU reports a healthy fabric",
-              .must_last = true};
+              .debounce = true};
   std::vector<std::string> evidence;
   for (const Sign& sign : kSigns) {
     const std::string word = lower(gpu.readings.text(sign.field).value_or(""));
     if (word.empty() || word == "not supported" || std::ranges::count(sign.sound, word) > 0) continue;
     const bool only_slow = sign.field == Field::kFabricBandwidth || word.starts_with("limited");
     if (!only_slow) fault.severity = Health::kUnhealthy;
-    fault.rests_on.push_back(sign.field);
-    evidence.push_back(fmt::format("{}: {}", name(sign.field), in_words(gpu.readings[sign.field])));
+    fault.evidence_fields.push_back(sign.field);
+    evidence.push_back(fmt::format("{}: {}", name(sign.field), to_string(gpu.readings[sign.field])));
   }
   if (evidence.empty()) return Verdict::clear();
   fault.summary = fault.severity == Health::kUnhealthy ? "The GPU's NVLink fabric is unhealthy"

@@ -28,7 +28,7 @@ Verdict judge_frozen(const GpuView& gpu) {
       .remedy = fmt::format("Check whether work on this GPU makes progress. If not, drain the node and reboot it.{}",
                             utilized ? "" : " If it is only idle, run gpuwitness set-healthy."),
       .closes_when = "power, temperature, clock or utilization moves again",
-      .rests_on = utilized ? std::vector{Field::kUtilization} : std::vector<Field>(),
+      .evidence_fields = utilized ? std::vector{Field::kUtilization} : std::vector<Field>(),
       .only_alerts = true,
   });
 }

@@ -35,8 +35,8 @@ Verdict judge_gpu_memory(const GpuView& gpu) {
     const double count = gpu.readings.number(sign.field).value_or(0);
     if (gpu.readings.flag(sign.field) != true && count <= gpu.slot.this_boot.accepted_ecc_errors) continue;
     if (evidence.empty()) fault = {sign.severity, sign.action, std::string(sign.summary)};
-    fault.rests_on.push_back(sign.field);
-    evidence.push_back(fmt::format("{}: {}", name(sign.field), in_words(gpu.readings[sign.field])));
+    fault.evidence_fields.push_back(sign.field);
+    evidence.push_back(fmt::format("{}: {}", name(sign.field), to_string(gpu.readings[sign.field])));
   }
   if (evidence.empty()) return Verdict::clear();
   fault.evidence = join(evidence, "; ");

@@ -49,8 +49,8 @@ Verdict judge_pcie_link(const GpuView& gpu) {
       .evidence = fmt::format("the link is x{}, and was x{}", *width, gpu.slot.best_pcie_width),
       .remedy = fmt::format("Power-cycle the node; if it stays, reseat the card and its riser. {}", kIfIntended),
       .closes_when = "the link has its former width",
-      .rests_on = {Field::kPcieWidth},
-      .must_last = true,
+      .evidence_fields = {Field::kPcieWidth},
+      .debounce = true,
   });
 }
 
@@ -85,8 +85,8 @@ Verdict judge_nvlink(const GpuView& gpu) {
       .remedy = fmt::format("Drain the node and reset its GPUs, or reboot. If it stays, have the board inspected. {}",
                             kIfIntended),
       .closes_when = "the links are up again",
-      .rests_on = {Field::kNvlinksUp},
-      .lasts = may_be_starting ? gpu.settings.patience : 0ms,
+      .evidence_fields = {Field::kNvlinksUp},
+      .pending_for = may_be_starting ? gpu.settings.grace_period : 0ms,
   });
 }
 

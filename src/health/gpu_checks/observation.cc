@@ -36,16 +36,16 @@ constexpr Rule kRules[] = {
     {Kind::kDrift, judge_drift},
 };
 
-Answer answer_of(const Slot& slot, const Snapshot& snapshot) {
-  if (const GpuSnapshot* gpu = snapshot.gpu_at(slot.pci); gpu != nullptr && gpu->answer != Answer::kLeftOut)
-    return gpu->answer;
+ProbeStatus answer_of(const Slot& slot, const Snapshot& snapshot) {
+  if (const GpuSnapshot* gpu = snapshot.gpu_at(slot.pci); gpu != nullptr && gpu->probe_status != ProbeStatus::kLeftOut)
+    return gpu->probe_status;
   const std::optional<int> index = slot.this_boot.nvidia_smi_index ? slot.this_boot.nvidia_smi_index : slot.index;
-  if (slot.live.exempt || std::ranges::count(snapshot.resting_indexes, index) > 0) return Answer::kNotAsked;
-  return std::ranges::count(snapshot.hung_indexes, index) > 0 ? Answer::kHung : Answer::kLeftOut;
+  if (slot.live.exempt || std::ranges::count(snapshot.resting_indexes, index) > 0) return ProbeStatus::kNotAsked;
+  return std::ranges::count(snapshot.hung_indexes, index) > 0 ? ProbeStatus::kHung : ProbeStatus::kLeftOut;
 }
 
 // Only a change from a demand to none is evidence of a reset: a hung GPU can say "None" too.
-void watch_demand(Context& context, Slot& slot, Answer answer, Duration started) {
+void watch_demand(Context& context, Slot& slot, ProbeStatus answer, Duration started) {
   const auto action = demanded_recovery(slot.live.readings, answer);
   if (!action) return;
   const bool demanded = *action != Action::kNone;
@@ -59,13 +59,13 @@ void watch_demand(Context& context, Slot& slot, Answer answer, Duration started)
   }
 }
 
-void count_silence(const Context& context, Slot::Live& live, Answer answer, bool others_answer) {
-  const bool lost = answer == Answer::kLost;
-  const bool left_out = others_answer && (lost || answer == Answer::kLeftOut);
+void count_silence(const Context& context, Slot::Live& live, ProbeStatus answer, bool others_answer) {
+  const bool lost = answer == ProbeStatus::kLost;
+  const bool left_out = others_answer && (lost || answer == ProbeStatus::kLeftOut);
   live.left_out = left_out && !live.answered_at ? one_more(context, live.left_out) : 0;
-  if (answer == Answer::kNotAsked) return;
+  if (answer == ProbeStatus::kNotAsked) return;
   // A lost GPU is missing if others answer. If none does, that is all that can be said of it.
-  const bool hangs = answer == Answer::kHung || (lost && !others_answer);
+  const bool hangs = answer == ProbeStatus::kHung || (lost && !others_answer);
   live.hangs = hangs ? one_more(context, live.hangs) : 0;
   live.hangs_alone = hangs && others_answer ? one_more(context, live.hangs_alone) : 0;
 }
@@ -73,7 +73,7 @@ void count_silence(const Context& context, Slot::Live& live, Answer answer, bool
 void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
   const State::Live& node = context.state.live;
   const GpuSnapshot* gpu = snapshot.gpu_at(slot.pci);
-  const bool spoke = gpu != nullptr && gpu->driver_spoke();
+  const bool spoke = gpu != nullptr && gpu->responded();
   const bool off_bus = slot.live.all_ones || (node.has_bus && slot.seen_on_bus && !slot.live.on_bus);
   const bool presence_is_enough = slot.passed_through || !context.settings.probes_hardware;
   const bool answers = !off_bus && (spoke || (presence_is_enough && slot.live.on_bus));
@@ -94,13 +94,13 @@ void hear_answer(Context& context, Slot& slot, const Snapshot& snapshot) {
     return;
   }
   take_readings(context, slot, *gpu, snapshot);
-  if (spoke) watch_demand(context, slot, gpu->answer, snapshot.started);
+  if (spoke) watch_demand(context, slot, gpu->probe_status, snapshot.started);
 }
 
 // A row without a single live value, from a card that has given them, is no answer.
 bool is_hollow(const State& state, const GpuSnapshot& gpu) {
   const Slot* slot = find_slot(state, gpu.pci);
-  return gpu.answer == Answer::kAnswered && slot != nullptr && slot->gave_vitals &&
+  return gpu.probe_status == ProbeStatus::kAnswered && slot != nullptr && slot->gave_vitals &&
          (gpu.uuid.empty() || gpu.uuid == slot->uuid) && !has_vitals(gpu.readings) &&
          !gpu.readings[Field::kTemperature].is_forbidden();
 }
@@ -111,7 +111,7 @@ void ask_rules(Context& context, const Snapshot& snapshot) {
     if (slot.retired || slot.log_only) continue;
     const GpuView gpu{state, context.settings, slot, slot.live.readings, answer_of(slot, snapshot), context.now};
     for (const Rule& rule : kRules) {
-      if (rule.needs_readings && !(is_spoken(gpu.answer) && slot.live.answered_at)) continue;
+      if (rule.needs_readings && !(is_response(gpu.probe_status) && slot.live.answered_at)) continue;
       apply_verdict(context, rule.kind, slot.pci, rule.subject, rule.judge(gpu));
     }
   }
@@ -132,7 +132,7 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
     Snapshot corrected = snapshot;
     for (GpuSnapshot& gpu : corrected.gpus) {
       if (!hollow(gpu)) continue;
-      gpu.answer = Answer::kLost;
+      gpu.probe_status = ProbeStatus::kLost;
       gpu.problem = "nvidia-smi lists it without any live reading";
     }
     return take_snapshot(context, corrected);
@@ -151,7 +151,7 @@ void take_snapshot(Context& context, const Snapshot& snapshot) {
   State::Live& live = state.live;
   live.observed_at = context.now.uptime;
   live.fresh_until = context.now.uptime + snapshot.valid_for;
-  live.driver_answers = snapshot.driver_spoke();
+  live.driver_answers = snapshot.responded();
   live.driver_problem = snapshot.problem;
   state.failures = live.driver_answers || !context.settings.probes_hardware ? 0 : one_more(context, state.failures);
   update_inventory(context, snapshot);

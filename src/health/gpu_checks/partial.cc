@@ -11,16 +11,16 @@ Verdict judge_partial(const GpuView& gpu) {
               .action = Action::kResetGpu,
               .summary = "The GPU no longer gives readings that it gave before",
               .closes_when = "those readings are back",
-              .must_last = true};
+              .debounce = true};
   std::vector<std::string> gone;
   for (const Field field : gpu.slot.this_boot.given) {
     const Reading& reading = gpu.readings[field];
     if (reading.is_observed() || reading.is_forbidden()) continue;
-    fault.rests_on.push_back(field);
+    fault.evidence_fields.push_back(field);
     gone.push_back(fmt::format("{} ({})", name(field), reading.reason));
   }
   if (gone.empty()) return Verdict::clear();
-  fault.evidence = printable("gone: " + join(gone, ", "));
+  fault.evidence = sanitize("gone: " + join(gone, ", "));
   return Verdict::fault(std::move(fault));
 }
 

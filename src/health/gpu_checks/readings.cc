@@ -27,12 +27,12 @@ void note_modes(State& state, Slot& slot, const Readings& readings) {
   slot.modes.resize(std::size(kModes));
   for (size_t i = 0; i < std::size(kModes); ++i) {
     if (!readings[kModes[i]].is_observed()) continue;
-    const std::string was = std::exchange(slot.modes[i], in_words(readings[kModes[i]]));
+    const std::string was = std::exchange(slot.modes[i], to_string(readings[kModes[i]]));
     if (was.empty() || was == slot.modes[i]) continue;
     slot.this_boot.given.clear();
     for (OpenIncident& incident : state.open) {
       if (!is_about(incident, slot) || (incident.kind != Kind::kPartial && incident.kind != Kind::kFrozen)) continue;
-      std::erase_if(incident.rests_on, [&](Field field) {
+      std::erase_if(incident.evidence_fields, [&](Field field) {
         return kModes[i] == kMigMode
                    ? in_group(field, kUtilization, kMemoryTotal) || in_group(field, kRemappedCorrectable, kRemapFailed)
                    : kModes[i] == kEccMode && in_group(field, kEccCorrected, kRetirementPending);

@@ -15,7 +15,7 @@ bool all_demand_reboot(const State& state) {
   size_t answering = 0;
   for (const Slot& slot : state.slots) {
     if (!slot.live.answered_at || slot.passed_through) continue;
-    if (demanded_recovery(slot.live.readings, Answer::kAnswered) != Action::kReboot) return false;
+    if (demanded_recovery(slot.live.readings, ProbeStatus::kAnswered) != Action::kReboot) return false;
     ++answering;
   }
   return answering > 0 && state.slots.size() > 1;
@@ -23,12 +23,12 @@ bool all_demand_reboot(const State& state) {
 
 }  // namespace
 
-std::optional<Action> demanded_recovery(const Readings& readings, Answer answer) {
+std::optional<Action> demanded_recovery(const Readings& readings, ProbeStatus answer) {
   // Any word but None is an action, as newer drivers add more. IMEX concerns other nodes, not this GPU.
   const std::string action = lower(readings.text(Field::kRecoveryAction).value_or("none"));
   if (contains(action, "reboot")) return Action::kReboot;
-  if (drains_peers(readings) && answer != Answer::kNeedsReset) return std::nullopt;
-  if ((action != "none" && !contains(action, "imex")) || answer == Answer::kNeedsReset) return Action::kResetGpu;
+  if (drains_peers(readings) && answer != ProbeStatus::kNeedsReset) return std::nullopt;
+  if ((action != "none" && !contains(action, "imex")) || answer == ProbeStatus::kNeedsReset) return Action::kResetGpu;
   // An older driver says it only in place of the temperature, so that must be back.
   bool readable = readings[Field::kRecoveryAction].is_observed() ||
                   readings[Field::kTemperature].state != Reading::State::kUnavailable;
@@ -40,12 +40,12 @@ std::optional<Action> demanded_recovery(const Readings& readings, Answer answer)
 }
 
 Verdict judge_reset_required(const GpuView& gpu) {
-  const auto action = demanded_recovery(gpu.readings, gpu.answer);
+  const auto action = demanded_recovery(gpu.readings, gpu.probe_status);
   if (action == Action::kNone) return Verdict::clear();
   const bool told = std::ranges::any_of(
       gpu.state.open, [](const Incident& one) { return one.kind == Kind::kResetRequired && !one.pci; });
-  const bool of_the_node =
-      action == Action::kReboot && gpu.answer != Answer::kNeedsReset && (told || all_demand_reboot(gpu.state));
+  const bool of_the_node = action == Action::kReboot && gpu.probe_status != ProbeStatus::kNeedsReset &&
+                           (told || all_demand_reboot(gpu.state));
   if (!action || of_the_node) return Verdict::no_evidence();
   const std::string word = gpu.readings.text(Field::kRecoveryAction).value_or("None");
   return Verdict::fault({
@@ -66,12 +66,12 @@ Verdict judge_peer_drain(const GpuView& gpu) {
       .action = Action::kCheckApplication,
       .summary = "The driver waits for the traffic between GPUs to end",
       .evidence = fmt::format("nvidia-smi has given the recovery action Drain P2P for {}",
-                              format_duration(gpu.settings.patience)),
+                              format_duration(gpu.settings.grace_period)),
       .remedy = "Stop the jobs that use this GPU together with others. It needs no reset.",
       .closes_when = "the driver no longer asks for it",
-      .rests_on = {Field::kRecoveryAction},
-      .must_last = true,
-      .lasts = gpu.settings.patience,
+      .evidence_fields = {Field::kRecoveryAction},
+      .debounce = true,
+      .pending_for = gpu.settings.grace_period,
   });
 }
 
@@ -88,7 +88,7 @@ Verdict judge_reboot_demand(const State& state) {
   bool withdrawn = false;
   for (const Slot& slot : state.slots) {
     if (!slot.live.answered_at || slot.passed_through) continue;
-    const auto action = demanded_recovery(slot.live.readings, Answer::kAnswered);
+    const auto action = demanded_recovery(slot.live.readings, ProbeStatus::kAnswered);
     if (action == Action::kReboot) return Verdict::no_evidence();
     withdrawn = withdrawn || action;
   }

@@ -11,7 +11,7 @@ struct GpuView {
   const Settings& settings;
   const Slot& slot;
   const Readings& readings;
-  Answer answer;
+  ProbeStatus probe_status;
   Moment now;
 };
 
@@ -44,6 +44,6 @@ bool stands_still(const Slot& slot, const Settings& settings, Moment now);
 
 // What the driver asks to be done about a GPU: kNone, kResetGpu or kReboot. Nothing if that cannot be read,
 // or while it only waits for the traffic between GPUs to end.
-std::optional<Action> demanded_recovery(const Readings& readings, Answer answer);
+std::optional<Action> demanded_recovery(const Readings& readings, ProbeStatus answer);
 
 }  // namespace gpuwitness::health

@@ -19,14 +19,14 @@ Verdict judge_slowdown(const GpuView& gpu) {
       .summary = brake  ? "The power supply makes the GPU run slowly"
                  : heat ? "The GPU runs slowly because it is too hot"
                         : "The hardware makes the GPU run slowly",
-      .evidence = fmt::format("{}; SM clock {} of {} MHz", throttle_in_words(reasons),
-                              in_words(gpu.readings[Field::kSmClock]), in_words(gpu.readings[Field::kMaxSmClock])),
+      .evidence = fmt::format("{}; SM clock {} of {} MHz", describe_throttle_reasons(reasons),
+                              to_string(gpu.readings[Field::kSmClock]), to_string(gpu.readings[Field::kMaxSmClock])),
       .remedy = brake  ? "Check the power supplies, their feeds and the BMC's log."
                 : heat ? "Check the fans, the airflow and the inlet temperature."
                        : "Check the node's cooling and power supplies.",
       .closes_when = "the GPU reports no slowdown",
-      .rests_on = {Field::kThrottleReasons},
-      .must_last = true,
+      .evidence_fields = {Field::kThrottleReasons},
+      .debounce = true,
   });
 }
 

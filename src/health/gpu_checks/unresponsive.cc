@@ -25,7 +25,7 @@ Verdict judge_unresponsive(const GpuView& gpu) {
   // While no other GPU answers either, the trouble may be the agent's own.
   const bool alone = live.hangs_alone >= kInARow;
   return hang(fmt::format("nvidia-smi {} {} times in a row, {}",
-                          gpu.answer == Answer::kLost ? "could not reach it" : "hung on it", live.hangs,
+                          gpu.probe_status == ProbeStatus::kLost ? "could not reach it" : "hung on it", live.hangs,
                           alone ? "while other GPUs answered" : "and no other GPU answers either"),
               !alone);
 }
@@ -38,7 +38,7 @@ Verdict judge_unnamed_hang(const State& state, const Snapshot& snapshot) {
     };
     if (std::ranges::any_of(state.slots, has_it)) continue;
     Verdict verdict = hang(fmt::format("nvidia-smi hangs on GPU {}, whose address is not known", index), true);
-    verdict.found.must_last = true;
+    verdict.found.debounce = true;
     return verdict;
   }
   return state.live.driver_answers && snapshot.resting_indexes.empty() ? Verdict::clear() : Verdict::no_evidence();

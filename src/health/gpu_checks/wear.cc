@@ -8,8 +8,8 @@
 namespace gpuwitness::health {
 namespace {
 
-constexpr size_t kMostCards = 256;
-constexpr size_t kMostPlaces = 32;
+constexpr size_t kMaxCards = 256;
+constexpr size_t kMaxPlaces = 32;
 constexpr int kStepsPerWindow = 24;
 
 constexpr std::string_view kWhat[] = {"memory rows were remapped", "memory errors were corrected",
@@ -17,11 +17,11 @@ constexpr std::string_view kWhat[] = {"memory rows were remapped", "memory error
                                       "different jobs had application errors on it"};
 static_assert(std::size(kWhat) == names_of(Wear{}).size());
 
-CardRecord& record_of(State& state, const std::string& uuid) {
-  const auto found = std::ranges::find(state.cards, uuid, &CardRecord::uuid);
-  if (found != state.cards.end()) return *found;
-  keep_last(state.cards, kMostCards - 1);
-  return state.cards.emplace_back(CardRecord{{.uuid = uuid}});
+DeviceRecord& record_of(State& state, const std::string& uuid) {
+  const auto found = std::ranges::find(state.devices, uuid, &DeviceRecord::uuid);
+  if (found != state.devices.end()) return *found;
+  keep_last(state.devices, kMaxCards - 1);
+  return state.devices.emplace_back(DeviceRecord{{.uuid = uuid}});
 }
 
 // Steps beyond the limit change no verdict, and every commit would write them.
@@ -104,11 +104,11 @@ std::string job_of(const Slot& slot, const KernelEvent& event) {
 void judge_wear(Context& context) {
   for (const Slot& slot : context.state.slots) {
     if (slot.uuid.empty() || !slot.live.answered_at || !slot.this_boot.card_confirmed) continue;
-    CardRecord& card = record_of(context.state, slot.uuid);
+    DeviceRecord& card = record_of(context.state, slot.uuid);
     card.model = slot.model;
     card.serial = slot.serial;
     if (card.places.empty() || card.places.back().pci != slot.pci) card.places.push_back({slot.pci, context.now.wall});
-    keep_last(card.places, kMostPlaces);
+    keep_last(card.places, kMaxPlaces);
     for (size_t i = 0; i < names_of(Wear{}).size(); ++i) {
       const auto sign = static_cast<Wear>(i);
       apply_verdict(context, Kind::kWear, slot.pci, name(sign), judge(context, slot, sign, card.tallies[sign]));

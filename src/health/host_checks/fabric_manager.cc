@@ -17,7 +17,7 @@ Rulings judge_fabric_manager(HostView& view) {
       .summary = "The fabric manager has not set the GPUs up, so CUDA cannot start",
       .remedy = "Start nvidia-fabricmanager, in the driver's own version, and read its log. If it fails, reboot.",
       .closes_when = "the fabric manager runs, and the GPUs' fabric state is Completed",
-      .lasts = view.settings.patience};
+      .pending_for = view.settings.grace_period};
   const auto open = std::ranges::find(view.state.open, Kind::kFabricManager, &Incident::kind);
   bool told = false;
   for (const Slot& slot : view.state.slots) {

@@ -10,21 +10,22 @@ constexpr double kAlwaysEnough = 50 * kGib;  // 3% of a scratch disk can be a te
 
 Ruling judge_answer(const Mount& mount) {
   Ruling ruling{mount.type.starts_with("nfs") ? Kind::kNfs : Kind::kStorage, std::nullopt, "silent " + mount.key};
-  if (mount.answer == Mount::Answer::kAnswered) ruling.verdict = Verdict::clear();
-  if (mount.answer != Mount::Answer::kHung && mount.answer != Mount::Answer::kFailed) return ruling;
+  if (mount.probe_status == Mount::ProbeStatus::kAnswered) ruling.verdict = Verdict::clear();
+  if (mount.probe_status != Mount::ProbeStatus::kHung && mount.probe_status != Mount::ProbeStatus::kFailed)
+    return ruling;
   ruling.verdict = Verdict::fault({
       .summary = fmt::format("The mount {} {}", mount.path, mount.problem.empty() ? "hangs" : "fails"),
       .evidence = fmt::format("{} ({}): {}", mount.source, mount.type,
                               mount.problem.empty() ? "no answer in time" : mount.problem),
       .remedy = "Check its server or disk and the way to it, or mount it anew. Jobs that touch it will hang or fail.",
       .closes_when = "it answers, or is unmounted",
-      .must_last = true,
+      .debounce = true,
   });
   return ruling;
 }
 
 Verdict judge_space(const Mount& mount) {
-  if (mount.answer != Mount::Answer::kAnswered) return Verdict::no_evidence();
+  if (mount.probe_status != Mount::ProbeStatus::kAnswered) return Verdict::no_evidence();
   const auto short_of = [&](double share) {
     return mount.available_bytes < std::min(share * mount.total_bytes, kAlwaysEnough * share / 0.03) ||
            mount.free_inodes < share / 3 * mount.inodes;
@@ -37,7 +38,7 @@ Verdict judge_space(const Mount& mount) {
                               mount.total_bytes / kGib, mount.free_inodes, mount.inodes),
       .remedy = "Make room on it.",
       .closes_when = "there is room again",
-      .must_last = true,
+      .debounce = true,
   });
 }
 
@@ -61,7 +62,7 @@ Rulings judge_disks(HostView& view) {
         .remedy =
             fmt::format("The kernel does that after a disk error: check the disk and the file system. {}", kIfIntended),
         .closes_when = "it is writable again, or is unmounted",
-        .must_last = true,
+        .debounce = true,
     });
   }
   for (const Expected& one : view.expected()) {

@@ -40,7 +40,7 @@ Rulings judge_parts(HostView& view) {
       ruling.verdict = Verdict::unsettled();
     } else if (part.present) {
       ruling.verdict = Verdict::fault(absence(part));
-      ruling.verdict.found.lasts = view.settings.patience;
+      ruling.verdict.found.pending_for = view.settings.grace_period;
     }
   }
   return rulings;

@@ -48,8 +48,8 @@ Verdict judge_port(HostView& view, const Expected& known, const Port* port) {
                         port == nullptr ? "its adapter is gone from sysfs"
                                         : fmt::format("its state is {} ({})", port->state, port->physical_state),
                         "the port is active");
-    fault.must_last = true;
-    if (!history.has_been_up) fault.lasts = view.settings.patience;  // links train for minutes after a boot
+    fault.debounce = true;
+    if (!history.has_been_up) fault.pending_for = view.settings.grace_period;  // links train for minutes after a boot
     return Verdict::fault(std::move(fault));
   }
   if (errs) {

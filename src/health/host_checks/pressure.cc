@@ -5,7 +5,7 @@ namespace gpuwitness::health {
 namespace {
 
 Rulings rule(Kind kind, bool too_much, bool well_below, Fault fault) {
-  fault.must_last = true;
+  fault.debounce = true;
   return {{{kind, std::nullopt, "exhausted",
             too_much     ? Verdict::fault(std::move(fault))
             : well_below ? Verdict::clear()

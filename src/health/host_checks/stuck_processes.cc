@@ -14,7 +14,7 @@ Rulings judge_stuck_processes(HostView& view) {
                                 stuck.size() > 1 ? fmt::format(", and {} more", stuck.size() - 1) : ""),
         .remedy = "Look for a failed GPU first. If the process stays, drain the node and reboot it.",
         .closes_when = "no process stands still in the driver",
-        .must_last = true,
+        .debounce = true,
     });
   }
   return {{ruling}};

@@ -30,7 +30,7 @@ Rulings judge_switches(HostView& view) {
         .remedy =
             fmt::format("Drain the node and power-cycle it; if it stays, have the board inspected. {}", kIfIntended),
         .closes_when = "the switch is back on the bus",
-        .must_last = true,
+        .debounce = true,
     });
   }
   return rulings;

@@ -45,7 +45,7 @@ bool is_only_mentioned(const State& state, const Snapshot& snapshot, const GpuSn
 void read_bus(State& state, const Snapshot& snapshot) {
   // A sysfs without any of the GPUs for which the driver answers is a wrong mount, not a dead node.
   const bool implausible =
-      snapshot.bus && snapshot.bus->empty() && std::ranges::count_if(snapshot.gpus, &GpuSnapshot::driver_spoke) > 1;
+      snapshot.bus && snapshot.bus->empty() && std::ranges::count_if(snapshot.gpus, &GpuSnapshot::responded) > 1;
   state.live.has_bus = snapshot.bus && !implausible;
   state.live.gpus_on_bus = 0;
   state.live.switches.clear();
@@ -114,7 +114,7 @@ void follow_cards(Context& context, const Snapshot& snapshot, const std::map<std
     }
     if (here == nullptr || incident.drill) return std::nullopt;
     note_repair(incident, ClosedBy::kReplaced, snapshot.started);
-    const bool at_once = incident.closing != Closing::kFatal && here->answer == Answer::kAnswered;
+    const bool at_once = incident.closing != Closing::kFatal && here->probe_status == ProbeStatus::kAnswered;
     return at_once ? std::optional(ClosedBy::kReplaced) : std::nullopt;
   });
 }

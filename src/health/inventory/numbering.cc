@@ -29,7 +29,7 @@ bool lists_all(const State& state, const Snapshot& snapshot) {
 }  // namespace
 
 void number_gpus(State& state, const Snapshot& snapshot) {
-  if (!snapshot.driver_spoke()) return;
+  if (!snapshot.responded()) return;
   std::set<int> taken;
   bool has_duplicates = false;
   bool has_newcomer = false;

@@ -5,7 +5,7 @@
 
 namespace gpuwitness::health {
 
-void take_holdings(Context& context, const Holdings& holdings);
+void apply_allocations(Context& context, const Allocations& allocations);
 // Call it after each observation: the inventory says which GPU a name means.
 void place_workloads(Context& context);
 // Gives a new incident the workloads that it hits.

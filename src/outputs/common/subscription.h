@@ -11,30 +11,30 @@
 
 namespace gpuwitness::outputs {
 
-struct Picture {
+struct PublishedReport {
   std::shared_ptr<const Report> report;
   std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
 };
 
 // The latest picture, from the health thread to one other, which waits on `fd()`.
-class Latest {
+class Subscription {
  public:
-  void put(Picture picture) {
+  void put(PublishedReport published) {
     const std::lock_guard lock(mutex_);
-    std::swap(picture_, picture);
-    news_.raise();
+    std::swap(published_, published);
+    news_.set();
   }
-  Picture take() {
+  PublishedReport take() {
     const std::lock_guard lock(mutex_);
-    news_.take();
-    return picture_;
+    news_.consume();
+    return published_;
   }
   int fd() const { return news_.fd(); }
 
  private:
   std::mutex mutex_;
-  Picture picture_;
-  os::Signal news_;
+  PublishedReport published_;
+  os::Event news_;
 };
 
 }  // namespace gpuwitness::outputs

@@ -10,14 +10,14 @@ namespace {
 
 constexpr Duration kCheckEvery = 1s;
 constexpr Duration kRetryEvery = 250ms;
-constexpr Duration kShortestGap = 5ms;  // a storm brings hundreds of reports a second
+constexpr Duration kMinGap = 5ms;  // a storm brings hundreds of reports a second
 // A GPU may have failed while the agent was away, and the kernel log says so within moments.
-constexpr Duration kLongestWaitForLog = 1s;
+constexpr Duration kMaxWaitForLog = 1s;
 
 }  // namespace
 
-DevicePlugin::DevicePlugin(const kube_api::Options& options, const Tell& tell, outputs::Picture first)
-    : options_(options), link_(std::string(kube_api::kPluginLink), tell) {
+DevicePlugin::DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first)
+    : options_(options), source_status_(std::string(kube_api::kPluginSource), send_fact) {
   show(std::move(first));
   thread_ = std::jthread([this] { run(); });
 }
@@ -71,23 +71,24 @@ void DevicePlugin::run() {
   const Duration started = os::now().uptime;
   all_well_at_ = started;
   Duration next_check = started;
-  for (bool news = true; !stop_.raised();) {
+  for (bool news = true; !stop_.is_set();) {
     const Duration now = os::now().uptime;
-    const outputs::Picture picture = latest_.take();
+    const outputs::PublishedReport published = latest_.take();
     const size_t resources = endpoints_.size();
-    if (picture.report != shown_) update(*picture.report);
-    shown_ = picture.report;
-    const bool log_read = picture.report->log_read || now - started >= kLongestWaitForLog;
+    if (published.report != shown_) update(*published.report);
+    shown_ = published.report;
+    const bool log_read = published.report->log_read || now - started >= kMaxWaitForLog;
     if (endpoints_.size() != resources) next_check = now;
     if (log_read && now >= next_check) {
       const std::string problem = keep_registered(now);
       const bool retrying = !problem.empty() && rival_.empty();
       if (!retrying) all_well_at_ = now;
       // A kubelet that restarts is no news.
-      if (!retrying || now - all_well_at_ >= options_.interval) link_.set(problem.empty() ? offer_.problem : problem);
+      if (!retrying || now - all_well_at_ >= options_.interval)
+        source_status_.set(problem.empty() ? offer_.problem : problem);
       next_check = os::now().uptime + (retrying ? kRetryEvery : kCheckEvery);
     }
-    if (news) os::wait_for_input({stop_.fd()}, kShortestGap);
+    if (news) os::wait_for_input({stop_.fd()}, kMinGap);
     news = os::wait_for_input({stop_.fd(), latest_.fd()}, log_read ? next_check - os::now().uptime : kRetryEvery);
   }
 }

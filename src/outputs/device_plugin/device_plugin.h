@@ -13,10 +13,10 @@ namespace gpuwitness::device_plugin {
 // Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
 class DevicePlugin {
  public:
-  DevicePlugin(const kube_api::Options& options, const Tell& tell, outputs::Picture first);
-  ~DevicePlugin() { stop_.raise(); }
+  DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first);
+  ~DevicePlugin() { stop_.set(); }
 
-  void show(outputs::Picture picture) { latest_.put(std::move(picture)); }
+  void show(outputs::PublishedReport published) { latest_.put(std::move(published)); }
 
  private:
   void run();
@@ -26,7 +26,7 @@ class DevicePlugin {
   std::string keep_registered(Duration now);
 
   const kube_api::Options& options_;
-  Link link_;
+  SourceStatusReporter source_status_;
   std::shared_ptr<const Report> shown_;
   Offer offer_;
   std::map<std::string, Endpoint> endpoints_;
@@ -35,8 +35,8 @@ class DevicePlugin {
   Duration rival_seen_{};
   std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer
   Duration all_well_at_{};
-  outputs::Latest latest_;
-  os::Signal stop_;
+  outputs::Subscription latest_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

@@ -183,15 +183,14 @@ Result<> Endpoint::register_now() {
   const std::string kubelet = os::join_path(folder_, "kubelet.sock");
   const std::string identity = os::file_identity(kubelet);
   kubelet_identity_.clear();
-  if (identity.empty()) return fail("there is no {}; start the kubelet, or correct --kubelet-dir", printable(kubelet));
+  if (identity.empty()) return fail("there is no {}; start the kubelet, or correct --kubelet-dir", sanitize(kubelet));
   if (socket.size() >= sizeof sockaddr_un::sun_path) {
-    return fail("{} is too long for a socket; give --kubelet-dir a shorter path to that folder", printable(socket));
+    return fail("{} is too long for a socket; give --kubelet-dir a shorter path to that folder", sanitize(socket));
   }
-  if (::access(folder_.c_str(), W_OK) != 0)
-    return fail("cannot write to {}; the plugin needs root", printable(folder_));
+  if (::access(folder_.c_str(), W_OK) != 0) return fail("cannot write to {}; the plugin needs root", sanitize(folder_));
   if (!bound()) {
     service_ = std::make_unique<Service>(service_->resource(), options_);  // the old one must end first
-    if (!service_->listen(socket)) return fail("cannot listen on {}; remove what is in its place", printable(socket));
+    if (!service_->listen(socket)) return fail("cannot listen on {}; remove what is in its place", sanitize(socket));
     own_identity_ = os::file_identity(socket);
   }
   wire::RegisterRequest request;
@@ -203,7 +202,7 @@ Result<> Endpoint::register_now() {
   const auto reply = kube_api::call(*wire::Registration::NewStub(kube_api::open_channel(kubelet)),
                                     &wire::Registration::Stub::Register, request);
   if (!reply)
-    return fail("the kubelet at {} did not take {}: {}", printable(kubelet), resource_name_, reply.error().message);
+    return fail("the kubelet at {} did not take {}: {}", sanitize(kubelet), resource_name_, reply.error().message);
   kubelet_identity_ = identity;
   return {};
 }

@@ -15,7 +15,7 @@ Result<std::vector<const Device*>> distinct_devices(const Resource& resource, co
   std::map<std::string_view, const Device*> by_uuid;
   for (const std::string& id : ids) {
     const Device* device = resource.find(id);
-    if (device == nullptr) return fail("{} is no device of {} on this node", printable(id, 100), resource.name);
+    if (device == nullptr) return fail("{} is no device of {} on this node", sanitize(id, 100), resource.name);
     if (!device->healthy) {
       return fail("{} has just left service; gpuwitness status on the node says why", resource.gpus[device->gpu].name);
     }
@@ -72,7 +72,7 @@ void add_device_nodes(const std::set<int>& minors, const kube_api::PluginOptions
 Result<Grant> grant(const Resource& resource, const std::vector<std::string>& ids,
                     const kube_api::PluginOptions& options) {
   const auto devices = distinct_devices(resource, ids);
-  if (!devices) return pass_on(devices);
+  if (!devices) return propagate(devices);
   if (devices->empty()) return fail("no device of {} was asked for", resource.name);
   Grant out;
   if (resource.by_memory()) {

@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view kGpuResource = "nvidia.com/gpu";
 constexpr std::string_view kReplicaMark = "::";
 constexpr std::string_view kUnitMark = "-_-";
-constexpr int kMostUnits = 1024;  // of one GPU
+constexpr int kMaxUnits = 1024;  // of one GPU
 
 std::vector<MigDevice> mig_devices(const GpuReport& gpu) {
   return gpu.layout.mig_devices.value_or(std::vector<MigDevice>());
@@ -54,7 +54,7 @@ class Builder {
   }
 
   void add_memory(const GpuReport& gpu) {
-    for (int unit = 0; unit < std::min(gpu.layout.memory_mib.value_or(0) / 1024, kMostUnits); ++unit) {
+    for (int unit = 0; unit < std::min(gpu.layout.memory_mib.value_or(0) / 1024, kMaxUnits); ++unit) {
       add(std::string(kMemoryResource), gpu,
           {.id = fmt::format("{}{}{}", gpu.uuid, kUnitMark, unit),
            .uuid = gpu.uuid,

@@ -18,7 +18,7 @@ std::vector<std::string> live_sockets(const std::string& folder, const std::func
   std::vector<std::string> sockets;
   for (const std::string& file : os::list_folder(folder).value_or(std::vector<std::string>())) {
     const std::string path = os::join_path(folder, file);
-    if (wanted(file) && net::has_listener(path) == true) sockets.push_back(printable(path));
+    if (wanted(file) && net::has_listener(path) == true) sockets.push_back(sanitize(path));
   }
   return sockets;
 }
@@ -46,7 +46,7 @@ Result<std::string> UnnamedRival::find(const std::string& kubelet_dir, const Off
       others.empty() || !kubelet.present() ? std::vector<workloads::HandedDevice>() : kubelet.offered();
   const auto is_live = [&](const std::string& socket) { return std::ranges::count(others, socket) > 0; };
   if (offered || !std::ranges::all_of(suspects_, is_live)) found_.clear();
-  if (!offered && found_.empty()) return pass_on(offered);
+  if (!offered && found_.empty()) return propagate(offered);
   if (!offered) return found_;
   suspects_ = others;
   std::set<std::string_view> uuids;

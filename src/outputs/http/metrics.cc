@@ -24,7 +24,7 @@ void write_withdrawn(net::Exposition& out, const outputs::View& view) {
   out.family("gpuwitness_gpu_withdrawn", "gauge",
              "Only while a GPU is out of service: when the incident behind that opened, in Unix seconds.");
   for (const GpuReport& gpu : report.gpus) {
-    const auto cause = std::ranges::find(report.incidents, gpu.withdrawn_by, &Incident::id);
+    const auto cause = std::ranges::find(report.incidents, gpu.kept_out_by, &Incident::id);
     if (gpu.in_service || cause == report.incidents.end()) continue;
     out.sample({{"pci", gpu.pci.text()},
                 {"uuid", gpu.uuid},
@@ -67,7 +67,7 @@ void write_workloads(net::Exposition& out, const Report& report) {
   for (const GpuReport& gpu : report.gpus) {
     for (const Workload& one : gpu.workloads) {
       out.sample({{"pci", gpu.pci.text()},
-                  {"workload_namespace", one.space},
+                  {"workload_namespace", one.namespace_name},
                   {"workload_pod", one.pod},
                   {"workload_container", one.container},
                   {"owner_kind", one.owner_kind},

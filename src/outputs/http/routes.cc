@@ -24,7 +24,7 @@ History history_of(const outputs::View& view) {
                   .events = *view.events,
                   .changes = *view.changes,
                   .replay = view.report->replay,
-                  .cards = view.report->cards};
+                  .devices = view.report->devices};
   // A GPU has one number, also where an incident was stored with another.
   for (Incident& incident : history.incidents) {
     const auto gpu = std::ranges::find(view.report->gpus, incident.pci, &GpuReport::pci);

@@ -9,9 +9,9 @@
 namespace gpuwitness::node_conditions {
 namespace {
 
-constexpr size_t kLongestMessage = 1000;
+constexpr size_t kMaxMessageLength = 1000;
 constexpr Duration kEventsLive = 1h;
-constexpr size_t kMostClosings = 64;
+constexpr size_t kMaxClosings = 64;
 
 // "Xid119", "FellOffBus"
 std::string reason_of(const Incident& one) {
@@ -23,15 +23,15 @@ std::string reason_of(const Incident& one) {
 // Ends a condition's message, so that an agent without a ledger can still tell what it was about.
 constexpr std::string_view kOutOfService = " Out of service in boot ";
 
-std::string short_boot(const Report& report) { return printable(report.boot.substr(0, 8)); }
+std::string short_boot(const Report& report) { return sanitize(report.boot.substr(0, 8)); }
 
 std::string out_of_service(const Report& report, Action action) {
   std::vector<std::string> addresses;
   for (const GpuReport& gpu : report.gpus) {
     const bool needs_it = std::ranges::any_of(report.incidents, [&](const Incident& one) {
       const bool hits_it =
-          one.pci == gpu.pci || one.id == gpu.withdrawn_by || std::ranges::count(one.cuts_off, gpu.pci) > 0;
-      return hits_it && one.withdraws && std::max(one.action, Action::kResetGpu) == action;
+          one.pci == gpu.pci || one.id == gpu.kept_out_by || std::ranges::count(one.cuts_off, gpu.pci) > 0;
+      return hits_it && one.keeps_out_of_service && std::max(one.action, Action::kResetGpu) == action;
     });
     if (needs_it) addresses.push_back(gpu.pci.text());
   }
@@ -46,7 +46,7 @@ class Events {
   void add(std::string_view key, kube_api::Event event) {
     const std::string about = event.pod ? event.pod->uid : report_.node;
     event.name = kube_api::event_name(fmt::format("{}/{}/{}", about, event.reason, key));
-    event.message = printable(event.message, kLongestMessage);
+    event.message = sanitize(event.message, kMaxMessageLength);
     if (names_.insert(event.name).second) all.push_back(std::move(event));
   }
 
@@ -90,13 +90,13 @@ std::vector<Condition> conditions_of(const Report& report) {
     Condition& condition = conditions.emplace_back(Condition{std::string(remedy.type)});
     std::vector<std::string> lines;
     for (const Incident& one : report.incidents) {
-      if (!one.withdraws || std::max(one.action, Action::kResetGpu) != remedy.action) continue;
+      if (!one.keeps_out_of_service || std::max(one.action, Action::kResetGpu) != remedy.action) continue;
       if (lines.empty()) condition.reason = reason_of(one);
       lines.push_back(fmt::format("{}: {}. {}", title_on_subject(one), one.summary, one.remedy));
     }
     if (!lines.empty()) {
       condition.status = "True";
-      condition.message = printable(join(lines, " "), kLongestMessage) + out_of_service(report, remedy.action);
+      condition.message = sanitize(join(lines, " "), kMaxMessageLength) + out_of_service(report, remedy.action);
     } else if (report.certain) {
       condition = {condition.type, "False", "NoSuchFault",
                    fmt::format("No GPU is out of service for want of {}.", remedy.words)};
@@ -133,7 +133,7 @@ std::vector<kube_api::Event> events_of(const Report& report, const std::vector<I
       if (!one.drill) events.add_incident(one, to_pods);
     }
   }
-  for (const Incident& one : std::span(closed).last(std::min(closed.size(), kMostClosings))) {
+  for (const Incident& one : std::span(closed).last(std::min(closed.size(), kMaxClosings))) {
     if (one.drill || !one.closed || report.at - *one.closed > kEventsLive) continue;
     // It may have come and gone while the API server was away.
     for (const bool to_pods : {false, true}) events.add_incident(one, to_pods);
@@ -151,7 +151,7 @@ std::vector<kube_api::Event> events_of(const Report& report, const std::vector<I
          .at = report.at});
   }
   for (const SourceReport& source : report.sources) {
-    if (source.name != kube_api::kPluginLink || source.up) continue;
+    if (source.name != kube_api::kPluginSource || source.up) continue;
     events.add(source.problem + today,
                {.reason = "GpuPluginProblem", .message = capitalised(source.problem), .at = report.at});
   }

@@ -10,7 +10,7 @@ namespace gpuwitness::node_conditions {
 namespace {
 
 constexpr Duration kHeartbeat = 2min;
-constexpr Duration kShortestGap = 100ms;
+constexpr Duration kMinGap = 100ms;
 // An agent that has just started cannot tell yet, which is no news.
 constexpr Duration kSettling = 1min;
 // A change of condition must not wait behind a long list.
@@ -50,11 +50,12 @@ std::string status_path(const Report& report) {
 
 }  // namespace
 
-Announcer::Announcer(const kube_api::Options& options, const Tell& tell, outputs::Picture first)
+NodeConditionWriter::NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact,
+                                         outputs::PublishedReport first)
     : api_(*options.api),
       event_api_(*options.api),
-      tell_(tell),
-      link_("kube_api", tell),
+      send_fact_(send_fact),
+      source_status_("kube_api", send_fact),
       started_(os::now().uptime),
       interval_(options.interval),
       reboot_file_(options.reboot_file),
@@ -63,8 +64,8 @@ Announcer::Announcer(const kube_api::Options& options, const Tell& tell, outputs
   thread_ = std::jthread([this] { run(); });
 }
 
-Result<> Announcer::take_node(const Result<net::HttpResponse>& response) {
-  if (!response) return pass_on(response);
+Result<> NodeConditionWriter::take_node(const Result<net::HttpResponse>& response) {
+  if (!response) return propagate(response);
   const auto node = from_json_text<Node>(response->body);
   if (!node) return api_.unreadable(node.error().message);
   if (!reboot_file_.empty()) {
@@ -84,7 +85,7 @@ Result<> Announcer::take_node(const Result<net::HttpResponse>& response) {
 }
 
 // Once the log and the GPUs have been read, so that a fault which they still show is not opened twice.
-void Announcer::hand_over_faults(const Report& report) {
+void NodeConditionWriter::hand_over_faults(const Report& report) {
   const bool has_looked = std::ranges::any_of(
       report.sources, [](const SourceReport& source) { return source.name == "nvidia_smi" || source.name == "sysfs"; });
   const Moment now = os::now();
@@ -97,13 +98,13 @@ void Announcer::hand_over_faults(const Report& report) {
     if (auto fault = inherited_fault(written.condition, renewed_since_boot, report))
       faults.all.push_back(std::move(*fault));
   }
-  tell_(std::move(faults));
+  send_fact_(std::move(faults));
   faults_handed_over_ = true;
 }
 
 // The server never sets lastTransitionTime, and NodeHealthCheck counts from it: it changes with the status, and only
 // then.
-Result<> Announcer::write_conditions(const Report& report, Duration now) {
+Result<> NodeConditionWriter::write_conditions(const Report& report, Duration now) {
   if (!written_) {
     if (auto read = take_node(api_.call({.path = status_path(report)})); !read) return read;
   }
@@ -140,33 +141,33 @@ Result<> Announcer::write_conditions(const Report& report, Duration now) {
   return done;
 }
 
-Result<bool> Announcer::write_events(const outputs::Picture& picture) {
-  const std::vector<kube_api::Event> events = events_of(*picture.report, *picture.closed);
+Result<bool> NodeConditionWriter::write_events(const outputs::PublishedReport& published) {
+  const std::vector<kube_api::Event> events = events_of(*published.report, *published.closed);
   std::set<std::string_view> names;
   for (const kube_api::Event& event : events) names.insert(event.name);
   std::erase_if(sent_, [&](const std::string& one) { return !names.contains(one); });
   int left = kEventsAtOnce;
   for (const kube_api::Event& event : events) {
     if (sent_.contains(event.name)) continue;
-    if (left-- == 0 || stop_.raised()) return true;
-    const auto response = kube_api::post_event(event_api_, event, picture.report->node);
-    if (!response) return pass_on(response);
+    if (left-- == 0 || stop_.is_set()) return true;
+    const auto response = kube_api::post_event(event_api_, event, published.report->node);
+    if (!response) return propagate(response);
     sent_.insert(event.name);
   }
   return false;
 }
 
-void Announcer::run() {
-  while (!stop_.raised()) {
-    const outputs::Picture picture = latest_.take();
-    const auto conditions = write_conditions(*picture.report, os::now().uptime);
-    const auto more = write_events(picture);
+void NodeConditionWriter::run() {
+  while (!stop_.is_set()) {
+    const outputs::PublishedReport published = latest_.take();
+    const auto conditions = write_conditions(*published.report, os::now().uptime);
+    const auto more = write_events(published);
     const auto all =
         conditions.and_then([&] { return more.map([](bool) {}); }).and_then([&] { return reboot_file_kept_; });
-    link_.set(all ? "" : all.error().message);
+    source_status_.set(all ? "" : all.error().message);
     Duration next = !conditions ? api_.retry_at() : told_.empty() ? os::now().uptime + kSettling : next_heartbeat_;
     if (!more || *more) next = std::min(next, event_api_.retry_at());
-    os::wait_for_input({stop_.fd()}, kShortestGap);
+    os::wait_for_input({stop_.fd()}, kMinGap);
     os::wait_for_input({stop_.fd(), latest_.fd()}, next - os::now().uptime);
   }
 }

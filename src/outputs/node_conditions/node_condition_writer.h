@@ -12,12 +12,12 @@ namespace gpuwitness::node_conditions {
 
 // Writes conditions and Events to the API server from a thread of its own. It works from the latest report, so
 // nothing piles up while the server is away.
-class Announcer {
+class NodeConditionWriter {
  public:
-  Announcer(const kube_api::Options& options, const Tell& tell, outputs::Picture first);
-  ~Announcer() { stop_.raise(); }
+  NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first);
+  ~NodeConditionWriter() { stop_.set(); }
 
-  void show(outputs::Picture picture) { latest_.put(std::move(picture)); }
+  void show(outputs::PublishedReport published) { latest_.put(std::move(published)); }
 
  private:
   struct Written {
@@ -31,12 +31,12 @@ class Announcer {
   void hand_over_faults(const Report& report);
   Result<> write_conditions(const Report& report, Duration now);
   // Whether more are waiting.
-  Result<bool> write_events(const outputs::Picture& picture);
+  Result<bool> write_events(const outputs::PublishedReport& published);
 
   kube_api::ApiClient api_;
   kube_api::ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
-  Tell tell_;
-  Link link_;
+  FactSink send_fact_;
+  SourceStatusReporter source_status_;
   bool faults_handed_over_ = false;
   Duration started_;
   Duration interval_;
@@ -50,8 +50,8 @@ class Announcer {
   std::set<std::string> raised_;  // the types that this run has found True
   Duration next_heartbeat_{};
   std::set<std::string> sent_;
-  outputs::Latest latest_;
-  os::Signal stop_;
+  outputs::Subscription latest_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

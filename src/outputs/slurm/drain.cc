@@ -30,12 +30,12 @@ bool has_any(std::string_view state, std::initializer_list<std::string_view> fla
 
 Result<> check_node_name(const std::string& node) {
   if (net::is_host_name(node) && lower(node) != "all" && node[0] != '-') return {};
-  return fail("'{}' is not the name of one Slurm node; give it with --slurm-node", printable(node, 100));
+  return fail("'{}' is not the name of one Slurm node; give it with --slurm-node", sanitize(node, 100));
 }
 
 ShownNode read_shown_node(std::string_view text) {
   const std::string_view stamped = line_of(text, "Reason=");  // ends in [user@time]
-  return {std::string(before(line_of(text, "State="), " ")), printable(stamped.substr(0, stamped.rfind(" [")), 300)};
+  return {std::string(before(line_of(text, "State="), " ")), sanitize(stamped.substr(0, stamped.rfind(" [")), 300)};
 }
 
 std::string drain_reason(const Report& report) {
@@ -52,7 +52,7 @@ Result<std::string> Drain::scontrol(const std::vector<std::string>& words) {
   if (output.hung()) return fail("scontrol did not answer in time; check slurmctld");
   if (output.end == os::Output::End::kFailed) return fail("{}; give its place with --scontrol", output.err);
   if (output.status == 0) return std::move(output.out);
-  return fail("scontrol {} failed: {}; {}", words[0], printable(trim(output.err + output.out), 200),
+  return fail("scontrol {} failed: {}; {}", words[0], sanitize(trim(output.err + output.out), 200),
               words[0] == "show" ? "check slurmctld, and --slurm-node" : "it takes root, or a Slurm administrator");
 }
 
@@ -67,7 +67,7 @@ Result<SlurmOutcome> Drain::update(Step step, const std::string& reason) {
 
 Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has_closed) {
   const auto shown = scontrol({"show", "node", options_.node});
-  if (!shown) return pass_on(shown);
+  if (!shown) return propagate(shown);
   const ShownNode node = read_shown_node(*shown);
   const std::string& state = node.state;
   const std::string& reason = node.reason;

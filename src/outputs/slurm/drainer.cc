@@ -8,12 +8,12 @@
 namespace gpuwitness::slurm {
 namespace {
 
-constexpr Duration kShortestGap = 100ms;
+constexpr Duration kMinGap = 100ms;
 
 }  // namespace
 
-Drainer::Drainer(const Options& options, Duration retry, const Tell& tell, outputs::Picture first)
-    : link_("slurm", tell), drain_(options, stop_.fd()) {
+Drainer::Drainer(const Options& options, Duration retry, const FactSink& send_fact, outputs::PublishedReport first)
+    : source_status_("slurm", send_fact), drain_(options, stop_.fd()) {
   show(std::move(first));
   thread_ = std::jthread([this, retry] { run(retry); });
 }
@@ -22,24 +22,24 @@ void Drainer::run(Duration retry) {
   std::optional<std::pair<std::string, bool>> acted_on;
   std::string said;
   Duration again = Duration::max();
-  while (!stop_.raised()) {
-    const outputs::Picture picture = latest_.take();
-    const std::pair wanted(drain_reason(*picture.report), picture.report->certain);
+  while (!stop_.is_set()) {
+    const outputs::PublishedReport published = latest_.take();
+    const std::pair wanted(drain_reason(*published.report), published.report->certain);
     if (acted_on != wanted || os::now().uptime >= again) {
       acted_on = wanted;
-      const auto outcome = drain_.reconcile(*picture.report, [&](const std::string& id) {
-        return std::ranges::count(*picture.closed, id, &Incident::id) > 0;
+      const auto outcome = drain_.reconcile(*published.report, [&](const std::string& id) {
+        return std::ranges::count(*published.closed, id, &Incident::id) > 0;
       });
-      if (stop_.raised()) return;
-      link_.set(outcome ? "" : outcome.error().message);
+      if (stop_.is_set()) return;
+      source_status_.set(outcome ? "" : outcome.error().message);
       // Someone may resume a node whose GPU is still broken, or end the reboot that we wait for.
       const bool settled = outcome && wanted.first.empty() && outcome->step != SlurmOutcome::Step::kWait;
       again = settled ? Duration::max() : os::now().uptime + retry;
       const bool is_news = outcome && outcome->step != SlurmOutcome::Step::kNothing &&
-                           std::exchange(said, in_words(*outcome)) != in_words(*outcome);
+                           std::exchange(said, to_string(*outcome)) != to_string(*outcome);
       if (is_news || (outcome && outcome->acted)) os::log("{}", said);
     }
-    os::wait_for_input({stop_.fd()}, kShortestGap);
+    os::wait_for_input({stop_.fd()}, kMinGap);
     os::wait_for_input({stop_.fd(), latest_.fd()}, std::min<Duration>(again - os::now().uptime, 1h));
   }
 }

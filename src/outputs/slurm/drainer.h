@@ -10,17 +10,17 @@ namespace gpuwitness::slurm {
 // Drains and resumes from the agent, on a thread of its own. While all is well and known to be, it asks Slurm nothing.
 class Drainer {
  public:
-  Drainer(const Options& options, Duration retry, const Tell& tell, outputs::Picture first);
-  ~Drainer() { stop_.raise(); }
+  Drainer(const Options& options, Duration retry, const FactSink& send_fact, outputs::PublishedReport first);
+  ~Drainer() { stop_.set(); }
 
-  void show(outputs::Picture picture) { latest_.put(std::move(picture)); }
+  void show(outputs::PublishedReport published) { latest_.put(std::move(published)); }
 
  private:
   void run(Duration retry);
 
-  Link link_;
-  outputs::Latest latest_;
-  os::Signal stop_;
+  SourceStatusReporter source_status_;
+  outputs::Subscription latest_;
+  os::Event stop_;
   Drain drain_;
   std::jthread thread_;
 };

@@ -43,7 +43,7 @@ Result<> skip(Stream& stream, uint64_t count) {
   std::array<char, 16384> buffer;
   while (count > 0) {
     const auto size = stream.read(std::span(buffer).first(std::min<uint64_t>(count, buffer.size())));
-    if (!size) return pass_on(size);
+    if (!size) return propagate(size);
     if (*size == 0) break;
     count -= *size;
   }

@@ -15,11 +15,11 @@
 namespace gpuwitness::archive {
 namespace {
 
-constexpr int kMostLayers = 6;
-constexpr uint64_t kMostMembers = 100000;
+constexpr int kMaxLayers = 6;
+constexpr uint64_t kMaxMembers = 100000;
 // Real logs shrink to between a tenth and a hundredth. Up to the first size, any ratio is borne.
 constexpr uint64_t kHarmlessSize = 1 << 30;
-constexpr uint64_t kLargestRatio = 1000;
+constexpr uint64_t kMaxRatio = 1000;
 constexpr size_t kInputSize = 65536;
 
 enum class Packing : uint8_t { kNone, kGzip, kXz, kZstd, kBzip2, kTar };
@@ -110,7 +110,7 @@ class ArchiveStream : public Stream {
       if (status == ARCHIVE_EOF) return std::nullopt;
       if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return failure();
       const char* path = archive_entry_pathname(entry);
-      if (archive_entry_filetype(entry) == AE_IFREG) return path != nullptr ? printable(path, 300) : "?";
+      if (archive_entry_filetype(entry) == AE_IFREG) return path != nullptr ? sanitize(path, 300) : "?";
     }
   }
 
@@ -132,7 +132,7 @@ class ArchiveStream : public Stream {
   tl::unexpected<Error> failure() {
     if (source_error_) return tl::unexpected(*source_error_);
     const char* reason = archive_error_string(reader_.get());
-    return fail("the archive is cut off or damaged ({})", printable(reason != nullptr ? reason : "cannot unpack"));
+    return fail("the archive is cut off or damaged ({})", sanitize(reason != nullptr ? reason : "cannot unpack"));
   }
 
   Stream& source_;
@@ -155,8 +155,8 @@ class MeteredStream : public Stream {
       : source_(source), count_(count), totals_(totals) {}
 
   Result<size_t> read(std::span<char> buffer) override {
-    if (totals_.unpacked > std::max(kHarmlessSize, totals_.stored * kLargestRatio))
-      return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kLargestRatio);
+    if (totals_.unpacked > std::max(kHarmlessSize, totals_.stored * kMaxRatio))
+      return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kMaxRatio);
     auto size = source_.read(buffer);
     count_ += size.value_or(0);
     return size;
@@ -170,7 +170,7 @@ class MeteredStream : public Stream {
 
 Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals,
                       const MemberVisitor& visit) {
-  if (layers > kMostLayers) return fail("it is packed more than {} times over", kMostLayers);
+  if (layers > kMaxLayers) return fail("it is packed more than {} times over", kMaxLayers);
   MeteredStream metered(source, layers == 0 ? totals.stored : totals.unpacked, totals);
   PeekedStream stream(metered, kSignatureSize);
   const Packing packing = packing_of(stream.start());
@@ -187,10 +187,10 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, Tot
   ArchiveStream inner(stream, packing);
   while (true) {
     const auto next = inner.next();
-    if (!next) return pass_on(next);
+    if (!next) return propagate(next);
     const auto& path = *next;
     if (!path) return {};
-    if (++totals.members > kMostMembers) return fail("it holds more than {} files; unpack it first", kMostMembers);
+    if (++totals.members > kMaxMembers) return fail("it holds more than {} files; unpack it first", kMaxMembers);
     const std::string name = packing != Packing::kTar ? member : member.empty() ? *path : member + ":" + *path;
     if (auto visited = unpack_layer(inner, name, layers + 1, totals, visit); !visited) return visited;
   }
@@ -207,20 +207,20 @@ bool is_packed(std::string_view start) { return packing_of(start) != Packing::kN
 
 Result<std::string> read_text_file(const std::string& path, size_t limit) {
   const auto fd = os::open_for_reading(path);
-  if (!fd) return pass_on(fd);
+  if (!fd) return propagate(fd);
   FdStream file(fd->get());
   std::string text;
   const auto read = unpack(file, [&](const std::string&, Stream& content) -> Result<> {
     std::vector<char> buffer(kInputSize);
     while (text.size() <= limit) {
       const auto size = content.read(buffer);
-      if (!size) return pass_on(size);
+      if (!size) return propagate(size);
       if (*size == 0) return {};
       text.append(buffer.data(), *size);
     }
     return fail("it is larger than {} KiB", limit >> 10);
   });
-  if (!read) return fail("cannot read {}: {}", printable(path), read.error().message);
+  if (!read) return fail("cannot read {}: {}", sanitize(path), read.error().message);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   return text;

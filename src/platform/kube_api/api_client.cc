@@ -14,8 +14,8 @@ namespace {
 
 constexpr Duration kTimeout = 10s;
 constexpr Duration kFirstWait = 1s;
-constexpr Duration kLongestWait = 1min;
-constexpr int kMostPages = 1000;
+constexpr Duration kMaxWait = 1min;
+constexpr int kMaxPages = 1000;
 
 struct Refusal {
   std::string message;
@@ -34,11 +34,11 @@ std::string refusal_in(const net::HttpResponse& response) {
                                 : response.status == 401 ? "; check the service account's token"
                                                          : "";
   return fmt::format("the API server answered {}{}{}{}", response.status, words.empty() ? "" : ": ",
-                     printable(words, 300), next);
+                     sanitize(words, 300), next);
 }
 
 tl::unexpected<Error> ApiClient::back_off(Backoff& backoff, std::string message, Duration at_least) {
-  backoff.wait = std::clamp(2 * backoff.wait, kFirstWait, kLongestWait);
+  backoff.wait = std::clamp(2 * backoff.wait, kFirstWait, kMaxWait);
   retry_at_ = backoff.until = os::now().uptime + std::max(backoff.wait, at_least);
   backoff.problem = std::move(message);
   return fail("{}", backoff.problem);
@@ -51,7 +51,7 @@ tl::unexpected<Error> ApiClient::unreadable(const std::string& why) {
 Result<net::HttpResponse> ApiClient::call(const Request& request) {
   const Duration now = os::now().uptime;
   const std::string key = request.method + request.path;
-  std::erase_if(refused_, [&](const auto& entry) { return now - entry.second.until > kLongestWait; });
+  std::erase_if(refused_, [&](const auto& entry) { return now - entry.second.until > kMaxWait; });
   const Backoff& last = now >= server_.until && refused_.contains(key) ? refused_[key] : server_;
   if (now < last.until) {
     retry_at_ = last.until;
@@ -91,18 +91,18 @@ Result<> ApiClient::read(const net::HttpResponse& response, const Take& take) {
   try {
     if (json) take(*json);
   } catch (const Json::exception& error) {
-    return unreadable(in_words(error));
+    return unreadable(to_string(error));
   }
   return json ? Result<>() : unreadable(json.error().message);
 }
 
 Result<> ApiClient::list(const std::string& path, const Take& take, bool optional) {
   std::string next;
-  for (int page = 0; page < kMostPages; ++page) {
+  for (int page = 0; page < kMaxPages; ++page) {
     const auto response = call(
         {.path = fmt::format("{}&limit=50{}{}", path, next.empty() ? "" : "&continue=", net::percent_encoded(next)),
          .expected = optional && page == 0 ? std::vector{404} : std::vector<int>()});
-    if (!response) return pass_on(response);
+    if (!response) return propagate(response);
     if (response->status == 404) return {};
     auto taken = read(*response, [&](const Json& json) {
       for (const Json& item : json.at("items")) take(item);

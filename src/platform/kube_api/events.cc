@@ -12,7 +12,7 @@ ApiClient::Request request_for(const Event& event, const std::string& node) {
   if (event.pod) {
     about = {{"apiVersion", "v1"},
              {"kind", "Pod"},
-             {"namespace", event.pod->space},
+             {"namespace", event.pod->namespace_name},
              {"name", event.pod->pod},
              {"uid", event.pod->uid}};
   }
@@ -28,7 +28,7 @@ ApiClient::Request request_for(const Event& event, const std::string& node) {
   // A pod's namespace may be gone, or going. One that cannot be written must not hold up the others.
   return {.method = "POST",
           .path = fmt::format("/api/v1/namespaces/{}/events",
-                              event.pod ? net::percent_encoded(event.pod->space) : "default"),
+                              event.pod ? net::percent_encoded(event.pod->namespace_name) : "default"),
           .body = dump_json(body),
           .expected = event.pod ? std::vector{409, 400, 403, 404, 422} : std::vector{409}};
 }

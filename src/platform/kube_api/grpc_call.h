@@ -38,7 +38,7 @@ Result<Reply> call(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*
   Reply reply;
   const grpc::Status status = (stub.*method)(&context, request, &reply);
   if (status.error_code() == grpc::StatusCode::UNAVAILABLE) return fail("it cannot be reached");
-  if (!status.ok()) return fail("{}", printable(status.error_message(), 300));
+  if (!status.ok()) return fail("{}", sanitize(status.error_message(), 300));
   return reply;
 }
 

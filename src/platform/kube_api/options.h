@@ -10,7 +10,7 @@
 
 namespace gpuwitness::kube_api {
 
-constexpr std::string_view kPluginLink = "device_plugin";
+constexpr std::string_view kPluginSource = "device_plugin";
 
 // The words are those of NVIDIA's plugin.
 enum class ListStrategy : uint8_t { kEnvvar, kVolumeMounts, kCdiAnnotations, kCdiCri };

@@ -23,7 +23,7 @@ namespace http = boost::beast::http;
 using Tcp = asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 
-constexpr size_t kLargestReply = 16 << 20;
+constexpr size_t kMaxReplyBytes = 16 << 20;
 
 asio::ssl::context new_tls_context() {
   start_openssl();
@@ -117,7 +117,7 @@ class Call {
     boost::beast::flat_buffer buffer(1 << 20);
     http::response_parser<http::string_body> parser;
     parser.header_limit(65536);
-    parser.body_limit(kLargestReply);
+    parser.body_limit(kMaxReplyBytes);
     parser.skip(header_only);
     http::async_read(stream, buffer, parser, [&](ErrorCode error, size_t) {
       // A reply without a length ends with the connection, and many servers end that without a TLS farewell.
@@ -145,7 +145,7 @@ class Call {
 Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
   const Url& url = outgoing.url;
   const auto found = outgoing.may_use_proxy ? proxy_for(url) : std::optional<Url>();
-  if (!found) return pass_on(found);
+  if (!found) return propagate(found);
   const std::optional<Url>& proxy = *found;
   std::string host = url.address.text();
   if (url.address.port == (url.tls ? 443 : 80)) host.erase(host.rfind(':'));
@@ -164,7 +164,7 @@ Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
     return url.tls ? call.secure(url.address.host, outgoing.authorities, request) : call.plain(request);
   } catch (const std::exception& error) {
     return fail("cannot reach {}{}: {}", host, proxy ? " through the proxy" : "",
-                printable(before(error.what(), " ["), 200));
+                sanitize(before(error.what(), " ["), 200));
   }
 }
 

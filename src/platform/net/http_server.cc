@@ -34,17 +34,17 @@ namespace http = boost::beast::http;
 using Protocol = asio::generic::stream_protocol;
 using ErrorCode = boost::system::error_code;
 
-constexpr size_t kMostConnections = 256;  // per listening socket
+constexpr size_t kMaxConnections = 256;  // per listening socket
 // Bodies on their way in or out, over all connections of a listening socket. Small ones are not counted.
-constexpr size_t kMostHeld = 64 << 20;
+constexpr size_t kMaxHeld = 64 << 20;
 constexpr size_t kSmallBody = 65536;
 constexpr char kTlsHandshake = 0x16;
-constexpr uint32_t kLargestHeader = 16384;
+constexpr uint32_t kMaxHeaderBytes = 16384;
 constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
 
 struct Service {
   HttpServer::Handler handler;
-  size_t largest_body;
+  size_t max_body_bytes;
   mutable std::optional<TlsIdentity> identity;
   HttpServer::IsCostly is_costly;
   asio::io_context& costly_requests;
@@ -65,7 +65,7 @@ bool is_from_loopback(Protocol::socket& socket) {
 size_t most_connections() {
   rlimit files{.rlim_cur = RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::clamp<size_t>(files.rlim_cur / 4, 4, kMostConnections);
+  return std::clamp<size_t>(files.rlim_cur / 4, 4, kMaxConnections);
 }
 
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -91,8 +91,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void read() {
     parser_.emplace();
-    parser_->header_limit(kLargestHeader);
-    parser_->body_limit(service_.largest_body);
+    parser_->header_limit(kMaxHeaderBytes);
+    parser_->body_limit(service_.max_body_bytes);
     set_deadline();
     const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->read_body(error); };
     tls_ ? http::async_read_header(*tls_, buffer_, *parser_, next)
@@ -153,7 +153,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         error == http::error::buffer_overflow) {
       return write({413, "text/plain",
                     fmt::format("The request is too large: it may have {} KiB of headers and {} KiB of body.\n",
-                                kLargestHeader >> 10, service_.largest_body >> 10)});
+                                kMaxHeaderBytes >> 10, service_.max_body_bytes >> 10)});
     }
     if (error == http::error::end_of_stream || error == asio::ssl::error::stream_truncated || !socket_.is_open())
       return;
@@ -221,7 +221,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::atomic<bool> closed_ = false;
   std::function<void()> make_room_;
   size_t held_ = 0;
-  boost::beast::flat_buffer buffer_{kLargestHeader + 65536};  // the parser's limits miss a chunk's size line
+  boost::beast::flat_buffer buffer_{kMaxHeaderBytes + 65536};  // the parser's limits miss a chunk's size line
   std::optional<http::request_parser<http::string_body>> parser_;
   http::response<http::string_body> response_;
   bool keep_alive_ = false;
@@ -258,13 +258,13 @@ class Listener {
   size_t held() const {
     size_t sum = 0;
     for (const auto& weak : connections_) {
-      if (const auto connection = weak.lock()) sum += std::min(connection->held(), kMostHeld);
+      if (const auto connection = weak.lock()) sum += std::min(connection->held(), kMaxHeld);
     }
     return sum;
   }
 
   void make_room() {
-    while (held() > kMostHeld) close_oldest(1);
+    while (held() > kMaxHeld) close_oldest(1);
   }
 
   // Of those that hold at least so many bytes.
@@ -290,9 +290,9 @@ class Listener {
 
 class HttpServer::Impl {
  public:
-  Impl(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t largest_body, std::optional<TlsIdentity> identity,
-       IsCostly is_costly)
-      : service_{std::move(handler), largest_body, std::move(identity), is_costly, costly_requests_} {
+  Impl(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t max_body_bytes,
+       std::optional<TlsIdentity> identity, IsCostly is_costly)
+      : service_{std::move(handler), max_body_bytes, std::move(identity), is_costly, costly_requests_} {
     if (tcp_socket) listen(tcp_, std::move(tcp_socket));
     if (unix_socket) listen(unix_, std::move(unix_socket));
     if (is_costly != nullptr) run(costly_requests_);
@@ -323,9 +323,9 @@ class HttpServer::Impl {
   std::vector<std::jthread> threads_;
 };
 
-HttpServer::HttpServer(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t largest_body,
+HttpServer::HttpServer(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t max_body_bytes,
                        std::optional<TlsIdentity> identity, IsCostly is_costly)
-    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket), std::move(handler), largest_body,
+    : impl_(std::make_unique<Impl>(std::move(tcp_socket), std::move(unix_socket), std::move(handler), max_body_bytes,
                                    std::move(identity), is_costly)) {}
 
 HttpServer::~HttpServer() = default;

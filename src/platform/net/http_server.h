@@ -26,7 +26,7 @@ class HttpServer {
   using IsCostly = bool (*)(const HttpRequest&);
 
   // Takes over listening sockets; `unix_socket` may be absent. With an identity, the TCP socket also speaks TLS.
-  HttpServer(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t largest_body = 65536,
+  HttpServer(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t max_body_bytes = 65536,
              std::optional<TlsIdentity> identity = {}, IsCostly is_costly = nullptr);
   ~HttpServer();
 

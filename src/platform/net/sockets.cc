@@ -39,11 +39,11 @@ void set_option(const os::Fd& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-Result<os::Fd> listen_on(const std::string& host, Address& address, os::Patience patience) {
+Result<os::Fd> listen_on(const std::string& host, Address& address, os::RetryWindow retry_window) {
   const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(host.c_str(), std::to_string(address.port).c_str(), &hints, &found)) {
-    return fail("cannot listen on {}: {}", printable(address.text()), gai_strerror(error));
+    return fail("cannot listen on {}: {}", sanitize(address.text()), gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
   // "localhost" has two addresses, and clients that try only one try IPv4.
@@ -55,7 +55,7 @@ Result<os::Fd> listen_on(const std::string& host, Address& address, os::Patience
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   if (found->ai_family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   while (::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
-    if (errno != EADDRINUSE || !patience.wait()) return os::system_failure("listen on", address.text());
+    if (errno != EADDRINUSE || !retry_window.wait()) return os::system_failure("listen on", address.text());
   }
   if (::listen(socket.get(), SOMAXCONN) != 0) return os::system_failure("listen on", address.text());
   sockaddr_in6 bound{};  // the port lies at the same place in both families
@@ -82,10 +82,10 @@ std::optional<Address> parse_address(std::string_view text) {
   return Address{std::string(host), *port};
 }
 
-Result<os::Fd> listen_tcp(Address& address, os::Patience patience) {
-  if (!address.host.empty()) return listen_on(address.host, address, patience);
-  auto both_families = listen_on("::", address, patience);
-  return both_families ? std::move(both_families) : listen_on("0.0.0.0", address, patience);
+Result<os::Fd> listen_tcp(Address& address, os::RetryWindow retry_window) {
+  if (!address.host.empty()) return listen_on(address.host, address, retry_window);
+  auto both_families = listen_on("::", address, retry_window);
+  return both_families ? std::move(both_families) : listen_on("0.0.0.0", address, retry_window);
 }
 
 Result<os::Fd> listen_unix(const std::string& path) {
@@ -124,9 +124,9 @@ Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest&
   while ((size = ::read(socket.get(), buffer.data(), buffer.size())) > 0) {
     reply.append(buffer.data(), static_cast<size_t>(size));
   }
-  if (size < 0 && errno == EAGAIN) return fail("no answer on {} within {}", printable(path), format_duration(timeout));
+  if (size < 0 && errno == EAGAIN) return fail("no answer on {} within {}", sanitize(path), format_duration(timeout));
   const auto status = parse_integer<int>(after(reply, " ").substr(0, 3));
-  if (!status) return fail("{} closed the connection without an answer", printable(path));
+  if (!status) return fail("{} closed the connection without an answer", sanitize(path));
   return HttpResponse{.status = *status, .body = std::string(after(reply, "\r\n\r\n"))};
 }
 

@@ -24,7 +24,7 @@ struct Address {
 std::optional<Address> parse_address(std::string_view text);
 
 // Port 0 picks a free one, which is written back to `address`. One that is in use is waited for.
-Result<os::Fd> listen_tcp(Address& address, os::Patience patience = os::Patience());
+Result<os::Fd> listen_tcp(Address& address, os::RetryWindow retry_window = os::RetryWindow());
 // Replaces the socket file at `path` with one that only this user can open. Call it before starting a thread.
 Result<os::Fd> listen_unix(const std::string& path);
 

@@ -16,7 +16,7 @@
 namespace gpuwitness::net {
 namespace {
 
-constexpr size_t kLargestFile = 1 << 20;
+constexpr size_t kMaxFileBytes = 1 << 20;
 constexpr long kDay = 86400;
 
 template <class T>
@@ -93,7 +93,7 @@ Result<TlsIdentity> TlsIdentity::from_files(std::string certificate, std::string
 
 TlsIdentity TlsIdentity::self_signed(std::string path, std::string host_name) {
   TlsIdentity identity;
-  identity.pem_ = os::read_start(path, kLargestFile).value_or("");
+  identity.pem_ = os::read_start(path, kMaxFileBytes).value_or("");
   identity.certificate_path_ = std::move(path);
   identity.host_name_ = std::move(host_name);
   return identity;
@@ -102,12 +102,12 @@ TlsIdentity TlsIdentity::self_signed(std::string path, std::string host_name) {
 Result<> TlsIdentity::reload() {
   const std::string files = os::file_identity(certificate_path_) + "/" + os::file_identity(key_path_);
   if (std::exchange(files_, files) == files) return {};
-  const auto chain = archive::read_text_file(certificate_path_, kLargestFile);
-  const auto key = chain ? archive::read_text_file(key_path_, kLargestFile) : chain;
-  if (!key) return pass_on(key);
+  const auto chain = archive::read_text_file(certificate_path_, kMaxFileBytes);
+  const auto key = chain ? archive::read_text_file(key_path_, kMaxFileBytes) : chain;
+  if (!key) return propagate(key);
   auto made = make_context(*chain, *key);
   if (!made)
-    return fail("cannot serve TLS with {} and {}: {}", printable(certificate_path_), printable(key_path_),
+    return fail("cannot serve TLS with {} and {}: {}", sanitize(certificate_path_), sanitize(key_path_),
                 made.error().message);
   context_ = std::move(*made);
   return {};

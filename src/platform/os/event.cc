@@ -11,13 +11,13 @@
 
 namespace gpuwitness::os {
 
-Signal::Signal() : fd_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+Event::Event() : fd_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
-void Signal::raise() const { ::eventfd_write(fd(), 1); }
+void Event::set() const { ::eventfd_write(fd(), 1); }
 
-bool Signal::raised() const { return wait_for_input({fd()}, 0ms); }
+bool Event::is_set() const { return wait_for_input({fd()}, 0ms); }
 
-bool Signal::take() const {
+bool Event::consume() const {
   eventfd_t count = 0;
   return ::eventfd_read(fd(), &count) == 0;
 }

@@ -8,13 +8,13 @@
 namespace gpuwitness::os {
 
 // A flag that one thread raises and another can wait for together with its files. Thread-safe.
-class Signal {
+class Event {
  public:
-  Signal();
-  void raise() const;
-  bool raised() const;
+  Event();
+  void set() const;
+  bool is_set() const;
   // Lowers it, and tells whether it was raised.
-  bool take() const;
+  bool consume() const;
   int fd() const { return fd_.get(); }
 
  private:

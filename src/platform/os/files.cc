@@ -22,7 +22,7 @@ std::string error_text(int error_number) {
 
 tl::unexpected<Error> system_failure(std::string_view verb, std::string_view path) {
   const int error = errno;
-  return fail("cannot {} {}: {}", verb, printable(path), error_text(error));
+  return fail("cannot {} {}: {}", verb, sanitize(path), error_text(error));
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {
@@ -62,7 +62,7 @@ Result<Fd> open_for_reading(const std::string& path, int more_flags) {
 
 Result<std::string> read_start(const std::string& path, size_t limit) {
   const auto fd = open_for_reading(path);
-  if (!fd) return pass_on(fd);
+  if (!fd) return propagate(fd);
   std::string content;
   std::array<char, 4096> buffer;
   while (content.size() < limit) {
@@ -153,7 +153,7 @@ std::string host_name() {
 }
 
 std::string boot_id(const std::string& host_root) {
-  return printable(read_value(join_path(host_root, "proc/sys/kernel/random/boot_id")).value_or(""), 64);
+  return sanitize(read_value(join_path(host_root, "proc/sys/kernel/random/boot_id")).value_or(""), 64);
 }
 
 std::optional<std::string> find_program(std::string_view name) {

@@ -11,7 +11,7 @@ namespace gpuwitness::os {
 
 Result<int> run_in_foreground(const std::vector<std::string>& argv, bool output_to_stderr, const Fd& terminated) {
   auto child = Child::start(argv, output_to_stderr ? Child::Streams::kOursButNotOutput : Child::Streams::kOurs);
-  if (!child) return pass_on(child);
+  if (!child) return propagate(child);
   while (true) {
     if (const auto status = child->status()) return *status;
     wait_for_input({child->ended.get(), terminated.get()}, child->ended ? 1min : 50ms);

@@ -27,7 +27,7 @@ std::vector<std::string> helper(std::string_view flag, std::vector<std::string> 
 [[noreturn]] void enter(const char* root, char** argv) {
   if (::chroot(root) == 0 && ::chdir("/") == 0) ::execv(argv[0], argv);
   const std::string why = error_text(errno);
-  write_all(STDERR_FILENO, fmt::format("cannot run {} inside {}: {}\n", printable(argv[0]), printable(root), why));
+  write_all(STDERR_FILENO, fmt::format("cannot run {} inside {}: {}\n", sanitize(argv[0]), sanitize(root), why));
   ::_exit(127);
 }
 
@@ -35,7 +35,7 @@ std::vector<std::string> helper(std::string_view flag, std::vector<std::string> 
   ::setenv("LD_PRELOAD", library, 1);
   ::execv(argv[0], argv);
   const std::string why = error_text(errno);
-  write_all(STDERR_FILENO, fmt::format("cannot run {} outside its own root: {}\n", printable(argv[0]), why));
+  write_all(STDERR_FILENO, fmt::format("cannot run {} outside its own root: {}\n", sanitize(argv[0]), why));
   ::_exit(127);
 }
 

@@ -6,7 +6,7 @@
 
 namespace gpuwitness::os {
 
-// One message to standard error, in one write. Text from outside must be `printable` already.
+// One message to standard error, in one write. Text from outside must be sanitized already.
 template <class... Args>
 void log(fmt::format_string<Args...> format, Args&&... args) {
   write_all(STDERR_FILENO, "gpuwitness: " + fmt::format(format, std::forward<Args>(args)...) + "\n");

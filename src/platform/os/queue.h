@@ -32,7 +32,7 @@ class Queue {
 
   std::vector<T> take_all() {
     const std::lock_guard lock(mutex_);
-    filled_.take();
+    filled_.consume();
     room_.notify_all();
     return std::exchange(items_, {});
   }
@@ -50,7 +50,7 @@ class Queue {
 
   void add(T item) {
     items_.push_back(std::move(item));
-    filled_.raise();
+    filled_.set();
   }
 
   const size_t capacity_;
@@ -58,7 +58,7 @@ class Queue {
   std::condition_variable room_;
   std::vector<T> items_;
   bool closed_ = false;
-  Signal filled_;
+  Event filled_;
 };
 
 }  // namespace gpuwitness::os

@@ -8,11 +8,11 @@ namespace gpuwitness::os {
 
 // A killed process keeps its locks and ports until it has died, and a child that it was just starting keeps them a
 // moment longer. Its successor waits this long before it takes their holder for a rival.
-inline constexpr Duration kHandOver = 3s;
+inline constexpr Duration kHandoverTime = 3s;
 
-class Patience {
+class RetryWindow {
  public:
-  explicit Patience(Duration length = kHandOver) : deadline_(now().uptime + length) {}
+  explicit RetryWindow(Duration length = kHandoverTime) : deadline_(now().uptime + length) {}
 
   // Waits for the next try. False at once when the time is up.
   bool wait() const {

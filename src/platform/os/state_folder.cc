@@ -26,14 +26,14 @@ Result<Fd> lock_state_folder(const std::string& folder, std::string_view who) {
     return fail("{}\n  Choose a folder that this user can write with --state-dir.",
                 system_failure("write", path).value().message);
   }
-  const Patience patience;
+  const RetryWindow retry_window;
   do {
     if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
     if (errno != EWOULDBLOCK) return system_failure("lock", path);
-  } while (patience.wait());
+  } while (retry_window.wait());
   return fail(
       "another {} is already running with the state folder {}\n  Stop it, or give this one its own --state-dir.", who,
-      printable(folder));
+      sanitize(folder));
 }
 
 Result<std::string> set_aside(const std::string& path, std::string_view why) {
@@ -45,7 +45,7 @@ Result<std::string> set_aside(const std::string& path, std::string_view why) {
       return system_failure("rename", path);
     }
   }
-  return fmt::format("It is kept as {}, and a new one starts", printable(kept));
+  return fmt::format("It is kept as {}, and a new one starts", sanitize(kept));
 }
 
 }  // namespace gpuwitness::os

@@ -28,13 +28,14 @@ bool collect(Running& running, bool& output_flows) {
   Output& output = running.output;
   const size_t had = output.out.size() + output.err.size();
   const auto status = running.child.status();  // first, so that the pipes are read after its last write
-  drain(running.child.out, output.out, Subprocess::kMostOutput);
-  drain(running.child.err, output.err, Subprocess::kMostOutput);
+  drain(running.child.out, output.out, Subprocess::kMaxOutputBytes);
+  drain(running.child.err, output.err, Subprocess::kMaxOutputBytes);
   const size_t has = output.out.size() + output.err.size();
   output_flows = output_flows || has - had >= 32768;
-  if (has > Subprocess::kMostOutput) {
-    output = {.end = Output::End::kFailed,
-              .err = fmt::format("{} printed more than {} MiB", running.job.argv[0], Subprocess::kMostOutput >> 20)};
+  if (has > Subprocess::kMaxOutputBytes) {
+    output = {
+        .end = Output::End::kFailed,
+        .err = fmt::format("{} printed more than {} MiB", running.job.argv[0], Subprocess::kMaxOutputBytes >> 20)};
     return true;
   }
   output.status = status.value_or(0);

@@ -41,7 +41,7 @@ struct Output {
 // Not thread-safe. The destructor never waits.
 class Subprocess {
  public:
-  static constexpr size_t kMostOutput = 4 << 20;
+  static constexpr size_t kMaxOutputBytes = 4 << 20;
 
   // Waiting also ends when `cancel_fd` becomes readable.
   explicit Subprocess(int cancel_fd = -1) : cancel_fd_(cancel_fd) {}

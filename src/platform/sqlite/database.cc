@@ -15,7 +15,7 @@ tl::unexpected<Error> Database::failure() {
   const int code = sqlite3_errcode(handle_.get());
   // Our statements fit our schema, so a plain error means that the file has another.
   damaged_ = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
-  return fail("{}", printable(sqlite3_errmsg(handle_.get())));
+  return fail("{}", sanitize(sqlite3_errmsg(handle_.get())));
 }
 
 tl::unexpected<Database::OpenError> Database::refusal(const Error& error) const {
@@ -56,7 +56,7 @@ Result<> Database::all_or_nothing(const std::function<Result<>()>& body) {
 
 Result<> Database::transaction(const std::function<Result<>()>& body) {
   if (!unwanted_.empty()) {
-    if (const auto kept = os::set_aside(path_, unwanted_); !kept) return pass_on(kept);
+    if (const auto kept = os::set_aside(path_, unwanted_); !kept) return propagate(kept);
     unwanted_.clear();
   }
   if (detached_) {
@@ -100,7 +100,7 @@ Database::Opened Database::check_and_migrate() {
   if (!ready) return refusal(ready.error());
   const auto check = run("PRAGMA quick_check(1)");
   if (!check) return refusal(check.error());
-  if (check->at(0) != "ok") return tl::unexpected(OpenError{Refusal::kDamaged, printable(check->at(0), 200)});
+  if (check->at(0) != "ok") return tl::unexpected(OpenError{Refusal::kDamaged, sanitize(check->at(0), 200)});
   for (size_t next = version; ready && next < migrations_.size(); ++next)
     ready = all_or_nothing(
         [&] { return script(fmt::format("{}; PRAGMA user_version = {}", migrations_[next], next + 1)); });

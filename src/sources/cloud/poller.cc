@@ -17,7 +17,7 @@ Result<std::string> fetch(const PollOptions& options, std::string method, std::s
   if (target.ends_with('/')) target.pop_back();
   target += path;
   auto response = net::send(request, kTimeout);
-  if (!response) return pass_on(response);
+  if (!response) return propagate(response);
   if (response->status != 200)
     return fail("{} answered with status {}", options.service.address.text(), response->status);
   return std::move(response->body);
@@ -50,13 +50,13 @@ Result<PollOptions> parse_poll(std::string_view text, std::string instance) {
   return PollOptions{*vendor, std::move(*url), std::move(instance)};
 }
 
-Poller::Poller(PollOptions options, Duration every, const Tell& tell)
-    : thread_([this, options = std::move(options), every, tell] {
+Poller::Poller(PollOptions options, Duration every, const FactSink& send_fact)
+    : thread_([this, options = std::move(options), every, send_fact] {
         do {
           auto notices = ask(options).and_then(
               [&](const std::string& body) { return read_notices(options.vendor, body, options.instance); });
           if (notices) notices->source = kSource;
-          tell(notices ? Fact(std::move(*notices)) : Fact(LinkStatus{kSource, notices.error().message}));
+          send_fact(notices ? Fact(std::move(*notices)) : Fact(SourceStatus{kSource, notices.error().message}));
         } while (!os::wait_for_input({stop_.fd()}, every));
       }) {}
 

@@ -21,11 +21,11 @@ Result<PollOptions> parse_poll(std::string_view text, std::string instance);
 // Reads a cloud's metadata service on a thread of its own. A failed poll says nothing about notices.
 class Poller {
  public:
-  Poller(PollOptions options, Duration every, const Tell& tell);
-  ~Poller() { stop_.raise(); }
+  Poller(PollOptions options, Duration every, const FactSink& send_fact);
+  ~Poller() { stop_.set(); }
 
  private:
-  os::Signal stop_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

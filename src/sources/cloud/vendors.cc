@@ -126,11 +126,11 @@ Result<Parsed> parse(Vendor vendor, std::string_view payload) {
   constexpr Parsed (*kReaders[])(const Json&) = {read_aws,     read_gcp,     read_azure,
                                                  read_alibaba, read_tencent, read_volcengine};
   const auto json = parse_json(payload);
-  if (!json) return pass_on(json);
+  if (!json) return propagate(json);
   try {
     return kReaders[static_cast<size_t>(vendor)](*json);
   } catch (const std::exception& error) {
-    return fail("{}", in_words(error));
+    return fail("{}", to_string(error));
   }
 }
 
@@ -155,7 +155,7 @@ Result<Notices> read_notices(Vendor vendor, std::string_view payload, const std:
   }
   if (instance.empty() && named.size() > 1) {
     return fail("it is about {} instances, such as {}; say which one this node is, with --instance", named.size(),
-                printable(*named.begin(), 100));
+                sanitize(*named.begin(), 100));
   }
   return notices;
 }

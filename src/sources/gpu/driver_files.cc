@@ -15,7 +15,7 @@ DriverFiles::Card read_card(const std::string& path) {
   DriverFiles::Card card;
   const std::string text = os::read_value(path).value_or("");
   for (const std::string_view line : split(text, "\n")) {
-    const std::string value = printable(trim(after(line, ":")), 100);
+    const std::string value = sanitize(trim(after(line, ":")), 100);
     if (line.starts_with("Model:") && value != "Unknown") card.model = value;
     if (line.starts_with("GPU UUID:") && !contains(value, "?")) card.uuid = value;
     if (line.starts_with("Device Minor:")) card.minor = parse_integer<uint8_t>(value);

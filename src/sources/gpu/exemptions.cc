@@ -44,7 +44,7 @@ std::set<int> usable_minors(const std::vector<std::string>& roots) {
 // like the rest; one that this container was not given has none.
 bool is_not_given(const BusDevice& device, const std::set<int>& minors, DriverFiles& driver_files,
                   const Snapshot& snapshot) {
-  if (!is_bound(device) || !snapshot.driver_spoke()) return false;
+  if (!is_bound(device) || !snapshot.responded()) return false;
   if (const auto minor = driver_files.card(device.pci).minor) return !minors.empty() && !minors.contains(*minor);
   // NVIDIA's container runtime hides the driver's files about the other cards.
   const auto is_described = [&](const GpuSnapshot& gpu) { return driver_files.describes(gpu.pci); };
@@ -78,7 +78,7 @@ void Exemptions::mark(const std::vector<std::string>& roots, DriverFiles& driver
   }
 }
 
-std::string_view in_words(Exemption exemption) {
+std::string_view to_string(Exemption exemption) {
   switch (exemption) {
     case Exemption::kNone:
       break;

@@ -23,6 +23,6 @@ class Exemptions {
   std::set<Pci> not_given_;
 };
 
-std::string_view in_words(BusDevice::Exemption exemption);
+std::string_view to_string(BusDevice::Exemption exemption);
 
 }  // namespace gpuwitness::gpu

@@ -26,7 +26,7 @@ Reading read_power_mode(const std::string& host_root, Time at) {
     line = trim(line);
     if (!line.starts_with('<') || !contains(line, "POWER_MODEL ")) continue;
     if (parse_integer<int>(before(after(line, "ID="), " ")) != mode) continue;
-    return Reading::observed(printable(trim(before(after(line, "NAME="), ">")), 64), at);
+    return Reading::observed(sanitize(trim(before(after(line, "NAME="), ">")), 64), at);
   }
   return Reading::observed(fmt::format("mode {}", *mode), at);
 }
@@ -72,7 +72,7 @@ std::string jetson_model(const std::string& host_root) {
   const std::string words = lower(model.value_or(""));
   const bool named = contains(words, "jetson") || contains(words, "orin") || contains(words, "xavier");
   if (!named && !os::exists(os::join_path(host_root, kStatusFile))) return "";
-  return printable(model.value_or("NVIDIA Jetson"), 100);
+  return sanitize(model.value_or("NVIDIA Jetson"), 100);
 }
 
 void observe_jetson(const std::string& model, const Options& options, os::Subprocess& subprocess, Snapshot& snapshot) {
@@ -96,7 +96,7 @@ void observe_jetson(const std::string& model, const Options& options, os::Subpro
     if (!gpu.readings[field].is_observed()) gpu.readings[field] = Reading::unavailable(why);
   }
   if (is_listed) return;
-  gpu.answer = Answer::kNotAsked;
+  gpu.probe_status = ProbeStatus::kNotAsked;
   gpu.problem = why;
   if (snapshot.gpus.size() == 1) snapshot.problem = why;
 }

@@ -47,7 +47,7 @@ Snapshot Observer::observe(bool thorough) {
 Snapshot Observer::observe_patiently() {
   Snapshot snapshot = observe();
   for (int tries = 1; tries < 3 && query_.timeout() > options_.timeout; ++tries) {
-    if (snapshot.driver_spoke()) break;
+    if (snapshot.responded()) break;
     query_.forget_backoff();
     snapshot = observe();
   }
@@ -63,17 +63,17 @@ void Observer::add_silent_gpus(Snapshot& snapshot) {
       const std::string why = device.passed_through() ? "it is passed through to a virtual machine"
                               : !options_.probe       ? "the hardware probe is off"
                               : device.exemption != BusDevice::Exemption::kNone
-                                  ? std::string(in_words(device.exemption))
+                                  ? std::string(to_string(device.exemption))
                               : snapshot.problem.empty() ? "nvidia-smi does not list it"
                                                          : snapshot.problem;
       snapshot.gpus.push_back({.pci = device.pci,
-                               .answer = asked ? Answer::kLeftOut : Answer::kNotAsked,
+                               .probe_status = asked ? ProbeStatus::kLeftOut : ProbeStatus::kNotAsked,
                                .problem = why,
                                .readings = Readings::unavailable(why)});
     }
     GpuSnapshot& gpu = *std::ranges::find(snapshot.gpus, device.pci, &GpuSnapshot::pci);
-    if (gpu.answer == Answer::kAnswered) driver_files_.forget(gpu.pci);
-    if (gpu.answer == Answer::kAnswered || device.passed_through()) continue;
+    if (gpu.probe_status == ProbeStatus::kAnswered) driver_files_.forget(gpu.pci);
+    if (gpu.probe_status == ProbeStatus::kAnswered || device.passed_through()) continue;
     const DriverFiles::Card card = driver_files_.card(gpu.pci);
     if (gpu.uuid.empty()) gpu.uuid = card.uuid;
     if (gpu.model.empty()) gpu.model = card.model;

@@ -12,16 +12,16 @@
 namespace gpuwitness::gpu {
 namespace {
 
-constexpr size_t kLargestFrame = 16 << 20;
-constexpr size_t kMostAddresses = 256;
+constexpr size_t kMaxFrameBytes = 16 << 20;
+constexpr size_t kMaxAddresses = 256;
 
 // A file's text is as untrusted as a log's.
 void make_printable(Frame& frame) {
-  for (std::string* text : {&frame.boot, &frame.problem}) *text = printable(*text);
+  for (std::string* text : {&frame.boot, &frame.problem}) *text = sanitize(*text);
   for (GpuSnapshot& gpu : frame.gpus) {
-    for (std::string* text : {&gpu.uuid, &gpu.model, &gpu.serial, &gpu.problem}) *text = printable(*text);
-    for (Process& process : gpu.processes) process.name = printable(process.name);
-    for (Reading& reading : gpu.readings.all) reading.reason = printable(reading.reason);
+    for (std::string* text : {&gpu.uuid, &gpu.model, &gpu.serial, &gpu.problem}) *text = sanitize(*text);
+    for (Process& process : gpu.processes) process.name = sanitize(process.name);
+    for (Reading& reading : gpu.readings.all) reading.reason = sanitize(reading.reason);
   }
 }
 
@@ -55,7 +55,7 @@ class Splitter {
       if (depth_ == 0 && (c == '\0' || contains(" \t\r\n\xef\xbb\xbf", {&c, 1}))) continue;
       if (depth_ == 0) first_line_ = line_;
       if (depth_ == 0 && c != '{') return error("this is no snapshot; make one with gpuwitness snapshot or record");
-      if (pending_.size() > kLargestFrame) return error("a snapshot may have 16 MiB");
+      if (pending_.size() > kMaxFrameBytes) return error("a snapshot may have 16 MiB");
       pending_ += c;
       if (in_text_) {
         in_text_ = (escaped_ || c != '"') && c != '\n';
@@ -69,8 +69,8 @@ class Splitter {
       if (!frame) return error(frame.error().message);
       for (const GpuSnapshot& gpu : frame->gpus) addresses_.insert(gpu.pci);
       for (const BusDevice& device : frame->bus.value_or(std::vector<BusDevice>())) addresses_.insert(device.pci);
-      if (addresses_.size() > kMostAddresses)
-        return error(fmt::format("a recording is of one node, and may name {} devices", kMostAddresses));
+      if (addresses_.size() > kMaxAddresses)
+        return error(fmt::format("a recording is of one node, and may name {} devices", kMaxAddresses));
       ++frames_;
       if (!sink_(std::move(*frame))) return false;
     }
@@ -101,21 +101,21 @@ class Splitter {
 
 Result<RecordingEnd> read_recording(const std::string& path, const FrameSink& sink) {
   const auto fd = os::open_for_reading(path);
-  if (!fd) return pass_on(fd);
+  if (!fd) return propagate(fd);
   archive::FdStream file(fd->get());
   Splitter splitter(sink);
   const auto read = archive::unpack(file, [&](const std::string&, archive::Stream& text) -> Result<> {
     std::vector<char> buffer(65536);
     while (true) {
       const auto size = text.read(buffer);
-      if (!size) return pass_on(size);
+      if (!size) return propagate(size);
       const auto go_on = splitter.take({buffer.data(), *size});
-      if (!go_on) return pass_on(go_on);
+      if (!go_on) return propagate(go_on);
       if (*size == 0 || !*go_on) return {};
     }
   });
   auto end = read.and_then([&] { return splitter.finish(); });
-  if (!end) return fail("{}: {}", printable(path), end.error().message);
+  if (!end) return fail("{}: {}", sanitize(path), end.error().message);
   return end;
 }
 

@@ -8,7 +8,7 @@ namespace gpuwitness::gpu {
 namespace {
 
 // However many faults ask for an observation.
-constexpr Duration kShortestGap = 1s;
+constexpr Duration kMinGap = 1s;
 
 }  // namespace
 
@@ -20,14 +20,14 @@ Sampler::Sampler(const Options& options, Sink sink, Duration paused_until)
       thread_([this] { run(); }) {}
 
 void Sampler::pause_until(Duration uptime) {
-  if (paused_until_.exchange(uptime) != uptime) asked_.raise();
+  if (paused_until_.exchange(uptime) != uptime) asked_.set();
 }
 
 void Sampler::run() {
-  Duration last_asked = -kShortestGap;
+  Duration last_asked = -kMinGap;
   Duration next_regular{};
-  while (!stop_.raised()) {
-    const bool asked = asked_.take();
+  while (!stop_.is_set()) {
+    const bool asked = asked_.consume();
     const Moment start = os::now();
     if (asked) last_asked = start.uptime;
     const Duration paused_until = paused_until_;
@@ -41,13 +41,13 @@ void Sampler::run() {
       next_regular = {};
     } else {
       Snapshot snapshot = observer_.observe(asked);
-      if (stop_.raised()) return;  // it was cut short, which says nothing about the GPUs
+      if (stop_.is_set()) return;  // it was cut short, which says nothing about the GPUs
       snapshot.extra = extra;
       // A slow driver is left alone for at least as long as it took.
       next = std::max(next, os::now().uptime + snapshot.took);
       sink_(std::move(snapshot));
     }
-    os::wait_for_input({stop_.fd()}, std::min(next, last_asked + kShortestGap) - os::now().uptime);
+    os::wait_for_input({stop_.fd()}, std::min(next, last_asked + kMinGap) - os::now().uptime);
     os::wait_for_input({stop_.fd(), asked_.fd()}, next - os::now().uptime);
   }
 }

@@ -16,10 +16,10 @@ class Sampler {
 
   // Uptimes; one in the past is no pause.
   Sampler(const Options& options, Sink sink, Duration paused_until = 0ms);
-  ~Sampler() { stop_.raise(); }
+  ~Sampler() { stop_.set(); }
 
   // Asks for a thorough observation that starts after this call.
-  void observe_soon() { asked_.raise(); }
+  void observe_soon() { asked_.set(); }
   // Until then, snapshots say `paused` and nothing touches the GPUs.
   void pause_until(Duration uptime);
 
@@ -29,8 +29,8 @@ class Sampler {
   Duration interval_;
   Sink sink_;
   std::atomic<Duration> paused_until_;
-  os::Signal asked_;
-  os::Signal stop_;
+  os::Event asked_;
+  os::Event stop_;
   Observer observer_;
   std::jthread thread_;
 };

@@ -81,7 +81,7 @@ std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
     const auto all_ones = depth == Depth::kWithDevice ? reads_all_ones(path) : false;
     if (!all_ones) return std::nullopt;
     BusDevice& device = devices.emplace_back(*type);
-    device.driver = printable(os::link_name(path + "/driver"), 64);
+    device.driver = sanitize(os::link_name(path + "/driver"), 64);
     device.all_ones = *all_ones;
   }
   return devices;

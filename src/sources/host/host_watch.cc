@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kIntervals = 4;
 // However often it is asked.
-constexpr Duration kShortestGap = 5s;
+constexpr Duration kMinGap = 5s;
 
 }  // namespace
 
@@ -41,14 +41,14 @@ HostWatch::HostWatch(const gpu::Options& options, std::function<std::vector<int>
     : observer_(options, stop_.fd()),
       thread_([this, on_gpus = std::move(on_gpus), sink = std::move(sink), interval = options.interval] {
         Duration next_regular{};
-        while (!stop_.raised()) {
+        while (!stop_.is_set()) {
           const Duration start = os::now().uptime;
-          HostSnapshot host = observer_.observe(asked_.take(), on_gpus());
+          HostSnapshot host = observer_.observe(asked_.consume(), on_gpus());
           host.extra = start < next_regular;
           if (!host.extra) next_regular = os::now().uptime + kIntervals * interval;
-          if (stop_.raised()) return;  // it was cut short, which says nothing about the mounts
+          if (stop_.is_set()) return;  // it was cut short, which says nothing about the mounts
           sink(std::move(host));
-          os::wait_for_input({stop_.fd()}, std::min(interval, kShortestGap));
+          os::wait_for_input({stop_.fd()}, std::min(interval, kMinGap));
           os::wait_for_input({stop_.fd(), asked_.fd()}, next_regular - os::now().uptime);
         }
       }) {}

@@ -32,13 +32,13 @@ class HostWatch {
   // `on_gpus` gives the ids of the processes that use a GPU.
   HostWatch(const gpu::Options& options, std::function<std::vector<int>()> on_gpus,
             std::function<void(HostSnapshot)> sink);
-  ~HostWatch() { stop_.raise(); }
+  ~HostWatch() { stop_.set(); }
 
-  void observe_soon() { asked_.raise(); }
+  void observe_soon() { asked_.set(); }
 
  private:
-  os::Signal asked_;
-  os::Signal stop_;
+  os::Event asked_;
+  os::Event stop_;
   HostObserver observer_;
   std::jthread thread_;
 };

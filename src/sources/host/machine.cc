@@ -36,18 +36,18 @@ std::optional<int> count_cpus(std::string_view list) {
 Machine read_machine(const std::string& root) {
   const std::string cpu = os::read_start(os::join_path(root, "proc/cpuinfo"), 2048).value_or("");
   std::string release =
-      printable(entry(value_at(root, "etc/os-release") + value_at(root, "usr/lib/os-release"), "PRETTY_NAME"), 100);
+      sanitize(entry(value_at(root, "etc/os-release") + value_at(root, "usr/lib/os-release"), "PRETTY_NAME"), 100);
   std::erase(release, '"');
   utsname names{};
   ::uname(&names);
-  Machine machine{.kernel = printable(value_at(root, "proc/sys/kernel/osrelease"), 100),
+  Machine machine{.kernel = sanitize(value_at(root, "proc/sys/kernel/osrelease"), 100),
                   .os = std::move(release),
                   .architecture = names.machine,
-                  .product_uuid = printable(value_at(root, "sys/class/dmi/id/product_uuid"), 100),
-                  .machine_id = printable(value_at(root, "etc/machine-id"), 100),
-                  .boot_id = printable(os::boot_id(root), 100),
-                  .cpu_model = printable(entry(cpu, "model name"), 100),
-                  .cpu_vendor = printable(entry(cpu, "vendor_id"), 100),
+                  .product_uuid = sanitize(value_at(root, "sys/class/dmi/id/product_uuid"), 100),
+                  .machine_id = sanitize(value_at(root, "etc/machine-id"), 100),
+                  .boot_id = sanitize(os::boot_id(root), 100),
+                  .cpu_model = sanitize(entry(cpu, "model name"), 100),
+                  .cpu_vendor = sanitize(entry(cpu, "vendor_id"), 100),
                   .cpus = count_cpus(value_at(root, "sys/devices/system/cpu/online"))};
   if (const auto total = number(entry(value_at(root, "proc/meminfo"), "MemTotal")))
     machine.memory_bytes = *total * 1024;

@@ -11,7 +11,7 @@
 namespace gpuwitness::host {
 namespace {
 
-constexpr size_t kMostMounts = 64;
+constexpr size_t kMaxMounts = 64;
 constexpr std::string_view kDisks[] = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs"};
 // Not autofs, which a question would make mount.
 constexpr std::string_view kRemote[] = {"nfs",  "nfs4",   "cifs",  "smb3",     "ceph", "lustre", "beegfs",
@@ -43,7 +43,7 @@ bool is_a_tenants_fuse(std::string_view type, std::string_view point, const std:
 void take(const os::MountAnswer& answer, Mount& mount) {
   // A mount that this user may not see, or that is not under the host root, says nothing.
   if (answer.error == EACCES || answer.error == EPERM || answer.error == ENOENT || answer.error == ENOSYS) return;
-  mount.answer = answer.error == 0 ? Mount::Answer::kAnswered : Mount::Answer::kFailed;
+  mount.probe_status = answer.error == 0 ? Mount::ProbeStatus::kAnswered : Mount::ProbeStatus::kFailed;
   if (answer.error != 0) mount.problem = os::error_text(answer.error);
   mount.total_bytes = answer.total_bytes;
   mount.available_bytes = answer.available_bytes;
@@ -67,10 +67,10 @@ std::vector<MountReader::Entry> MountReader::list(std::string_view table) const 
     if (!remote && std::ranges::count(kDisks, system[0]) == 0) continue;
     const auto flags = split(system[2], ",");
     if (is_a_tenants_fuse(system[0], point, flags)) continue;
-    by_point[point] = {{.path = printable(point, 300),
-                        .key = printable(is_a_pods(point) ? unescaped(system[1]) : point, 300),
-                        .source = printable(unescaped(system[1]), 200),
-                        .type = printable(system[0], 40),
+    by_point[point] = {{.path = sanitize(point, 300),
+                        .key = sanitize(is_a_pods(point) ? unescaped(system[1]) : point, 300),
+                        .source = sanitize(unescaped(system[1]), 200),
+                        .type = sanitize(system[0], 40),
                         .remote = remote,
                         .read_only = flags[0] == "ro" || std::ranges::count(flags, "emergency_ro") > 0},
                        options_.host_root == "/" ? point : options_.host_root + point,
@@ -87,7 +87,7 @@ std::vector<MountReader::Entry> MountReader::list(std::string_view table) const 
     return !devices.insert(one.device).second || !keys.insert(one.mount.key).second ||
            (!one.mount.remote && is_a_pods(one.path));
   });
-  entries.resize(std::min(entries.size(), kMostMounts));
+  entries.resize(std::min(entries.size(), kMaxMounts));
   return entries;
 }
 
@@ -113,7 +113,7 @@ void MountReader::ask(const std::vector<std::vector<Entry*>>& groups) {
         suspects_.erase(entry.device);
       } else if (outputs[i].hung()) {
         suspects_.insert(entry.device);
-        if (groups[i].size() == 1) entry.mount.answer = Mount::Answer::kHung;
+        if (groups[i].size() == 1) entry.mount.probe_status = Mount::ProbeStatus::kHung;
       }
     }
   }
@@ -138,7 +138,8 @@ std::optional<std::vector<Mount>> MountReader::read() {
   if (options_.probe && !trusted.empty()) ask({trusted});
   std::vector<std::vector<Entry*>> alone;
   for (Entry& entry : entries) {
-    if (suspects_.contains(entry.device) && entry.mount.answer == Mount::Answer::kUnknown) alone.push_back({&entry});
+    if (suspects_.contains(entry.device) && entry.mount.probe_status == Mount::ProbeStatus::kUnknown)
+      alone.push_back({&entry});
   }
   ask(alone);
 

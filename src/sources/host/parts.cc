@@ -69,13 +69,13 @@ std::vector<Part> read_parts(const gpu::Options& options, bool has_ports) {
   }
   for (const std::string& given : host.modules) {
     const std::string name = module_name(given);
-    if (host.checks(Check::kModules)) parts.push_back({Check::kModules, printable(name), has_module(root, name), true});
+    if (host.checks(Check::kModules)) parts.push_back({Check::kModules, sanitize(name), has_module(root, name), true});
   }
   std::set<std::string> libraries(host.libraries.begin(), host.libraries.end());
   libraries.insert("libcuda.so.1");
   for (const std::string& name : host.checks(Check::kLibraries) ? libraries : std::set<std::string>()) {
     parts.push_back(
-        {Check::kLibraries, printable(name), has_library(options, name), std::ranges::count(host.libraries, name) > 0});
+        {Check::kLibraries, sanitize(name), has_library(options, name), std::ranges::count(host.libraries, name) > 0});
   }
   if (host.checks(Check::kSockets)) {
     for (const auto& [name, socket] : kRuntimes)

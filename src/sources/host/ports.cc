@@ -4,7 +4,7 @@
 namespace gpuwitness::host {
 namespace {
 
-constexpr size_t kMostPorts = 128;
+constexpr size_t kMaxPorts = 128;
 // With the value at which each stops.
 constexpr std::pair<std::string_view, double> kLinkErrors[] = {{"symbol_error", 65535},
                                                                {"port_rcv_errors", 65535},
@@ -18,10 +18,10 @@ std::optional<double> number_in(const std::string& file) {
 }
 
 // "4: ACTIVE"
-std::string word_in(const std::string& file) { return printable(after(os::read_value(file).value_or(""), ": "), 40); }
+std::string word_in(const std::string& file) { return sanitize(after(os::read_value(file).value_or(""), ": "), 40); }
 
 Port read_port(const std::string& folder) {
-  Port port{.link_layer = printable(os::read_value(folder + "/link_layer").value_or(""), 40),
+  Port port{.link_layer = sanitize(os::read_value(folder + "/link_layer").value_or(""), 40),
             .state = word_in(folder + "/state"),
             .physical_state = word_in(folder + "/phys_state"),
             .times_downed = number_in(folder + "/counters/link_downed")};
@@ -48,9 +48,9 @@ std::vector<Port> read_ports(const std::string& root) {
     const std::string folder = os::join_path(all, device);
     if (os::has_entry(folder + "/device/physfn")) continue;  // a virtual function comes and goes with its pod
     for (const std::string& number : os::list_folder(folder + "/ports").value_or(std::vector<std::string>())) {
-      if (ports.size() == kMostPorts || !parse_integer<int>(number)) continue;
+      if (ports.size() == kMaxPorts || !parse_integer<int>(number)) continue;
       Port& port = ports.emplace_back(read_port(fmt::format("{}/ports/{}", folder, number)));
-      port.device = printable(device, 64);
+      port.device = sanitize(device, 64);
       port.number = parse_integer<int>(number).value_or(0);
       port.pci = parse_pci(os::link_name(folder + "/device"));
     }

@@ -10,7 +10,7 @@ namespace gpuwitness::host {
 namespace {
 
 constexpr int kScanEvery = 5;
-constexpr size_t kMostStuck = 64;
+constexpr size_t kMaxStuck = 64;
 constexpr std::string_view kFabricManager = "nv-fabricmanage";  // the kernel keeps 15 letters
 constexpr std::string_view kDriverFunctions[] = {"nv_",        "_nv0",    "nvidia_", "uvm_",
                                                  "os_acquire", "os_wait", "rm_",     "nvkms_"};
@@ -50,12 +50,12 @@ bool is_a_tenants(const std::string& folder) {
 std::optional<std::string> place_in_driver(const std::string& folder) {
   const std::string stack = os::read_value(folder + "/stack").value_or("");
   for (const std::string_view line : split(stack, "\n")) {
-    if (contains(line, "[nvidia")) return printable(before(after(line, "] "), "+"), 64);
+    if (contains(line, "[nvidia")) return sanitize(before(after(line, "] "), "+"), 64);
   }
   const std::string function = os::read_value(folder + "/wchan").value_or("");
   if (stack.empty() && function == "0") return std::nullopt;
   const bool ours = std::ranges::any_of(kDriverFunctions, [&](auto prefix) { return function.starts_with(prefix); });
-  return ours ? printable(function, 64) : "";
+  return ours ? sanitize(function, 64) : "";
 }
 
 }  // namespace
@@ -98,13 +98,13 @@ std::optional<std::vector<StuckProcess>> ProcessReader::stuck(bool thorough, con
       const auto place = task_in(folder).state == 'D' ? place_in_driver(folder) : "";
       undecided = undecided || !place;
       const std::string where = place.value_or("");
-      if (where.empty() || waiting.size() == kMostStuck) continue;
+      if (where.empty() || waiting.size() == kMaxStuck) continue;
       const std::string status = os::read_value(folder + "/status").value_or("");
       const std::string& switches = waiting[folder] = after(status, "voluntary_ctxt_switches");
       const auto earlier = waiting_.find(folder);
       undecided = undecided || earlier == waiting_.end();
       if (earlier == waiting_.end() || earlier->second != switches) continue;
-      found.push_back({parse_integer<int>(pid).value_or(0), printable(leader.name, 60), where});
+      found.push_back({parse_integer<int>(pid).value_or(0), sanitize(leader.name, 60), where});
       break;
     }
   }

@@ -52,7 +52,7 @@ void fields(Object& v, F& f) {
 
 Result<Metadata> read_metadata(std::string_view object) {
   const auto read = from_json_text<Object>(object);
-  if (!read) return pass_on(read);
+  if (!read) return propagate(read);
   const WireMetadata& wire = read->metadata;
   Metadata metadata{wire.uid};
   if (const auto found = std::ranges::find_if(wire.owners, &WireOwner::controller); found != wire.owners.end())
@@ -67,7 +67,7 @@ kube_api::ApiClient::Take slice_reader(std::map<std::string, std::string>& uuids
   return [&uuids](const Json& slice) {
     for (const Json& device : slice.value("/spec/devices"_json_pointer, Json::array())) {
       const std::string own = device.value("/attributes/uuid/string"_json_pointer, std::string());
-      uuids[device.value("name", "")] = printable(device.value("/attributes/parentUUID/string"_json_pointer, own), 100);
+      uuids[device.value("name", "")] = sanitize(device.value("/attributes/parentUUID/string"_json_pointer, own), 100);
     }
   };
 }

@@ -10,13 +10,14 @@ namespace gpuwitness::workloads {
 namespace {
 
 // Empty for an object that is gone.
-Result<Metadata> metadata_of(kube_api::ApiClient& api, std::string_view group, const std::string& space,
+Result<Metadata> metadata_of(kube_api::ApiClient& api, std::string_view group, const std::string& namespace_name,
                              std::string_view plural, const std::string& name) {
-  const auto response = api.call({.path = fmt::format("/{}/namespaces/{}/{}/{}", group, net::percent_encoded(space),
-                                                      plural, net::percent_encoded(name)),
-                                  .only_metadata = true,
-                                  .expected = {404}});
-  if (!response) return pass_on(response);
+  const auto response =
+      api.call({.path = fmt::format("/{}/namespaces/{}/{}/{}", group, net::percent_encoded(namespace_name), plural,
+                                    net::percent_encoded(name)),
+                .only_metadata = true,
+                .expected = {404}});
+  if (!response) return propagate(response);
   if (response->status == 404) return Metadata();
   auto metadata = read_metadata(response->body);
   if (!metadata) return api.unreadable(metadata.error().message);
@@ -25,29 +26,29 @@ Result<Metadata> metadata_of(kube_api::ApiClient& api, std::string_view group, c
 
 }  // namespace
 
-Result<Directory::Pod> Directory::ask_about(const Workload& workload) {
-  const auto own = metadata_of(api_, "api/v1", workload.space, "pods", workload.pod);
-  if (!own) return pass_on(own);
-  Pod pod{.uid = printable(own->uid, 64), .gpushare_index = own->gpushare_index};
+Result<PodMetadataCache::Pod> PodMetadataCache::ask_about(const Workload& workload) {
+  const auto own = metadata_of(api_, "api/v1", workload.namespace_name, "pods", workload.pod);
+  if (!own) return propagate(own);
+  Pod pod{.uid = sanitize(own->uid, 64), .gpushare_index = own->gpushare_index};
   if (!own->controller) return pod;
   Owner owner = *own->controller;
   if (owner.kind == "ReplicaSet") {
-    const auto set = metadata_of(api_, "apis/apps/v1", workload.space, "replicasets", owner.name);
-    if (!set) return pass_on(set);
+    const auto set = metadata_of(api_, "apis/apps/v1", workload.namespace_name, "replicasets", owner.name);
+    if (!set) return propagate(set);
     owner = set->controller.value_or(owner);
   }
-  pod.owner_kind = printable(owner.kind, 63);
-  pod.owner = printable(owner.name, 253);
+  pod.owner_kind = sanitize(owner.kind, 63);
+  pod.owner = sanitize(owner.name, 253);
   return pod;
 }
 
-Result<> Directory::read_slices() {
+Result<> PodMetadataCache::read_slices() {
   const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
   return api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + net::percent_encoded(selector),
                    slice_reader(dynamic_), true);
 }
 
-Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {
+Result<> PodMetadataCache::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {
   std::set<std::string> pods;
   std::set<std::string> dynamic;
   for (const HandedDevice& one : devices) {
@@ -68,7 +69,7 @@ Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::f
     if (interrupted()) break;
     auto told = ask_about(one.workload);
     if (!told) {
-      learnt = pass_on(told);
+      learnt = propagate(told);
       continue;
     }
     Pod& entry = pods_[one.workload.name()];
@@ -78,16 +79,16 @@ Result<> Directory::learn(const std::vector<HandedDevice>& devices, const std::f
   return learnt;
 }
 
-void Directory::doubt() {
+void PodMetadataCache::doubt() {
   for (auto& [name, entry] : pods_) entry.current = false;
 }
 
-const Directory::Pod* Directory::pod(const Workload& workload) const {
+const PodMetadataCache::Pod* PodMetadataCache::pod(const Workload& workload) const {
   const auto found = pods_.find(workload.name());
   return found == pods_.end() ? nullptr : &found->second;
 }
 
-std::string Directory::uuid_of_dynamic(const std::string& device) const {
+std::string PodMetadataCache::uuid_of_dynamic(const std::string& device) const {
   const auto found = dynamic_.find(device);
   return found == dynamic_.end() ? "" : found->second;
 }

@@ -9,7 +9,7 @@ namespace gpuwitness::workloads {
 
 // What only the API server knows of the kubelet's devices: each pod's UID and owner, and which GPU a DRA device is.
 // It asks once per pod and remembers, so a node at rest makes no call. Not thread-safe.
-class Directory {
+class PodMetadataCache {
  public:
   struct Pod {
     std::string uid;
@@ -19,7 +19,7 @@ class Directory {
     bool current = true;
   };
 
-  Directory(kube_api::ApiOptions options, std::string node) : api_(std::move(options)), node_(std::move(node)) {}
+  PodMetadataCache(kube_api::ApiOptions options, std::string node) : api_(std::move(options)), node_(std::move(node)) {}
 
   // Asks about what is new in `devices`, and forgets what has left. It ends early when `interrupted` says so.
   Result<> learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted);

@@ -11,7 +11,7 @@ using Stub = v1::PodResourcesLister::Stub;
 
 void add(const Workload& workload, const v1::ContainerDevices& entry, std::vector<HandedDevice>& devices) {
   for (const std::string& id : entry.device_ids())
-    devices.push_back({workload, printable(entry.resource_name(), 320), printable(id, 200)});
+    devices.push_back({workload, sanitize(entry.resource_name(), 320), sanitize(id, 200)});
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ PodResources::Connection& PodResources::connection() {
 tl::unexpected<Error> PodResources::failure(const Error& error) {
   connection_.reset();
   return fail("the kubelet at {} does not say which pod has which GPU: {}; check that it runs, and --kubelet-dir",
-              printable(socket_), error.message);
+              sanitize(socket_), error.message);
 }
 
 Result<std::vector<HandedDevice>> PodResources::held() {
@@ -47,12 +47,12 @@ Result<std::vector<HandedDevice>> PodResources::held() {
   std::vector<HandedDevice> devices;
   for (const v1::PodResources& pod : reply->pod_resources()) {
     for (const v1::ContainerResources& container : pod.containers()) {
-      const Workload workload{printable(pod.namespace_(), 253), printable(pod.name(), 253),
-                              printable(container.name(), 253)};
+      const Workload workload{sanitize(pod.namespace_(), 253), sanitize(pod.name(), 253),
+                              sanitize(container.name(), 253)};
       for (const v1::ContainerDevices& entry : container.devices()) add(workload, entry, devices);
       for (const v1::DynamicResource& claim : container.dynamic_resources()) {
         for (const v1::ClaimResource& one : claim.claim_resources())
-          devices.push_back({workload, printable(one.driver_name(), 253), printable(one.device_name(), 200), true});
+          devices.push_back({workload, sanitize(one.driver_name(), 253), sanitize(one.device_name(), 200), true});
       }
     }
   }

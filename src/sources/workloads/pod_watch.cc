@@ -9,8 +9,8 @@
 namespace gpuwitness::workloads {
 namespace {
 
-constexpr Duration kLongestGap = 5s;  // the kubelet offers no watch
-constexpr Duration kShortestGap = 100ms;
+constexpr Duration kMaxGap = 5s;  // the kubelet offers no watch
+constexpr Duration kMinGap = 100ms;
 // Containers run on while their kubelet is away, but not for ever.
 constexpr Duration kTrustedFor = 5min;
 
@@ -22,51 +22,51 @@ bool is_gpu(const HandedDevice& device) {
 }
 
 // One that names no GPU keeps health from calling any GPU unheld.
-Holding holding_of(const HandedDevice& device, const Directory* directory) {
-  Holding holding{device.workload};
-  const Directory::Pod* pod = directory != nullptr ? directory->pod(device.workload) : nullptr;
+Allocation holding_of(const HandedDevice& device, const PodMetadataCache* directory) {
+  Allocation allocation{device.workload};
+  const PodMetadataCache::Pod* pod = directory != nullptr ? directory->pod(device.workload) : nullptr;
   if (pod != nullptr) {
-    holding.workload.uid = pod->uid;
-    holding.workload.owner_kind = pod->owner_kind;
-    holding.workload.owner = pod->owner;
+    allocation.workload.uid = pod->uid;
+    allocation.workload.owner_kind = pod->owner_kind;
+    allocation.workload.owner = pod->owner;
   }
   std::string_view id = device_plugin::uuid_in(device.id);
   if (device.dynamic) {
-    if (directory != nullptr) holding.uuid = directory->uuid_of_dynamic(device.id);
+    if (directory != nullptr) allocation.uuid = directory->uuid_of_dynamic(device.id);
   } else if (device.source == device_plugin::kMemoryResource && pod != nullptr && pod->gpushare_index) {
-    holding.index = pod->gpushare_index;  // that plugin ignores the ids that the kubelet chose
+    allocation.index = pod->gpushare_index;  // that plugin ignores the ids that the kubelet chose
   } else if (consume(id, "nvidia")) {
-    holding.minor = consume_integer<int>(id);  // GKE's
+    allocation.minor = consume_integer<int>(id);  // GKE's
   } else if (id.starts_with("MIG-GPU-")) {
-    holding.uuid = before(id.substr(4), "/");  // older drivers name the parent
+    allocation.uuid = before(id.substr(4), "/");  // older drivers name the parent
   } else {
-    holding.uuid = id;
+    allocation.uuid = id;
   }
-  return holding;
+  return allocation;
 }
 
 }  // namespace
 
-PodWatch::PodWatch(const kube_api::Options& options, const std::string& node, Tell tell)
-    : every_(std::clamp(options.interval, kShortestGap, kLongestGap)),
+PodWatch::PodWatch(const kube_api::Options& options, const std::string& node, FactSink send_fact)
+    : every_(std::clamp(options.interval, kMinGap, kMaxGap)),
       expected_(options.plugin || options.api),
-      tell_(std::move(tell)),
-      kubelet_link_("pod_resources", tell_),
-      owners_link_("pod_owners", tell_),
+      send_fact_(std::move(send_fact)),
+      kubelet_link_("pod_resources", send_fact_),
+      owners_link_("pod_owners", send_fact_),
       kubelet_(options.kubelet_dir) {
-  if (options.api) directory_.emplace(*options.api, node);
+  if (options.api) metadata_.emplace(*options.api, node);
   thread_ = std::jthread([this] { run(); });
 }
 
 void PodWatch::publish(bool current) {
-  Holdings holdings{.complete = current};
+  Allocations allocations{.complete = current};
   for (const HandedDevice& device : devices_) {
-    Holding holding = holding_of(device, directory_ ? &*directory_ : nullptr);
-    if (std::ranges::count(holdings.all, holding) == 0) holdings.all.push_back(std::move(holding));
+    Allocation allocation = holding_of(device, metadata_ ? &*metadata_ : nullptr);
+    if (std::ranges::count(allocations.all, allocation) == 0) allocations.all.push_back(std::move(allocation));
   }
-  if (told_ == holdings) return;
-  told_ = holdings;
-  tell_(std::move(holdings));
+  if (told_ == allocations) return;
+  told_ = allocations;
+  send_fact_(std::move(allocations));
 }
 
 void PodWatch::look() {
@@ -82,23 +82,22 @@ void PodWatch::look() {
   devices_ = std::move(*held);
   std::erase_if(devices_, [](const HandedDevice& one) { return !is_gpu(one); });
   std::ranges::sort(devices_, {}, [](const HandedDevice& one) {
-    return std::tie(one.workload.space, one.workload.pod, one.workload.container, one.id);
+    return std::tie(one.workload.namespace_name, one.workload.pod, one.workload.container, one.id);
   });
   publish(true);  // the names do not wait for the API server
-  if (!directory_) return;
-  const auto learnt =
-      directory_->learn(devices_, [&] { return stop_.raised() || os::now().uptime - now > kLongestGap; });
+  if (!metadata_) return;
+  const auto learnt = metadata_->learn(devices_, [&] { return stop_.is_set() || os::now().uptime - now > kMaxGap; });
   owners_link_.set(learnt ? "" : learnt.error().message);
   publish(true);
 }
 
 void PodWatch::run() {
-  while (!stop_.raised()) {
-    if (asked_.take() && directory_) directory_->doubt();
+  while (!stop_.is_set()) {
+    if (asked_.consume() && metadata_) metadata_->doubt();
     expected_ = expected_ || kubelet_.present();
     if (expected_) look();
-    if (expected_) os::wait_for_input({stop_.fd()}, kShortestGap);
-    os::wait_for_input({stop_.fd(), asked_.fd()}, expected_ ? every_ - kShortestGap : 6 * every_);
+    if (expected_) os::wait_for_input({stop_.fd()}, kMinGap);
+    os::wait_for_input({stop_.fd(), asked_.fd()}, expected_ ? every_ - kMinGap : 6 * every_);
   }
 }
 

@@ -11,11 +11,11 @@ namespace gpuwitness::workloads {
 // Tells health which pod holds which GPU, from a thread of its own. On a machine without a kubelet it says nothing.
 class PodWatch {
  public:
-  PodWatch(const kube_api::Options& options, const std::string& node, Tell tell);
-  ~PodWatch() { stop_.raise(); }
+  PodWatch(const kube_api::Options& options, const std::string& node, FactSink send_fact);
+  ~PodWatch() { stop_.set(); }
 
   // An incident has opened. Thread-safe.
-  void look_now() { asked_.raise(); }
+  void look_now() { asked_.set(); }
 
  private:
   void run();
@@ -24,16 +24,16 @@ class PodWatch {
 
   Duration every_;
   bool expected_;
-  Tell tell_;
-  Link kubelet_link_;
-  Link owners_link_;
+  FactSink send_fact_;
+  SourceStatusReporter kubelet_link_;
+  SourceStatusReporter owners_link_;
   PodResources kubelet_;
-  std::optional<Directory> directory_;
+  std::optional<PodMetadataCache> metadata_;
   std::vector<HandedDevice> devices_;
   std::optional<Duration> heard_at_;
-  std::optional<Holdings> told_;
-  os::Signal asked_;
-  os::Signal stop_;
+  std::optional<Allocations> told_;
+  os::Event asked_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

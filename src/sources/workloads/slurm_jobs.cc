@@ -5,7 +5,7 @@
 namespace gpuwitness::workloads {
 namespace {
 
-constexpr int kMostAncestors = 32;
+constexpr int kMaxAncestors = 32;
 constexpr size_t kSluidLength = 14;
 
 bool is_sluid(std::string_view word) {
@@ -32,7 +32,7 @@ std::string job_in(std::string_view cgroups) {
 
 // From the title of the step's daemon, "slurmstepd: [4242.0]", which is root's.
 std::string job_of_ancestors(const std::string& proc, int pid) {
-  for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
+  for (int step = 0; step < kMaxAncestors && pid > 1; ++step) {
     const std::string folder = fmt::format("{}/{}", proc, pid);
     const std::string status = os::read_value(folder + "/status").value_or("");
     if (status.starts_with("Name:\tslurmstepd\n") && contains(status, "\nUid:\t0\t")) {

@@ -68,9 +68,9 @@ std::string labels_of(const GpuReport& gpu, const std::string& node) {
        {"modelName", gpu.model},
        {"Hostname", node},
        {"hostname", node},
-       {"DCGM_FI_DRIVER_VERSION", driver.is_observed() ? in_words(driver) : ""},
+       {"DCGM_FI_DRIVER_VERSION", driver.is_observed() ? to_string(driver) : ""},
        {if_held("container"), work.container},
-       {if_held("namespace"), work.space},
+       {if_held("namespace"), work.namespace_name},
        {if_held("pod"), work.pod}});
 }
 

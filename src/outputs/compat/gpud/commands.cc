@@ -7,7 +7,7 @@
 namespace gpuwitness::compat {
 namespace {
 
-constexpr size_t kLongestMessage = 976;
+constexpr size_t kMaxMessageLength = 976;
 constexpr std::string_view kSettable[] = {"-error-xid",  "-error-sxid", "-hw-slowdown", "-gpu-counts", "-remapped-rows",
                                           "-infiniband", "disk",        "memory",       "nfs",         "os"};
 
@@ -83,7 +83,7 @@ tl::expected<std::string, net::HttpResponse> read_gpud_fault(const net::HttpRequ
                        fault->xid->id);
   }
   if (!fault->message) return refuse("invalid request: no fault injection entry found");
-  if (fault->message->text.size() > kLongestMessage)
+  if (fault->message->text.size() > kMaxMessageLength)
     return refuse("invalid request: the message is longer than 976 bytes");
   return fault->message->text;
 }

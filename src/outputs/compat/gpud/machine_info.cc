@@ -34,7 +34,9 @@ Json gpu_info(const Report& report) {
 Json disk_info(const HostSnapshot& host) {
   Json devices = Json::array();
   for (const Mount& mount : host.mounts.value_or(std::vector<Mount>())) {
-    const auto if_told = [&](double bytes) { return mount.answer == Mount::Answer::kAnswered ? whole(bytes) : Json(); };
+    const auto if_told = [&](double bytes) {
+      return mount.probe_status == Mount::ProbeStatus::kAnswered ? whole(bytes) : Json();
+    };
     devices.push_back(known({{"name", mount.source},
                              {"size", if_told(mount.total_bytes)},
                              {"used", if_told(mount.total_bytes - mount.available_bytes)},

@@ -52,7 +52,7 @@ tl::expected<std::vector<const catalog::Component*>, net::HttpResponse> named_co
     const catalog::Component* one = catalog::find_component(word);
     if (one == nullptr) {
       return tl::unexpected(gpud_refusal(
-          404, fmt::format("component not found: component {} not found (not found)", printable(word, 100))));
+          404, fmt::format("component not found: component {} not found (not found)", sanitize(word, 100))));
     }
     if (std::ranges::count(named, one) == 0) named.push_back(one);
   }

@@ -89,7 +89,7 @@ std::optional<Reading::Value> read_value(std::string_view cell, CellType type) {
   switch (type) {
     case kText:
     case kLabelledText:
-      return printable(cell, 100);
+      return sanitize(cell, 100);
     case kNumber:
       if (const auto number = consume_decimal(cell); number && (cell.empty() || cell[0] == ' ')) return *number;
       return std::nullopt;
@@ -127,9 +127,9 @@ Reading read_cell(std::string_view cell, CellType type, Time at) {
     cell = trim(after(cell, " "));
   if (std::ranges::count(kUnsupported, cell) > 0) return {};
   if (cell.starts_with('[') && cell.ends_with(']'))
-    return Reading::unavailable(printable(cell.substr(1, cell.size() - 2), 100));
+    return Reading::unavailable(sanitize(cell.substr(1, cell.size() - 2), 100));
   auto value = read_value(cell, type);
-  return value ? Reading::observed(std::move(*value), at) : Reading::unavailable(printable(cell, 100));
+  return value ? Reading::observed(std::move(*value), at) : Reading::unavailable(sanitize(cell, 100));
 }
 
 std::string plain_cell(std::string_view cell) { return read_cell(cell, kText, {}).get<std::string>().value_or(""); }

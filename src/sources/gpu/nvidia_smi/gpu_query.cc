@@ -9,9 +9,9 @@
 namespace gpuwitness::gpu {
 namespace {
 
-constexpr int kMostGuessed = 16;
+constexpr int kMaxGuessed = 16;
 constexpr int kCannotRun = 127;
-constexpr int kMostDoublings = 4;  // 16 intervals
+constexpr int kMaxDoublings = 4;  // 16 intervals
 
 // A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
 bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
@@ -64,7 +64,7 @@ void GpuQuery::expect_cold_start() {
 // Without persistence mode, a call starts the GPUs that it opens. If it is killed while the driver reads their
 // firmware, that start fails. So a first slow call may run on, although nobody waits for it.
 os::Job GpuQuery::spared_if_starting(os::Job job) const {
-  if (!persistent_ && !slow_targets_.contains(job.target)) job.spared_for = options_.timeout * kMostPatience;
+  if (!persistent_ && !slow_targets_.contains(job.target)) job.spared_for = options_.timeout * kMaxReminderFactor;
   return job;
 }
 
@@ -75,7 +75,7 @@ void GpuQuery::note_end(const os::Job& job, const os::Output& output) {
 
 // False if it hung.
 bool GpuQuery::discover_fields(const SmiCommand& smi) {
-  const os::Job job = spared_if_starting(smi.job(Question::kFieldList, {}, {}));
+  const os::Job job = spared_if_starting(smi.job(SmiQuery::kFieldList, {}, {}));
   const os::Output output = subprocess_.run(job, timeout());
   note_end(job, output);
   const auto offered = parse_field_list(output.out);
@@ -99,7 +99,7 @@ std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector
     const auto asked = fields();
     std::vector<os::Job> jobs;
     jobs.reserve(indexes.size());
-    for (const auto& index : indexes) jobs.push_back(spared_if_starting(smi.job(Question::kGpus, asked, index)));
+    for (const auto& index : indexes) jobs.push_back(spared_if_starting(smi.job(SmiQuery::kGpus, asked, index)));
     const Time started = os::now().wall;
     auto outputs = subprocess_.run_all(jobs, timeout());
     for (size_t i = 0; i < jobs.size(); ++i) note_end(jobs[i], outputs[i]);
@@ -153,17 +153,17 @@ bool GpuQuery::ask_all(const SmiCommand& smi, Snapshot& snapshot) {
 }
 
 std::optional<Unreachable> GpuQuery::reason_not_to_ask(int index, Duration now) {
-  const auto reason = [&](Answer answer, std::string why) {
+  const auto reason = [&](ProbeStatus answer, std::string why) {
     return Unreachable{index, std::nullopt, answer, std::move(why)};
   };
   const std::string target = SmiCommand::target(index);
   // A command that looks only once, with no interval, cannot wait to see whether the start ends.
   if (options_.interval > 0ms && subprocess_.is_spared(target))
-    return reason(Answer::kNotAsked, "nvidia-smi is still starting the GPU");
-  if (subprocess_.stuck(target)) return reason(Answer::kHung, "an earlier nvidia-smi is stuck in the driver");
+    return reason(ProbeStatus::kNotAsked, "nvidia-smi is still starting the GPU");
+  if (subprocess_.stuck(target)) return reason(ProbeStatus::kHung, "an earlier nvidia-smi is stuck in the driver");
   const auto backoff = hung_.find(index);
   if (backoff != hung_.end() && now < backoff->second.next_try)
-    return reason(Answer::kNotAsked, "nvidia-smi did not answer in time");
+    return reason(ProbeStatus::kNotAsked, "nvidia-smi did not answer in time");
   return std::nullopt;
 }
 
@@ -184,12 +184,12 @@ void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snaps
     if (parsed[i].gpus.empty()) snapshot.problem = problem_of(outputs[i], parsed[i]);
     if (outputs[i].hung()) {
       Backoff& backoff = hung_[index];
-      backoff.next_try = os::now().uptime + options_.interval * (1 << std::min(backoff.failures++, kMostDoublings));
-      unreachable_.push_back({index, std::nullopt, Answer::kHung, problem_of(outputs[i], parsed[i])});
+      backoff.next_try = os::now().uptime + options_.interval * (1 << std::min(backoff.failures++, kMaxDoublings));
+      unreachable_.push_back({index, std::nullopt, ProbeStatus::kHung, problem_of(outputs[i], parsed[i])});
       continue;
     }
     if (outputs[i].end == os::Output::End::kFailed) {  // the trouble is ours, and must not make it missing
-      unreachable_.push_back({index, std::nullopt, Answer::kNotAsked, outputs[i].err});
+      unreachable_.push_back({index, std::nullopt, ProbeStatus::kNotAsked, outputs[i].err});
       continue;
     }
     // One that is back says that the driver may have recovered, so the others need not sit out their wait.
@@ -211,12 +211,12 @@ void GpuQuery::name_unreachable(Snapshot& snapshot) {
     if (!gpu.pci && addresses_.contains(index)) gpu.pci = addresses_[index];
     if (!gpu.pci && by_position && index >= 0 && index < std::ssize(on_bus))
       gpu.pci = on_bus[static_cast<size_t>(index)];
-    if (!gpu.pci && gpu.answer == Answer::kHung) snapshot.hung_indexes.push_back(index);
-    if (!gpu.pci && gpu.answer == Answer::kNotAsked) snapshot.resting_indexes.push_back(index);
+    if (!gpu.pci && gpu.probe_status == ProbeStatus::kHung) snapshot.hung_indexes.push_back(index);
+    if (!gpu.pci && gpu.probe_status == ProbeStatus::kNotAsked) snapshot.resting_indexes.push_back(index);
     if (!gpu.pci || lists(snapshot, *gpu.pci)) continue;
     snapshot.gpus.push_back({.pci = *gpu.pci,
                              .index = gpu.index,
-                             .answer = gpu.answer,
+                             .probe_status = gpu.probe_status,
                              .problem = gpu.reason,
                              .readings = Readings::unavailable(gpu.reason)});
   }
@@ -230,8 +230,8 @@ void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
   const int counted = count_;
   int asked = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
   ask_each(smi, 0, asked, snapshot);
-  const auto is_lost = [](const Unreachable& gpu) { return gpu.answer == Answer::kLost; };
-  for (; count_ == 0 && on_bus == 0 && asked < kMostGuessed && std::ranges::count_if(unreachable_, is_lost) == asked;
+  const auto is_lost = [](const Unreachable& gpu) { return gpu.probe_status == ProbeStatus::kLost; };
+  for (; count_ == 0 && on_bus == 0 && asked < kMaxGuessed && std::ranges::count_if(unreachable_, is_lost) == asked;
        ++asked) {
     ask_each(smi, asked, asked + 1, snapshot);
   }
@@ -250,7 +250,7 @@ void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
   // Slow is not hung. Without persistence mode each call first wakes every GPU that it opens.
   const bool each_is_quick_enough = timed_out_ && hung_.empty();
   const bool all_too_slow = !persistent_ && snapshot.gpus.empty() &&
-                            std::ranges::count(unreachable_, Answer::kHung, &Unreachable::answer) > 0;
+                            std::ranges::count(unreachable_, ProbeStatus::kHung, &Unreachable::answer) > 0;
   if (each_is_quick_enough || all_too_slow) patience_ = 2 * timeout();
   if (!hung_.empty() && !snapshot.gpus.empty()) patience_ = 3 * snapshot.took;
 }
@@ -268,7 +268,7 @@ void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
   if (driver_is_away) expect_cold_start();
   if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
   name_unreachable(snapshot);
-  if (snapshot.driver_spoke()) snapshot.problem.clear();
+  if (snapshot.responded()) snapshot.problem.clear();
 }
 
 }  // namespace gpuwitness::gpu

@@ -21,7 +21,7 @@ class GpuQuery {
   void ask(const SmiCommand& smi, Snapshot& snapshot);
 
   // How long to wait for a call: the operator's timeout, or more on a node that has proved slow.
-  Duration timeout() const { return std::clamp(patience_, options_.timeout, options_.timeout * kMostPatience); }
+  Duration timeout() const { return std::clamp(patience_, options_.timeout, options_.timeout * kMaxReminderFactor); }
   bool offers(Field field) const;
   // Marks a call that must not be killed when its time is up, as it may be starting a GPU.
   os::Job spared_if_starting(os::Job job) const;
@@ -32,7 +32,7 @@ class GpuQuery {
   }
 
  private:
-  static constexpr int kMostPatience = 8;
+  static constexpr int kMaxReminderFactor = 8;
 
   // Each call into a hung GPU logs more Xids, so retries grow rarer.
   struct Backoff {

@@ -10,7 +10,7 @@ constexpr int kMigEvery = 2;  // observations
 constexpr int kRetriedEvery = 40;
 
 std::string identity(const Snapshot& snapshot, const GpuSnapshot& gpu) {
-  return fmt::format("{}/{}/{}/{};", snapshot.boot, in_words(gpu.readings[Field::kDriverVersion]), gpu.pci.text(),
+  return fmt::format("{}/{}/{}/{};", snapshot.boot, to_string(gpu.readings[Field::kDriverVersion]), gpu.pci.text(),
                      gpu.uuid);
 }
 
@@ -31,7 +31,7 @@ bool take_switch_links(const std::string& text, Snapshot& snapshot) {
   bool all = true;
   for (GpuSnapshot& gpu : snapshot.gpus) {
     const auto& own = peers[gpu.index.value_or(-1)];
-    const bool has_none = gpu.answer == Answer::kAnswered && gpu.readings.flag(Field::kMigMode) != true &&
+    const bool has_none = gpu.probe_status == ProbeStatus::kAnswered && gpu.readings.flag(Field::kMigMode) != true &&
                           gpu.readings[Field::kNvlinksUp].state == Reading::State::kUnsupported;
     if (!own.empty() || has_none) gpu.layout.switch_links = own;
     all = all && gpu.layout.switch_links && !(gpu.readings.number(Field::kNvlinksInactive) > 0);
@@ -45,7 +45,7 @@ void LayoutReader::ask_mig(const SmiCommand& smi, Duration timeout, bool due, Sn
   std::string modes;
   std::vector<std::optional<int>> indexes;
   for (const GpuSnapshot& gpu : snapshot.gpus) {
-    if (gpu.answer != Answer::kAnswered || gpu.readings.flag(Field::kMigMode) != true) continue;
+    if (gpu.probe_status != ProbeStatus::kAnswered || gpu.readings.flag(Field::kMigMode) != true) continue;
     modes += identity(snapshot, gpu);
     indexes.push_back(gpu.index);
   }
@@ -53,7 +53,7 @@ void LayoutReader::ask_mig(const SmiCommand& smi, Duration timeout, bool due, Sn
   if (modes.empty() || (!due && !changed) || (snapshot.one_by_one && round_ < mig_rests_until_)) return;
   if (!snapshot.one_by_one) indexes = {std::nullopt};
   for (const auto& index : indexes) {
-    os::Job job = smi.job(Question::kList, {}, index);
+    os::Job job = smi.job(SmiQuery::kList, {}, index);
     job.target = "list";  // should it hang on a broken neighbour, this GPU's own questions must go on
     const os::Output output = subprocess_.run(job, timeout);
     if (output.hung()) mig_rests_until_ = round_ + kRetriedEvery;
@@ -66,21 +66,21 @@ void LayoutReader::ask_mig(const SmiCommand& smi, Duration timeout, bool due, Sn
 }
 
 void LayoutReader::ask(const SmiCommand& smi, Duration timeout, bool thorough, Snapshot& snapshot) {
-  if (!snapshot.driver_spoke()) return;
+  if (!snapshot.responded()) return;
   const int round = round_++;
   if (options_.reads_layout) ask_mig(smi, timeout, thorough || round % kMigEvery == 0, snapshot);
   if (snapshot.one_by_one) return;
   std::string cards;
   for (const GpuSnapshot& gpu : snapshot.gpus) cards += identity(snapshot, gpu);
   // It holds for these cards, and is asked again now and then until it has been told.
-  const auto ask_once = [&](Question question, Asked& asked, bool (*take)(const std::string&, Snapshot&)) {
+  const auto ask_once = [&](SmiQuery question, Asked& asked, bool (*take)(const std::string&, Snapshot&)) {
     if (asked.cards == cards && (asked.told || round % kRetriedEvery != 0)) return;
     const os::Output output = subprocess_.run(smi.job(question, {}, {}), timeout);
     asked = {cards, succeeded(output) && take(output.out, snapshot)};
   };
-  if (options_.reads_paths && snapshot.gpus.size() > 1) ask_once(Question::kTopology, paths_, take_paths);
+  if (options_.reads_paths && snapshot.gpus.size() > 1) ask_once(SmiQuery::kTopology, paths_, take_paths);
   if (snapshot.bus && std::ranges::any_of(*snapshot.bus, &BusDevice::is_switch))
-    ask_once(Question::kNvlinkPeers, peers_, take_switch_links);
+    ask_once(SmiQuery::kNvlinkPeers, peers_, take_switch_links);
 }
 
 void LayoutReader::add(const BusReader& bus, DriverFiles& driver_files, Snapshot& snapshot) {
@@ -92,7 +92,7 @@ void LayoutReader::add(const BusReader& bus, DriverFiles& driver_files, Snapshot
       if (!fixed_[key].minor) fixed = {.numa_node = bus.numa_node(gpu.pci), .minor = driver_files.card(gpu.pci).minor};
       gpu.layout.learn(fixed);
     }
-    if (gpu.answer != Answer::kAnswered) continue;
+    if (gpu.probe_status != ProbeStatus::kAnswered) continue;
     if (const auto total = gpu.readings.number(Field::kMemoryTotal); total > 0 && total < 1e8)
       gpu.layout.memory_mib = static_cast<int>(*total);
     gpu.layout.mig_on = gpu.readings.flag(Field::kMigMode);

@@ -14,18 +14,18 @@ constexpr int kFailuresBorne = 2;
 constexpr int kRarely = 40;  // observations
 
 struct Topic {
-  Question question;
+  SmiQuery question;
   int every;  // observations
   Field first;
   Field last;
 };
 constexpr Topic kTopics[] = {
-    {Question::kProcesses, 4, kProcessCount, kProcessCount},
-    {Question::kRemappedRows, 10, kRemappedCorrectable, kRemapFailed},
-    {Question::kNvlinks, 10, kNvlinksUp, kNvlinksInactive},
-    {Question::kPcieTraffic, 2, kPcieReplays, kPcieSent},
-    {Question::kNvlinkErrors, 4, kNvlinkReplays, kNvlinkCrcErrors},
-    {Question::kActivity, 2, kEngineActive, kFp16Active},
+    {SmiQuery::kProcesses, 4, kProcessCount, kProcessCount},
+    {SmiQuery::kRemappedRows, 10, kRemappedCorrectable, kRemapFailed},
+    {SmiQuery::kNvlinks, 10, kNvlinksUp, kNvlinksInactive},
+    {SmiQuery::kPcieTraffic, 2, kPcieReplays, kPcieSent},
+    {SmiQuery::kNvlinkErrors, 4, kNvlinkReplays, kNvlinkCrcErrors},
+    {SmiQuery::kActivity, 2, kEngineActive, kFp16Active},
 };
 
 // What dmon and nvlink -e call the extra readings.
@@ -35,19 +35,19 @@ constexpr std::string_view kExtraNames[] = {"pci",        "rxpci", "txpci", "Rep
 static_assert(std::size(kExtraNames) == kFieldCount - static_cast<size_t>(kPcieReplays));
 
 // The activity counters came with Hopper.
-bool applies(Question question, const GpuSnapshot& gpu) {
-  if (question == Question::kNvlinkErrors) return gpu.readings.number(kNvlinksUp) > 0;
+bool applies(SmiQuery question, const GpuSnapshot& gpu) {
+  if (question == SmiQuery::kNvlinkErrors) return gpu.readings.number(kNvlinksUp) > 0;
   const std::string capability = gpu.readings.text(kComputeCapability).value_or("");
-  return question != Question::kActivity || parse_integer<int>(before(capability, ".")) >= 9;
+  return question != SmiQuery::kActivity || parse_integer<int>(before(capability, ".")) >= 9;
 }
 
-std::vector<Field> fields_of(Question question) {
+std::vector<Field> fields_of(SmiQuery question) {
   const Topic& topic = *std::ranges::find(kTopics, question, &Topic::question);
   return {kAllFields.begin() + static_cast<int>(topic.first), kAllFields.begin() + static_cast<int>(topic.last) + 1};
 }
 
-std::vector<std::string> columns_of(Question question) {
-  if (question == Question::kProcesses) return {"gpu_bus_id", "pid", "used_gpu_memory", "process_name"};
+std::vector<std::string> columns_of(SmiQuery question) {
+  if (question == SmiQuery::kProcesses) return {"gpu_bus_id", "pid", "used_gpu_memory", "process_name"};
   std::vector<std::string> names = {"gpu_bus_id"};
   for (const Column& column : columns()) {
     if (in_group(column.field, kRemappedCorrectable, kRemapFailed)) names.emplace_back(column.name);
@@ -56,12 +56,12 @@ std::vector<std::string> columns_of(Question question) {
 }
 
 // What one call says of one GPU; nothing if it failed.
-std::optional<GpuSnapshot> read_answer(Question question, const os::Output& output, const GpuSnapshot& gpu, Time at) {
+std::optional<GpuSnapshot> read_answer(SmiQuery question, const os::Output& output, const GpuSnapshot& gpu, Time at) {
   if (output.end != os::Output::End::kExited) return std::nullopt;
   GpuSnapshot answer;
   if (output.status == 2 || output.status == 3) return answer;  // this driver or device lacks it
   if (is_extra(fields_of(question)[0])) {
-    Counts all = question == Question::kNvlinkErrors ? parse_nvlink_errors(output.out) : parse_dmon(output.out);
+    Counts all = question == SmiQuery::kNvlinkErrors ? parse_nvlink_errors(output.out) : parse_dmon(output.out);
     const auto& counts = all[gpu.index.value_or(-1)];
     for (const Field field : fields_of(question)) {
       const auto count = counts.find(kExtraNames[static_cast<size_t>(field) - static_cast<size_t>(kPcieReplays)]);
@@ -69,7 +69,7 @@ std::optional<GpuSnapshot> read_answer(Question question, const os::Output& outp
     }
     return output.status == 0 ? std::optional(answer) : std::nullopt;
   }
-  if (question == Question::kNvlinks) {
+  if (question == SmiQuery::kNvlinks) {
     const auto all = parse_nvlink_status(output.out + "\n");
     const auto links = all.find(gpu.index.value_or(-1));
     if (links == all.end() || !links->second.supported)
@@ -88,7 +88,7 @@ std::optional<GpuSnapshot> read_answer(Question question, const os::Output& outp
 
 }  // namespace
 
-void SlowFacts::ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, Question question,
+void SlowFacts::ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, SmiQuery question,
                     const std::vector<GpuSnapshot*>& gpus) {
   std::vector<os::Job> jobs;
   if (!one_by_one) jobs.push_back(smi.job(question, columns_of(question), std::nullopt));
@@ -112,7 +112,7 @@ void SlowFacts::ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_on
         reading = Reading::unavailable(fmt::format("nvidia-smi did not give the {}", name(question)));
       }
     }
-    if (answer && question == Question::kProcesses) known.processes = std::move(answer->processes);
+    if (answer && question == SmiQuery::kProcesses) known.processes = std::move(answer->processes);
   }
 }
 
@@ -120,12 +120,12 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
   std::vector<GpuSnapshot*> gpus;
   bool memory_moved = false;
   for (GpuSnapshot& gpu : snapshot.gpus) {
-    if (gpu.answer != Answer::kAnswered || !gpu.index) continue;
+    if (gpu.probe_status != ProbeStatus::kAnswered || !gpu.index) continue;
     gpus.push_back(&gpu);
     Known& known = known_[gpu.pci];
     const std::string identity =
-        fmt::format("{}/{}/{}/{}/{}", snapshot.boot, gpu.uuid, in_words(gpu.readings[kDriverVersion]),
-                    in_words(gpu.readings[kMigMode]), in_words(gpu.readings[kFabricState]));
+        fmt::format("{}/{}/{}/{}/{}", snapshot.boot, gpu.uuid, to_string(gpu.readings[kDriverVersion]),
+                    to_string(gpu.readings[kMigMode]), to_string(gpu.readings[kFabricState]));
     if (known.identity != identity) {
       known = {identity};
       thorough = true;
@@ -141,16 +141,16 @@ void SlowFacts::add(const SmiCommand& smi, const GpuQuery& query, bool thorough,
   round_ = thorough ? 0 : (round_ + 1) % 20;
 
   for (const Topic& topic : kTopics) {
-    if (topic.question == Question::kRemappedRows && query.offers(kRemapFailed)) continue;
+    if (topic.question == SmiQuery::kRemappedRows && query.offers(kRemapFailed)) continue;
     const bool extra = is_extra(topic.first);
     const auto has_it = [&](const GpuSnapshot* gpu) { return applies(topic.question, *gpu); };
     // They take seconds, and must not lean on a driver that is in trouble.
-    const bool rarely = !options_.reads_extras && options_.reads_replays && topic.question == Question::kPcieTraffic;
+    const bool rarely = !options_.reads_extras && options_.reads_replays && topic.question == SmiQuery::kPcieTraffic;
     if (extra && (!(options_.reads_extras || rarely) || snapshot.one_by_one || std::ranges::none_of(gpus, has_it)))
       continue;
     if (rarely && extra_round_ != kRarely - 1) continue;
     if (rarely || (extra ? extra_round_ : round_) % topic.every == 0 ||
-        (topic.question == Question::kProcesses && memory_moved))
+        (topic.question == SmiQuery::kProcesses && memory_moved))
       ask(smi, query, snapshot.one_by_one, topic.question, gpus);
     for (GpuSnapshot* gpu : gpus) {
       for (const Field field : fields_of(topic.question)) gpu->readings[field] = known_[gpu->pci].readings[field];

@@ -21,10 +21,10 @@ class SlowFacts {
     std::optional<double> memory_used;
     Readings readings;
     std::vector<Process> processes;
-    std::map<Question, int> failures;
+    std::map<SmiQuery, int> failures;
   };
 
-  void ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, Question question,
+  void ask(const SmiCommand& smi, const GpuQuery& query, bool one_by_one, SmiQuery question,
            const std::vector<GpuSnapshot*>& gpus);
 
   const Options& options_;

@@ -10,19 +10,19 @@ namespace gpuwitness::gpu {
 namespace {
 
 struct Fixed {
-  Question question;
+  SmiQuery question;
   std::string_view words;
 };
 constexpr Fixed kFixed[] = {
-    {Question::kFieldList, "--help-query-gpu"},
-    {Question::kNvlinks, "nvlink -s"},
-    {Question::kEverything, "-q"},
-    {Question::kList, "-L"},
-    {Question::kTopology, "topo -m"},
-    {Question::kNvlinkPeers, "nvlink -R"},
-    {Question::kNvlinkErrors, "nvlink -e"},
-    {Question::kPcieTraffic, "dmon -c 1 -s et"},
-    {Question::kActivity, "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13"},  // the first sample is empty
+    {SmiQuery::kFieldList, "--help-query-gpu"},
+    {SmiQuery::kNvlinks, "nvlink -s"},
+    {SmiQuery::kEverything, "-q"},
+    {SmiQuery::kList, "-L"},
+    {SmiQuery::kTopology, "topo -m"},
+    {SmiQuery::kNvlinkPeers, "nvlink -R"},
+    {SmiQuery::kNvlinkErrors, "nvlink -e"},
+    {SmiQuery::kPcieTraffic, "dmon -c 1 -s et"},
+    {SmiQuery::kActivity, "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13"},  // the first sample is empty
 };
 
 // Bottlerocket before 1.35 and WSL2 have the last two.
@@ -74,7 +74,7 @@ Result<SmiCommand> SmiCommand::find(const std::string& path, const std::string& 
   if (!path.empty()) return SmiCommand({path});
   if (!driver_root.empty()) {
     if (auto command = under_root(driver_root)) return std::move(*command);
-    return fail("there is no usr/bin/nvidia-smi under {}", printable(driver_root));
+    return fail("there is no usr/bin/nvidia-smi under {}", sanitize(driver_root));
   }
   if (const auto program = os::find_program("nvidia-smi")) return SmiCommand({*program});
   for (const std::string_view root : kDriverRoots) {
@@ -82,7 +82,7 @@ Result<SmiCommand> SmiCommand::find(const std::string& path, const std::string& 
       return std::move(*command);
   }
   if (host_root == "/") return fail("nvidia-smi is not on PATH");
-  return fail("nvidia-smi is not on PATH, nor under {}", printable(host_root));
+  return fail("nvidia-smi is not on PATH, nor under {}", sanitize(host_root));
 }
 
 Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string& driver_root,
@@ -95,13 +95,13 @@ Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string
 
 std::string SmiCommand::target(std::optional<int> index) { return index ? fmt::format("gpu {}", *index) : "all"; }
 
-os::Job SmiCommand::job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const {
+os::Job SmiCommand::job(SmiQuery question, const std::vector<std::string>& fields, std::optional<int> index) const {
   Argv argv = program_;
   if (const auto* fixed = std::ranges::find(kFixed, question, &Fixed::question); fixed != std::end(kFixed)) {
     for (const std::string_view word : split(fixed->words, " ")) argv.emplace_back(word);
   } else {
-    const std::string_view table = question == Question::kGpus        ? "gpu"
-                                   : question == Question::kProcesses ? "compute-apps"
+    const std::string_view table = question == SmiQuery::kGpus        ? "gpu"
+                                   : question == SmiQuery::kProcesses ? "compute-apps"
                                                                       : "remapped-rows";
     argv.insert(argv.end(), {fmt::format("--query-{}={}", table, join(fields, ",")), "--format=csv,noheader,nounits"});
   }

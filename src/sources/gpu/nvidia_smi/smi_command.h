@@ -11,7 +11,7 @@
 
 namespace gpuwitness::gpu {
 
-enum class Question : uint8_t {
+enum class SmiQuery : uint8_t {
   kFieldList,
   kGpus,
   kProcesses,
@@ -25,7 +25,7 @@ enum class Question : uint8_t {
   kActivity,
   kEverything
 };
-constexpr auto names_of(Question) {
+constexpr auto names_of(SmiQuery) {
   return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology",
                    "NVLink peers", "NVLink errors", "PCIe traffic", "activity", "full report");
 }
@@ -40,7 +40,7 @@ class SmiCommand {
                                    const std::string& host_root);
 
   // One GPU is chosen by index and never by UUID, which opens every GPU and so fails or hangs with the broken one.
-  os::Job job(Question question, const std::vector<std::string>& fields, std::optional<int> index) const;
+  os::Job job(SmiQuery question, const std::vector<std::string>& fields, std::optional<int> index) const;
   // What Subprocess keeps one stuck child for.
   static std::string target(std::optional<int> index);
   // The root folder that the program sees.

@@ -8,8 +8,8 @@
 namespace gpuwitness::gpu {
 namespace {
 
-constexpr size_t kMostGpus = 256;
-constexpr size_t kMostProcesses = 256;  // per GPU
+constexpr size_t kMaxGpus = 256;
+constexpr size_t kMaxProcesses = 256;  // per GPU
 
 std::optional<Unreachable> parse_unreachable(std::string_view line) {
   std::string_view text = after(line, "device handle for ");
@@ -22,8 +22,8 @@ std::optional<Unreachable> parse_unreachable(std::string_view line) {
     gpu.pci = consume_pci(text);
   }
   consume(text, ": ");
-  gpu.reason = printable(text, 200);
-  if (contains(text, "reset must occur")) gpu.answer = Answer::kNeedsReset;
+  gpu.reason = sanitize(text, 200);
+  if (contains(text, "reset must occur")) gpu.probe_status = ProbeStatus::kNeedsReset;
   return gpu;
 }
 
@@ -44,8 +44,8 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
     const std::string& field = fields[i];
     const std::string_view cell =
         i + 1 < fields.size() ? cells[i] : std::string_view(cells[i].begin(), cells.back().end());
-    if (cell == "[GPU is lost]" || (cell == "[GPU requires reset]" && gpu.answer != Answer::kLost)) {
-      gpu.answer = cell == "[GPU is lost]" ? Answer::kLost : Answer::kNeedsReset;
+    if (cell == "[GPU is lost]" || (cell == "[GPU requires reset]" && gpu.probe_status != ProbeStatus::kLost)) {
+      gpu.probe_status = cell == "[GPU is lost]" ? ProbeStatus::kLost : ProbeStatus::kNeedsReset;
       gpu.problem = cell.substr(1, cell.size() - 2);
     }
     if (const Column* column = columns[i]) {
@@ -61,21 +61,21 @@ void parse_row(const std::vector<std::string_view>& cells, const std::vector<std
     if (field == "pid" && parse_integer<int>(cell)) gpu.processes.push_back({parse_integer<int>(cell).value_or(0)});
     if (gpu.processes.empty()) continue;
     if (field == "used_gpu_memory") gpu.processes[0].memory_mib = read_cell(cell, CellType::kNumber, at).get<double>();
-    if (field == "process_name") gpu.processes[0].name = printable(trim(cell), 200);
+    if (field == "process_name") gpu.processes[0].name = sanitize(trim(cell), 200);
   }
-  if (const auto error = gpu.answer == Answer::kAnswered ? only_errors(gpu) : std::nullopt) {
-    gpu.answer = Answer::kLost;
+  if (const auto error = gpu.probe_status == ProbeStatus::kAnswered ? only_errors(gpu) : std::nullopt) {
+    gpu.probe_status = ProbeStatus::kLost;
     gpu.problem = *error;
   }
-  if (!pci && gpu.answer != Answer::kAnswered) {
-    return output.unreachable.push_back({gpu.index, std::nullopt, gpu.answer, gpu.problem});
+  if (!pci && gpu.probe_status != ProbeStatus::kAnswered) {
+    return output.unreachable.push_back({gpu.index, std::nullopt, gpu.probe_status, gpu.problem});
   }
   if (!pci) return;
   gpu.pci = *pci;
   const auto earlier = std::ranges::find(output.gpus, gpu.pci, &GpuSnapshot::pci);
   if (earlier == output.gpus.end()) {
-    if (output.gpus.size() < kMostGpus) output.gpus.push_back(std::move(gpu));
-  } else if (!gpu.processes.empty() && earlier->processes.size() < kMostProcesses) {
+    if (output.gpus.size() < kMaxGpus) output.gpus.push_back(std::move(gpu));
+  } else if (!gpu.processes.empty() && earlier->processes.size() < kMaxProcesses) {
     earlier->processes.push_back(std::move(gpu.processes[0]));
   }
 }
@@ -85,7 +85,7 @@ bool is_link_up(std::string_view line) { return line.ends_with("B/s") || contain
 
 // The nvlink commands print each GPU's line from -L, and then its own lines.
 std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text) {
-  constexpr size_t kMostLines = 1024;
+  constexpr size_t kMaxLines = 1024;
   std::map<int, std::vector<std::string_view>> gpus;
   std::vector<std::string_view>* lines = nullptr;
   for (std::string_view line : whole_lines(text)) {
@@ -93,7 +93,7 @@ std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text)
     if (consume(line, "GPU ")) {
       const auto index = consume_integer<uint8_t>(line);
       lines = index && line.starts_with(": ") ? &gpus[*index] : nullptr;
-    } else if (lines != nullptr && lines->size() < kMostLines) {
+    } else if (lines != nullptr && lines->size() < kMaxLines) {
       lines->push_back(line);
     }
   }
@@ -133,8 +133,8 @@ QueryOutput parse_query(std::string_view text, const std::vector<std::string>& f
       parse_row(cells, fields, columns, at, output);
       continue;
     }
-    if (output.message.empty()) output.message = printable(trim(line), 200);
-    if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMostGpus) {
+    if (output.message.empty()) output.message = sanitize(trim(line), 200);
+    if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMaxGpus) {
       output.unreachable.push_back(std::move(*gpu));
     }
     if (contains(line, "is not a valid field")) output.rejected_field = before(after(line, "\""), "\"");
@@ -209,17 +209,17 @@ Counts parse_dmon(std::string_view text) {
 }
 
 std::map<std::string, std::vector<MigDevice>> parse_mig_devices(std::string_view text) {
-  constexpr size_t kMostDevices = 64;
+  constexpr size_t kMaxDevices = 64;
   std::map<std::string, std::vector<MigDevice>> gpus;
   std::vector<MigDevice>* devices = nullptr;
   for (std::string_view line : whole_lines(text)) {
     line = trim(line);
-    const std::string uuid = printable(before(after(line, "(UUID: "), ")"), 100);
+    const std::string uuid = sanitize(before(after(line, "(UUID: "), ")"), 100);
     if (!consume(line, "MIG ")) {
       devices = line.starts_with("GPU ") && !uuid.empty() ? &gpus[uuid] : nullptr;
-    } else if (devices != nullptr && !uuid.empty() && devices->size() < kMostDevices) {
+    } else if (devices != nullptr && !uuid.empty() && devices->size() < kMaxDevices) {
       const auto index = parse_integer<int>(trim(before(after(line, "Device"), ":")));
-      devices->push_back({index.value_or(0), uuid, printable(before(line, " "), 40)});
+      devices->push_back({index.value_or(0), uuid, sanitize(before(line, " "), 40)});
     }
   }
   return gpus;
@@ -236,7 +236,7 @@ std::map<std::pair<int, int>, std::string> parse_topology(std::string_view text)
   for (const auto& [from, cells] : rows) {
     size_t column = 0;
     for (const auto& to : rows) {
-      if (to.first != from && column < cells.size()) paths[{from, to.first}] = printable(trim(cells[column]), 16);
+      if (to.first != from && column < cells.size()) paths[{from, to.first}] = sanitize(trim(cells[column]), 16);
       ++column;
     }
   }

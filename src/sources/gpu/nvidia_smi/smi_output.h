@@ -17,7 +17,7 @@ constexpr Pci kIntegratedGpu{};
 struct Unreachable {
   std::optional<int> index;
   std::optional<Pci> pci;
-  Answer answer = Answer::kLost;
+  ProbeStatus probe_status = ProbeStatus::kLost;
   std::string reason;
 };
 

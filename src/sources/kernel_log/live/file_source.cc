@@ -55,7 +55,7 @@ class FileSource : public Source {
     stopped_ = false;
     auto named = LogFile::open(path_);
     const auto read = named ? follow(std::move(*named), deliver) : ride_out(named.error(), deliver);
-    if (!read) return pass_on(read);
+    if (!read) return propagate(read);
     backlog_ = false;
     return check_shape(parser_, path_).map([&] { return !stopped_; });
   }
@@ -98,7 +98,7 @@ class FileSource : public Source {
     const bool abandoned =
         open_line_since_ && status.size == open_line_size_ && os::now().uptime - *open_line_since_ >= kAbandoned;
     auto read = read_file(*file_, find_boots(*file_), abandoned, deliver);
-    if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
+    if (!read) return fail("cannot read {}: {}", sanitize(path_), read.error().message);
     if (stopped_) return {};
     position_.boot = boot_;
     read_up_to_ = status;

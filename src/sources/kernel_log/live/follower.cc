@@ -11,11 +11,11 @@ Follower::Follower(std::unique_ptr<Source> source, std::string host_root, Sink s
       sink_(std::move(sink)),
       thread_([this] { run(); }) {}
 
-Follower::~Follower() { stop_.raise(); }
+Follower::~Follower() { stop_.set(); }
 
 void Follower::run() {
-  while (!stop_.raised()) {
-    const bool asked = asked_.take();
+  while (!stop_.is_set()) {
+    const bool asked = asked_.consume();
     if (std::string boot = os::boot_id(host_root_); !boot.empty() && boot != boot_) {
       boot_ = std::move(boot);
       sink_({.facts = {Boot{boot_}}});
@@ -34,7 +34,7 @@ void Follower::read(bool asked) {
     if (batch.lost > 0) update.facts.emplace_back(RecordsLost{batch.lost});
     for (KernelEvent& event : batch.events) update.facts.emplace_back(std::move(event));
     sink_(std::move(update));
-    return !stop_.raised();
+    return !stop_.is_set();
   });
   if (!at_end) {
     if (asked || problem_ != at_end.error().message) {

@@ -24,7 +24,7 @@ class Follower {
   ~Follower();
 
   // Asks for a LogEnd newer than this call. Thread-safe.
-  void catch_up() { asked_.raise(); }
+  void catch_up() { asked_.set(); }
 
  private:
   void run();
@@ -36,8 +36,8 @@ class Follower {
   std::string boot_;
   std::string problem_;
   bool end_reported_ = false;
-  os::Signal asked_;
-  os::Signal stop_;
+  os::Event asked_;
+  os::Event stop_;
   std::jthread thread_;
 };
 

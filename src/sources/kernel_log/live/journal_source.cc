@@ -35,11 +35,11 @@ class JournalSource : public Source {
 
   Result<bool> read(const std::string& /*boot*/, const Deliver& deliver) override {
     if (!follower_) {
-      if (const auto started = start(); !started) return pass_on(started);
+      if (const auto started = start(); !started) return propagate(started);
     }
     archive::FdStream stream(follower_->out.get());
     const auto read = lines_.read(stream, [&](std::string_view block) { return take_block(block, deliver); });
-    os::drain(follower_->err, complaints_, os::Subprocess::kMostOutput);
+    os::drain(follower_->err, complaints_, os::Subprocess::kMaxOutputBytes);
     if (complaints_.size() > 4096) complaints_.erase(0, complaints_.size() - 4096);
     if (read && !stream.ended()) {
       if (end_cursor_.empty()) backlog_ = false;
@@ -61,7 +61,7 @@ class JournalSource : public Source {
 
  private:
   static std::string reason(std::string_view complaints) {
-    return trim(complaints).empty() ? "" : " (" + printable(before(trim(complaints), "\n"), 200) + ")";
+    return trim(complaints).empty() ? "" : " (" + sanitize(before(trim(complaints), "\n"), 200) + ")";
   }
 
   // A follower never says that it has caught up, so first ask which entry is the newest.
@@ -75,7 +75,7 @@ class JournalSource : public Source {
     auto argv = journalctl({"--follow", "--no-tail"});
     if (!position_.cursor.empty()) argv.push_back("--after-cursor=" + position_.cursor);
     auto child = os::Child::start(argv);
-    if (!child) return pass_on(child);
+    if (!child) return propagate(child);
     follower_.emplace(std::move(*child));
     lines_.clear();
     complaints_.clear();

@@ -14,7 +14,7 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
-constexpr size_t kLargestRecord = 8192;  // the kernel's limit; with a smaller buffer it skips the record
+constexpr size_t kMaxRecordBytes = 8192;  // the kernel's limit; with a smaller buffer it skips the record
 constexpr size_t kBatchSize = 256;
 
 class KmsgSource : public Source {
@@ -27,7 +27,7 @@ class KmsgSource : public Source {
   Result<bool> read(const std::string& /*boot*/, const Deliver& deliver) override {
     if (!device_) {
       auto opened = os::open_for_reading(path_, O_NONBLOCK);
-      if (!opened) return pass_on(opened);
+      if (!opened) return propagate(opened);
       device_ = std::move(*opened);
     }
     Batch batch;
@@ -35,7 +35,7 @@ class KmsgSource : public Source {
       batch.position = position_;
       return (batch.events.empty() && batch.lost == 0) || deliver(std::exchange(batch, {}));
     };
-    std::array<char, kLargestRecord> buffer;
+    std::array<char, kMaxRecordBytes> buffer;
     ssize_t size = 0;
     // EPIPE says that the ring overtook us. The next record's number says by how much.
     while ((size = ::read(device_.get(), buffer.data(), buffer.size())) > 0 || (size < 0 && errno == EPIPE)) {
@@ -49,8 +49,7 @@ class KmsgSource : public Source {
       return true;
     }
     device_.reset();
-    return fail("cannot read {}: {}", printable(path_),
-                error == 0 ? "it is not the kernel log" : os::error_text(error));
+    return fail("cannot read {}: {}", sanitize(path_), error == 0 ? "it is not the kernel log" : os::error_text(error));
   }
 
   int fd() const override { return device_.get(); }

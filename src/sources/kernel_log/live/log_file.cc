@@ -14,9 +14,9 @@ namespace gpuwitness::kernel_log {
 
 Result<LogFile> LogFile::open(const std::string& path) {
   auto fd = os::open_for_reading(path, O_NONBLOCK);
-  if (!fd) return pass_on(fd);
+  if (!fd) return propagate(fd);
   if (struct stat status{}; ::fstat(fd->get(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return fail("cannot read {}: it is not a file", printable(path));
+    return fail("cannot read {}: it is not a file", sanitize(path));
   }
   return LogFile(std::move(*fd));
 }

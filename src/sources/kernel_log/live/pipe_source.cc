@@ -29,7 +29,7 @@ class PipeSource : public Source {
       });
       return batch.events.empty() || deliver(std::move(batch));
     });
-    if (!read) return fail("cannot read {}: {}", printable(path_), read.error().message);
+    if (!read) return fail("cannot read {}: {}", sanitize(path_), read.error().message);
     return check_shape(parser_, path_).map([] { return true; });
   }
 

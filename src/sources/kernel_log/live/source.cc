@@ -32,7 +32,7 @@ Result<> check_shape(const Parser& parser, const std::string& path) {
   return fail(
       "cannot tell the kernel's messages in {} from text that they quote, as its lines have a shape that no "
       "kernel log has. Follow /dev/kmsg, the journal or a plain kern.log instead. The line is: {}",
-      printable(path), parser.unreadable_line());
+      sanitize(path), parser.unreadable_line());
 }
 
 Moment moment_of(uint64_t uptime_us, Moment now) {

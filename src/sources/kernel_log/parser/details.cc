@@ -11,7 +11,7 @@ namespace gpuwitness::kernel_log {
 namespace {
 
 // A program chooses its own name, but gets only this much room. The patterns below are longer on purpose.
-constexpr size_t kLongestProcessName = 15;
+constexpr size_t kMaxProcessNameLength = 15;
 
 int consume_code(std::string_view& text) {
   const int code = consume_integer<int>(text).value_or(INT_MAX);
@@ -25,7 +25,7 @@ void read_process(std::string_view text, KernelEvent& event) {
   event.pid = consume_integer<int>(text);
   if (!event.pid || !consume(text, ", name=")) return;
   const std::string_view process = before(text, ", ");
-  if (process != "<unknown>") event.process = printable(process, 4 * kLongestProcessName);
+  if (process != "<unknown>") event.process = sanitize(process, 4 * kMaxProcessNameLength);
 }
 
 // The subcodes of Xids 144 to 149 for which NVIDIA's catalog advises neither an action nor an investigation, or leaves
@@ -105,8 +105,8 @@ void read_sxid(std::string_view text, KernelEvent& event) {
 void read_oom(std::string_view text, KernelEvent& event) {
   event.pid = consume_integer<int>(text);
   consume(text, " (");
-  text = text.substr(0, kLongestProcessName + 1);
-  event.process = printable(text.substr(0, text.rfind(')')));
+  text = text.substr(0, kMaxProcessNameLength + 1);
+  event.process = sanitize(text.substr(0, text.rfind(')')));
 }
 
 }  // namespace
@@ -125,7 +125,7 @@ void read_details(std::string_view message, const Pattern& pattern, KernelEvent&
   if (pattern.address == AddressFrom::kIommu) event.pci = iommu_address(message);
   // The cause of a failed start belongs to the same incident as the failure. Other symptoms are faults of their own.
   if (pattern.symptom != Symptom::kNone && pattern.kind != Kind::kInitFailed) event.subject = name(pattern.symptom);
-  if (event.kind == Kind::kNfs) event.subject = printable(before(after(message, "server "), " "), 255);
+  if (event.kind == Kind::kNfs) event.subject = sanitize(before(after(message, "server "), " "), 255);
   if (event.kind == Kind::kSxid) read_sxid(after(message, "): "), event);
   if (event.kind == Kind::kOom) read_oom(after(message, "process "), event);
 }

@@ -34,7 +34,7 @@ bool Interpreter::completes_fault(const Message& message, const Place& place, co
     case Meaning::kCardIdentity:
       if (event.pci && !event.injected && cards_.size() < kMaxAddresses) {
         const std::string_view uuid = after(message.text, ": GPU-");
-        cards_[*event.pci] = printable(uuid.substr(0, uuid.find_first_not_of("0123456789abcdefABCDEF-")), 64);
+        cards_[*event.pci] = sanitize(uuid.substr(0, uuid.find_first_not_of("0123456789abcdefABCDEF-")), 64);
       }
       note_gpu(event.pci);
       return false;
@@ -103,7 +103,7 @@ void Interpreter::report_fault(const Message& message, const Place& place, Kerne
 }
 
 void Interpreter::interpret(const Message& message, const Place& place, const EventSink& sink) {
-  KernelEvent event{.line = printable(trim(message.text)), .injected = place.prefix.injected};
+  KernelEvent event{.line = sanitize(trim(message.text)), .injected = place.prefix.injected};
   event.kernel_time_us = place.prefix.uptime_us;
   read_details(message.text, message.pattern, event);
   if (!message.starts_record) event.recovery_from.reset();

@@ -8,11 +8,11 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
-constexpr size_t kLongestMessage = 4096;
-constexpr size_t kLongestLead = 512;  // from the start of a line to its needle
+constexpr size_t kMaxMessageLength = 4096;
+constexpr size_t kMaxLeadLength = 512;  // from the start of a line to its needle
 
 size_t harmless_cut(std::string_view text) {
-  return std::min(find_candidate(text, text.size() - kLongestMessage), text.size()) - kLongestLead;
+  return std::min(find_candidate(text, text.size() - kMaxMessageLength), text.size()) - kMaxLeadLength;
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ Result<> LineReader::read(archive::Stream& stream, const Sink& sink) {
   char* const buffer = buffer_.get();
   while (true) {
     const auto got = stream.read({buffer + size_, kCapacity - size_});
-    if (!got) return pass_on(got);
+    if (!got) return propagate(got);
     if (*got == 0) return {};
     const auto* newline = static_cast<const char*>(::memrchr(buffer + size_, '\n', *got));
     size_ += *got;

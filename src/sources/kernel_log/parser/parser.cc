@@ -17,7 +17,7 @@ constexpr char kEscape = '\x1b';
 constexpr std::string_view kDriverTag = "NVRM: ";
 // No record is this long, even with every byte escaped. Such a line is damage, with a record somewhere behind it.
 constexpr size_t kOverlongLine = 32768;
-constexpr size_t kMostLinesInName = 1024;
+constexpr size_t kMaxLinesInName = 1024;
 
 // Byte-wide counters let the compiler use vector instructions.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -224,7 +224,7 @@ void Parser::find_open_record(std::string_view lines) {
 // the last of `lines`, and at those before it that have its time.
 void Parser::find_quoting_record(std::string_view lines) {
   std::optional<uint64_t> uptime_us;
-  for (size_t count = 0; count < kMostLinesInName && !lines.empty(); ++count) {
+  for (size_t count = 0; count < kMaxLinesInName && !lines.empty(); ++count) {
     const std::string_view line = take_last_line(lines).substr(0, 1024);
     const Prefix prefix = parse_prefix(line);
     if (!prefix.known && mode_ == Mode::kLive) continue;  // an old dmesg gives later lines no prefix
@@ -283,7 +283,7 @@ void Parser::parse_text(std::string_view text, Place& place, const EventSink& si
   if (mode_ == Mode::kSaved || is_damaged) return search_unknown_shape(message, place, sink);
   if (!unreadable_line_.empty() || !starts_like_a_prefix(text, place.prefix)) return;
   Parser(Mode::kSaved).parse(text, [&](KernelEvent& event, const Place&) {
-    if (event.role == KernelEvent::Role::kFault && !event.only_if_gpu) unreadable_line_ = printable(trim(text), 200);
+    if (event.role == KernelEvent::Role::kFault && !event.only_if_gpu) unreadable_line_ = sanitize(trim(text), 200);
   });
 }
 
@@ -304,7 +304,7 @@ bool Parser::parse_message(std::string_view message, Place& place, const EventSi
     const bool starts_message =
         at == 0 || lower(message.substr(0, 4)) == "nvrm" || lower(message.substr(0, 7)) == "nvidia-";
     if (starts_message || (mode_ == Mode::kSaved && !place.prefix.known)) case_changed_ = true;
-    if (starts_message && unreadable_line_.empty()) unreadable_line_ = printable(message, 200);
+    if (starts_message && unreadable_line_.empty()) unreadable_line_ = sanitize(message, 200);
   }
   if (has_trusted_later_lines(message)) parse_continuation(rest, place, sink);
   return pattern != nullptr || is_drivers;

@@ -13,7 +13,7 @@ namespace gpuwitness::kernel_log {
 // table of the four-byte pieces of each needle's start says where a comparison is worthwhile.
 class Prefilter {
  public:
-  static constexpr size_t kShortestNeedle = 10;
+  static constexpr size_t kMinNeedleLength = 10;
 
   struct Needle {
     std::string_view text;  // '#' stands for any digit; must outlive the prefilter
@@ -28,7 +28,7 @@ class Prefilter {
   std::vector<size_t> tags_in(std::string_view text) const;
 
  private:
-  static constexpr size_t kStep = kShortestNeedle - 3;
+  static constexpr size_t kStep = kMinNeedleLength - 3;
   static constexpr int kTableBits = 15;
 
   struct Piece {

@@ -10,8 +10,8 @@ namespace gpuwitness::kernel_log {
 namespace {
 
 constexpr uint64_t kFirstUserPriority = 8;
-constexpr size_t kLongestHeader = 200;
-constexpr size_t kLongestTaskName = 15;
+constexpr size_t kMaxHeaderLength = 200;
+constexpr size_t kMaxTaskNameLength = 15;
 constexpr size_t kLatestFirstColon = 24;  // of a date, in any language
 constexpr uint64_t kMicroseconds = 1000000;
 
@@ -104,7 +104,7 @@ void consume_up_to_brackets(std::string_view& text, Prefix& prefix) {
   text.remove_prefix(std::min(text.find_first_not_of("> \t"), text.size()));
   consume_priority(text, prefix);
   if (!consume_facility(text, prefix)) {
-    std::string_view behind_node = after(text.substr(0, kLongestHeader), " ");
+    std::string_view behind_node = after(text.substr(0, kMaxHeaderLength), " ");
     if (consume_facility(behind_node, prefix) && behind_node.starts_with('[')) {
       text.remove_prefix(static_cast<size_t>(behind_node.data() - text.data()));
     }
@@ -227,7 +227,7 @@ Prefix parse_prefix(std::string_view line) {
 
 size_t find_inner_prefix(std::string_view line) {
   const size_t tag = line.find("kernel: ");
-  const std::string_view head = line.substr(0, std::min(tag, kLongestHeader));
+  const std::string_view head = line.substr(0, std::min(tag, kMaxHeaderLength));
   for (size_t at = head.find('['); at != std::string_view::npos; at = head.find('[', at + 1)) {
     const Prefix prefix = parse_prefix(line.substr(at));
     if (prefix.known && (prefix.uptime_us || !prefix.date.empty())) return at;
@@ -236,7 +236,7 @@ size_t find_inner_prefix(std::string_view line) {
 }
 
 bool starts_with_task_name(std::string_view message) {
-  const std::string_view room = message.substr(0, kLongestTaskName + 1);
+  const std::string_view room = message.substr(0, kMaxTaskNameLength + 1);
   for (size_t at = room.find('['); at != std::string_view::npos; at = room.find('[', at + 1)) {
     std::string_view rest = message.substr(at + 1);
     const bool has_pid = consume_integer<uint32_t>(rest).has_value();
@@ -244,11 +244,11 @@ bool starts_with_task_name(std::string_view message) {
   }
   constexpr std::string_view kBehindName[] = {" invoked oom-killer", ": page allocation", ": vmalloc"};
   const auto follows_name = [&](std::string_view words) {
-    return contains(message.substr(0, kLongestTaskName + words.size()), words);
+    return contains(message.substr(0, kMaxTaskNameLength + words.size()), words);
   };
   if (std::ranges::any_of(kBehindName, follows_name)) return true;
   // "a.out (4242) used greatest stack depth", "a.out (4242): drop_caches: 3"
-  const size_t open = message.substr(0, kLongestTaskName + 2).rfind(" (");
+  const size_t open = message.substr(0, kMaxTaskNameLength + 2).rfind(" (");
   std::string_view rest = open == std::string_view::npos ? "" : message.substr(open + 2);
   const bool has_pid = consume_integer<uint32_t>(rest).has_value();
   return has_pid && (rest.starts_with(") ") || rest.starts_with("): "));

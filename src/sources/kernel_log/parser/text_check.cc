@@ -63,7 +63,7 @@ std::optional<std::string> TextCheck::problem() const {
   if (sample_.empty()) return "it is empty, and an empty log proves nothing";
   if (binary()) return "it is not text";
   if (sample_.size() < kSampleSize && std::ranges::all_of(split(sample_, "\n"), is_excuse)) {
-    return "it holds no log, only \"" + printable(trim(before(sample_, "\n")), 100) + "\"; save it again as root";
+    return "it holds no log, only \"" + sanitize(trim(before(sample_, "\n")), 100) + "\"; save it again as root";
   }
   return std::nullopt;
 }

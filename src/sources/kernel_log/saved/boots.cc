@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint64_t kSecond = 1000000;
 // CPUs can log slightly out of order, and pasted logs wholly so. A new boot starts near zero.
-constexpr uint64_t kSmallestFall = 5 * kSecond;
+constexpr uint64_t kMinFall = 5 * kSecond;
 constexpr uint64_t kEarlyInBoot = 300 * kSecond;
 
 }  // namespace
@@ -34,7 +34,7 @@ bool BootMarkers::starts_boot(std::string_view line) {
     marker = prefix.uptime_us.value_or(0) < kSecond;
   }
   if (prefix.uptime_us && uptime_us_) {
-    const bool time_fell = *prefix.uptime_us + kSmallestFall < *uptime_us_ && *prefix.uptime_us < kEarlyInBoot;
+    const bool time_fell = *prefix.uptime_us + kMinFall < *uptime_us_ && *prefix.uptime_us < kEarlyInBoot;
     const bool sequence_fell = prefix.sequence && prefix.sequence < sequence_ && prefix.uptime_us < uptime_us_;
     marker = marker || time_fell || sequence_fell;
   }

@@ -18,9 +18,9 @@ namespace gpuwitness::kernel_log {
 namespace {
 
 constexpr size_t kAround = 20;
-constexpr size_t kMostLines = 5000;   // from the start, and again from the end
+constexpr size_t kMaxLines = 5000;    // from the start, and again from the end
 constexpr size_t kRepeatsShown = 10;  // of one kind, code and address
-constexpr size_t kLongestLine = 4096;
+constexpr size_t kMaxLineLength = 4096;
 
 // A syslog holds other programs' lines too, and the kernel passes on command lines and audit records.
 bool is_private(std::string_view line) {
@@ -49,16 +49,16 @@ class Excerpt {
     }
     --left_;
     if (std::exchange(gap_, false)) keep("...");
-    for (const std::string& one : std::exchange(before_, {})) keep(printable(without_secrets(one), kLongestLine));
+    for (const std::string& one : std::exchange(before_, {})) keep(sanitize(without_secrets(one), kMaxLineLength));
   }
 
   std::string text() const { return join({lines_.begin(), lines_.end()}, "\n") + "\n"; }
 
  private:
   void keep(std::string line) {
-    if (lines_.size() == 2 * kMostLines) {
-      lines_.erase(lines_.begin() + kMostLines, lines_.begin() + kMostLines * 3 / 2);
-      lines_[kMostLines] = "...";
+    if (lines_.size() == 2 * kMaxLines) {
+      lines_.erase(lines_.begin() + kMaxLines, lines_.begin() + kMaxLines * 3 / 2);
+      lines_[kMaxLines] = "...";
     }
     lines_.push_back(std::move(line));
   }
@@ -76,10 +76,10 @@ Result<> read_lines(archive::Stream& stream, Excerpt& excerpt) {
   std::string open;
   while (true) {
     const auto size = stream.read(buffer);
-    if (!size) return pass_on(size);
+    if (!size) return propagate(size);
     open.append(buffer.data(), *size).append(*size == 0 ? "\n" : "");
     auto lines = split(open, "\n");
-    const std::string rest(lines.back().substr(0, kLongestLine));
+    const std::string rest(lines.back().substr(0, kMaxLineLength));
     lines.pop_back();
     for (const std::string_view line : lines) excerpt.add(line);
     if (*size == 0) return {};
@@ -115,12 +115,12 @@ Result<std::string> excerpt(const std::string& source) {
   if (source == "journal") {
     const os::Output output = os::Subprocess().run(
         {"journal", {"journalctl", "-q", "-n", "20000", "-o", "short-iso", "_TRANSPORT=kernel"}}, 20s);
-    if (output.out.empty()) return fail("journalctl gave nothing: {}", printable(trim(output.err), 200));
+    if (output.out.empty()) return fail("journalctl gave nothing: {}", sanitize(trim(output.err), 200));
     for (const std::string_view line : split(output.out, "\n")) found.add(line);
     return found.text();
   }
   const auto file = os::open_for_reading(source, O_NONBLOCK);
-  if (!file) return pass_on(file);
+  if (!file) return propagate(file);
   struct stat status{};
   ::fstat(file->get(), &status);
   if (S_ISCHR(status.st_mode)) {
@@ -128,7 +128,7 @@ Result<std::string> excerpt(const std::string& source) {
     return found.text();
   }
   if (!S_ISREG(status.st_mode))
-    return fail("{} is no file, and reading it would take its lines from the agent", printable(source));
+    return fail("{} is no file, and reading it would take its lines from the agent", sanitize(source));
   archive::FdStream stream(file->get());
   return archive::unpack(stream,
                          [&](const std::string&, archive::Stream& content) { return read_lines(content, found); })

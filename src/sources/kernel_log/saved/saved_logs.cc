@@ -46,7 +46,7 @@ class Reading {
 
  private:
   void report(std::string_view file, std::string_view problem) {
-    result_.problems.push_back(fmt::format("{}: {}", printable(file), problem));
+    result_.problems.push_back(fmt::format("{}: {}", sanitize(file), problem));
   }
 
   Input expand(const std::string& path) {
@@ -125,7 +125,7 @@ class Reading {
       ++logs_read_;
       result_.lines += parser.newlines() + (open_line ? 1 : 0);
     }
-    if (problem && read && may_skip) result_.skipped.push_back(fmt::format("{}: {}", printable(name), *problem));
+    if (problem && read && may_skip) result_.skipped.push_back(fmt::format("{}: {}", sanitize(name), *problem));
     if (problem && read && !may_skip && !cut_short) report(name, *problem);
     return read;
   }

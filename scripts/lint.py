@@ -16,23 +16,7 @@ TIDY_COMMANDS = ROOT / "build" / "tidy"
 # The build's flags are for g++, and libstdc++ 12 calls its own deprecated functions in stable_sort.
 TIDY_FLAGS = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 
-# What each room may include besides itself. See docs/architecture.md.
-SOURCES_AND_VIEWS = {"kernel", "hardware", "ledger", "api", "outlet", "kube", "slurm", "notice"}
-ROOMS: dict[str, set[str]] = {
-    "core": set(),
-    "catalog": {"core"},
-    "health": {"core", "catalog"},
-    "os": {"core"},
-    **{room: {"core", "os"} for room in SOURCES_AND_VIEWS},
-    "api": {"core", "catalog", "os"},
-    **{room: {"core", "os", "outlet"} for room in ("kube", "slurm", "notice")},
-    "remediate": {"core", "os", "kube", "api"},
-    "notify": {"core", "catalog", "os"},
-    "agent": {"core", "catalog", "health", "os", "notify"} | SOURCES_AND_VIEWS,
-    "gateway": {"core", "catalog", "os", "notify", "api"},
-    "cli": {"core", "catalog", "health", "os", "notify", "agent", "gateway", "remediate"} | SOURCES_AND_VIEWS,
-}
-PURE_ROOMS = {"core", "catalog", "health"}
+PURE_MODULES = {"base", "model", "catalog", "health"}
 IMPURE = re.compile(r"#include <(unistd\.h|fcntl\.h|fstream|iostream|cstdio|filesystem|thread|sys/)|_clock::now\(")
 
 
@@ -48,16 +32,36 @@ def includes(path: Path) -> list[Path]:
     return [found for name in names for found in (ROOT / "src" / name, path.parent / name) if found.is_file()]
 
 
-def check_rooms() -> bool:
+def read_modules() -> dict[str, set[str]]:
+    """The folder of each module in CMakeLists.txt, with the folders of all that it depends on."""
+    rows = [row.split() for row in re.findall(r"^module\(([^)]+)\)", (ROOT / "CMakeLists.txt").read_text(), re.M)]
+    folders = {"gw_" + Path(row[0]).name: row[0] for row in rows}
+    modules: dict[str, set[str]] = {}
+    for folder, *libraries in rows:  # a module stands below those that it uses, so there is no cycle
+        modules[folder] = {folder}.union(*(modules[folders[name]] for name in libraries if name in folders))
+    return modules
+
+
+def check_modules() -> bool:
+    modules = read_modules()
+
+    def module_of(path: Path) -> str:
+        return next(folder for folder in modules if path.is_relative_to(ROOT / "src" / folder))
+
     problems = []
     for path in sorted((ROOT / "src").rglob("*.[ch]*")):
-        room = path.relative_to(ROOT / "src").parts[0]
-        for other in includes(path):
-            other_room = other.relative_to(ROOT / "src").parts[0]
-            if other_room != room and other_room not in ROOMS[room]:
-                problems.append(f"{path}: the room {room} may not include from {other_room}")
-        if room in PURE_ROOMS and (impure := IMPURE.search(path.read_text())):
-            problems.append(f"{path}: the room {room} does no I/O and reads no clock, but has '{impure[0]}'")
+        module = module_of(path)
+        text = path.read_text()
+        for other in map(module_of, includes(path)):
+            if other not in modules[module]:
+                problems.append(f"{path}: {module} may not include from {other}; see CMakeLists.txt")
+        impure = IMPURE.search(text)
+        if impure and module in PURE_MODULES:
+            problems.append(f"{path}: {module} does no I/O and reads no clock, but has '{impure[0]}'")
+        # gpud's and DCGM's names for our kinds are a translation, and no decision.
+        is_output = module.startswith(("outputs/", "alerting", "cli")) and module != "outputs/compat"
+        if is_output and re.search(r"\bKind::k", text):
+            problems.append(f"{path}: an output names a kind; let the report or the table of kinds decide")
     print(*problems, sep="\n", end="\n" if problems else "")
     return not problems
 
@@ -73,7 +77,7 @@ def closure(path: Path, seen: set[Path]) -> set[Path]:
 def tidy(path: Path, salt: str) -> bool:
     digest = hashlib.sha256(salt.replace(str(ROOT), "").encode())
     for part in sorted(closure(path, set())):
-        digest.update(str(part.relative_to(ROOT)).encode() + part.read_bytes())
+        digest.update(str(part.relative_to(ROOT)).encode() + part.read_bytes().replace(bytes(ROOT), b""))
     passed = CACHE / digest.hexdigest()
     if passed.exists():
         return True
@@ -86,11 +90,17 @@ def tidy(path: Path, salt: str) -> bool:
     return done.returncode == 0
 
 
+def is_ours(path: Path) -> bool:
+    """Whether it is a source file, or the unit that CMake made of a folder of them."""
+    is_unit = path.parent.name == "Unity" and path.parent.parent.name.startswith("gw_")
+    return is_unit or not path.is_relative_to(ROOT / "build")
+
+
 def check_tidy() -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy-19", "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
     commands = json.loads((ROOT / "build" / "compile_commands.json").read_text())
-    commands = [entry for entry in commands if not Path(entry["file"]).is_relative_to(ROOT / "build")]
+    commands = [entry for entry in commands if is_ours(Path(entry["file"]))]
     for entry in commands:  # clang cannot read g++'s precompiled headers
         entry["command"] = re.sub(r" -Winvalid-pch| -include \S*cmake_pch.hxx", "", entry["command"])
     TIDY_COMMANDS.mkdir(exist_ok=True)
@@ -106,7 +116,7 @@ def run(*argv: object) -> bool:
 def main() -> int:
     results = {
         "clang-format": run("clang-format-19", "--dry-run", "--Werror", *files("*.cc", "*.h")),
-        "rooms": check_rooms(),
+        "modules": check_modules(),
         "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir(),
                           *(ROOT / "deploy/packages").glob("*.sh")),
         "eslint": run("node_modules/.bin/eslint", "src/outputs/http/page"),

@@ -12,7 +12,12 @@ namespace gpuwitness {
 // For the few failures that a caller must tell from the others.
 enum class ErrorCode : uint8_t {
   kOther,
-  kUnknownName,  // well-formed JSON names a kind, reading or the like that only a later release knows
+  kInvalidArgument,  // the request itself is wrong
+  kNotFound,         // what the request names does not exist
+  kConflict,         // someone else changed it first; read it again and retry
+  kForbidden,        // this user or token may not do it
+  kUnavailable,      // the other side cannot be reached, or did not answer in time
+  kUnknownName,      // well-formed JSON names a kind, reading or the like that only a later release knows
 };
 
 // An expected failure, worded for the operator: the cause first, then the next step.
@@ -27,6 +32,11 @@ using Result = tl::expected<T, Error>;
 template <class... Args>
 tl::unexpected<Error> fail(fmt::format_string<Args...> format, Args&&... args) {
   return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+template <class... Args>
+tl::unexpected<Error> fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...), code});
 }
 
 // Hands the error of `result` on to a caller that returns another type.

@@ -19,7 +19,8 @@ Result<Pci> select_gpu(const Context& context, const std::string& selector) {
 }  // namespace
 
 Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
-  if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
+  if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty() &&
+      command.incident_ids.empty()) {
     return fail("say what to close: --gpu, --incident, --all or a kind");
   }
   std::optional<Pci> pci;
@@ -35,6 +36,8 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
         (!command.component.empty() && !catalog::is_selected(incident, command.component))) {
       return std::nullopt;
     }
+    if (!command.incident_ids.empty() && std::ranges::count(command.incident_ids, incident.id) == 0)
+      return std::nullopt;
     if (command.only_logged && incident.closing == Closing::kCondition) return std::nullopt;
     incident.note = sanitize(command.note);
     incident.by = sanitize(command.by, 100);

@@ -108,6 +108,12 @@ Incident published(const OpenIncident& incident, const State& state, const Setti
       if (!slot.retired && cuts_off(state, incident, slot)) out.cuts_off.push_back(slot.pci);
     }
   }
+  const bool is_nodes_xid = incident.kind == Kind::kXid && !incident.pci;
+  out.scope = gpu_of(state, incident) != nullptr || is_nodes_xid ? Scope::kGpu : Scope::kNode;
+  for (const Slot& slot : state.slots) {
+    const bool is_affected = is_about(incident, slot) || (!slot.retired && cuts_off(state, incident, slot));
+    if (is_affected) out.affected_gpus.push_back(slot.pci);
+  }
   return out;
 }
 

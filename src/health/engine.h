@@ -22,6 +22,7 @@ struct Settings {
   Duration frozen_after = 15min;
   std::optional<Profile> profile;
   bool replay = false;
+  bool explains_decisions = false;  // fill Changes::decisions
   std::set<Check> skipped;
   Duration grace_period = 5min;  // for services to start after a boot or an upgrade
 };
@@ -32,6 +33,7 @@ struct Changes {
   std::vector<Incident> closed;
   std::vector<EventRecord> events;  // thinned out in a storm; the counts in the state stay exact
   std::vector<Change> readings;
+  std::vector<std::string> decisions;  // why each decision was taken, for the debug log
   bool wants_observation = false;
 };
 

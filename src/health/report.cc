@@ -38,6 +38,11 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   gpu.health = log_read && (answers || has_nobody_to_ask(state, settings)) ? Health::kHealthy : Health::kUnknown;
   for (const OpenIncident& incident : state.open) {
     if (is_about(incident, slot)) gpu.health = std::max(gpu.health, incident.severity);
+    const bool needs_inspection =
+        is_about(incident, slot) && !incident.drill && incident.action == Action::kInspectHardware;
+    if (needs_inspection) gpu.awaits_inspection = true;
+    if (keeps_out_of_service(state, settings, incident, slot))
+      gpu.required_action = std::max({gpu.required_action, incident.action, Action::kResetGpu});
     if (gpu.in_service && keeps_out_of_service(state, settings, incident, slot)) {
       gpu.in_service = false;
       gpu.kept_out_by = incident.id;
@@ -100,8 +105,13 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
     report.incidents.push_back(published(incident, state, settings));
     report.incidents.back().keeps_out_of_service = std::ranges::any_of(
         state.slots, [&](const Slot& slot) { return keeps_out_of_service(state, settings, incident, slot); });
+    Incident& shown = report.incidents.back();
+    if (shown.keeps_out_of_service) shown.required_action = std::max(shown.action, Action::kResetGpu);
+    report.required_action = std::max(report.required_action, shown.required_action);
+    if (shown.keeps_out_of_service && !shown.survived_reboot) report.reboot_required = true;
     if (gpu_of(state, incident) == nullptr) report.node_health = std::max(report.node_health, incident.severity);
   }
+  if (report.required_action == Action::kInspectHardware) report.reboot_required = false;
   report.health = report.node_health;
   for (const Slot& slot : state.slots) {
     if (is_listed(state, slot)) {

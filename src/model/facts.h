@@ -74,8 +74,9 @@ struct SetHealthy {
   std::string component;  // kinds, or gpud's components, with commas between them
   bool all = false;
   std::string note;
-  std::string by;            // who says so, by their own word
-  bool only_logged = false;  // leave what observation has found
+  std::string by;                         // who says so, by their own word
+  std::vector<std::string> incident_ids;  // any of these; for callers that have chosen from the report
+  bool only_logged = false;               // leave what observation has found
 };
 
 struct StartDrill {

@@ -12,6 +12,10 @@
 
 namespace gpuwitness {
 
+// Whose health an incident lowers. A fault of the node, such as a switch's, can still take GPUs out of service.
+enum class Scope : uint8_t { kNode, kGpu };
+constexpr auto names_of(Scope) { return name_list("node", "gpu"); }
+
 // One problem on one subject, from opening to the evidence that closed it. All text is sanitized.
 struct Incident {
   std::string id;
@@ -40,6 +44,9 @@ struct Incident {
   std::optional<Check> check;         // the one that found it
   bool replay = false;
   bool survived_reboot = false;  // the node has rebooted while it was open
+  Scope scope = Scope::kNode;
+  std::vector<Pci> affected_gpus;          // the GPU that it is about, or those that need what it is about
+  Action required_action = Action::kNone;  // to return its GPUs to service; kNone if it keeps none out
   std::string closes_when;
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;

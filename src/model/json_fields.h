@@ -105,6 +105,9 @@ void fields(Incident& v, F& f) {
   f("check", v.check);
   f("replay", v.replay);
   f("survived_reboot", v.survived_reboot);
+  f("scope", v.scope);
+  f("affected_gpus", v.affected_gpus);
+  f("required_action", v.required_action);
   f("closes_when", v.closes_when);
   f("closed", v.closed);
   f("closed_by", v.closed_by);

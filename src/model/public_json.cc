@@ -18,6 +18,8 @@ void fields(GpuReport& v, F& f) {
   f("health", v.health);
   f("in_service", v.in_service);
   f("withdrawn_by", v.kept_out_by);
+  f("required_action", v.required_action);
+  f("awaits_inspection", v.awaits_inspection);
   f("passed_through", v.passed_through);
   f("admitted", v.admitted);
   f("admitted_memory_mib", v.admitted_memory_mib);
@@ -57,6 +59,8 @@ void fields(Report& v, F& f) {
   f("at", v.at);
   f("health", v.health);
   f("certain", v.certain);
+  f("required_action", v.required_action);
+  f("reboot_required", v.reboot_required);
   f("admission", v.admission);
   f("replay", v.replay);
   f("redacted", v.redacted);

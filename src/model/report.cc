@@ -30,7 +30,7 @@ Result<const GpuReport*> find_gpu(const Report& report, std::string_view selecto
               join(known, ", "));
 }
 
-const Incident* worst_withdrawing(const Report& report) {
+const Incident* worst_out_of_service(const Report& report) {
   const auto worst = std::ranges::max_element(
       report.incidents, {}, [](const Incident& one) { return std::pair(one.keeps_out_of_service, one.action); });
   return worst != report.incidents.end() && worst->keeps_out_of_service ? &*worst : nullptr;

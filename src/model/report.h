@@ -24,7 +24,9 @@ struct GpuReport {
   std::string serial;
   Health health = Health::kUnknown;
   bool in_service = true;
-  std::string kept_out_by;  // the id of an incident that keeps it out of service
+  std::string kept_out_by;                 // the id of an incident that keeps it out of service
+  Action required_action = Action::kNone;  // to return it to service
+  bool awaits_inspection = false;  // an open incident asks for a person to look at the device, in service or not
   bool passed_through = false;
   // Whether it may be offered at all, and how much of it: it has answered before, and under
   // qualified_profile_only the profile covers it.
@@ -72,6 +74,10 @@ struct Report {
   // The log and every GPU have been read, and no unhealthy incident leaves a doubt: a remedy that no incident
   // asks for is not needed.
   bool certain = false;
+  Action required_action = Action::kNone;  // the heaviest that any GPU needs to return to service
+  // A reboot would help: GPUs are out of service for a fault that has not outlived one, and none of them waits for an
+  // inspection.
+  bool reboot_required = false;
   Admission admission = Admission::kObserved;
   bool replay = false;
   bool redacted = false;  // for a reader that may not see kernel lines, processes and mounts
@@ -163,7 +169,7 @@ struct Bundle {
 };
 
 // Of the incidents that keep a GPU out of service, the first with the heaviest remedy. Null if there is none.
-const Incident* worst_withdrawing(const Report& report);
+const Incident* worst_out_of_service(const Report& report);
 
 // The GPU that `selector` names by index, UUID or address. The error lists the GPUs that there are.
 Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector);

@@ -313,7 +313,7 @@ void host_files(std::string_view input) {
   host.pcie = host::read_pcie_errors(kRoot.path, {{pci}});
   gpu::DriverFiles files(kRoot.path);
   files.version();
-  files.notification(pci);
+  files.card(pci);
   Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
   workloads::name_jobs(snapshot, kRoot.path);
   os::Subprocess unused;

@@ -21,7 +21,7 @@ class History {
     const int views_at = dice_.below(kHappenings);
     for (int i = 0; i < kHappenings; ++i) {
       const Happening& next = *lots[dice_.below(static_cast<int>(lots.size()))];
-      slot_ = dice_.below(static_cast<int>(world_.devices.size()));
+      slot_ = dice_.below(static_cast<int>(world_.cards.size()));
       count(next.name);
       tell(fmt::format("{}, slot {}", next.name, slot_));
       world_.pass();
@@ -229,7 +229,7 @@ class History {
   // A card that is off the bus has no name. After two changes that nobody has seen, no evidence says where it
   // went; nor does any say of a ledger that has yet to learn the cards.
   bool would_hide_a_card() const {
-    return ledger_new_ || (cards_moved_ && std::ranges::count(world_.devices, Ailment::kOffBus, &Card::ailment) > 0);
+    return ledger_new_ || (cards_moved_ && std::ranges::count(world_.cards, Ailment::kOffBus, &Card::ailment) > 0);
   }
 
   // Only the log can say which card failed in a slot that nobody has looked into since cards were moved.
@@ -261,7 +261,7 @@ class History {
   // On a sound node, since the model knows faults by their slot's present address.
   void renumber() {
     const auto is_sound = [](const Card& card) { return card.ailment == Ailment::kNone; };
-    if (!std::ranges::all_of(world_.devices, is_sound) || dice_.percent(50)) return;
+    if (!std::ranges::all_of(world_.cards, is_sound) || dice_.percent(50)) return;
     settle();
     for (int times = 2; times > 0 && report_.incidents.empty(); --times) {
       const bool numbers_were_known = std::exchange(numbers_known_, false);
@@ -356,7 +356,7 @@ const std::array<History::Happening, 29> History::kAll = {{
     {"cards change places", 1,
      [](History& h) {
        if (h.would_hide_a_card() || h.has_gap()) return;  // a dead card in a gap is as good as taken out
-       const int other = (h.slot_ + 1) % static_cast<int>(h.world_.devices.size());
+       const int other = (h.slot_ + 1) % static_cast<int>(h.world_.cards.size());
        h.world_.exchange(h.slot_, other);
        h.model_.exchanged(h.slot_, other);
        h.cards_moved_ = true;

@@ -140,7 +140,7 @@ class Model {
       const auto fault_of_slot = [&](const Entry& one, const Note& note) {
         return one.claim != Claim::kWarning && of_slot(one, note);
       };
-      suspect_[slot] = world_.devices[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
+      suspect_[slot] = world_.cards[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
       if (suspect_[slot] || node_suspect_) continue;
       const GpuReport* gpu = at(report, slot);
       if (gpu == nullptr || !gpu->in_service || !gpu->admitted || gpu->health == Health::kUnknown)
@@ -190,8 +190,8 @@ class Model {
   }
 
   int slot_of(int card) const {
-    const auto found = std::ranges::find(world_.devices, card, &Card::id);
-    return found == world_.devices.end() ? -1 : static_cast<int>(found - world_.devices.begin());
+    const auto found = std::ranges::find(world_.cards, card, &Card::id);
+    return found == world_.cards.end() ? -1 : static_cast<int>(found - world_.cards.begin());
   }
 
   bool is_owed(size_t i) const {
@@ -233,7 +233,7 @@ class Model {
       for (size_t later = i + 1; later < notes_.size() && !proven; ++later)
         proven = notes_[later].shown != 0 && mends(world_.entries[later], fault) && !may_need_inspection(fault.slot);
       // The proof ends with an answer.
-      const bool any_answers = std::ranges::any_of(world_.devices, [](const Card& one) {
+      const bool any_answers = std::ranges::any_of(world_.cards, [](const Card& one) {
         return one.ailment != Ailment::kHanging && one.ailment != Ailment::kOffBus;
       });
       if (!proven || !any_answers) return true;
@@ -246,7 +246,7 @@ class Model {
     std::map<int, std::set<int>> boots;
     for (size_t i = 0; i < notes_.size(); ++i) {
       const Entry& one = world_.entries[i];
-      if (one.card != world_.devices[slot].id) continue;
+      if (one.card != world_.cards[slot].id) continue;
       if (one.claim == Claim::kDefect && is_owed(i)) return true;
       if (one.claim == Claim::kFault) boots[one.code].insert(one.boot);
     }

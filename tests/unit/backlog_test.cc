@@ -12,7 +12,7 @@ namespace {
 TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
   const auto store = alerting::Store::open(":memory:").value();
   alerting::ChannelSender sender({.name = "webhook"}, alerting::Language::kEnglish, *store);
-  std::vector<alerting::Card> cards(10001, {.news = alerting::NotificationType::kFiring});
+  std::vector<alerting::Notification> cards(10001, {.news = alerting::NotificationType::kFiring});
   cards[7].news = alerting::NotificationType::kReminder;
   alerting::Store::Edits edits;
   sender.reserve(cards, edits);

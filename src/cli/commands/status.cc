@@ -23,7 +23,7 @@ bool has_new_fault(const Report& report) {
 
 // `report` is null where no agent answers.
 int status_for(Caller caller, const Report* report) {
-  const Incident* fault = report != nullptr ? worst_withdrawing(*report) : nullptr;
+  const Incident* fault = report != nullptr ? worst_out_of_service(*report) : nullptr;
   switch (caller) {
     case Caller::kNagios:
       return report != nullptr ? exit_status(report->health) : kExitCannotTell;
@@ -39,7 +39,7 @@ int status_for(Caller caller, const Report* report) {
 }
 
 std::string one_line(const Report& report) {
-  const Incident* worst = worst_withdrawing(report);
+  const Incident* worst = worst_out_of_service(report);
   if (worst == nullptr && !report.incidents.empty())
     worst = &*std::ranges::max_element(report.incidents, {}, &Incident::severity);
   if (worst != nullptr) return fmt::format("{}: {}", headline(*worst), name(worst->action));

@@ -8,8 +8,6 @@ namespace gpuwitness::device_plugin {
 namespace {
 
 constexpr std::string_view kGpuResource = "nvidia.com/gpu";
-constexpr std::string_view kReplicaMark = "::";
-constexpr std::string_view kUnitMark = "-_-";
 constexpr int kMaxUnits = 1024;  // of one GPU
 
 std::vector<MigDevice> mig_devices(const GpuReport& gpu) {
@@ -46,7 +44,7 @@ class Builder {
     const std::string& uuid = mig != nullptr ? mig->uuid : gpu.uuid;
     for (int replica = 0; replica < options_.replicas; ++replica) {
       add(resource, gpu,
-          {.id = options_.replicas > 1 ? fmt::format("{}{}{}", uuid, kReplicaMark, replica) : uuid,
+          {.id = options_.replicas > 1 ? fmt::format("{}{}{}", uuid, workloads::kReplicaMark, replica) : uuid,
            .uuid = uuid,
            .mig_index = mig != nullptr ? std::optional(mig->index) : std::nullopt,
            .healthy = true});
@@ -55,8 +53,8 @@ class Builder {
 
   void add_memory(const GpuReport& gpu) {
     for (int unit = 0; unit < std::min(gpu.layout.memory_mib.value_or(0) / 1024, kMaxUnits); ++unit) {
-      add(std::string(kMemoryResource), gpu,
-          {.id = fmt::format("{}{}{}", gpu.uuid, kUnitMark, unit),
+      add(std::string(workloads::kMemoryResource), gpu,
+          {.id = fmt::format("{}{}{}", gpu.uuid, workloads::kUnitMark, unit),
            .uuid = gpu.uuid,
            .healthy = unit < gpu.admitted_memory_mib.value_or(0) / 1024});
     }
@@ -96,8 +94,6 @@ const Device* Resource::find(std::string_view id) const {
   const auto found = std::ranges::find(devices, id, &Device::id);
   return found == devices.end() ? nullptr : &*found;
 }
-
-std::string_view uuid_in(std::string_view id) { return before(before(id, kReplicaMark), kUnitMark); }
 
 Offer make_offer(const Report& report, const kube_api::PluginOptions& options) {
   Builder builder(report, options);

@@ -7,10 +7,9 @@
 
 #include "model/report.h"
 #include "platform/kube_api/options.h"
+#include "sources/workloads/device_ids.h"
 
 namespace gpuwitness::device_plugin {
-
-constexpr std::string_view kMemoryResource = "aliyun.com/gpu-mem";
 
 // One GPU, as far as handing it out depends on it.
 struct OfferedGpu {
@@ -42,7 +41,7 @@ struct Resource {
   std::vector<Device> devices;
 
   bool operator==(const Resource&) const = default;
-  bool by_memory() const { return name == kMemoryResource; }
+  bool by_memory() const { return name == workloads::kMemoryResource; }
   // Null if there is none.
   const Device* find(std::string_view id) const;
 };
@@ -53,8 +52,5 @@ struct Offer {
 };
 
 Offer make_offer(const Report& report, const kube_api::PluginOptions& options);
-
-// The UUID in a device's id, without the number of its share.
-std::string_view uuid_in(std::string_view id);
 
 }  // namespace gpuwitness::device_plugin

@@ -135,7 +135,7 @@ Result<> NodeConditionWriter::write_conditions(const Report& report, Duration no
                                    .content_type = "application/strategic-merge-patch+json"}));
   told_ = done ? std::move(wanted) : std::vector<Condition>();
   // The answer is also how a request for a reboot arrives.
-  const bool expects_request = !reboot_file_.empty() && (reboot_asked_ || worst_withdrawing(report) != nullptr);
+  const bool expects_request = !reboot_file_.empty() && (reboot_asked_ || worst_out_of_service(report) != nullptr);
   if (done) next_heartbeat_ = now + (expects_request ? std::min(interval_, kHeartbeat) : kHeartbeat);
   if (!done) written_.reset();  // it may have been written all the same
   return done;

@@ -39,7 +39,7 @@ ShownNode read_shown_node(std::string_view text) {
 }
 
 std::string drain_reason(const Report& report) {
-  const Incident* worst = worst_withdrawing(report);
+  const Incident* worst = worst_out_of_service(report);
   if (worst == nullptr) return "";
   return fmt::format("{}{}: {} (incident {})", kOurs, title_on_subject(*worst),
                      name(std::max(worst->action, Action::kResetGpu)), worst->id);

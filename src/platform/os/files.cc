@@ -74,6 +74,18 @@ Result<std::string> read_start(const std::string& path, size_t limit) {
   return content;
 }
 
+Result<std::string> read_secret(const std::string& path, size_t limit) {
+  const auto bytes = read_start(path, limit + 1);
+  if (!bytes) return propagate(bytes);
+  if (bytes->size() > limit) return fail("cannot read {}: it is larger than {} bytes", sanitize(path), limit);
+  const auto is_plain = [](unsigned char byte) { return std::isprint(byte) != 0 || std::isspace(byte) != 0; };
+  if (!std::ranges::all_of(*bytes, is_plain)) {
+    return fail("cannot use {}: it is not plain ASCII text\n  Save it as ASCII, or as UTF-8 without a byte order mark.",
+                sanitize(path));
+  }
+  return std::string(trim(*bytes));
+}
+
 std::optional<std::string> read_value(const std::string& path) {
   const auto content = read_start(path, 65536);
   if (!content || trim(*content).empty()) return std::nullopt;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "outputs/device_plugin/offer.h"
 #include "platform/os/clock.h"
+#include "sources/workloads/device_ids.h"
 
 namespace gpuwitness::workloads {
 namespace {
@@ -30,10 +30,10 @@ Allocation holding_of(const HandedDevice& device, const PodMetadataCache* direct
     allocation.workload.owner_kind = pod->owner_kind;
     allocation.workload.owner = pod->owner;
   }
-  std::string_view id = device_plugin::uuid_in(device.id);
+  std::string_view id = uuid_in(device.id);
   if (device.dynamic) {
     if (directory != nullptr) allocation.uuid = directory->uuid_of_dynamic(device.id);
-  } else if (device.source == device_plugin::kMemoryResource && pod != nullptr && pod->gpushare_index) {
+  } else if (device.source == kMemoryResource && pod != nullptr && pod->gpushare_index) {
     allocation.index = pod->gpushare_index;  // that plugin ignores the ids that the kubelet chose
   } else if (consume(id, "nvidia")) {
     allocation.minor = consume_integer<int>(id);  // GKE's

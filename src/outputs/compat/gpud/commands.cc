@@ -1,4 +1,5 @@
 // The two routes of gpud that change something.
+#include "base/json_text.h"
 #include "base/text.h"
 #include "outputs/compat/gpud/routes.h"
 #include "outputs/compat/gpud/wire.h"

@@ -250,7 +250,7 @@ void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
   // Slow is not hung. Without persistence mode each call first wakes every GPU that it opens.
   const bool each_is_quick_enough = timed_out_ && hung_.empty();
   const bool all_too_slow = !persistent_ && snapshot.gpus.empty() &&
-                            std::ranges::count(unreachable_, ProbeStatus::kHung, &Unreachable::answer) > 0;
+                            std::ranges::count(unreachable_, ProbeStatus::kHung, &Unreachable::probe_status) > 0;
   if (each_is_quick_enough || all_too_slow) patience_ = 2 * timeout();
   if (!hung_.empty() && !snapshot.gpus.empty()) patience_ = 3 * snapshot.took;
 }

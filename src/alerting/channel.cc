@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "platform/archive/unpack.h"
+#include "platform/os/files.h"
 
 namespace gpuwitness::alerting {
 namespace {
 
 Result<std::string> read_secret(const std::string& path) {
   // Someone who confuses the forms may have put a secret in the path's place, so it is not repeated.
-  const auto text = archive::read_text_file(path, 1 << 20);
+  const auto text = os::read_secret(path, 1 << 20);
   if (!text) return fail("its file cannot be read{}", text.error().message.substr(text.error().message.rfind(':')));
   if (trim(*text).empty()) return fail("its file is empty");
   if (contains(trim(*text), "\n")) return fail("its file must hold a single line");

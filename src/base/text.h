@@ -10,6 +10,7 @@
 namespace gpuwitness {
 
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";  // in UTF-8
 
 // Text that is safe in a terminal, a label or JSON: control characters, direction overrides and
 // invalid UTF-8 become \xNN. Longer text is cut near `limit` bytes and ends in "...".

@@ -5,7 +5,7 @@
 #include "apps/agent/control.h"
 #include "cli/command.h"
 #include "cli/setup.h"
-#include "platform/net/sockets.h"
+#include "platform/net/http_client.h"
 #include "platform/os/files.h"
 
 namespace gpuwitness::cli {
@@ -20,8 +20,8 @@ Reply<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
     return tl::unexpected(report_error({std::move(message)}, status));
   };
   const std::string folder = state_dir(arguments);
-  const auto response = net::ask_unix_socket(agent::control_socket_path(folder), request,
-                                             request.method == "GET" ? kReadTimeout : kCommandTimeout);
+  const auto response = net::send_to_unix_socket(agent::control_socket_path(folder), request,
+                                                 request.method == "GET" ? kReadTimeout : kCommandTimeout);
   if (!response) {
     const bool others = ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
     const bool unwritable = ::access(folder.c_str(), W_OK) != 0 && errno == EROFS;

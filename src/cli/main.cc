@@ -6,10 +6,12 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "platform/os/helpers.h"
+#include "sources/host/mount_helper.h"
 
 int main(int argc, char** argv) {
   using namespace gpuwitness::cli;
   gpuwitness::os::help_if_asked(argc, argv);
+  gpuwitness::host::run_mount_helper_if_asked(argc, argv);
   // A static program must not load the node's name service modules, which belong to another glibc.
   __nss_configure_lookup("hosts", "files dns");
   // The threads mostly sleep, and a heap for each would keep its own unused memory.

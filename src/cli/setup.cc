@@ -1,7 +1,6 @@
 #include "cli/setup.h"
 
 #include "base/text.h"
-#include "platform/archive/unpack.h"
 #include "platform/os/log.h"
 
 namespace gpuwitness::cli {
@@ -80,7 +79,7 @@ Result<slurm::Options> slurm_options(const Arguments& arguments) {
 Result<std::string> load_token(const Arguments& arguments) {
   const std::string path = arguments.text("token-file");
   if (path.empty()) return "";
-  const auto token = archive::read_text_file(path, 1 << 20);
+  const auto token = os::read_secret(path, 1 << 20);
   if (!token) return propagate(token);
   if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", sanitize(path));
   if (trim(*token).find_first_of("\r\n") != std::string_view::npos || trim(*token).size() > 16 << 10)

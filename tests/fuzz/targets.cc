@@ -24,7 +24,6 @@
 #include "platform/archive/unpack.h"
 #include "platform/net/crypto.h"
 #include "platform/os/files.h"
-#include "platform/os/helpers.h"
 #include "sources/cloud/poller.h"
 #include "sources/gpu/driver_files.h"
 #include "sources/gpu/jetson.h"
@@ -32,6 +31,7 @@
 #include "sources/gpu/nvidia_smi/smi_output.h"
 #include "sources/gpu/recording.h"
 #include "sources/host/host_watch.h"
+#include "sources/host/mount_helper.h"
 #include "sources/host/readers.h"
 #include "sources/kernel_log/saved/boots.h"
 #include "sources/kernel_log/saved/excerpt.h"
@@ -219,7 +219,7 @@ void reply(std::string_view input) {
   node_conditions::inherited_fault({.type = "GpuRebootRequired", .status = "True", .message = std::string(input)}, true,
                                    {});
   slurm::read_shown_node(input);
-  os::read_mount_answers(input);
+  host::read_mount_answers(input);
 }
 
 // What people type.

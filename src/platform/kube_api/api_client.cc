@@ -4,7 +4,6 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "platform/archive/unpack.h"
 #include "platform/net/http_client.h"
 #include "platform/os/clock.h"
 #include "platform/os/files.h"
@@ -58,7 +57,7 @@ Result<net::HttpResponse> ApiClient::call(const Request& request) {
     return fail("{}", last.problem);
   }
   // Read at every call, since the kubelet replaces it.
-  const auto token = archive::read_text_file(os::join_path(options_.credentials, "token"), 1 << 16);
+  const auto token = os::read_secret(os::join_path(options_.credentials, "token"), 1 << 16);
   if (!token)
     return back_off(server_, token.error().message + "; mount a service account's token, or give --kube-credentials");
   net::Outgoing outgoing{

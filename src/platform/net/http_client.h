@@ -21,6 +21,9 @@ struct Outgoing {
 // variables, and follows no redirect. An error names the host at most. Thread-safe.
 Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout);
 
+// One request to a server of ours on the Unix socket at `path`. It blocks for up to `timeout`. Thread-safe.
+Result<HttpResponse> send_to_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);
+
 inline Result<HttpResponse> post(const Url& url, std::string_view content_type, const std::string& body,
                                  Duration timeout) {
   return send({"POST", url, {{"Content-Type", std::string(content_type)}}, body}, timeout);

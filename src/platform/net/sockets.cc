@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "platform/net/http_client.h"
 #include "platform/os/files.h"
 
 namespace gpuwitness::net {
@@ -105,7 +106,7 @@ std::optional<bool> has_listener(const std::string& path) {
   return errno == ECONNREFUSED || errno == ENOENT || errno == ENOTSOCK ? std::optional(false) : std::nullopt;
 }
 
-Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {
+Result<HttpResponse> send_to_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {
   const os::Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval limit{.tv_sec = timeout / 1s, .tv_usec = timeout % 1s / 1us};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);

@@ -32,7 +32,4 @@ Result<os::Fd> listen_unix(const std::string& path);
 // It never blocks.
 std::optional<bool> has_listener(const std::string& path);
 
-// One HTTP request to a server of ours on a Unix socket. It blocks for up to `timeout` at each step.
-Result<HttpResponse> ask_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);
-
 }  // namespace gpuwitness::net

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "base/text.h"
-#include "platform/archive/unpack.h"
 #include "platform/net/crypto.h"
 #include "platform/net/url.h"
 #include "platform/os/log.h"
@@ -102,8 +101,8 @@ TlsIdentity TlsIdentity::self_signed(std::string path, std::string host_name) {
 Result<> TlsIdentity::reload() {
   const std::string files = os::file_identity(certificate_path_) + "/" + os::file_identity(key_path_);
   if (std::exchange(files_, files) == files) return {};
-  const auto chain = archive::read_text_file(certificate_path_, kMaxFileBytes);
-  const auto key = chain ? archive::read_text_file(key_path_, kMaxFileBytes) : chain;
+  const auto chain = os::read_file(certificate_path_, kMaxFileBytes);
+  const auto key = chain ? os::read_file(key_path_, kMaxFileBytes) : chain;
   if (!key) return propagate(key);
   auto made = make_context(*chain, *key);
   if (!made)

@@ -74,15 +74,21 @@ Result<std::string> read_start(const std::string& path, size_t limit) {
   return content;
 }
 
+Result<std::string> read_file(const std::string& path, size_t limit) {
+  auto bytes = read_start(path, limit + 1);
+  if (bytes && bytes->size() > limit)
+    return fail("cannot read {}: it is larger than {} KiB", sanitize(path), limit >> 10);
+  return bytes;
+}
+
 Result<std::string> read_secret(const std::string& path, size_t limit) {
-  const auto bytes = read_start(path, limit + 1);
+  const auto bytes = read_file(path, limit);
   if (!bytes) return propagate(bytes);
-  if (bytes->size() > limit) return fail("cannot read {}: it is larger than {} bytes", sanitize(path), limit);
-  const auto is_plain = [](unsigned char byte) { return std::isprint(byte) != 0 || std::isspace(byte) != 0; };
-  if (!std::ranges::all_of(*bytes, is_plain)) {
-    return fail("cannot use {}: it is not plain ASCII text\n  Save it as ASCII, or as UTF-8 without a byte order mark.",
-                sanitize(path));
-  }
+  // What an editor adds unseen would make a secret that never matches, with no hint of why.
+  if (contains(*bytes, {"\0", 1}))
+    return fail("cannot read {}: it has zero bytes, as UTF-16 does; save it as ASCII or UTF-8", sanitize(path));
+  if (bytes->starts_with(kByteOrderMark))
+    return fail("cannot read {}: it starts with a byte order mark; save it without one", sanitize(path));
   return std::string(trim(*bytes));
 }
 

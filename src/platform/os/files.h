@@ -28,8 +28,10 @@ bool is_folder(const std::string& path);
 Result<Fd> open_for_reading(const std::string& path, int more_flags = 0);
 // Up to `limit` bytes from the start of a file.
 Result<std::string> read_start(const std::string& path, size_t limit);
-// The bytes of a token or key, without the white space around them. Nothing is decoded, so a file that is not plain
-// ASCII is refused. An error never repeats the content.
+// All the bytes of a file, which may have at most `limit`.
+Result<std::string> read_file(const std::string& path, size_t limit);
+// The bytes of a token or password, without the white space around them. Nothing is decoded, so UTF-16 and a byte
+// order mark are refused. An error never repeats the content.
 Result<std::string> read_secret(const std::string& path, size_t limit);
 
 // The trimmed content of a small file in sysfs or procfs; nothing if it is absent, unreadable or empty.

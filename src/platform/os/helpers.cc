@@ -1,13 +1,11 @@
 #include "platform/os/helpers.h"
 
 #include <linux/capability.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <span>
 
 #include "base/text.h"
 #include "platform/os/files.h"
@@ -17,7 +15,6 @@ namespace {
 
 constexpr std::string_view kInside = "--inside-root";
 constexpr std::string_view kPreload = "--with-library";
-constexpr std::string_view kMounts = "--ask-mounts";
 
 std::vector<std::string> helper(std::string_view flag, std::vector<std::string> words) {
   words.insert(words.begin(), {"/proc/self/exe", std::string(flag)});
@@ -39,22 +36,11 @@ std::vector<std::string> helper(std::string_view flag, std::vector<std::string> 
   ::_exit(127);
 }
 
-[[noreturn]] void answer(std::span<char*> paths) {
-  for (const char* path : paths) {
-    struct statvfs size{};
-    const int error = ::statvfs(path, &size) == 0 ? 0 : errno;
-    write_all(STDOUT_FILENO, fmt::format("{} {} {} {} {}\n", error, size.f_blocks * size.f_frsize,
-                                         size.f_bavail * size.f_frsize, size.f_files, size.f_favail));
-  }
-  ::_exit(0);
-}
-
 }  // namespace
 
 void help_if_asked(int argc, char** argv) {
   if (argc >= 4 && argv[1] == kInside) enter(argv[2], argv + 3);
   if (argc >= 4 && argv[1] == kPreload) preload(argv[2], argv + 3);
-  if (argc >= 3 && argv[1] == kMounts) answer({argv + 2, argv + argc});
 }
 
 bool can_enter(const std::string& root) {
@@ -73,19 +59,6 @@ std::vector<std::string> inside(const std::string& root, const std::vector<std::
 
 std::vector<std::string> with_library(const std::string& library, const std::string& program) {
   return helper(kPreload, {library, program});
-}
-
-std::vector<std::string> ask_mounts(const std::vector<std::string>& paths) { return helper(kMounts, paths); }
-
-std::vector<MountAnswer> read_mount_answers(std::string_view output) {
-  std::vector<MountAnswer> answers;
-  for (const std::string_view line : split(output, "\n")) {
-    const auto words = split(line, " ");
-    if (words.size() != 5) break;
-    const auto number = [&](size_t i) { return static_cast<double>(parse_integer<uint64_t>(words[i]).value_or(0)); };
-    answers.push_back({static_cast<int>(number(0)), number(1), number(2), number(3), number(4)});
-  }
-  return answers;
 }
 
 }  // namespace gpuwitness::os

@@ -16,16 +16,4 @@ std::vector<std::string> inside(const std::string& root, const std::vector<std::
 // The command line that runs `program` with `library` loaded first. Arguments may follow.
 std::vector<std::string> with_library(const std::string& library, const std::string& program);
 
-struct MountAnswer {
-  int error = 0;
-  double total_bytes = 0;
-  double available_bytes = 0;
-  double inodes = 0;
-  double free_inodes = 0;
-};
-
-// The command line that asks each file system for its size, in turn, and prints each answer at once.
-std::vector<std::string> ask_mounts(const std::vector<std::string>& paths);
-std::vector<MountAnswer> read_mount_answers(std::string_view output);
-
 }  // namespace gpuwitness::os

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "platform/os/files.h"
-#include "platform/os/helpers.h"
+#include "sources/host/mount_helper.h"
 #include "sources/host/readers.h"
 
 namespace gpuwitness::host {
@@ -40,7 +40,7 @@ bool is_a_tenants_fuse(std::string_view type, std::string_view point, const std:
   return type.starts_with("fuse") && (of_a_user || is_a_pods(point));
 }
 
-void take(const os::MountAnswer& answer, Mount& mount) {
+void take(const MountAnswer& answer, Mount& mount) {
   // A mount that this user may not see, or that is not under the host root, says nothing.
   if (answer.error == EACCES || answer.error == EPERM || answer.error == ENOENT || answer.error == ENOSYS) return;
   mount.probe_status = answer.error == 0 ? Mount::ProbeStatus::kAnswered : Mount::ProbeStatus::kFailed;
@@ -101,11 +101,11 @@ void MountReader::ask(const std::vector<std::vector<Entry*>>& groups) {
       target += one->device + one->path + "\n";
       paths.push_back(one->path);
     }
-    jobs.push_back({target, os::ask_mounts(paths)});
+    jobs.push_back({target, ask_mounts(paths)});
   }
   const auto outputs = subprocess_.run_all(jobs, options_.timeout);
   for (size_t i = 0; i < groups.size(); ++i) {
-    const auto answers = os::read_mount_answers(outputs[i].out);
+    const auto answers = read_mount_answers(outputs[i].out);
     for (size_t n = 0; n < groups[i].size(); ++n) {
       Entry& entry = *groups[i][n];
       if (n < answers.size()) {

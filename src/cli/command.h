@@ -21,9 +21,9 @@ int report_error(const Error& error, int status);
 struct Command {
   std::string_view name;
   std::string_view summary;
-  std::vector<std::string_view> options;
+  OptionList options;
   std::string_view operands;  // as the usage line shows them; empty if it takes none
-  size_t most_operands = 0;
+  size_t max_operands = 0;
   int (*run)(const Arguments&) = nullptr;
   std::string_view footer = {};
 };
@@ -53,6 +53,9 @@ Command fleet_command();
 Command reference_command();
 
 std::vector<Command> all_commands();
+
+// The names of its options, without the dashes.
+std::vector<std::string> option_names(const Command& command);
 
 // Parses the command line, runs the command, and gives the exit status.
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> words);

@@ -10,4 +10,11 @@ std::vector<Command> all_commands() {
           remediate_command(),   reference_command()};
 }
 
+std::vector<std::string> option_names(const Command& command) {
+  std::vector<std::string> names;
+  names.reserve(command.options.size());
+  for (const Option* option : command.options) names.emplace_back(option->name);
+  return names;
+}
+
 }  // namespace gpuwitness::cli

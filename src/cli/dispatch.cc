@@ -1,6 +1,6 @@
-// The only file that may include CLI11: it is slow to compile.
+// From the command line to the call of one command. This is the only file that may include CLI11, which is slow to
+// compile.
 #include <CLI/CLI.hpp>
-#include <span>
 
 #include "base/built_in.h"
 #include "base/text.h"
@@ -21,77 +21,107 @@ std::string overview(const std::vector<Command>& commands) {
   return text + "\nSee gpuwitness COMMAND --help.\n";
 }
 
-Result<> check_operands(const Command& command, const std::vector<std::string>& operands, size_t before_dashes) {
-  for (const std::string& word : std::span(operands).first(before_dashes)) {
-    if (word.size() < 2 || !word.starts_with('-')) continue;
-    std::vector<std::string> flags;
-    flags.reserve(command.options.size());
-    for (const std::string_view option : command.options) flags.emplace_back(option);
-    const std::string_view flag = before(word, "=");
-    return fail("{} has no flag {}; did you mean --{}?", command.name, sanitize(flag),
-                nearest(flag.substr(flag.starts_with("--") ? 2 : 1), flags));
-  }
-  if (operands.size() <= command.most_operands) return {};
-  // A stray URL may be a secret.
-  return fail("{} does not expect '{}'; see gpuwitness {} --help", command.name,
-              sanitize(before(operands[command.most_operands], "//")), command.name);
+bool looks_like_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
+
+// CLI11 takes every word that it does not know for an operand, misspelt flags included.
+Result<> refuse_unknown_flags(const Command& command, const std::vector<std::string>& words) {
+  const auto unknown = std::ranges::find_if(words, looks_like_flag);
+  if (unknown == words.end()) return {};
+  const std::string_view flag = before(*unknown, "=");
+  if (command.options.empty()) return fail("{} has no flag {}", command.name, sanitize(flag));
+  return fail("{} has no flag {}; did you mean --{}?", command.name, sanitize(flag),
+              nearest(flag.substr(flag.starts_with("--") ? 2 : 1), option_names(command)));
 }
 
-int run(const Command& command, std::vector<std::string> words) {
-  CLI::App app(std::string(command.summary),
-               fmt::format("gpuwitness {}{}{}", command.name, command.operands.empty() ? "" : " ", command.operands));
-  app.allow_extras();
-  app.footer(std::string(command.footer));
-  for (const std::string_view option : command.options) {
-    const Option& row = *find_option(option);
-    const std::string flag = fmt::format("--{}", option);
-    std::string help(row.help);
-    if (row.type == ValueType::kSwitch) {
-      app.add_flag(flag, std::as_const(help));
-      continue;
-    }
-    if (!row.fallback.empty()) help += fmt::format(" [{}]", row.fallback);
-    CLI::Option* added = app.add_option(flag)->description(help)->type_name(std::string(row.placeholder));
-    // A wrapper script may set a default that its caller overrides. Two selectors, though, are a mistake.
-    if (row.scope == Option::Scope::kSetting) added->take_last();
-    if (row.type == ValueType::kSecretList || row.type == ValueType::kList) added->take_all();
-  }
+Result<> refuse_extra_operands(const Command& command, const std::vector<std::string>& operands) {
+  if (operands.size() <= command.max_operands) return {};
+  // A stray URL may be a secret, so only its scheme is repeated.
+  return fail("{} does not expect '{}'; see gpuwitness {} --help", command.name,
+              sanitize(before(operands[command.max_operands], "//")), command.name);
+}
 
+std::string flag_of(const Option& option) { return fmt::format("--{}", option.name); }
+
+void declare_option(CLI::App& parser, const Option& option) {
+  std::string help(option.help);
+  if (option.type == ValueType::kSwitch) {
+    parser.add_flag(flag_of(option), std::as_const(help));
+    return;
+  }
+  if (!option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
+  CLI::Option* declared =
+      parser.add_option(flag_of(option))->description(help)->type_name(std::string(option.placeholder));
+  // A wrapper script may give a setting that its caller overrides. Two values for --gpu, though, are a mistake.
+  if (option.is_setting()) declared->take_last();
+  if (option.is_list()) declared->take_all();
+}
+
+Result<Arguments::Values> collect_flags(const Command& command, const CLI::App& parser) {
+  Arguments::Values flags;
+  for (const Option* option : command.options) {
+    const std::vector<std::string>& given = parser.get_option(flag_of(*option))->results();
+    if (given.empty()) continue;
+    if (!option->is_setting() && given.front() != given.back())
+      return fail("--{} is given twice; call {} once for each", option->name, command.name);
+    const bool takes_free_text = option == &opt::kNote || option == &opt::kText;
+    if (!takes_free_text && given.back().starts_with("--"))
+      return fail("--{} needs a value before {}", option->name, sanitize(before(given.back(), "=")));
+    flags.emplace(option, option->is_list() ? join(given, "\n") : given.back());
+  }
+  return flags;
+}
+
+// Removes "--" and all that follows it from `words`, and returns what followed. Those are operands, whatever they
+// look like.
+std::vector<std::string> split_off_literal_operands(std::vector<std::string>& words) {
   const auto dashes = std::ranges::find(words, "--");
-  const std::vector<std::string> literal(dashes == words.end() ? dashes : dashes + 1, words.end());
+  if (dashes == words.end()) return {};
+  std::vector<std::string> literal(dashes + 1, words.end());
   words.erase(dashes, words.end());
-  std::ranges::reverse(words);
+  return literal;
+}
+
+Result<Arguments> collect_arguments(const Command& command, const CLI::App& parser,
+                                    const std::vector<std::string>& literal_operands) {
+  const auto flags = collect_flags(command, parser);
+  if (!flags) return propagate(flags);
+  std::vector<std::string> operands = parser.remaining();
+  if (const auto checked = refuse_unknown_flags(command, operands); !checked) return propagate(checked);
+  operands.insert(operands.end(), literal_operands.begin(), literal_operands.end());
+  if (const auto checked = refuse_extra_operands(command, operands); !checked) return propagate(checked);
+  return Arguments::gather(*flags, std::move(operands), command.options);
+}
+
+// The configuration file is shared, so it may set a level for a command that takes none.
+Result<> set_log_level(const Command& command, const Arguments& arguments) {
+  if (std::ranges::count(command.options, &opt::kLogLevel) == 0) return {};
+  return arguments.choice<os::LogLevel>(opt::kLogLevel).map([](os::LogLevel level) { os::log_level = level; });
+}
+
+int parse_and_run(const Command& command, std::vector<std::string> words) {
+  const std::string usage =
+      fmt::format("gpuwitness {}{}{}", command.name, command.operands.empty() ? "" : " ", command.operands);
+  CLI::App parser(std::string(command.summary), usage);
+  parser.allow_extras();
+  parser.footer(std::string(command.footer));
+  for (const Option* option : command.options) declare_option(parser, *option);
+
+  const std::vector<std::string> literal_operands = split_off_literal_operands(words);
+  std::ranges::reverse(words);  // CLI11 consumes them from the back
   try {
-    app.parse(words);
+    parser.parse(words);
   } catch (const CLI::CallForHelp&) {
-    print(app.help());
+    print(parser.help());
     return 0;
   } catch (const CLI::Error& error) {
     return report_error({fmt::format("{}; see gpuwitness {} --help", sanitize(error.what()), command.name)},
                         kExitWrongCall);
   }
 
-  Arguments::Flags flags;
-  for (const std::string_view option : command.options) {
-    const auto& given = app.get_option(fmt::format("--{}", option))->results();
-    if (given.empty()) continue;
-    if (given.size() > 1 && given.front() != given.back() && find_option(option)->scope != Option::Scope::kSetting) {
-      return report_error({fmt::format("--{} is given twice; call {} once for each", option, command.name)},
-                          kExitWrongCall);
-    }
-    if (given.back().starts_with("--") && option != "note" && option != "text") {
-      return report_error({fmt::format("--{} needs a value before {}", option, sanitize(before(given.back(), "=")))},
-                          kExitWrongCall);
-    }
-    flags.emplace(option, find_option(option)->type >= ValueType::kList ? join(given, "\n") : given.back());
-  }
-  std::vector<std::string> operands = app.remaining();
-  const size_t before_dashes = operands.size();
-  operands.insert(operands.end(), literal.begin(), literal.end());
-  const auto arguments = check_operands(command, operands, before_dashes).and_then([&] {
-    return Arguments::gather(flags, operands, command.options);
-  });
-  return arguments ? command.run(*arguments) : report_error(arguments.error(), kExitWrongCall);
+  const auto arguments = collect_arguments(command, parser, literal_operands);
+  if (!arguments) return report_error(arguments.error(), kExitWrongCall);
+  if (const auto set = set_log_level(command, *arguments); !set) return report_error(set.error(), kExitWrongCall);
+  return command.run(*arguments);
 }
 
 }  // namespace
@@ -99,8 +129,17 @@ int run(const Command& command, std::vector<std::string> words) {
 std::string_view version() { return GPUWITNESS_VERSION; }
 
 int exit_status(Health health) {
-  constexpr int kStatus[] = {0, kExitCannotTell, 1, 2};
-  return kStatus[static_cast<size_t>(health)];
+  switch (health) {
+    case Health::kHealthy:
+      return 0;
+    case Health::kDegraded:
+      return 1;
+    case Health::kUnhealthy:
+      return 2;
+    case Health::kUnknown:
+      break;
+  }
+  return kExitCannotTell;
 }
 
 int report_error(const Error& error, int status) {
@@ -125,7 +164,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   for (const Command& command : commands) {
     if (command.name == first) {
       auto ours = from_gpud_flags(command.name, words);
-      return ours ? run(command, std::move(*ours)) : report_error(ours.error(), kExitWrongCall);
+      return ours ? parse_and_run(command, std::move(*ours)) : report_error(ours.error(), kExitWrongCall);
     }
     names.emplace_back(command.name);
   }

@@ -5,7 +5,7 @@
 
 namespace gpuwitness::cli {
 
-std::vector<std::string_view> kube_option_names();
+OptionList kube_option_list();
 Result<kube_api::ApiOptions> api_options(const Arguments& arguments);
 Result<kube_api::Options> kube_options(const Arguments& arguments);
 

@@ -1,10 +1,13 @@
-// The one table of options. It drives the flags, the configuration file, the environment and the help.
+// Every option, as a constant. The constants drive the flags, the configuration file, the environment and the help.
+//
+// To add one, define it here, list it in options.cc, and name it in each command that takes it.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 
@@ -20,14 +23,178 @@ struct Option {
 
   std::string_view name;
   ValueType type;
-  std::string_view placeholder;
-  std::string_view fallback;
+  std::string_view placeholder;  // stands for the value in the help
+  std::string_view fallback;     // the default; empty if there is none, or if it depends on the machine
   std::string_view help;
-  Scope scope = Scope::kSetting;
+  Scope scope;
+
+  bool is_setting() const { return scope == Scope::kSetting; }
+  bool is_list() const { return type == ValueType::kList || type == ValueType::kSecretList; }
 };
 
-std::span<const Option> options();
-const Option* find_option(std::string_view name);
+// An option whose value type the compiler knows, so that reading a duration as a switch does not compile.
+template <ValueType kType>
+struct TypedOption : Option {
+  constexpr TypedOption(std::string_view flag, std::string_view value_name, std::string_view default_value,
+                        std::string_view meaning, Scope where = Scope::kSetting)
+      : Option{flag, kType, value_name, default_value, meaning, where} {}
+};
+
+using SwitchOption = TypedOption<ValueType::kSwitch>;
+using TextOption = TypedOption<ValueType::kText>;
+using DurationOption = TypedOption<ValueType::kDuration>;
+using NumberOption = TypedOption<ValueType::kNumber>;
+using AddressOption = TypedOption<ValueType::kAddress>;
+using LanguageOption = TypedOption<ValueType::kLanguage>;
+using ListOption = TypedOption<ValueType::kList>;
+using SecretListOption = TypedOption<ValueType::kSecretList>;  // no error may repeat its value
+
+// An option's identity is the address of its constant.
+using OptionList = std::vector<const Option*>;
+
+namespace opt {
+
+constexpr auto kFlagOnly = Option::Scope::kFlagOnly;
+
+// clang-format off
+// The agent, and every command that observes.
+inline constexpr TextOption kConfig{"config", "FILE", "", "A YAML file whose keys are these flags"};
+inline constexpr TextOption kLogLevel{"log-level", "info|debug", "info",
+    "With debug, the log also says what was run and why each decision was taken"};
+inline constexpr AddressOption kListen{"listen", "HOST:PORT", "127.0.0.1:15133", "Where to serve"};
+inline constexpr TextOption kStateDir{"state-dir", "DIR", "",
+    "The ledger and the control socket [/var/lib/gpuwitness; without root, ~/.local/state/gpuwitness]"};
+inline constexpr TextOption kNodeName{"node-name", "NAME", "", "The node label [$NODE_NAME, else the host name]"};
+inline constexpr TextOption kKernelLog{"kernel-log", "SOURCE", "/dev/kmsg",
+    "The device, a log file to follow, 'journal' or 'none'"};
+inline constexpr TextOption kHostRoot{"host-root", "DIR", "/", "Where the node's proc/ and sys/ are"};
+inline constexpr TextOption kNvidiaSmi{"nvidia-smi", "PATH", "",
+    "The program to ask [found on PATH, or under the GPU Operator's driver root]"};
+inline constexpr TextOption kDriverRoot{"driver-root", "DIR", "", "The root under which the driver is installed"};
+inline constexpr SwitchOption kNoHardwareProbe{"no-hardware-probe", "", "false", "Never run nvidia-smi"};
+inline constexpr DurationOption kInterval{"interval", "DURATION", "15s", "The time between observations"};
+inline constexpr DurationOption kProbeTimeout{"probe-timeout", "DURATION", "10s", "How long to wait for nvidia-smi"};
+inline constexpr DurationOption kFrozenAfter{"frozen-after", "DURATION", "15m",
+    "How long power, temperature and clock may all stand still"};
+inline constexpr TextOption kProfile{"profile", "FILE", "",
+    "The qualified profile; a difference from it is an incident"};
+inline constexpr NumberOption kGpuCount{"gpu-count", "N", "", "How many GPUs there should be; a profile's gpu_count"};
+inline constexpr TextOption kReplay{"replay", "FILE", "", "Play this recording in place of the hardware"};
+inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class, action and repeat threshold per code"};
+
+// Notifications, and serving.
+inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
+    "Send cards to feishu, dingtalk, wecom, slack or webhook; repeatable. @FILE stands for a URL in a file"};
+inline constexpr DurationOption kRepeat{"repeat", "DURATION", "30m", "The time between reminders"};
+inline constexpr LanguageOption kLanguage{"language", "en|zh", "en", "The language of cards"};
+inline constexpr TextOption kNodeUrl{"node-url", "URL", "",
+    "A node's page, for links; {node} stands for its name, and 'none' for no link [http://{node}:15133/]"};
+inline constexpr TextOption kFleetUrl{"fleet-url", "URL", "", "The gateway's page, for a link on each card"};
+inline constexpr TextOption kPrometheus{"prometheus", "URL", "", "Where the fleet's metrics are"};
+inline constexpr TextOption kTokenFile{"token-file", "FILE", "",
+    "Holds the token that webhooks, and changes over TCP, must bring"};
+inline constexpr DurationOption kExpireAfter{"expire-after", "DURATION", "",
+    "Close kernel incidents this long after their last line, repaired or not"};
+inline constexpr TextOption kTlsCert{"tls-cert", "FILE", "",
+    "The certificate for HTTPS, on the same port [a self-signed one]"};
+inline constexpr TextOption kTlsKey{"tls-key", "FILE", "", "Its key"};
+inline constexpr ListOption kCompat{"compat", "gpud,dcgm", "", "Also serve those tools' metric names"};
+
+// Checks of the host.
+inline constexpr ListOption kSkipChecks{"skip-checks", "LIST", "",
+    "Checks of the fabric and the host to turn off; doctor lists them"};
+inline constexpr ListOption kRequireModules{"require-modules", "LIST", "", "Kernel modules that must be loaded"};
+inline constexpr ListOption kRequireLibraries{"require-libraries", "LIST", "", "Libraries that must be installed"};
+
+// Kubernetes.
+inline constexpr TextOption kKubeletDir{"kubelet-dir", "DIR", "/var/lib/kubelet",
+    "Holds the kubelet's device-plugins/ and pod-resources/"};
+inline constexpr SwitchOption kKubernetes{"kubernetes", "", "false",
+    "Write node conditions and Events to the API server, and ask it for pods' owners"};
+inline constexpr TextOption kKubeApi{"kube-api", "URL", "", "The API server, outside a pod; it implies --kubernetes"};
+inline constexpr TextOption kKubeCredentials{"kube-credentials", "DIR", "/var/run/secrets/kubernetes.io/serviceaccount",
+    "Holds the files token and ca.crt"};
+inline constexpr SwitchOption kDevicePlugin{"device-plugin", "", "false",
+    "Offer the GPUs that are in service to the kubelet"};
+inline constexpr ListOption kDeviceListStrategy{"device-list-strategy", "LIST", "envvar",
+    "How a container is told: envvar, volume-mounts, cdi-annotations, cdi-cri"};
+inline constexpr TextOption kDeviceIdStrategy{"device-id-strategy", "uuid|index", "uuid", "What a container is told"};
+inline constexpr TextOption kCdiKind{"cdi-kind", "KIND", "nvidia.com/gpu", "The kind in the node's CDI specification"};
+inline constexpr SwitchOption kPassDeviceSpecs{"pass-device-specs", "", "false",
+    "Also give containers the device nodes"};
+inline constexpr TextOption kMigStrategy{"mig-strategy", "STRATEGY", "none",
+    "Offer MIG devices: none, single or mixed"};
+inline constexpr NumberOption kReplicas{"replicas", "N", "1", "Offer each GPU this many times, for time-slicing"};
+inline constexpr SwitchOption kRenameShared{"rename-shared", "", "false",
+    "With replicas, end the resource's name in .shared"};
+inline constexpr SwitchOption kShareMemory{"share-memory", "", "false",
+    "Offer aliyun.com/gpu-mem, one unit per GiB, in place of whole GPUs"};
+inline constexpr TextOption kRebootFile{"reboot-file", "FILE", "",
+    "Write this file, kured's sentinel, while remediate asks for a reboot"};
+
+// Slurm, and notices from the cloud.
+inline constexpr SwitchOption kSlurm{"slurm", "", "false",
+    "Drain this node in Slurm while a GPU is out of service, and resume it; see --act"};
+inline constexpr TextOption kSlurmNode{"slurm-node", "NAME", "",
+    "This node in Slurm [$SLURMD_NODENAME, else the node name without its domain]"};
+inline constexpr TextOption kScontrol{"scontrol", "PATH", "scontrol", "Slurm's command"};
+inline constexpr SwitchOption kAct{"act", "", "false",
+    "Drain, cordon and return nodes, and not only say what would be done"};
+inline constexpr TextOption kNoticePoll{"notice-poll", "VENDOR=URL", "",
+    "Read notices from the metadata service of aws, gcp or azure"};
+inline constexpr TextOption kInstance{"instance", "ID", "", "This machine in its cloud's notices"};
+
+// The remediation controller.
+inline constexpr TextOption kKubeNamespace{"kube-namespace", "NAME", "",
+    "Where the Lease and test Jobs are [the pod's own]"};
+inline constexpr NumberOption kBudget{"budget", "N", "1", "How many nodes may be under way at once"};
+inline constexpr NumberOption kBreakerPercent{"breaker-percent", "N", "10",
+    "Stop when more than this share of the GPU nodes, and at least three, have failed"};
+inline constexpr DurationOption kDrainDeadline{"drain-deadline", "DURATION", "30m", "How long to go on evicting"};
+inline constexpr TextOption kRebootCommand{"reboot-command", "COMMAND", "",
+    "Reboots the node that is added as its last argument [ask kured]"};
+inline constexpr DurationOption kRebootDeadline{"reboot-deadline", "DURATION", "2h",
+    "How long to wait for the reboot and the agent's evidence"};
+inline constexpr TextOption kTestJob{"test-job", "CRONJOB", "",
+    "A CronJob whose Job must succeed on the node before it is returned"};
+inline constexpr DurationOption kTestDeadline{"test-deadline", "DURATION", "30m",
+    "How long that Job may take, unless it says so itself"};
+
+// What one call is about. These are flags only.
+inline constexpr TextOption kCaller{"caller", "WHO", "",
+    "Give the exit status and text that nagios, npd, prolog or kured expects", kFlagOnly};
+inline constexpr TextOption kBy{"by", "NAME", "", "Who says so, for the history [the user]", kFlagOnly};
+inline constexpr TextOption kId{"id", "ID", "", "The notice's own name", kFlagOnly};
+inline constexpr TextOption kText{"text", "TEXT", "", "What it says", kFlagOnly};
+inline constexpr SwitchOption kClose{"close", "", "false", "Withdraw it", kFlagOnly};
+inline constexpr TextOption kSeverity{"severity", "SEVERITY", "degraded", "Or unhealthy", kFlagOnly};
+inline constexpr TextOption kFrom{"from", "VENDOR", "",
+    "FILE is from aws, gcp, azure, alibaba, tencent or volcengine", kFlagOnly};
+inline constexpr SwitchOption kJson{"json", "", "false", "Print JSON", kFlagOnly};
+inline constexpr SwitchOption kCsv{"csv", "", "false", "Print CSV", kFlagOnly};
+inline constexpr SwitchOption kLosses{"losses", "", "false",
+    "Show the GPU-hours lost in 28 days, and repeat offenders", kFlagOnly};
+inline constexpr TextOption kGpu{"gpu", "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly};
+inline constexpr TextOption kIncident{"incident", "ID", "", "One incident", kFlagOnly};
+inline constexpr SwitchOption kAll{"all", "", "false", "Every open incident", kFlagOnly};
+inline constexpr TextOption kNote{"note", "TEXT", "", "What was done, for the history", kFlagOnly};
+inline constexpr NumberOption kXid{"xid", "CODE", "119", "The Xid to rehearse", kFlagOnly};
+inline constexpr DurationOption kFor{"for", "DURATION", "", "How long", kFlagOnly};
+inline constexpr SwitchOption kResume{"resume", "", "false", "End a pause now", kFlagOnly};
+inline constexpr TextOption kOutput{"output", "FILE", "", "Where to write it", kFlagOnly};
+inline constexpr TextOption kDeviceName{"device-name", "NAME", "", "The profile's device_name", kFlagOnly};
+inline constexpr TextOption kDriverVersion{"driver-version", "VERSION", "", "The profile's driver_version", kFlagOnly};
+inline constexpr TextOption kComputeCapability{"compute-capability", "X.Y", "",
+    "The profile's compute_capability", kFlagOnly};
+inline constexpr NumberOption kMemoryMib{"memory-mib", "MIB", "", "The profile's memory_mib", kFlagOnly};
+// clang-format on
+
+}  // namespace opt
+
+// All of the above, in the order of the manual.
+std::span<const Option* const> all_options();
+
+// "GPUWITNESS_STATE_DIR".
 std::string variable_name(const Option& option);
 
 // The value in its usual spelling, or what is wrong with it.

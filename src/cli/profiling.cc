@@ -21,7 +21,7 @@ Result<const GpuSnapshot*> choose_gpu(const Arguments& arguments, const Profile&
     answering.gpus.push_back({.index = gpu.index, .pci = gpu.pci, .uuid = gpu.uuid, .model = gpu.model});
     choices.push_back(fmt::format("--gpu {}  {}", gpu.index ? std::to_string(*gpu.index) : gpu.pci.text(), gpu.model));
   }
-  if (const std::string selector = arguments.text("gpu"); !selector.empty()) {
+  if (const std::string selector = arguments.text(opt::kGpu); !selector.empty()) {
     return find_gpu(answering, selector).map([&](const GpuReport* gpu) { return snapshot.gpu_at(gpu->pci); });
   }
   const auto& gpus = answering.gpus;
@@ -36,17 +36,17 @@ Result<const GpuSnapshot*> choose_gpu(const Arguments& arguments, const Profile&
 
 }  // namespace
 
-std::vector<std::string_view> profiling_options() {
-  return observing_options(
-      {"output", "gpu", "device-name", "driver-version", "compute-capability", "memory-mib", "gpu-count", "json"});
+OptionList profiling_options() {
+  return observing_options({&opt::kOutput, &opt::kGpu, &opt::kDeviceName, &opt::kDriverVersion,
+                            &opt::kComputeCapability, &opt::kMemoryMib, &opt::kGpuCount, &opt::kJson});
 }
 
 Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& options) {
-  Profile profile{.device_name = sanitize(arguments.text("device-name")),
-                  .driver_version = sanitize(arguments.text("driver-version")),
-                  .compute_capability = sanitize(arguments.text("compute-capability")),
-                  .memory_mib = parse_integer<int>(arguments.text("memory-mib")),
-                  .gpu_count = parse_integer<int>(arguments.text("gpu-count"))};
+  Profile profile{.device_name = sanitize(arguments.text(opt::kDeviceName)),
+                  .driver_version = sanitize(arguments.text(opt::kDriverVersion)),
+                  .compute_capability = sanitize(arguments.text(opt::kComputeCapability)),
+                  .memory_mib = arguments.number(opt::kMemoryMib),
+                  .gpu_count = arguments.number(opt::kGpuCount)};
   if (profile.memory_mib == 0 || profile.gpu_count == 0) {
     return tl::unexpected(report_error({"--memory-mib and --gpu-count take a number above zero"}, kExitWrongCall));
   }
@@ -74,7 +74,7 @@ Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& opti
 }
 
 Result<> write_profile(const Arguments& arguments, const Profile& profile) {
-  const std::string path = arguments.text("output");
+  const std::string path = arguments.text(opt::kOutput);
   const std::string text = to_json_text(profile, JsonStyle::kIndented) + "\n";
   auto written = path.empty() || path == "-" ? Result<>() : os::replace_file(path, text);
   if (path.empty() || path == "-" || !written) print(text);  // a long measurement is not lost to a full disk

@@ -7,7 +7,7 @@
 
 namespace gpuwitness::cli {
 
-std::vector<std::string_view> profiling_options();
+OptionList profiling_options();
 
 // The operator's fields, completed by one observation unless the probe is off.
 Reply<Profile> make_profile(const Arguments& arguments, const gpu::Options& options);

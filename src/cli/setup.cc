@@ -18,14 +18,14 @@ Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
 }
 
 std::string node_name(const Arguments& arguments) {
-  const std::string given = arguments.text("node-name");
+  const std::string given = arguments.text(opt::kNodeName);
   return sanitize(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, 253);
 }
 
 Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
   auto known = all_names<Check>();
   known.insert(known.end(), {"all", "none"});
-  const auto words = arguments.choices("skip-checks", known);
+  const auto words = arguments.choices(opt::kSkipChecks, known);
   if (!words) return propagate(words);
   std::set<Check> skipped;
   for (const std::string& word : std::ranges::count(*words, "all") > 0 ? known : *words) {
@@ -36,15 +36,15 @@ Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<std::string_view> observing_options(std::initializer_list<std::string_view> more) {
-  std::vector<std::string_view> names(more);
-  names.insert(names.end(), {"config", "kernel-log", "host-root", "nvidia-smi", "driver-root", "no-hardware-probe",
-                             "interval", "probe-timeout"});
+OptionList observing_options(std::initializer_list<const Option*> more) {
+  OptionList names(more);
+  names.insert(names.end(), {&opt::kConfig, &opt::kLogLevel, &opt::kKernelLog, &opt::kHostRoot, &opt::kNvidiaSmi,
+                             &opt::kDriverRoot, &opt::kNoHardwareProbe, &opt::kInterval, &opt::kProbeTimeout});
   return names;
 }
 
 std::string state_dir(const Arguments& arguments) {
-  if (std::string given = arguments.text("state-dir"); !given.empty()) return given;
+  if (std::string given = arguments.text(opt::kStateDir); !given.empty()) return given;
   if (::geteuid() == 0) return std::string(kSystemStateDir);
   if (const auto state = os::environment("XDG_STATE_HOME")) return os::join_path(*state, "gpuwitness");
   if (const auto home = os::environment("HOME")) return os::join_path(*home, ".local/state/gpuwitness");
@@ -52,32 +52,32 @@ std::string state_dir(const Arguments& arguments) {
 }
 
 Result<catalog::Policy> load_policy(const Arguments& arguments) {
-  const std::string path = arguments.text("policy");
+  const std::string path = arguments.text(opt::kPolicy);
   return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
 }
 
 Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
-  auto channels = alerting::parse_channels(arguments.list("notify"));
+  auto channels = alerting::parse_channels(arguments.list(opt::kNotify));
   if (!channels) return propagate(channels);
-  auto pages = alerting::Pages::make(arguments.is_set("node-url") ? arguments.text("node-url") : usual_node_url,
-                                     arguments.text("fleet-url"));
+  auto pages = alerting::Pages::make(arguments.is_set(opt::kNodeUrl) ? arguments.text(opt::kNodeUrl) : usual_node_url,
+                                     arguments.text(opt::kFleetUrl));
   if (!pages) return propagate(pages);
   for (alerting::Channel& channel : *channels) channel.pages = *pages;
   return alerting::Options{
       std::move(*channels),
-      from_name<alerting::Language>(arguments.text("language")).value_or(alerting::Language::kEnglish),
-      arguments.duration("repeat").value_or(0ms), std::move(*pages)};
+      from_name<alerting::Language>(arguments.text(opt::kLanguage)).value_or(alerting::Language::kEnglish),
+      arguments.duration(opt::kRepeat).value_or(0ms), std::move(*pages)};
 }
 
 Result<slurm::Options> slurm_options(const Arguments& arguments) {
-  std::string node = arguments.text("slurm-node");
+  std::string node = arguments.text(opt::kSlurmNode);
   if (node.empty()) node = os::environment("SLURMD_NODENAME").value_or(std::string(before(node_name(arguments), ".")));
   return slurm::check_node_name(node).map(
-      [&] { return slurm::Options{arguments.text("scontrol"), node, arguments.is_on("act")}; });
+      [&] { return slurm::Options{arguments.text(opt::kScontrol), node, arguments.is_on(opt::kAct)}; });
 }
 
 Result<std::string> load_token(const Arguments& arguments) {
-  const std::string path = arguments.text("token-file");
+  const std::string path = arguments.text(opt::kTokenFile);
   if (path.empty()) return "";
   const auto token = os::read_secret(path, 1 << 20);
   if (!token) return propagate(token);
@@ -104,16 +104,16 @@ Result<Frame> last_frame(const std::string& path) {
 }
 
 Result<gpu::Options> hardware_options(const Arguments& arguments) {
-  gpu::Options options{.host_root = arguments.text("host-root"),
-                       .nvidia_smi = arguments.text("nvidia-smi"),
-                       .driver_root = arguments.text("driver-root"),
-                       .probe = !arguments.is_on("no-hardware-probe")};
+  gpu::Options options{.host_root = arguments.text(opt::kHostRoot),
+                       .nvidia_smi = arguments.text(opt::kNvidiaSmi),
+                       .driver_root = arguments.text(opt::kDriverRoot),
+                       .probe = !arguments.is_on(opt::kNoHardwareProbe)};
   auto skipped = skipped_checks(arguments);
   if (!skipped) return propagate(skipped);
-  options.host = {std::move(*skipped), arguments.list("require-modules"), arguments.list("require-libraries"),
-                  arguments.text("kubelet-dir")};
-  options.interval = arguments.duration("interval").value_or(options.interval);
-  options.timeout = arguments.duration("probe-timeout").value_or(options.timeout);
+  options.host = {std::move(*skipped), arguments.list(opt::kRequireModules), arguments.list(opt::kRequireLibraries),
+                  arguments.text(opt::kKubeletDir)};
+  options.interval = arguments.duration(opt::kInterval).value_or(options.interval);
+  options.timeout = arguments.duration(opt::kProbeTimeout).value_or(options.timeout);
   if (!os::is_folder(options.host_root)) {
     return fail("host-root cannot be '{}': it takes the folder that holds the node's proc/ and sys/",
                 sanitize(options.host_root));
@@ -125,12 +125,12 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
   auto policy = load_policy(arguments);
   if (!policy) return propagate(policy);
   std::optional<Profile> profile;
-  if (const std::string path = arguments.text("profile"); !path.empty()) {
+  if (const std::string path = arguments.text(opt::kProfile); !path.empty()) {
     auto loaded = load(path, read_profile);
     if (!loaded) return propagate(loaded);
     profile = std::move(*loaded);
   }
-  if (const int count = parse_integer<int>(arguments.text("gpu-count")).value_or(0); count > 0) {
+  if (const int count = arguments.number(opt::kGpuCount).value_or(0); count > 0) {
     profile = profile.value_or(Profile());
     profile->gpu_count = count;
   }
@@ -138,13 +138,13 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
   if (!skipped) return propagate(skipped);
   return health::Settings{.node = node_name(arguments),
                           .policy = std::move(*policy),
-                          .reads_log = arguments.text("kernel-log") != "none",
-                          .probes_hardware = !arguments.is_on("no-hardware-probe"),
-                          .expire_after = arguments.duration("expire-after"),
-                          .frozen_after = arguments.duration("frozen-after").value_or(0ms),
+                          .reads_log = arguments.text(opt::kKernelLog) != "none",
+                          .probes_hardware = !arguments.is_on(opt::kNoHardwareProbe),
+                          .expire_after = arguments.duration(opt::kExpireAfter),
+                          .frozen_after = arguments.duration(opt::kFrozenAfter).value_or(0ms),
                           .profile = std::move(profile),
                           .skipped = std::move(*skipped),
-                          .grace_period = kPatientIntervals * arguments.duration("interval").value_or(0ms)};
+                          .grace_period = kPatientIntervals * arguments.duration(opt::kInterval).value_or(0ms)};
 }
 
 }  // namespace gpuwitness::cli

@@ -11,7 +11,7 @@
 namespace gpuwitness::cli {
 
 // The options of every command that observes, followed by `more`.
-std::vector<std::string_view> observing_options(std::initializer_list<std::string_view> more);
+OptionList observing_options(std::initializer_list<const Option*> more);
 
 std::string state_dir(const Arguments& arguments);
 Result<catalog::Policy> load_policy(const Arguments& arguments);

@@ -138,7 +138,7 @@ void nvidia_smi(std::string_view input) {
 }
 
 void document(std::string_view input) {
-  std::ignore = cli::Arguments::gather({{"config", as_file(input)}}, {}, {});
+  std::ignore = cli::Arguments::gather({{&cli::opt::kConfig, as_file(input)}}, {}, {});
   const auto read = parse_document(input);
   if (!read) return;
   std::ignore = catalog::read_policy(*read);
@@ -241,7 +241,7 @@ void words(std::string_view input) {
   std::ignore = alerting::Pages::make(text, text);
   if (!contains(input, "=@") && !contains(input, "secret-file") && !contains(input, " "))  // those name files
     std::ignore = alerting::parse_channels({text});
-  for (const cli::Option& option : cli::options()) std::ignore = check_value(option, input);
+  for (const cli::Option* option : cli::all_options()) std::ignore = check_value(*option, input);
   const auto flags = split(input, " ");
   std::ignore = cli::from_gpud_flags("run", {flags.begin(), flags.end()});
 }

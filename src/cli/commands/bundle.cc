@@ -84,7 +84,7 @@ std::string summary(const Report& report, const History& past, const Frame& fram
 }
 
 int bundle(const Arguments& arguments) {
-  const std::string path = arguments.text("output");
+  const std::string path = arguments.text(opt::kOutput);
   if (path.empty()) return report_error({"bundle needs --output FILE.tar.gz"}, kExitWrongCall);
   auto hardware = hardware_options(arguments);
   if (!hardware) return report_error(hardware.error(), kExitWrongCall);
@@ -100,7 +100,7 @@ int bundle(const Arguments& arguments) {
   if (!report || !past) {
     result.left_out.emplace_back(
         "the agent's ledger: no agent answers, so the incidents are from this boot's kernel log alone");
-    report = agent::judge_once(arguments.text("kernel-log"), hardware->host_root, *settings, frame);
+    report = agent::judge_once(arguments.text(opt::kKernelLog), hardware->host_root, *settings, frame);
     past = History{.incidents = report->incidents};
   }
   hide_secrets(*report, *past, frame);
@@ -112,7 +112,7 @@ int bundle(const Arguments& arguments) {
     if (content) members.push_back({file, std::move(*content)});
     if (!content) result.left_out.push_back(fmt::format("{}: {}", file, content.error().message));
   };
-  add("kernel-lines.txt", kernel_log::excerpt(arguments.text("kernel-log")));
+  add("kernel-lines.txt", kernel_log::excerpt(arguments.text(opt::kKernelLog)));
   add("nvidia-smi-q.txt", full_report(*hardware, frame));
   std::string text = summary(*report, *past, frame, host::read_machine(hardware->host_root));
   for (const std::string& one : result.left_out) text += "\nLeft out: " + one + "\n";
@@ -124,7 +124,7 @@ int bundle(const Arguments& arguments) {
   });
   if (!written) return report_error(written.error(), kExitFailed);
   for (const std::string& one : result.left_out) os::log("left out {}", one);
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(result);
   } else {
     print(fmt::format("Wrote {} with {}. Look through it before you send it.\n", sanitize(path),
@@ -138,7 +138,7 @@ int bundle(const Arguments& arguments) {
 Command bundle_command() {
   return {.name = "bundle",
           .summary = "Pack the evidence for a vendor's repair ticket",
-          .options = observing_options({"output", "json", "state-dir", "node-name", "policy"}),
+          .options = observing_options({&opt::kOutput, &opt::kJson, &opt::kStateDir, &opt::kNodeName, &opt::kPolicy}),
           .run = bundle,
           .footer = "It finishes while the driver hangs, and works without an agent."};
 }

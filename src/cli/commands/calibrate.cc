@@ -44,8 +44,8 @@ int calibrate(const Arguments& arguments) {
     return report_error({"calibrate needs a command: gpuwitness calibrate -- CMD..."}, kExitWrongCall);
   auto options = hardware_options(arguments);
   if (!options) return report_error(options.error(), kExitWrongCall);
-  if (!arguments.is_flag("interval")) options->interval = 1s;
-  const std::string output = arguments.text("output");
+  if (!arguments.is_flag(opt::kInterval)) options->interval = 1s;
+  const std::string output = arguments.text(opt::kOutput);
   const bool to_stdout = output.empty() || output == "-";
   if (!to_stdout && (os::is_folder(output) || ::access(os::parent_of(output).c_str(), W_OK) != 0)) {
     return report_error({fmt::format("cannot write {}; choose another --output", sanitize(output))}, kExitWrongCall);
@@ -91,7 +91,7 @@ Command calibrate_command() {
           .summary = "Run a command, and write a profile with the conditions under which it ran",
           .options = profiling_options(),
           .operands = "-- CMD...",
-          .most_operands = SIZE_MAX,
+          .max_operands = SIZE_MAX,
           .run = calibrate,
           .footer =
               "It observes each second unless --interval is given, and exits with CMD's status.\n"

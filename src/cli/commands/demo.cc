@@ -57,22 +57,22 @@ class Storyteller {
 };
 
 int demo(const Arguments& arguments) {
-  const Duration pace = arguments.is_flag("interval") ? arguments.duration("interval").value_or(kPace) : kPace;
+  const Duration pace = arguments.is_flag(opt::kInterval) ? arguments.duration(opt::kInterval).value_or(kPace) : kPace;
   DemoStory story = make_demo_story(os::now().wall - 32min);
   // Never the real agent's folder, even if the environment names it.
-  const bool own_folder = !arguments.is_flag("state-dir");
+  const bool own_folder = !arguments.is_flag(opt::kStateDir);
   std::string folder = own_folder ? os::join_path(os::environment("TMPDIR").value_or("/tmp"), "gpuwitness-demo-XXXXXX")
-                                  : arguments.text("state-dir");
+                                  : arguments.text(opt::kStateDir);
   if (own_folder && ::mkdtemp(folder.data()) == nullptr)
     return report_error(os::system_failure("create", folder).value(), kExitFailed);
 
   agent::Options options{.listen = {"127.0.0.1", 0}, .state_dir = folder, .kernel_log = "none"};
-  net::Address usual = net::parse_address(arguments.is_flag("listen") ? arguments.text("listen") : "127.0.0.1:15133")
-                           .value_or(options.listen);
-  if (arguments.is_flag("listen") || net::listen_tcp(usual, os::RetryWindow(0s))) options.listen = usual;
+  net::Address usual =
+      arguments.is_flag(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15133};
+  if (arguments.is_flag(opt::kListen) || net::listen_tcp(usual, os::RetryWindow(0s))) options.listen = usual;
   options.hardware.interval = pace;
   options.health = {.node = "demo-node", .replay = true};
-  options.run_for = arguments.duration("for");
+  options.run_for = arguments.duration(opt::kFor);
   const bool attended = ::isatty(STDOUT_FILENO) == 1;
   if (!options.run_for && !attended) options.run_for = pace * std::ssize(story.frames) + kLingering;
   options.watcher = Storyteller(
@@ -98,7 +98,7 @@ int demo(const Arguments& arguments) {
 Command demo_command() {
   return {.name = "demo",
           .summary = "Replay a GPU failure and its recovery; needs no GPU and no root",
-          .options = {"listen", "state-dir", "interval", "for"},
+          .options = {&opt::kListen, &opt::kStateDir, &opt::kInterval, &opt::kFor, &opt::kLogLevel},
           .run = demo,
           .footer =
               "On a terminal it serves until Ctrl-C; otherwise it ends 10s after the story. --interval is the time\n"

@@ -27,7 +27,7 @@ int diff(const Arguments& arguments) {
     const auto read = paths.size() == 1 ? read_frames(path, take) : last_frame(path).map(take).map([](bool) {});
     if (!read) return report_error(read.error(), kExitCannotTell);
   }
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(difference);
   } else {
     print(replay_banner(difference.replay) +
@@ -41,9 +41,9 @@ int diff(const Arguments& arguments) {
 Command diff_command() {
   return {.name = "diff",
           .summary = "Show what changed between two snapshots, or through one recording",
-          .options = {"json"},
+          .options = {&opt::kJson},
           .operands = "A [B]",
-          .most_operands = 2,
+          .max_operands = 2,
           .run = diff,
           .footer = "Readings that follow the load are not compared, and clocks only when they moved by 100 MHz."};
 }

@@ -163,7 +163,7 @@ int doctor(const Arguments& arguments) {
   if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   const auto settings = health_settings(arguments);
   if (!settings) return report_error(settings.error(), kExitWrongCall);
-  const std::string source = arguments.text("kernel-log");
+  const std::string source = arguments.text(opt::kKernelLog);
   const agent::Look look = agent::look_once(source, *hardware, *settings, {}, true);
 
   Diagnosis diagnosis{.health = look.report.health,
@@ -179,7 +179,7 @@ int doctor(const Arguments& arguments) {
     diagnosis.health = std::max(diagnosis.health, incident.severity);
     diagnosis.incidents.push_back(std::move(incident));
   }
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(diagnosis);
   } else {
     print(describe_diagnosis(diagnosis, look.report.at));
@@ -192,8 +192,8 @@ int doctor(const Arguments& arguments) {
 Command doctor_command() {
   return {.name = "doctor",
           .summary = "Say what can be seen here, and whether each GPU is throttled and why",
-          .options = observing_options(
-              {"json", "policy", "profile", "skip-checks", "require-modules", "require-libraries", "kubelet-dir"}),
+          .options = observing_options({&opt::kJson, &opt::kPolicy, &opt::kProfile, &opt::kSkipChecks,
+                                        &opt::kRequireModules, &opt::kRequireLibraries, &opt::kKubeletDir}),
           .run = doctor,
           .footer = "It needs no agent. Exit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
 }

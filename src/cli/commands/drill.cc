@@ -9,14 +9,14 @@ namespace gpuwitness::cli {
 namespace {
 
 int drill(const Arguments& arguments) {
-  StartDrill command{.gpu = arguments.text("gpu")};
+  StartDrill command{.gpu = arguments.text(opt::kGpu)};
   if (command.gpu.empty())
     return report_error({"drill needs --gpu, with an index, UUID or PCI address"}, kExitWrongCall);
-  command.xid = parse_integer<int>(arguments.text("xid")).value_or(command.xid);
-  command.length = arguments.duration("for").value_or(command.length);
+  command.xid = arguments.number(opt::kXid).value_or(command.xid);
+  command.length = arguments.duration(opt::kFor).value_or(command.length);
   const auto reply = send_command(arguments, agent::kDrillRoute, to_json_text(command));
   if (!reply) return reply.error();
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*reply);
     return 0;
   }
@@ -34,7 +34,7 @@ int drill(const Arguments& arguments) {
 Command drill_command() {
   return {.name = "drill",
           .summary = "Send a marked test fault through the whole alert path",
-          .options = {"gpu", "xid", "for", "json", "state-dir", "config"},
+          .options = {&opt::kGpu, &opt::kXid, &opt::kFor, &opt::kJson, &opt::kStateDir, &opt::kConfig},
           .run = drill,
           .footer = "Without --for, a drill lasts 10m."};
 }

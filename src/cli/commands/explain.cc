@@ -78,7 +78,7 @@ int explain_code(const Arguments& arguments) {
       .summary = catalog::summary(*event),
       .remedy = catalog::remedy(event->kind, judgement.action, names_a_gpu(event->kind)).append(closing_step),
       .note = std::string(catalog::note(event->kind, event->code))};
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(entry);
     return 0;
   }
@@ -125,7 +125,7 @@ std::string describe_story(const GpuStory& story, Time now) {
 int explain_gpu(const Arguments& arguments) {
   const auto report = ask_report(arguments);
   if (!report) return report.error();
-  const auto found = find_gpu(*report, arguments.text("gpu"));
+  const auto found = find_gpu(*report, arguments.text(opt::kGpu));
   if (!found) return report_error(found.error(), kExitFailed);
   const auto past = ask_history(arguments);
   if (!past) return past.error();
@@ -140,7 +140,7 @@ int explain_gpu(const Arguments& arguments) {
                        [&](const EventRecord& one) { return one.pci == gpu.pci; });
   std::ranges::copy_if(past->changes, std::back_inserter(story.changes),
                        [&](const Change& one) { return one.pci == gpu.pci; });
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(story);
   } else {
     print(describe_story(story, report->at));
@@ -149,7 +149,7 @@ int explain_gpu(const Arguments& arguments) {
 }
 
 int explain(const Arguments& arguments) {
-  if (arguments.text("gpu").empty() == arguments.operands().empty()) {
+  if (arguments.text(opt::kGpu).empty() == arguments.operands().empty()) {
     return report_error({"explain takes either a code, as in explain 119, or --gpu"}, kExitWrongCall);
   }
   return arguments.operands().empty() ? explain_gpu(arguments) : explain_code(arguments);
@@ -160,9 +160,9 @@ int explain(const Arguments& arguments) {
 Command explain_command() {
   return {.name = "explain",
           .summary = "Say what an Xid means, or tell one GPU's story",
-          .options = {"gpu", "json", "policy", "state-dir", "config"},
+          .options = {&opt::kGpu, &opt::kJson, &opt::kPolicy, &opt::kStateDir, &opt::kConfig},
           .operands = "[CODE]",
-          .most_operands = 2,
+          .max_operands = 2,
           .run = explain};
 }
 

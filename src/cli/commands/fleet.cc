@@ -72,24 +72,24 @@ std::string to_string(const Losses& losses) {
 template <class T>
 int show(const Arguments& arguments, const Result<T>& value) {
   if (!value) return report_error({value.error().message + "\n  Check --prometheus."}, kExitCannotTell);
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*value);
   } else {
-    print(arguments.is_on("csv") ? to_csv(*value) : to_string(*value));
+    print(arguments.is_on(opt::kCsv) ? to_csv(*value) : to_string(*value));
   }
   return 0;
 }
 
 int survey(const Arguments& arguments) {
-  if (!arguments.is_set("prometheus"))
+  if (!arguments.is_set(opt::kPrometheus))
     return report_error({"the fleet is read from Prometheus; add --prometheus URL"}, kExitWrongCall);
-  if (arguments.is_on("json") && arguments.is_on("csv"))
+  if (arguments.is_on(opt::kJson) && arguments.is_on(opt::kCsv))
     return report_error({"choose --json or --csv"}, kExitWrongCall);
-  if (arguments.is_on("losses") && !arguments.operands().empty())
+  if (arguments.is_on(opt::kLosses) && !arguments.operands().empty())
     return report_error({"--losses covers the whole fleet, and takes no filter"}, kExitWrongCall);
-  const auto url = net::parse_url(arguments.text("prometheus"));
+  const auto url = net::parse_url(arguments.text(opt::kPrometheus));
   if (!url) return report_error({"prometheus: " + url.error().message}, kExitWrongCall);
-  if (arguments.is_on("losses")) return show(arguments, gateway::read_losses(*url));
+  if (arguments.is_on(opt::kLosses)) return show(arguments, gateway::read_losses(*url));
   auto fleet = gateway::read_fleet(*url);
   if (fleet) keep_matching(*fleet, join(arguments.operands(), " "));
   return show(arguments, fleet);
@@ -101,9 +101,9 @@ Command fleet_command() {
   return {
       .name = "fleet",
       .summary = "Show every node and GPU that Prometheus knows, the worst first",
-      .options = {"prometheus", "losses", "csv", "json", "config"},
+      .options = {&opt::kPrometheus, &opt::kLosses, &opt::kCsv, &opt::kJson, &opt::kConfig},
       .operands = "[WORD...]",
-      .most_operands = 64,
+      .max_operands = 64,
       .run = survey,
       .footer = "Each WORD must be in a node's name, state (unhealthy, silent ...), incident, model, driver or ids."};
 }

@@ -10,16 +10,17 @@ namespace {
 Result<gateway::Options> gateway_options(const Arguments& arguments) {
   auto notify = notify_options(arguments, "http://{node}:15133/");
   if (!notify) return propagate(notify);
-  if (notify->channels.empty() && !arguments.is_set("prometheus"))
+  if (notify->channels.empty() && !arguments.is_set(opt::kPrometheus))
     return fail(
         "the gateway needs somewhere to send cards; add --notify CHANNEL=URL, or for its page alone --prometheus URL");
   // Its defaults differ from the agent's, so that both can run on one machine.
-  const std::string listen = arguments.is_set("listen") ? arguments.text("listen") : "127.0.0.1:15134";
-  gateway::Options options{.listen = net::parse_address(listen).value_or(net::Address()),
-                           .state_dir = state_dir(arguments) + (arguments.is_set("state-dir") ? "" : "-gateway"),
+  const net::Address listen =
+      arguments.is_set(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15134};
+  gateway::Options options{.listen = listen,
+                           .state_dir = state_dir(arguments) + (arguments.is_set(opt::kStateDir) ? "" : "-gateway"),
                            .notify = std::move(*notify)};
-  if (arguments.is_set("prometheus")) {
-    const auto url = net::parse_url(arguments.text("prometheus"));
+  if (arguments.is_set(opt::kPrometheus)) {
+    const auto url = net::parse_url(arguments.text(opt::kPrometheus));
     if (!url) return fail("prometheus: {}", url.error().message);
     options.prometheus = *url;
   }
@@ -42,8 +43,8 @@ Command gateway_command() {
   return {
       .name = "gateway",
       .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards, and serve its page",
-      .options = {"listen", "state-dir", "prometheus", "notify", "language", "repeat", "node-url", "fleet-url",
-                  "token-file", "config"},
+      .options = {&opt::kListen, &opt::kStateDir, &opt::kPrometheus, &opt::kNotify, &opt::kLanguage, &opt::kRepeat,
+                  &opt::kNodeUrl, &opt::kFleetUrl, &opt::kTokenFile, &opt::kConfig, &opt::kLogLevel},
       .run = serve,
       .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
 }

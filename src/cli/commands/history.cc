@@ -22,19 +22,19 @@ std::string describe_device(const GpuDevice& card) {
 int history(const Arguments& arguments) {
   auto past = ask_history(arguments);
   if (!past) return past.error();
-  if (arguments.is_set("gpu")) {
+  if (arguments.is_set(opt::kGpu)) {
     const auto report = ask_report(arguments);
     if (!report) return report.error();
-    auto record = record_of(*past, *report, arguments.text("gpu"));
+    auto record = record_of(*past, *report, arguments.text(opt::kGpu));
     if (!record) return report_error(record.error(), kExitFailed);
     past = std::move(*record);
   }
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*past);
     return 0;
   }
   print(replay_banner(past->replay));
-  if (arguments.is_set("gpu")) print(describe_device(past->devices[0]));
+  if (arguments.is_set(opt::kGpu)) print(describe_device(past->devices[0]));
   print(past->incidents.empty() ? "No incidents.\n" : incident_table(past->incidents));
   keep_last(past->events, kHistoryEventsPrinted);
   if (!past->events.empty()) print("\nLatest kernel events\n" + event_table(past->events));
@@ -48,7 +48,7 @@ int history(const Arguments& arguments) {
 Command history_command() {
   return {.name = "history",
           .summary = "List open and closed incidents, and the latest kernel events and changes",
-          .options = {"gpu", "json", "state-dir", "config"},
+          .options = {&opt::kGpu, &opt::kJson, &opt::kStateDir, &opt::kConfig},
           .run = history,
           .footer = "With --gpu, which also takes a serial, it lists one card's record through all its slots."};
 }

@@ -13,26 +13,29 @@ namespace {
 constexpr size_t kMaxPayloadBytes = 8 << 20;
 
 Result<Notices> from_vendor(const Arguments& arguments) {
-  const auto vendor = arguments.choice("from", all_names<cloud::Vendor>());
+  const auto vendor = arguments.choice(opt::kFrom, all_names<cloud::Vendor>());
   if (!vendor) return propagate(vendor);
-  if (arguments.operands().empty() || arguments.is_set("id") || arguments.is_set("text") || arguments.is_on("close"))
+  if (arguments.operands().empty() || arguments.is_set(opt::kId) || arguments.is_set(opt::kText) ||
+      arguments.is_on(opt::kClose))
     return fail("notice --from takes a FILE, or - for standard input, and no --id, --text or --close");
   const std::string& path = arguments.operands()[0];
   const auto payload = archive::read_text_file(path == "-" ? "/dev/stdin" : path, kMaxPayloadBytes);
   if (!payload) return propagate(payload);
-  return cloud::read_notices(*from_name<cloud::Vendor>(*vendor), *payload, arguments.text("instance"));
+  return cloud::read_notices(*from_name<cloud::Vendor>(*vendor), *payload, arguments.text(opt::kInstance));
 }
 
 Result<Notices> by_hand(const Arguments& arguments) {
-  if (!arguments.is_set("id") || arguments.is_set("text") == arguments.is_on("close") || !arguments.operands().empty())
+  if (!arguments.is_set(opt::kId) || arguments.is_set(opt::kText) == arguments.is_on(opt::kClose) ||
+      !arguments.operands().empty())
     return fail("notice takes --id with either --text or --close, or --from VENDOR FILE");
-  return Notices{{{.id = arguments.text("id"), .text = arguments.text("text"), .close = arguments.is_on("close")}}};
+  return Notices{
+      {{.id = arguments.text(opt::kId), .text = arguments.text(opt::kText), .close = arguments.is_on(opt::kClose)}}};
 }
 
 int take(const Arguments& arguments) {
-  auto notices = arguments.is_set("from") ? from_vendor(arguments) : by_hand(arguments);
+  auto notices = arguments.is_set(opt::kFrom) ? from_vendor(arguments) : by_hand(arguments);
   if (!notices) return report_error(notices.error(), kExitWrongCall);
-  const auto severity = arguments.choice("severity", {"degraded", "unhealthy"});
+  const auto severity = arguments.choice(opt::kSeverity, {"degraded", "unhealthy"});
   if (!severity) return report_error(severity.error(), kExitWrongCall);
   for (Notice& one : notices->all) {
     one.severity = *from_name<Health>(*severity);
@@ -40,7 +43,7 @@ int take(const Arguments& arguments) {
   }
   const auto reply = send_command(arguments, agent::kNoticesRoute, to_json_text(*notices));
   if (!reply) return reply.error();
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*reply);
     return 0;
   }
@@ -55,9 +58,10 @@ int take(const Arguments& arguments) {
 Command notice_command() {
   return {.name = "notice",
           .summary = "Open or close a warning from outside, such as a cloud vendor's",
-          .options = {"id", "text", "close", "severity", "from", "instance", "json", "state-dir", "config"},
+          .options = {&opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom, &opt::kInstance, &opt::kJson,
+                      &opt::kStateDir, &opt::kConfig},
           .operands = "[FILE]",
-          .most_operands = 1,
+          .max_operands = 1,
           .run = take,
           .footer = "A notice alerts until it is withdrawn, and takes no GPU out of service."};
 }

@@ -12,8 +12,8 @@ namespace {
 constexpr Duration kMaxObservationTime = 5min;
 
 int pause(const Arguments& arguments) {
-  const auto length = arguments.duration("for");
-  if (length.has_value() == arguments.is_on("resume")) {
+  const auto length = arguments.duration(opt::kFor);
+  if (length.has_value() == arguments.is_on(opt::kResume)) {
     return report_error({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
   }
   const auto reply = send_command(arguments, agent::kPauseRoute, to_json_text(Pause{length.value_or(0ms)}));
@@ -30,7 +30,7 @@ int pause(const Arguments& arguments) {
     return report_error({"an observation is still under way, so the GPUs may be in use; pause for longer"},
                         kExitCannotTell);
   }
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*report);
   } else {
     print(report->paused_until ? fmt::format("Observation is paused until {}. The kernel log is still read.\n",
@@ -46,7 +46,7 @@ Command pause_command() {
   return {
       .name = "pause",
       .summary = "Stop observing for a while, so that an upgrade or reset finds the GPUs unused",
-      .options = {"for", "resume", "json", "state-dir", "config"},
+      .options = {&opt::kFor, &opt::kResume, &opt::kJson, &opt::kStateDir, &opt::kConfig},
       .run = pause,
       .footer =
           "It returns once observation has stopped. A pause outlasts a restart of the agent, and ends at a reboot."};

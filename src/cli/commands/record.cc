@@ -81,7 +81,8 @@ int record(const Arguments& arguments) {
   std::string problem;
   KernelLines lines;
   {
-    const kernel_log::Follower follower(kernel_log::make_source(arguments.text("kernel-log"), {}), options->host_root,
+    const kernel_log::Follower follower(kernel_log::make_source(arguments.text(opt::kKernelLog), {}),
+                                        options->host_root,
                                         [&](const kernel_log::LogUpdate& update) { lines.take(update); });
     const gpu::Sampler sampler(*options, [&](Snapshot snapshot) {
       if (error) return;
@@ -96,7 +97,7 @@ int record(const Arguments& arguments) {
       ++frames;
       first_written.set();
     });
-    const auto length = arguments.duration("for");
+    const auto length = arguments.duration(opt::kFor);
     const Duration start = os::now().uptime;
     if (!length) os::log("recording every {}; stop with Ctrl-C", format_duration(options->interval));
     const auto left = [&] { return length ? start + *length - os::now().uptime : Duration(24h); };
@@ -115,9 +116,9 @@ int record(const Arguments& arguments) {
 Command record_command() {
   return {.name = "record",
           .summary = "Write a series of snapshots and kernel events as JSON Lines",
-          .options = observing_options({"for"}),
+          .options = observing_options({&opt::kFor}),
           .operands = "FILE",
-          .most_operands = 1,
+          .max_operands = 1,
           .run = record,
           .footer = "It runs until interrupted, or for --for. Play the file with gpuwitness run --replay FILE."};
 }

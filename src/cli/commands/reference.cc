@@ -29,7 +29,7 @@ bool takes_value(const Option& option) { return option.type != ValueType::kSwitc
 std::vector<std::string> commands_with(const Option& option) {
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {
-    if (std::ranges::count(command.options, option.name) > 0) names.emplace_back(command.name);
+    if (std::ranges::count(command.options, &option) > 0) names.emplace_back(command.name);
   }
   return names;
 }
@@ -38,7 +38,8 @@ std::string flags() {
   std::string text = heading("Flags", "flags") +
                      " Those marked * are flags only; the others are also\n[keys and variables](../configuration.md)."
                      "\n\n| Flag | Meaning | Default | Commands |\n|---|---|---|---|\n";
-  for (const Option& one : options()) {
+  for (const Option* option : all_options()) {
+    const Option& one = *option;
     text += fmt::format("| `--{}{}{}`{} | {} | {} | {} |\n", one.name, takes_value(one) ? " " : "",
                         escaped(one.placeholder, "|"), one.scope == Option::Scope::kFlagOnly ? " *" : "",
                         escaped(one.help, "|$"), takes_value(one) ? one.fallback : "", join(commands_with(one), ", "));
@@ -90,7 +91,8 @@ evidence of repair.
   text +=
       ".SH OPTIONS\nA setting is also a key in the \\fB\\-\\-config\\fR file, and a variable such as "
       "GPUWITNESS_STATE_DIR.\n";
-  for (const Option& one : options()) {
+  for (const Option* option : all_options()) {
+    const Option& one = *option;
     const std::string usual = takes_value(one) && !one.fallback.empty() ? fmt::format(" [{}]", one.fallback) : "";
     text += fmt::format(".TP\n\\fB\\-\\-{}\\fR \\fI{}\\fR\n{}.\nFor {}.\n", roff(one.name), roff(one.placeholder),
                         roff(std::string(one.help) + usual), roff(join(commands_with(one), ", ")));
@@ -116,8 +118,7 @@ std::string bash() {
   std::string cases;
   for (const Command& one : all_commands()) {
     names += fmt::format(" {}", one.name);
-    cases += fmt::format("    {}) words='--help --{}' ;;\n", one.name,
-                         join({one.options.begin(), one.options.end()}, " --"));
+    cases += fmt::format("    {}) words='--help --{}' ;;\n", one.name, join(option_names(one), " --"));
   }
   return fmt::format(R"(_gpuwitness() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} words=
@@ -138,9 +139,9 @@ std::string zsh() {
   for (const Command& command : all_commands()) {
     names += fmt::format("    \"{}:{}\"\n", command.name, escaped(command.summary, "\"$`"));
     cases += fmt::format("  {}) _arguments '*:file:_files'", command.name);
-    for (const std::string_view option : command.options) {
-      const Option& one = *find_option(option);
-      cases += fmt::format(" \\\n    \"--{}{}[{}]{}\"", option, takes_value(one) ? "=" : "",
+    for (const Option* option : command.options) {
+      const Option& one = *option;
+      cases += fmt::format(" \\\n    \"--{}{}[{}]{}\"", one.name, takes_value(one) ? "=" : "",
                            escaped(one.help, "\"$`[]"), takes_value(one) ? ":value:_files" : "");
     }
     cases += " ;;\n";
@@ -165,9 +166,11 @@ std::string fish() {
   for (const Command& one : all_commands())
     text += fmt::format("complete -c gpuwitness -n __fish_use_subcommand -f -a {} -d '{}'\n", one.name,
                         escaped(one.summary, "'"));
-  for (const Option& one : options())
+  for (const Option* option : all_options()) {
+    const Option& one = *option;
     text += fmt::format("complete -c gpuwitness -n '__fish_seen_subcommand_from {}' -l {}{} -d '{}'\n",
                         join(commands_with(one), " "), one.name, takes_value(one) ? " -r" : "", escaped(one.help, "'"));
+  }
   return text;
 }
 
@@ -189,7 +192,7 @@ Command reference_command() {
   return {.name = "reference",
           .summary = "Print the table of flags, metrics or Xids, the man page, or a shell's completions",
           .operands = "flags|metrics|xids|man|bash|zsh|fish",
-          .most_operands = 1,
+          .max_operands = 1,
           .run = write};
 }
 

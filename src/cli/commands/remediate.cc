@@ -10,27 +10,25 @@ namespace {
 Result<remediate::Options> remediate_options(const Arguments& arguments) {
   auto api = api_options(arguments);
   if (!api) return propagate(api);
-  const auto duration = [&](std::string_view option) { return arguments.duration(option).value_or(0ms); };
   const std::string own_space = os::read_value(os::join_path(api->credentials, "namespace")).value_or("");
   remediate::Options options{
       .api = std::move(*api),
-      .listen = net::parse_address(arguments.is_set("listen") ? arguments.text("listen") : "127.0.0.1:15135")
-                    .value_or(net::Address()),
-      .namespace_name = arguments.is_set("kube-namespace") ? arguments.text("kube-namespace") : own_space,
+      .listen = arguments.is_set(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15135},
+      .namespace_name = arguments.is_set(opt::kKubeNamespace) ? arguments.text(opt::kKubeNamespace) : own_space,
       .identity = os::environment("POD_NAME").value_or(os::host_name()),
-      .act = arguments.is_on("act"),
-      .interval = duration("interval"),
-      .budget = parse_integer<int>(arguments.text("budget")).value_or(0),
-      .breaker_percent = parse_integer<int>(arguments.text("breaker-percent")).value_or(0),
-      .drain_deadline = duration("drain-deadline"),
-      .reboot_deadline = duration("reboot-deadline"),
-      .test_deadline = duration("test-deadline"),
-      .test_job = arguments.text("test-job")};
+      .act = arguments.is_on(opt::kAct),
+      .interval = arguments.duration(opt::kInterval).value_or(0ms),
+      .budget = arguments.number(opt::kBudget).value_or(0),
+      .breaker_percent = arguments.number(opt::kBreakerPercent).value_or(0),
+      .drain_deadline = arguments.duration(opt::kDrainDeadline).value_or(0ms),
+      .reboot_deadline = arguments.duration(opt::kRebootDeadline).value_or(0ms),
+      .test_deadline = arguments.duration(opt::kTestDeadline).value_or(0ms),
+      .test_job = arguments.text(opt::kTestJob)};
   if (options.namespace_name.empty() && options.act)
     return fail("remediate needs a namespace for its Lease; give --kube-namespace");
   if (options.budget < 1) return fail("budget takes a number of nodes, at least 1");
   if (options.breaker_percent > 100) return fail("breaker-percent takes 0 to 100");
-  const std::string command = arguments.text("reboot-command");
+  const std::string command = arguments.text(opt::kRebootCommand);
   for (const std::string_view word : split(command, " ")) {
     if (!word.empty()) options.reboot_command.emplace_back(word);
   }
@@ -51,13 +49,13 @@ int control(const Arguments& arguments) {
 }  // namespace
 
 Command remediate_command() {
-  return {
-      .name = "remediate",
-      .summary = "Cordon, drain, reboot and return Kubernetes nodes whose GPUs have failed",
-      .options = {"act", "budget", "breaker-percent", "drain-deadline", "reboot-command", "reboot-deadline", "test-job",
-                  "test-deadline", "interval", "listen", "kube-api", "kube-credentials", "kube-namespace", "config"},
-      .run = control,
-      .footer = "Without --act it only says what it would do. Unlike the agent, it listens on 127.0.0.1:15135."};
+  return {.name = "remediate",
+          .summary = "Cordon, drain, reboot and return Kubernetes nodes whose GPUs have failed",
+          .options = {&opt::kAct, &opt::kBudget, &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand,
+                      &opt::kRebootDeadline, &opt::kTestJob, &opt::kTestDeadline, &opt::kInterval, &opt::kListen,
+                      &opt::kKubeApi, &opt::kKubeCredentials, &opt::kKubeNamespace, &opt::kConfig, &opt::kLogLevel},
+          .run = control,
+          .footer = "Without --act it only says what it would do. Unlike the agent, it listens on 127.0.0.1:15135."};
 }
 
 }  // namespace gpuwitness::cli

@@ -8,7 +8,7 @@ namespace gpuwitness::cli {
 namespace {
 
 Result<> add_serving(const Arguments& arguments, agent::Options& options) {
-  const auto compat = arguments.choices("compat", {"gpud", "dcgm", "off"});
+  const auto compat = arguments.choices(opt::kCompat, {"gpud", "dcgm", "off"});
   if (!compat) return propagate(compat);
   options.compat = {.gpud = std::ranges::count(*compat, "gpud") > 0, .dcgm = std::ranges::count(*compat, "dcgm") > 0};
   options.hardware.reads_extras = options.compat.gpud || options.compat.dcgm;
@@ -16,20 +16,20 @@ Result<> add_serving(const Arguments& arguments, agent::Options& options) {
   auto token = load_token(arguments);
   if (!token) return propagate(token);
   options.token = std::move(*token);
-  if (arguments.is_set("tls-cert") != arguments.is_set("tls-key"))
+  if (arguments.is_set(opt::kTlsCert) != arguments.is_set(opt::kTlsKey))
     return fail("tls-cert and tls-key go together; give both, or neither");
-  if (!arguments.is_set("tls-cert")) return {};
-  return net::TlsIdentity::from_files(arguments.text("tls-cert"), arguments.text("tls-key"))
+  if (!arguments.is_set(opt::kTlsCert)) return {};
+  return net::TlsIdentity::from_files(arguments.text(opt::kTlsCert), arguments.text(opt::kTlsKey))
       .map([&](net::TlsIdentity own) { options.tls = std::move(own); });
 }
 
 Result<> add_neighbours(const Arguments& arguments, agent::Options& options) {
-  if (arguments.is_set("notice-poll")) {
-    auto poll = cloud::parse_poll(arguments.text("notice-poll"), arguments.text("instance"));
+  if (arguments.is_set(opt::kNoticePoll)) {
+    auto poll = cloud::parse_poll(arguments.text(opt::kNoticePoll), arguments.text(opt::kInstance));
     if (!poll) return propagate(poll);
     options.notices = std::move(*poll);
   }
-  if (!arguments.is_on("slurm")) return {};
+  if (!arguments.is_on(opt::kSlurm)) return {};
   return slurm_options(arguments).map([&](slurm::Options slurm) { options.slurm = std::move(slurm); });
 }
 
@@ -43,7 +43,7 @@ int run(const Arguments& arguments) {
   if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   auto health = health_settings(arguments);
   if (!health) return report_error(health.error(), kExitWrongCall);
-  const net::Address listen = net::parse_address(arguments.text("listen")).value_or(net::Address());
+  const net::Address listen = arguments.address(opt::kListen);
   auto notify = notify_options(arguments, own_page(listen));
   if (!notify) return report_error(notify.error(), kExitWrongCall);
   auto kube = kube_options(arguments);
@@ -53,7 +53,7 @@ int run(const Arguments& arguments) {
   hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
   agent::Options options{.listen = listen,
                          .state_dir = state_dir(arguments),
-                         .kernel_log = arguments.text("kernel-log"),
+                         .kernel_log = arguments.text(opt::kKernelLog),
                          .hardware = std::move(*hardware),
                          .health = std::move(*health),
                          .notify = std::move(*notify),
@@ -61,7 +61,7 @@ int run(const Arguments& arguments) {
   if (const auto added = add_serving(arguments, options).and_then([&] { return add_neighbours(arguments, options); });
       !added)
     return report_error(added.error(), kExitWrongCall);
-  if (const std::string path = arguments.text("replay"); !path.empty()) {
+  if (const std::string path = arguments.text(opt::kReplay); !path.empty()) {
     if (const auto readable = last_frame(path); !readable) return report_error(readable.error(), kExitWrongCall);
     if (options.kube.plugin || options.kube.api || options.slurm)
       os::log("a replay never reaches a scheduler, so none is told anything");
@@ -71,7 +71,7 @@ int run(const Arguments& arguments) {
     };
     options.health.replay = options.health.probes_hardware = true;
     // This machine's faults are not the recorded node's.
-    if (!arguments.is_flag("kernel-log")) options.kernel_log = "none";
+    if (!arguments.is_flag(opt::kKernelLog)) options.kernel_log = "none";
   }
   const auto ran = agent::run(std::move(options));
   return ran ? 0 : report_error(ran.error(), kExitFailed);
@@ -81,11 +81,13 @@ int run(const Arguments& arguments) {
 
 Command run_command() {
   auto names = observing_options(
-      {"listen",   "state-dir",  "node-name", "policy",      "expire-after",    "frozen-after",      "profile",
-       "replay",   "notify",     "repeat",    "language",    "node-url",        "fleet-url",         "token-file",
-       "tls-cert", "tls-key",    "compat",    "skip-checks", "require-modules", "require-libraries", "gpu-count",
-       "slurm",    "slurm-node", "scontrol",  "act",         "notice-poll",     "instance"});
-  std::ranges::copy(kube_option_names(), std::back_inserter(names));
+      {&opt::kListen,      &opt::kStateDir, &opt::kNodeName,   &opt::kPolicy,         &opt::kExpireAfter,
+       &opt::kFrozenAfter, &opt::kProfile,  &opt::kReplay,     &opt::kNotify,         &opt::kRepeat,
+       &opt::kLanguage,    &opt::kNodeUrl,  &opt::kFleetUrl,   &opt::kTokenFile,      &opt::kTlsCert,
+       &opt::kTlsKey,      &opt::kCompat,   &opt::kSkipChecks, &opt::kRequireModules, &opt::kRequireLibraries,
+       &opt::kGpuCount,    &opt::kSlurm,    &opt::kSlurmNode,  &opt::kScontrol,       &opt::kAct,
+       &opt::kNoticePoll,  &opt::kInstance});
+  std::ranges::copy(kube_option_list(), std::back_inserter(names));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",
           .options = std::move(names),

@@ -137,7 +137,7 @@ int scan(const Arguments& arguments) {
   if (arguments.operands().empty()) {
     const auto hardware = hardware_options(arguments);
     if (!hardware) return report_error(hardware.error(), kExitWrongCall);
-    result = scan_machine(arguments.text("kernel-log"), *hardware, *settings);
+    result = scan_machine(arguments.text(opt::kKernelLog), *hardware, *settings);
   } else {
     result = scan_saved(arguments.operands(), settings->policy);
   }
@@ -147,7 +147,7 @@ int scan(const Arguments& arguments) {
   if (result.skipped.size() > kSkippedNamed)
     os::log("skipped {} more; --json lists them", result.skipped.size() - kSkippedNamed);
   for (const std::string& problem : result.problems) os::log("{}", problem);
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(result);
   } else {
     print(describe(result));
@@ -160,9 +160,9 @@ int scan(const Arguments& arguments) {
 Command scan_command() {
   return {.name = "scan",
           .summary = "Judge saved kernel logs; with no path, this machine, once",
-          .options = observing_options({"json", "policy", "profile"}),
+          .options = observing_options({&opt::kJson, &opt::kPolicy, &opt::kProfile}),
           .operands = "[PATH|-]...",
-          .most_operands = SIZE_MAX,
+          .max_operands = SIZE_MAX,
           .run = scan,
           .footer =
               "A PATH is a file or folder, plain or packed (gzip, xz, zstd, bzip2, tar); - is standard input.\n"

@@ -18,12 +18,12 @@ std::string user_name() {
 }
 
 int set_healthy(const Arguments& arguments) {
-  const SetHealthy command{.gpu = arguments.text("gpu"),
-                           .incident = arguments.text("incident"),
+  const SetHealthy command{.gpu = arguments.text(opt::kGpu),
+                           .incident = arguments.text(opt::kIncident),
                            .component = lower(join(arguments.operands(), "")),
-                           .all = arguments.is_on("all"),
-                           .note = arguments.text("note"),
-                           .by = arguments.is_set("by") ? arguments.text("by") : user_name()};
+                           .all = arguments.is_on(opt::kAll),
+                           .note = arguments.text(opt::kNote),
+                           .by = arguments.is_set(opt::kBy) ? arguments.text(opt::kBy) : user_name()};
   if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
     return report_error(
         {"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
@@ -40,7 +40,7 @@ int set_healthy(const Arguments& arguments) {
   }
   const auto reply = send_command(arguments, agent::kSetHealthyRoute, to_json_text(command));
   if (!reply) return reply.error();
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*reply);
     return 0;
   }
@@ -56,9 +56,10 @@ int set_healthy(const Arguments& arguments) {
 Command set_healthy_command() {
   return {.name = "set-healthy",
           .summary = "Close incidents on your word",
-          .options = {"gpu", "incident", "all", "note", "by", "json", "state-dir", "config"},
+          .options = {&opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kBy, &opt::kJson, &opt::kStateDir,
+                      &opt::kConfig},
           .operands = "[COMPONENT]",
-          .most_operands = 1,
+          .max_operands = 1,
           .run = set_healthy,
           .footer =
               "COMPONENT is a kind of incident, such as xid, or gpud's name for one. An incident must match every "

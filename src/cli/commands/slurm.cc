@@ -21,7 +21,7 @@ int reconcile(const Arguments& arguments) {
            std::ranges::any_of(past->incidents, [&](const Incident& one) { return one.id == id && one.closed; });
   });
   if (!outcome) return report_error(outcome.error(), kExitFailed);
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*outcome);
   } else {
     print(to_string(*outcome) + "\n");
@@ -34,7 +34,8 @@ int reconcile(const Arguments& arguments) {
 Command slurm_command() {
   return {.name = "slurm",
           .summary = "Drain or resume this node in Slurm, once, by the agent's report",
-          .options = {"act", "slurm-node", "scontrol", "node-name", "json", "state-dir", "config"},
+          .options = {&opt::kAct, &opt::kSlurmNode, &opt::kScontrol, &opt::kNodeName, &opt::kJson, &opt::kStateDir,
+                      &opt::kConfig, &opt::kLogLevel},
           .run = reconcile,
           .footer = "Without --act it only says what it would do."};
 }

@@ -7,7 +7,7 @@ namespace gpuwitness::cli {
 namespace {
 
 int snapshot(const Arguments& arguments) {
-  if (const std::string path = arguments.text("replay"); arguments.is_flag("replay")) {
+  if (const std::string path = arguments.text(opt::kReplay); arguments.is_flag(opt::kReplay)) {
     auto frame = last_frame(path);
     if (!frame) return report_error(frame.error(), kExitCannotTell);
     frame->replay = true;
@@ -28,7 +28,7 @@ int snapshot(const Arguments& arguments) {
 Command snapshot_command() {
   return {.name = "snapshot",
           .summary = "Print one observation of every GPU as JSON",
-          .options = observing_options({"json", "replay"}),
+          .options = observing_options({&opt::kJson, &opt::kReplay}),
           .run = snapshot,
           .footer = "With --replay, it prints the recording's last snapshot. Exit status 3: no GPU answered."};
 }

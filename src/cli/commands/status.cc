@@ -66,7 +66,7 @@ int answer_caller(const Arguments& arguments, Caller caller) {
   const auto report = ask_report(arguments);
   if (!report) {
     print(caller == Caller::kNagios ? "GPU UNKNOWN - no agent answers\n" : "no agent answers\n");
-  } else if (arguments.is_on("json")) {
+  } else if (arguments.is_on(opt::kJson)) {
     print_json(*report);
   } else {
     print(caller == Caller::kNagios ? nagios_text(*report) : sanitize(one_line(*report), kProblemDetectorRoom) + "\n");
@@ -75,14 +75,14 @@ int answer_caller(const Arguments& arguments, Caller caller) {
 }
 
 int status(const Arguments& arguments) {
-  if (arguments.is_set("caller")) {
-    const auto caller = arguments.choice("caller", all_names<Caller>());
+  if (arguments.is_set(opt::kCaller)) {
+    const auto caller = arguments.choice(opt::kCaller, all_names<Caller>());
     return caller ? answer_caller(arguments, *from_name<Caller>(*caller))
                   : report_error(caller.error(), kExitWrongCall);
   }
   const auto report = ask_report(arguments);
   if (!report) return report.error();
-  if (arguments.is_on("json")) {
+  if (arguments.is_on(opt::kJson)) {
     print_json(*report);
   } else {
     print(describe(*report));
@@ -95,7 +95,7 @@ int status(const Arguments& arguments) {
 Command status_command() {
   return {.name = "status",
           .summary = "Show the running agent's report",
-          .options = {"caller", "json", "state-dir", "config"},
+          .options = {&opt::kCaller, &opt::kJson, &opt::kStateDir, &opt::kConfig},
           .run = status,
           .footer = "Exit status without --caller: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
 }

@@ -25,7 +25,7 @@ constexpr std::string_view kViewsDiffer = "all views agree";
 
 class Model {
  public:
-  explicit Model(const World& world) : world_(world), suspect_(world.devices.size()) {}
+  explicit Model(const World& world) : world_(world), suspect_(world.cards.size()) {}
 
   // Takes in what has happened in the world since the last call.
   void follow() {

@@ -12,8 +12,8 @@ namespace {
 TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
   const auto store = alerting::Store::open(":memory:").value();
   alerting::ChannelSender sender({.name = "webhook"}, alerting::Language::kEnglish, *store);
-  std::vector<alerting::Notification> cards(10001, {.news = alerting::NotificationType::kFiring});
-  cards[7].news = alerting::NotificationType::kReminder;
+  std::vector<alerting::Notification> cards(10001, {.type = alerting::NotificationType::kFiring});
+  cards[7].type = alerting::NotificationType::kReminder;
   alerting::Store::Edits edits;
   sender.reserve(cards, edits);
   EXPECT_EQ(sender.status().waiting, 10000);

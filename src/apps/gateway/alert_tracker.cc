@@ -203,14 +203,15 @@ std::optional<Notification> AlertTracker::after_resolved(AlertState& one, Time n
   if (found.health != Health::kUnknown && (found.health < one.notified_severity || back_degraded) && by_agent) {
     // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
     if (one.alert.subject.is_node() && one.notified_severity == Health::kUnhealthy &&
-        has_unhealthy_gpu(prometheus_, one.alert.node)) {
+        has_unhealthy_gpu(prometheus_, one.alert.node).value_or(false)) {
       one.last_received_at = now;
       return std::nullopt;
     }
-    closed = closed_incidents(prometheus_, one.alert, answers_from(one), now);
+    closed = closed_incidents(prometheus_, one.alert, answers_from(one), now).value_or(std::vector<Incident>());
     // The close of one incident does not vouch for another.
-    vanished =
-        keep_unproven(one, closed, vanished_incidents(prometheus_, one.alert, answers_from(one), now, found.health));
+    vanished = keep_unproven(one, closed,
+                             vanished_incidents(prometheus_, one.alert, answers_from(one), now, found.health)
+                                 .value_or(std::vector<Incident>()));
     if (!vanished.empty()) closed.clear();
     if (prometheus_.failed()) found.health = Health::kUnknown;
   }

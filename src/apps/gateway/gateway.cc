@@ -102,7 +102,7 @@ class Gateway {
     out.family("gpuwitness_gateway_alerts_dropped_total", "counter", "Alerts beyond the limit of open cases.");
     out.sample({}, static_cast<double>(watch_.dropped()));
     out.family("gpuwitness_gateway_prometheus_up", "gauge", "1 if Prometheus answered the latest query.");
-    if (const auto up = prometheus_.up()) out.sample({}, *up ? 1 : 0);
+    if (const auto up = prometheus_.is_up()) out.sample({}, *up ? 1 : 0);
     http::write_channels(out, outbox_.status());
     return out.take();
   }

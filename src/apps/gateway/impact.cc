@@ -29,7 +29,7 @@ GpuLine& line_of(Notification& notification, const Sample& sample) {
 
 void add_agents_pods(Prometheus& prometheus, Notification& notification, Owners& owners) {
   for (const Sample& sample :
-       prometheus.query(fmt::format("gpuwitness_gpu_workload{{node={}}}", string_literal(notification.node)))) {
+       prometheus.query_details(fmt::format("gpuwitness_gpu_workload{{node={}}}", string_literal(notification.node)))) {
     const std::string namespace_name = sample.label({"workload_namespace"});
     const std::string prefix = namespace_name.empty() ? "" : namespace_name + "/";
     const std::string pod = sample.label({"workload_pod"});
@@ -64,7 +64,7 @@ std::pair<std::string, std::string_view> owner_by_name(std::string_view pod) {
 
 void add_dcgm_pods(Prometheus& prometheus, Notification& notification, Owners& owners) {
   constexpr std::string_view kSeries = "__name__=~'DCGM_FI_DEV_GPU_UTIL|DCGM_FI_DEV_GPU_TEMP'";
-  for (const Sample& sample : prometheus.query(
+  for (const Sample& sample : prometheus.query_details(
            fmt::format("{{{0},Hostname={1}}} or {{{0},hostname={1}}}", kSeries, string_literal(notification.node)))) {
     GpuLine& line = line_of(notification, sample);
     // Unless Prometheus honours the exporter's labels, "pod" is the exporter's own.
@@ -86,7 +86,7 @@ void add_dcgm_pods(Prometheus& prometheus, Notification& notification, Owners& o
 
 void add_impact(Prometheus& prometheus, Notification& notification) {
   for (const Sample& sample :
-       prometheus.query(fmt::format("gpuwitness_gpu_info{{node={}}}", string_literal(notification.node))))
+       prometheus.query_details(fmt::format("gpuwitness_gpu_info{{node={}}}", string_literal(notification.node))))
     line_of(notification, sample);
   Owners owners;
   add_agents_pods(prometheus, notification, owners);
@@ -99,7 +99,7 @@ void add_impact(Prometheus& prometheus, Notification& notification) {
   std::ranges::sort(notification.gpus, {}, [](const GpuLine& line) { return std::pair(line.pci, line.index); });
   for (const auto& [name, owner] : owners) {
     const auto total =
-        notification.owners.size() < kMaxOwners ? prometheus.query(owner.count_query) : std::vector<Sample>();
+        notification.owners.size() < kMaxOwners ? prometheus.query_details(owner.count_query) : std::vector<Sample>();
     notification.owners.push_back({name, static_cast<int>(owner.pods.size()),
                                    total.empty() ? std::nullopt : std::optional(static_cast<int>(total[0].value))});
   }

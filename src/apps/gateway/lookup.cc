@@ -62,9 +62,9 @@ std::string in_dcgm(std::string_view metric, const Alert& alert, std::string_vie
 bool readings_move_again(Prometheus& prometheus, const Alert& alert) {
   if (!alert.name.starts_with("GpuTelemetry") || !alert.subject.index) return false;
   return !prometheus
-              .query(fmt::format("{} > 0 and {} and {}", in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "changes({}[2m])"),
-                                 in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "{}"),
-                                 in_dcgm("DCGM_FI_DEV_GPU_TEMP", alert, "{}")))
+              .query_details(fmt::format(
+                  "{} > 0 and {} and {}", in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "changes({}[2m])"),
+                  in_dcgm("DCGM_FI_DEV_POWER_USAGE", alert, "{}"), in_dcgm("DCGM_FI_DEV_GPU_TEMP", alert, "{}")))
               .empty();
 }
 
@@ -83,7 +83,7 @@ void identify(Prometheus& prometheus, Alert& alert) {
   if (subject.uuid.empty() && !subject.pci)
     labels = fmt::format("{{node={},gpu=\"{}\"}}", string_literal(alert.node), subject.index.value_or(0));
   for (const std::string_view form : {"gpuwitness_gpu_info{}", "last_over_time(gpuwitness_gpu_info{}[1h])"}) {
-    for (const Sample& sample : prometheus.query(fmt::format(fmt::runtime(form), labels))) {
+    for (const Sample& sample : prometheus.query_details(fmt::format(fmt::runtime(form), labels))) {
       alert.node = sample.label({"node"});
       subject = {parse_pci(sample.label({"pci"})), parse_integer<int>(sample.label({"gpu"})), sample.label({"uuid"})};
       return;
@@ -96,8 +96,8 @@ std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert)
   if (alert.name == kSilentAlert) return incidents;
   if (has_agent_labels(alert)) {
     const std::string series = of_subject("gpuwitness_incident" + selector(alert), alert);
-    for (const Sample& sample :
-         prometheus.query(fmt::format("max by (pci, gpu, uuid, kind, code, severity, action, drill) ({})", series))) {
+    for (const Sample& sample : prometheus.query_details(
+             fmt::format("max by (pci, gpu, uuid, kind, code, severity, action, drill) ({})", series))) {
       if (from_name<Kind>(sample.label({"kind"}))) incidents.push_back(incident_of(sample, alert));
     }
   }
@@ -117,17 +117,19 @@ std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert)
 
 std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert) {
   if (!has_agent_labels(alert) || alert.name == kSilentAlert) return std::nullopt;
-  const auto samples =
-      prometheus.query(fmt::format("min({})", of_subject("gpuwitness_incident_opened" + selector(alert), alert)));
+  const auto samples = prometheus.query_details(
+      fmt::format("min({})", of_subject("gpuwitness_incident_opened" + selector(alert), alert)));
   return samples.empty() ? std::nullopt : std::optional(from_unix(samples[0].value));
 }
 
-std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
+Result<std::vector<Incident>> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
   std::vector<Incident> incidents;
   if (!has_agent_labels(alert)) return incidents;
   const auto latest = [&](std::string_view metric) { return highest_since(metric, alert, since, now); };
-  for (const Sample& sample : prometheus.query(
-           fmt::format("max by (pci, kind, code, closed_by, drill) ({})", latest("gpuwitness_incident_closed")))) {
+  const auto closes = prometheus.query(
+      fmt::format("max by (pci, kind, code, closed_by, drill) ({})", latest("gpuwitness_incident_closed")));
+  if (!closes) return propagate(closes);
+  for (const Sample& sample : *closes) {
     Incident incident = incident_of(sample, alert);
     incident.closed = from_unix(sample.value);
     // Evidence that this release does not know is not taken for a repair.
@@ -138,8 +140,9 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   const auto is_earlier = [&](const Incident& one) { return one.closed < since; };
   // A short fault can be over before its alert starts. Its close then follows the latest opening.
   if (!incidents.empty() && is_about_health(alert) && std::ranges::all_of(incidents, is_earlier)) {
-    for (const Sample& opened : prometheus.query(fmt::format("max({})", latest("gpuwitness_incident_opened"))))
-      since = std::min(since, from_unix(opened.value));
+    const auto openings = prometheus.query(fmt::format("max({})", latest("gpuwitness_incident_opened")));
+    if (!openings) return propagate(openings);
+    for (const Sample& opened : *openings) since = std::min(since, from_unix(opened.value));
   }
   if (!std::ranges::all_of(incidents, is_earlier)) std::erase_if(incidents, is_earlier);
   // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
@@ -148,8 +151,8 @@ std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& aler
   return incidents;
 }
 
-std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
-                                         Health health) {
+Result<std::vector<Incident>> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
+                                                 Health health) {
   const auto real = [&](std::string_view metric) {
     return fmt::format("max by (pci, kind, code) ({})", highest_since(metric, alert, since, now, R"(,drill!="true")"));
   };
@@ -159,16 +162,19 @@ std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& al
                                    real("gpuwitness_incident_closed"), real("gpuwitness_incident_opened"));
   // A healthy subject has none open, whatever the series of a restarted pod still say.
   if (health != Health::kHealthy) promql += " unless on (pci, kind, code) gpuwitness_incident" + selector(alert);
-  for (const Sample& sample : prometheus.query(promql)) incidents.push_back(incident_of(sample, alert));
+  const auto samples = prometheus.query(promql);
+  if (!samples) return propagate(samples);
+  for (const Sample& sample : *samples) incidents.push_back(incident_of(sample, alert));
   return incidents;
 }
 
 bool is_replay(Prometheus& prometheus, const std::string& node) {
-  return !prometheus.query(fmt::format("gpuwitness_replay{{node={}}} == 1", string_literal(node))).empty();
+  return !prometheus.query_details(fmt::format("gpuwitness_replay{{node={}}} == 1", string_literal(node))).empty();
 }
 
-bool has_unhealthy_gpu(Prometheus& prometheus, const std::string& node) {
-  return !prometheus.query(fmt::format("gpuwitness_gpu_health{{node={}}} == 2", string_literal(node))).empty();
+Result<bool> has_unhealthy_gpu(Prometheus& prometheus, const std::string& node) {
+  return prometheus.query(fmt::format("gpuwitness_gpu_health{{node={}}} == 2", string_literal(node)))
+      .map([](const std::vector<Sample>& gpus) { return !gpus.empty(); });
 }
 
 Finding look_at(Prometheus& prometheus, const Alert& alert, Time since) {
@@ -183,7 +189,9 @@ Finding look_at(Prometheus& prometheus, const Alert& alert, Time since) {
       parts.push_back(
           fmt::format(R"(label_replace(max(timestamp({0}) and {0} == {1}), "level", "{1}", "", ""))", series, level));
     }
-    const auto samples = prometheus.query(join(parts, " or "));
+    const auto answer = prometheus.query(join(parts, " or "));
+    if (!answer) return {Health::kUnknown};
+    const std::vector<Sample>& samples = *answer;
     const auto newest = std::ranges::max_element(
         samples, {}, [](const Sample& one) { return std::pair(one.value, one.label({"level"})); });
     if (newest != samples.end() && from_unix(newest->value) >= since) {

@@ -18,14 +18,14 @@ void identify(Prometheus& prometheus, Alert& alert);
 // The open incidents behind an alert, or failing that what its own labels say.
 std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert);
 // The incidents of its subject that closed after `since`, with the evidence.
-std::vector<Incident> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now);
+Result<std::vector<Incident>> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now);
 // Those that have been open since then, and have no record of a close. `health` is the subject's now.
-std::vector<Incident> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
-                                         Health health);
+Result<std::vector<Incident>> vanished_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now,
+                                                 Health health);
 // When the earliest of its open incidents opened.
 std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert);
 bool is_replay(Prometheus& prometheus, const std::string& node);
-bool has_unhealthy_gpu(Prometheus& prometheus, const std::string& node);
+Result<bool> has_unhealthy_gpu(Prometheus& prometheus, const std::string& node);
 
 struct Finding {
   Health health = Health::kUnknown;  // unknown: no sample since `since`

@@ -55,21 +55,40 @@ Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& p
 }
 
 void Prometheus::start_round() {
-  failed_ = out_of_time_ = false;
+  round_ = Round::kWorking;
   round_ends_ = os::now().uptime + kMaxRoundTime;
 }
 
-std::vector<Sample> Prometheus::query(const std::string& promql) {
-  if (!failed_ && os::now().uptime > round_ends_) out_of_time_ = true;
-  if (!url_ || out_of_time_) failed_ = true;
-  if (failed_) return {};
+Result<std::vector<Sample>> Prometheus::query(const std::string& promql) {
+  if (round_ == Round::kWorking && os::now().uptime > round_ends_) round_ = Round::kOutOfTime;
+  if (round_ == Round::kWorking && !url_) round_ = Round::kFailed;
+  if (failed()) return fail(ErrorCode::kUnavailable, "Prometheus is not asked in this round");
   auto samples = ask(*url_, promql, kTimeout);
-  failed_ = !samples;
-  const int was = state_.exchange(samples ? 1 : 0);
-  if (!samples && was != 0)
-    os::log("Prometheus does not answer, so cards are plain and no recovery is confirmed: {}", samples.error().message);
-  if (samples && was == 0) os::log("Prometheus answers again");
-  return std::move(samples).value_or(std::vector<Sample>());
+  if (!samples) round_ = Round::kFailed;
+  record_status(samples);
+  if (os::logs_debug()) {
+    os::log_debug("asked Prometheus for {}: {}", sanitize(promql, 1000),
+                  samples ? counted(samples->size(), "sample") : samples.error().message);
+  }
+  return samples;
+}
+
+std::vector<Sample> Prometheus::query_details(const std::string& promql) {
+  return query(promql).value_or(std::vector<Sample>());
+}
+
+void Prometheus::record_status(const Result<std::vector<Sample>>& answer) {
+  const bool was_down = status_ == Status::kDown;
+  status_ = answer ? Status::kUp : Status::kDown;
+  if (!answer && !was_down)
+    os::log("Prometheus does not answer, so cards are plain and no recovery is confirmed: {}", answer.error().message);
+  if (answer && was_down) os::log("Prometheus answers again");
+}
+
+std::optional<bool> Prometheus::is_up() const {
+  const Status status = status_;
+  if (status == Status::kNotAsked) return std::nullopt;
+  return status == Status::kUp;
 }
 
 std::string string_literal(std::string_view text) {

@@ -14,40 +14,53 @@ struct Sample {
   std::map<std::string, std::string> labels;  // sanitized
   double value = 0;
 
-  // Empty if it has none of them.
+  // The value of the first of these labels that it has; empty if it has none.
   std::string label(std::initializer_list<const char*> names) const;
 };
 
 // A sample's value that is a time in Unix seconds.
 Time from_unix(double seconds);
 
-// The answer to an instant query.
+// Parses the answer to an instant query.
 Result<std::vector<Sample>> read_vector(const net::HttpResponse& reply);
 
 // One instant query. It blocks, and is thread-safe.
 Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& promql, Duration timeout);
 
-// Instant queries for notifications, to the one address that the operator gave. Not thread-safe, but for up().
+// Instant queries for notifications, to the one address that the operator gave. A query blocks for up to 3 s.
+//
+// Queries come in rounds. After one has failed, or after 8 s in all, the rest of the round fail at once. So fifty
+// notifications wait for one timeout, and a slow Prometheus holds none back.
+//
+// Not thread-safe, except for is_up().
 class Prometheus {
  public:
   explicit Prometheus(std::optional<net::Url> url) : url_(std::move(url)) {}
 
-  // Empty on a failure. After one, no more are tried until start_round(), so that fifty notifications wait for one
-  // timeout.
-  std::vector<Sample> query(const std::string& promql);
-  // A round also has only a few seconds in all, so that a slow Prometheus holds no notification back.
   void start_round();
-  bool out_of_time() const { return out_of_time_; }
-  bool failed() const { return failed_; }
-  // By the latest query; nothing before the first.
-  std::optional<bool> up() const { return state_ < 0 ? std::nullopt : std::optional(state_ > 0); }
+  // An empty list means that no series matches.
+  Result<std::vector<Sample>> query(const std::string& promql);
+  // For what only adds detail to a notification: a failure gives an empty list too. Never conclude from it that a
+  // fault is absent.
+  std::vector<Sample> query_details(const std::string& promql);
+
+  // Whether a query of this round has failed, for any reason.
+  bool failed() const { return round_ != Round::kWorking; }
+  // Whether the reason is that the round's time was used up, and not that Prometheus is down.
+  bool out_of_time() const { return round_ == Round::kOutOfTime; }
+  // Whether the latest query that was sent got an answer; nothing before the first.
+  std::optional<bool> is_up() const;
 
  private:
+  enum class Round : uint8_t { kWorking, kFailed, kOutOfTime };
+  enum class Status : uint8_t { kNotAsked, kUp, kDown };
+
+  void record_status(const Result<std::vector<Sample>>& answer);
+
   std::optional<net::Url> url_;
-  bool failed_ = false;
-  bool out_of_time_ = false;
+  Round round_ = Round::kWorking;
   Duration round_ends_{};
-  std::atomic<int> state_ = -1;
+  std::atomic<Status> status_ = Status::kNotAsked;
 };
 
 // Text as a PromQL string, and as part of a regular expression inside one.

@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "alerting/alert_tracker.h"
-#include "apps/agent/report_publisher.h"
+#include "apps/agent/view_builder.h"
 #include "ledger/ledger.h"
 #include "platform/os/files.h"
 #include "simulation.h"
@@ -42,7 +42,7 @@ Result<> live_a_month(const std::string& folder) {
   Dice dice(1);
   World world(8, dice);
   Witness agent(world);
-  agent::ReportPublisher board({}, {}, 4 * kInterval);
+  agent::ViewBuilder views({}, {}, 4 * kInterval);
   alerting::AlertTracker episodes({}, 30min);
 
   for (int round = 1; round <= 30 * kRoundsADay; ++round) {
@@ -55,8 +55,7 @@ Result<> live_a_month(const std::string& folder) {
     agent.position = 0;
 
     health::Changes changes = std::exchange(agent.changes, {});
-    board.post(agent.report(), changes, world.now.uptime);
-    const outputs::View view = board.view();
+    const outputs::View view = views.update(agent.report(), changes, world.now.uptime);
     const History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
     const auto stored = opened->ledger.store({agent.state, {}, past}).and_then([&] {
       return (*outbox)->write(episodes.look(*view.report, *view.closed, world.now.wall).edits);

@@ -9,8 +9,8 @@
 #include "apps/agent/kubernetes.h"
 #include "apps/agent/notifier.h"
 #include "apps/agent/replay_clock.h"
-#include "apps/agent/report_publisher.h"
 #include "apps/agent/triggers.h"
+#include "apps/agent/view_builder.h"
 #include "apps/agent/wording.h"
 #include "base/text.h"
 #include "ledger/writer.h"
@@ -55,7 +55,7 @@ class Agent {
       : options_(std::move(options)),
         state_(std::move(opened.stored.state)),
         position_(std::move(opened.stored.position)),
-        publisher_(std::move(opened.stored.past), options_.compat, 4 * options_.hardware.interval) {
+        view_builder_(std::move(opened.stored.past), options_.compat, 4 * options_.hardware.interval) {
     writer_ = std::make_unique<ledger::Writer>(std::move(opened.ledger), [this](const Result<>& stored) {
       inbox_.push({.facts = {LedgerStatus{stored ? "" : stored.error().message}}});
     });
@@ -123,18 +123,17 @@ class Agent {
     };
     const auto on_gpus = [this] {
       std::vector<int> pids;
-      const outputs::View view = publisher_.view();
+      const outputs::View view = publisher_.latest();
       for (const GpuReport& gpu : view.report->gpus)
         std::ranges::transform(gpu.processes, std::back_inserter(pids), &Process::pid);
       return pids;
     };
     const Duration interval = options_.hardware.interval;
-    const outputs::View view = publisher_.view();
-    const outputs::PublishedReport first{view.report, view.closed};
     sampler_ = std::make_unique<gpu::Sampler>(options_.hardware, tell_with_jobs, state_.paused_until.value_or(0ms));
     host_ = std::make_unique<host::HostWatch>(options_.hardware, on_gpus, send_fact);
-    kubernetes_ = std::make_unique<Kubernetes>(options_.kube, send_fact, first);
-    if (options_.slurm) drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, send_fact, first);
+    kubernetes_ = std::make_unique<Kubernetes>(options_.kube, send_fact, publisher_);
+    if (options_.slurm)
+      drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, send_fact, publisher_);
     if (options_.notices) poller_ = std::make_unique<cloud::Poller>(*options_.notices, 4 * interval, send_fact);
   }
 
@@ -154,19 +153,19 @@ class Agent {
   }
 
   net::HttpResponse serve(const net::HttpRequest& request) const {
-    outputs::View view = publisher_.view();
+    outputs::View view = publisher_.latest();
     if (notifier_) view.channels = notifier_->status();
     const bool trusted = http::is_trusted(request, options_.token);
     if (!trusted && request.method == "GET" && !is_essential(request)) view = http::redacted(std::move(view), request);
     if (request.method == "GET" && request.path == "/api/v1/wording")
       return serve_wording(request, view, trusted ? state_dir_ : "");
-    return http::serve(request, view, publisher_.stalled(os::now().uptime));
+    return http::serve(request, view, publisher_.is_stalled());
   }
 
   // On any of the server's threads.
   void handle(const net::HttpRequest& request, const net::Respond& respond) {
     const auto refuse_as_busy = [&] { respond(net::refusal(503, "the agent is busy; try again")); };
-    auto command = read_command(request, options_.token, *publisher_.view().report);
+    auto command = read_command(request, options_.token, *publisher_.latest().report);
     if (command && !*command) return respond(command->error());
     if (command) {
       if (options_.replay && std::holds_alternative<Pause>((*command)->fact))
@@ -210,11 +209,10 @@ class Agent {
     }
 
     // Published first, and stored at once after.
-    publisher_.post(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
-    const outputs::View view = publisher_.view();
-    if (kubernetes_) kubernetes_->show({view.report, view.closed}, !changes.opened.empty());
-    if (drainer_) drainer_->show({view.report, view.closed});
-    if (notifier_) notifier_->wake();
+    const outputs::View& view =
+        view_builder_.update(health::make_report(state_, options_.health, clock_.now()), changes, os::now().uptime);
+    publisher_.publish(view);
+    if (kubernetes_ && !changes.opened.empty()) kubernetes_->refresh_pods();
     triggers_.answer_due(os::now().uptime);
     if (options_.watcher) {
       options_.watcher(*view.report, changes);
@@ -233,7 +231,8 @@ class Agent {
   health::State state_;
   LogPosition position_;
   ReplayClock clock_;
-  ReportPublisher publisher_;
+  ViewBuilder view_builder_;
+  outputs::ReportPublisher publisher_;
   EventLogger event_logger_;
   Triggers triggers_;
   os::Queue<Message> inbox_{kInboxSize};

@@ -10,21 +10,17 @@ namespace gpuwitness::agent {
 // delays health or the other.
 class Kubernetes {
  public:
-  Kubernetes(kube_api::Options options, const FactSink& send_fact, const outputs::PublishedReport& first)
-      : options_(std::move(options)), pods_(options_, first.report->node, send_fact) {
-    if (options_.plugin) plugin_.emplace(options_, send_fact, first);
-    if (options_.api) condition_writer_.emplace(options_, send_fact, first);
+  Kubernetes(kube_api::Options options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
+      : options_(std::move(options)), pods_(options_, publisher.latest().report->node, send_fact) {
+    if (options_.plugin) plugin_.emplace(options_, send_fact, publisher);
+    if (options_.api) condition_writer_.emplace(options_, send_fact, publisher);
   }
 
-  // It never blocks.
-  void show(const outputs::PublishedReport& published, bool incident_opened) {
-    if (plugin_) plugin_->show(published);
-    if (condition_writer_) condition_writer_->show(published);
-    if (incident_opened) pods_.look_now();
-  }
+  // Has the kubelet asked which pods hold the GPUs, so that a new incident names them. It never blocks.
+  void refresh_pods() { pods_.look_now(); }
 
  private:
-  kube_api::Options options_;
+  kube_api::Options options_;  // first, as the parts refer to it
   workloads::PodWatch pods_;
   std::optional<node_conditions::NodeConditionWriter> condition_writer_;
   std::optional<device_plugin::DevicePlugin> plugin_;

@@ -14,19 +14,17 @@ constexpr Duration kWriteRetry = 2s;
 }  // namespace
 
 Notifier::Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store,
-                   const ReportPublisher& publisher, FactSink send_fact)
+                   outputs::ReportPublisher& publisher, FactSink send_fact)
     : store_(std::move(store)),
       outbox_(options, *store_),
-      thread_([this, &publisher, repeat = options.repeat, send_fact = std::move(send_fact)] {
-        run(publisher, repeat, send_fact);
-      }) {}
+      subscription_(publisher),
+      thread_([this, repeat = options.repeat, send_fact = std::move(send_fact)] { run(repeat, send_fact); }) {}
 
-void Notifier::run(const ReportPublisher& publisher, Duration repeat, const FactSink& send_fact) {
+void Notifier::run(Duration repeat, const FactSink& send_fact) {
   alerting::AlertTracker episodes(store_->load(std::string(alerting::AlertTracker::kPrefix)), repeat);
   std::optional<std::string> reported_problem;
   while (!stop_.is_set()) {
-    news_.consume();
-    const outputs::View view = publisher.view();
+    const outputs::View view = subscription_.latest();
     auto due = episodes.look(*view.report, *view.closed, os::now().wall);
     outbox_.post(due.notifications, std::move(due.edits));
     const std::string problem = store_->problem().value_or("");
@@ -34,7 +32,8 @@ void Notifier::run(const ReportPublisher& publisher, Duration repeat, const Fact
     reported_problem = problem;
     os::wait_for_input({stop_.fd()}, kMinGap);
     const Duration until_due = due.next - os::now().wall;
-    os::wait_for_input({stop_.fd(), news_.fd()}, problem.empty() ? until_due : std::min(until_due, kWriteRetry));
+    os::wait_for_input({stop_.fd(), subscription_.fd()},
+                       problem.empty() ? until_due : std::min(until_due, kWriteRetry));
   }
 }
 

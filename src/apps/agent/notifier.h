@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "alerting/outbox.h"
-#include "apps/agent/report_publisher.h"
-#include "outputs/common/subscription.h"
+#include "model/fact_sink.h"
+#include "outputs/common/report_publisher.h"
 
 namespace gpuwitness::agent {
 
@@ -12,20 +12,18 @@ namespace gpuwitness::agent {
 // disk nor a chat service delays health.
 class Notifier {
  public:
-  Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store, const ReportPublisher& publisher,
-           FactSink send_fact);
+  Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store,
+           outputs::ReportPublisher& publisher, FactSink send_fact);
   ~Notifier() { stop_.set(); }
 
-  // There is a new report. Thread-safe, as is status().
-  void wake() { news_.set(); }
   std::vector<ChannelStatus> status() const { return outbox_.status(); }
 
  private:
-  void run(const ReportPublisher& publisher, Duration repeat, const FactSink& send_fact);
+  void run(Duration repeat, const FactSink& send_fact);
 
   std::unique_ptr<alerting::Store> store_;
   alerting::Outbox outbox_;
-  os::Event news_;
+  outputs::Subscription subscription_;
   os::Event stop_;
   std::jthread thread_;
 };

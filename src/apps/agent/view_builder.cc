@@ -1,61 +1,56 @@
-#include "apps/agent/report_publisher.h"
+#include "apps/agent/view_builder.h"
 
 #include "ledger/ledger.h"
 
 namespace gpuwitness::agent {
 namespace {
 
-constexpr Duration kStalledAfter = 2min;
+constexpr Duration kReplaySampleInterval = 1min;  // in the recording's time
 
+// Other threads may be reading the list, so it is replaced and not changed.
 template <class T>
-void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& more, size_t kept) {
+void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& more, size_t max_size) {
   if (more.empty()) return;
   std::vector<T> longer = *list;
   longer.insert(longer.end(), more.begin(), more.end());
-  keep_last(longer, kept);
+  keep_last(longer, max_size);
   list = std::make_shared<const std::vector<T>>(std::move(longer));
+}
+
+bool has_probed_gpus(const Report& report) {
+  return std::ranges::any_of(report.sources, [](const SourceReport& source) { return source.name == "nvidia_smi"; });
 }
 
 }  // namespace
 
-ReportPublisher::ReportPublisher(History past, outputs::Compat compat, Duration sample_every)
+ViewBuilder::ViewBuilder(History past, outputs::Compat compat, Duration sample_interval)
     : view_{.closed = std::make_shared<const std::vector<Incident>>(std::move(past.incidents)),
             .events = std::make_shared<const std::vector<EventRecord>>(std::move(past.events)),
             .changes = std::make_shared<const std::vector<Change>>(std::move(past.changes)),
             .samples = std::make_shared<const outputs::Samples>(),
             .compat = compat},
-      sample_every_(sample_every) {}
+      sample_interval_(sample_interval) {}
 
-void ReportPublisher::post(Report report, const health::Changes& changes, Duration uptime) {
-  outputs::View next = view();
-  next.report = std::make_shared<const Report>(std::move(report));
-  extend(next.closed, changes.closed, ledger::kClosedIncidentsKept);
-  extend(next.events, changes.events, ledger::kEventsShown);
-  extend(next.changes, changes.readings, ledger::kChangesShown);
-  for (const GpuReport& gpu : next.report->gpus)
-    next.driver = gpu.readings.text(Field::kDriverVersion).value_or(next.driver);
-  const auto is_driver = [](const SourceReport& one) { return one.name == "nvidia_smi"; };
-  // A little early, as it rides on the observations.
-  const Duration now = next.report->replay ? next.report->at.time_since_epoch() : uptime;
-  const Duration gap = next.report->replay ? 1min : sample_every_;
-  if (sampled_ ? now - *sampled_ >= gap * 15 / 16 : std::ranges::any_of(next.report->sources, is_driver)) {
-    sampled_ = now;
-    extend(next.samples, {std::make_shared<const outputs::Sample>(outputs::sample_of(*next.report))},
-           outputs::kSamplesKept);
-  }
-  const std::lock_guard lock(mutex_);
-  std::swap(view_, next);
-  posted_ = uptime;
-}
-
-outputs::View ReportPublisher::view() const {
-  const std::lock_guard lock(mutex_);
+const outputs::View& ViewBuilder::update(Report report, const health::Changes& changes, Duration uptime) {
+  view_.report = std::make_shared<const Report>(std::move(report));
+  extend(view_.closed, changes.closed, ledger::kClosedIncidentsKept);
+  extend(view_.events, changes.events, ledger::kEventsShown);
+  extend(view_.changes, changes.readings, ledger::kChangesShown);
+  for (const GpuReport& gpu : view_.report->gpus)
+    view_.driver = gpu.readings.text(Field::kDriverVersion).value_or(view_.driver);
+  sample_if_due(uptime);
   return view_;
 }
 
-bool ReportPublisher::stalled(Duration uptime) const {
-  const std::lock_guard lock(mutex_);
-  return uptime - posted_ > kStalledAfter;
+void ViewBuilder::sample_if_due(Duration uptime) {
+  const Report& report = *view_.report;
+  const Duration now = report.replay ? report.at.time_since_epoch() : uptime;
+  const Duration interval = report.replay ? kReplaySampleInterval : sample_interval_;
+  // Reports come with the observations. One that is a little early counts, or the sample would wait for the next.
+  const bool is_due = last_sampled_at_ ? now - *last_sampled_at_ >= interval * 15 / 16 : has_probed_gpus(report);
+  if (!is_due) return;
+  last_sampled_at_ = now;
+  extend(view_.samples, {std::make_shared<const outputs::Sample>(outputs::sample_of(report))}, outputs::kSamplesKept);
 }
 
 }  // namespace gpuwitness::agent

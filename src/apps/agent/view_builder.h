@@ -1,29 +1,25 @@
 #pragma once
 
-#include <mutex>
-
 #include "health/engine.h"
 #include "outputs/common/view.h"
 
 namespace gpuwitness::agent {
 
-// Where the health thread posts its answer for the other threads. Thread-safe, with one writer.
-class ReportPublisher {
+// Makes the view that is published: each new report, with a bounded history of what came before it. Not thread-safe.
+class ViewBuilder {
  public:
-  // It keeps a sample of the readings for each `sample_every`.
-  ReportPublisher(History past, outputs::Compat compat, Duration sample_every);
+  // `past` is what the ledger held at the start. One sample of the readings is kept for each `sample_interval`.
+  ViewBuilder(History past, outputs::Compat compat, Duration sample_interval);
 
-  void post(Report report, const health::Changes& changes, Duration uptime);
-  outputs::View view() const;
-  // Whether nothing has been posted for far longer than the health thread ever waits.
-  bool stalled(Duration uptime) const;
+  // `changes` is all that happened since the previous call.
+  const outputs::View& update(Report report, const health::Changes& changes, Duration uptime);
 
  private:
-  mutable std::mutex mutex_;
+  void sample_if_due(Duration uptime);
+
   outputs::View view_;
-  Duration posted_{};
-  Duration sample_every_;
-  std::optional<Duration> sampled_;
+  Duration sample_interval_;
+  std::optional<Duration> last_sampled_at_;
 };
 
 }  // namespace gpuwitness::agent

@@ -14,16 +14,17 @@ struct Compat {
   bool dcgm = false;
 };
 
-// All that the routes show, at one moment. The parts are immutable, so a copy is cheap and safe on any thread.
+// All that an output may show, at one moment: the report and the recent past. The parts are immutable, so a copy is
+// cheap and safe on any thread. Lists are oldest first, and one that has not changed keeps its pointer.
 struct View {
   std::shared_ptr<const Report> report;
-  std::shared_ptr<const std::vector<Incident>> closed;  // oldest first
+  std::shared_ptr<const std::vector<Incident>> closed;
   std::shared_ptr<const std::vector<EventRecord>> events;
   std::shared_ptr<const std::vector<Change>> changes;
   std::shared_ptr<const Samples> samples;
-  std::vector<ChannelStatus> channels;
+  std::vector<ChannelStatus> channels;  // filled in only for an HTTP request
   Compat compat;
-  std::string driver;  // the version last seen, which a hung driver no longer tells
+  std::string driver;  // the version last seen, as a hung driver no longer reports one
 };
 
 }  // namespace gpuwitness::outputs

@@ -16,9 +16,9 @@ constexpr Duration kMaxWaitForLog = 1s;
 
 }  // namespace
 
-DevicePlugin::DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first)
-    : options_(options), source_status_(std::string(kube_api::kPluginSource), send_fact) {
-  show(std::move(first));
+DevicePlugin::DevicePlugin(const kube_api::Options& options, const FactSink& send_fact,
+                           outputs::ReportPublisher& publisher)
+    : options_(options), source_status_(std::string(kube_api::kPluginSource), send_fact), subscription_(publisher) {
   thread_ = std::jthread([this] { run(); });
 }
 
@@ -73,7 +73,7 @@ void DevicePlugin::run() {
   Duration next_check = started;
   for (bool news = true; !stop_.is_set();) {
     const Duration now = os::now().uptime;
-    const outputs::PublishedReport published = latest_.take();
+    const outputs::View published = subscription_.latest();
     const size_t resources = endpoints_.size();
     if (published.report != shown_) update(*published.report);
     shown_ = published.report;
@@ -89,7 +89,7 @@ void DevicePlugin::run() {
       next_check = os::now().uptime + (retrying ? kRetryEvery : kCheckEvery);
     }
     if (news) os::wait_for_input({stop_.fd()}, kMinGap);
-    news = os::wait_for_input({stop_.fd(), latest_.fd()}, log_read ? next_check - os::now().uptime : kRetryEvery);
+    news = os::wait_for_input({stop_.fd(), subscription_.fd()}, log_read ? next_check - os::now().uptime : kRetryEvery);
   }
 }
 

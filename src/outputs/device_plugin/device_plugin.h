@@ -3,7 +3,8 @@
 #include <map>
 #include <thread>
 
-#include "outputs/common/subscription.h"
+#include "model/fact_sink.h"
+#include "outputs/common/report_publisher.h"
 #include "outputs/device_plugin/endpoint.h"
 #include "outputs/device_plugin/rivals.h"
 
@@ -13,10 +14,8 @@ namespace gpuwitness::device_plugin {
 // Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
 class DevicePlugin {
  public:
-  DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first);
+  DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
   ~DevicePlugin() { stop_.set(); }
-
-  void show(outputs::PublishedReport published) { latest_.put(std::move(published)); }
 
  private:
   void run();
@@ -35,7 +34,7 @@ class DevicePlugin {
   Duration rival_seen_{};
   std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer
   Duration all_well_at_{};
-  outputs::Subscription latest_;
+  outputs::Subscription subscription_;
   os::Event stop_;
   std::jthread thread_;
 };

@@ -51,7 +51,7 @@ std::string status_path(const Report& report) {
 }  // namespace
 
 NodeConditionWriter::NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact,
-                                         outputs::PublishedReport first)
+                                         outputs::ReportPublisher& publisher)
     : api_(*options.api),
       event_api_(*options.api),
       send_fact_(send_fact),
@@ -59,8 +59,8 @@ NodeConditionWriter::NodeConditionWriter(const kube_api::Options& options, const
       started_(os::now().uptime),
       interval_(options.interval),
       reboot_file_(options.reboot_file),
-      boot_(options.boot) {
-  show(std::move(first));
+      boot_(options.boot),
+      subscription_(publisher) {
   thread_ = std::jthread([this] { run(); });
 }
 
@@ -141,7 +141,7 @@ Result<> NodeConditionWriter::write_conditions(const Report& report, Duration no
   return done;
 }
 
-Result<bool> NodeConditionWriter::write_events(const outputs::PublishedReport& published) {
+Result<bool> NodeConditionWriter::write_events(const outputs::View& published) {
   const std::vector<kube_api::Event> events = events_of(*published.report, *published.closed);
   std::set<std::string_view> names;
   for (const kube_api::Event& event : events) names.insert(event.name);
@@ -159,7 +159,7 @@ Result<bool> NodeConditionWriter::write_events(const outputs::PublishedReport& p
 
 void NodeConditionWriter::run() {
   while (!stop_.is_set()) {
-    const outputs::PublishedReport published = latest_.take();
+    const outputs::View published = subscription_.latest();
     const auto conditions = write_conditions(*published.report, os::now().uptime);
     const auto more = write_events(published);
     const auto all =
@@ -168,7 +168,7 @@ void NodeConditionWriter::run() {
     Duration next = !conditions ? api_.retry_at() : told_.empty() ? os::now().uptime + kSettling : next_heartbeat_;
     if (!more || *more) next = std::min(next, event_api_.retry_at());
     os::wait_for_input({stop_.fd()}, kMinGap);
-    os::wait_for_input({stop_.fd(), latest_.fd()}, next - os::now().uptime);
+    os::wait_for_input({stop_.fd(), subscription_.fd()}, next - os::now().uptime);
   }
 }
 

@@ -4,7 +4,8 @@
 #include <set>
 #include <thread>
 
-#include "outputs/common/subscription.h"
+#include "model/fact_sink.h"
+#include "outputs/common/report_publisher.h"
 #include "outputs/node_conditions/announcements.h"
 #include "platform/kube_api/api_client.h"
 
@@ -14,10 +15,8 @@ namespace gpuwitness::node_conditions {
 // nothing piles up while the server is away.
 class NodeConditionWriter {
  public:
-  NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact, outputs::PublishedReport first);
+  NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
   ~NodeConditionWriter() { stop_.set(); }
-
-  void show(outputs::PublishedReport published) { latest_.put(std::move(published)); }
 
  private:
   struct Written {
@@ -31,7 +30,7 @@ class NodeConditionWriter {
   void hand_over_faults(const Report& report);
   Result<> write_conditions(const Report& report, Duration now);
   // Whether more are waiting.
-  Result<bool> write_events(const outputs::PublishedReport& published);
+  Result<bool> write_events(const outputs::View& published);
 
   kube_api::ApiClient api_;
   kube_api::ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
@@ -50,7 +49,7 @@ class NodeConditionWriter {
   std::set<std::string> raised_;  // the types that this run has found True
   Duration next_heartbeat_{};
   std::set<std::string> sent_;
-  outputs::Subscription latest_;
+  outputs::Subscription subscription_;
   os::Event stop_;
   std::jthread thread_;
 };

@@ -12,9 +12,8 @@ constexpr Duration kMinGap = 100ms;
 
 }  // namespace
 
-Drainer::Drainer(const Options& options, Duration retry, const FactSink& send_fact, outputs::PublishedReport first)
-    : source_status_("slurm", send_fact), drain_(options, stop_.fd()) {
-  show(std::move(first));
+Drainer::Drainer(const Options& options, Duration retry, const FactSink& send_fact, outputs::ReportPublisher& publisher)
+    : source_status_("slurm", send_fact), subscription_(publisher), drain_(options, stop_.fd()) {
   thread_ = std::jthread([this, retry] { run(retry); });
 }
 
@@ -23,7 +22,7 @@ void Drainer::run(Duration retry) {
   std::string said;
   Duration again = Duration::max();
   while (!stop_.is_set()) {
-    const outputs::PublishedReport published = latest_.take();
+    const outputs::View published = subscription_.latest();
     const std::pair wanted(drain_reason(*published.report), published.report->certain);
     if (acted_on != wanted || os::now().uptime >= again) {
       acted_on = wanted;
@@ -40,7 +39,7 @@ void Drainer::run(Duration retry) {
       if (is_news || (outcome && outcome->acted)) os::log("{}", said);
     }
     os::wait_for_input({stop_.fd()}, kMinGap);
-    os::wait_for_input({stop_.fd(), latest_.fd()}, std::min<Duration>(again - os::now().uptime, 1h));
+    os::wait_for_input({stop_.fd(), subscription_.fd()}, std::min<Duration>(again - os::now().uptime, 1h));
   }
 }
 

@@ -113,7 +113,7 @@ module(outputs/slurm gw_common gw_net)
 module(apps/agent gw_kernel_log gw_host gw_workloads gw_cloud gw_ledger gw_alerting gw_http gw_device_plugin
   gw_node_conditions gw_slurm)
 module(apps/gateway gw_alerting gw_http)
-module(apps/remediate gw_node_conditions)
+module(apps/remediate gw_kube_api)
 module(apps/tools gw_agent)
 module(cli gw_agent gw_gateway gw_remediate gw_tools)
 target_compile_definitions(gw_cli PRIVATE GPUWITNESS_VERSION="${PROJECT_VERSION}")

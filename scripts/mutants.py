@@ -53,7 +53,7 @@ MUTANTS = [
     Mutant("ids come from the clock", "health/events/kernel_events.cc",
            "key, event.origin,", "key, context.now.uptime.count(),"),
     Mutant("/metrics shows unknown as healthy", "outputs/http/metrics.cc", "if (gpu.health != Health::kUnknown) out", "out"),
-    Mutant("the plugin ignores in_service", "outputs/device_plugin/offer.cc", "device.healthy && gpu.in_service", "device.healthy"),
+    Mutant("the plugin ignores in_service", "outputs/device_plugin/device_list.cc", "device.healthy && gpu.in_service", "device.healthy"),
 ]
 
 

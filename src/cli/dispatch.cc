@@ -5,9 +5,9 @@
 #include "base/built_in.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/gpud_flags.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "outputs/compat/gpud/flags.h"
 #include "platform/os/log.h"
 
 namespace gpuwitness::cli {
@@ -153,7 +153,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
     return kExitWrongCall;
   }
   if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
-  const std::string first = from_gpud_command(words[0]);
+  const std::string first = compat::from_gpud_command(words[0]);
   words.erase(words.begin());
   if (first == "--help" || first == "-h" || first == "help" || first == "--version" || first == "version") {
     print(contains(first, "version") ? fmt::format("gpuwitness {} ({})\n", version(), built_from_commit())
@@ -163,7 +163,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   std::vector<std::string> names;
   for (const Command& command : commands) {
     if (command.name == first) {
-      auto ours = from_gpud_flags(command.name, words);
+      auto ours = compat::from_gpud_flags(command.name, words);
       return ours ? parse_and_run(command, std::move(*ours)) : report_error(ours.error(), kExitWrongCall);
     }
     names.emplace_back(command.name);
@@ -171,7 +171,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   if (first.starts_with('-'))
     return report_error({"the command comes before its flags; see gpuwitness --help"}, kExitWrongCall);
   return report_error({fmt::format("there is no command '{}'; did you mean '{}'?", sanitize(first),
-                                   nearest(counterpart_of(first), names))},
+                                   nearest(compat::counterpart_of(first), names))},
                       kExitWrongCall);
 }
 

@@ -8,32 +8,34 @@ namespace {
 
 constexpr int kMaxReplicas = 256;
 
-Result<kube_api::PluginOptions> plugin_options(const Arguments& arguments) {
-  kube_api::PluginOptions options{.strategies = {},
-                                  .cdi_kind = std::string(trim(arguments.text(opt::kCdiKind))),
-                                  .device_specs = arguments.is_on(opt::kPassDeviceSpecs),
-                                  .host_root = arguments.text(opt::kHostRoot),
-                                  .replicas = arguments.number(opt::kReplicas).value_or(0),
-                                  .rename_shared = arguments.is_on(opt::kRenameShared),
-                                  .by_memory = arguments.is_on(opt::kShareMemory)};
+Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
+  device_plugin::Options options{.strategies = {},
+                                 .cdi_kind = std::string(trim(arguments.text(opt::kCdiKind))),
+                                 .device_specs = arguments.is_on(opt::kPassDeviceSpecs),
+                                 .host_root = arguments.text(opt::kHostRoot),
+                                 .replicas = arguments.number(opt::kReplicas).value_or(0),
+                                 .rename_shared = arguments.is_on(opt::kRenameShared),
+                                 .by_memory = arguments.is_on(opt::kShareMemory),
+                                 .kubelet_dir = arguments.text(opt::kKubeletDir),
+                                 .interval = arguments.duration(opt::kInterval).value_or(0ms)};
   if (const std::string given = arguments.text(opt::kDriverRoot); !given.empty()) {
     const bool below = options.host_root != "/" && given.starts_with(options.host_root);
     options.driver_root = below ? given.substr(options.host_root.size()) : given;
   }
-  const auto strategies = arguments.choices(opt::kDeviceListStrategy, all_names<kube_api::ListStrategy>());
+  const auto strategies = arguments.choices(opt::kDeviceListStrategy, all_names<device_plugin::ListStrategy>());
   if (!strategies) return propagate(strategies);
   if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
-  for (const std::string& word : *strategies) options.strategies.insert(*from_name<kube_api::ListStrategy>(word));
+  for (const std::string& word : *strategies) options.strategies.insert(*from_name<device_plugin::ListStrategy>(word));
   const auto ids = arguments.choice(opt::kDeviceIdStrategy, {"uuid", "index"});
   if (!ids) return propagate(ids);
   options.by_index = *ids == "index";
-  const auto mig = arguments.choice<kube_api::MigStrategy>(opt::kMigStrategy);
+  const auto mig = arguments.choice<device_plugin::MigStrategy>(opt::kMigStrategy);
   if (!mig) return propagate(mig);
   options.mig = *mig;
   if (options.replicas < 1 || options.replicas > kMaxReplicas) return fail("replicas takes 1 to {}", kMaxReplicas);
   if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
     return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
-  const bool by_mig = options.mig != kube_api::MigStrategy::kNone;
+  const bool by_mig = options.mig != device_plugin::MigStrategy::kNone;
   if (options.by_memory && (options.replicas > 1 || by_mig))
     return fail(
         "share-memory cannot go with replicas or a mig-strategy, which would hand the same memory out twice; choose "
@@ -68,19 +70,22 @@ OptionList kube_option_list() {
           &opt::kShareMemory,     &opt::kRebootFile};
 }
 
-Result<kube_api::Options> kube_options(const Arguments& arguments) {
-  kube_api::Options options{.kubelet_dir = arguments.text(opt::kKubeletDir),
-                            .interval = arguments.duration(opt::kInterval).value_or(0ms),
-                            .reboot_file = arguments.text(opt::kRebootFile),
-                            .boot = os::boot_id(arguments.text(opt::kHostRoot))};
+Result<agent::KubernetesOptions> kube_options(const Arguments& arguments) {
+  const Duration interval = arguments.duration(opt::kInterval).value_or(0ms);
+  agent::KubernetesOptions options{.pods = {.kubelet_dir = arguments.text(opt::kKubeletDir), .interval = interval}};
   auto plugin = plugin_options(arguments);
   if (!plugin) return propagate(plugin);
   if (arguments.is_on(opt::kDevicePlugin)) options.plugin = std::move(*plugin);
   if (arguments.is_on(opt::kKubernetes) || (arguments.is_set(opt::kKubeApi) && !arguments.is_set(opt::kKubernetes))) {
     auto api = api_options(arguments);
     if (!api) return propagate(api);
-    options.api = std::move(*api);
+    options.pods.api = *api;
+    options.conditions = {.api = *api,
+                          .interval = interval,
+                          .reboot_file = arguments.text(opt::kRebootFile),
+                          .boot = os::boot_id(arguments.text(opt::kHostRoot))};
   }
+  options.pods.expects_kubelet = options.plugin || options.conditions;
   return options;
 }
 

@@ -1,7 +1,6 @@
 #include "health/commands.h"
 
 #include "base/text.h"
-#include "catalog/components.h"
 #include "health/events/kernel_events.h"
 #include "health/gpu_checks/readings.h"
 #include "health/gpu_checks/wear.h"
@@ -19,8 +18,7 @@ Result<Pci> select_gpu(const Context& context, const std::string& selector) {
 }  // namespace
 
 Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
-  if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty() &&
-      command.incident_ids.empty()) {
+  if (!command.all && command.gpu.empty() && command.incident.empty() && !command.incident_ids) {
     return fail("say what to close: --gpu, --incident, --all or a kind");
   }
   std::optional<Pci> pci;
@@ -32,13 +30,10 @@ Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
   auto& closed = context.changes.closed;
   const auto closed_before = std::ssize(closed);
   close_incidents(context, [&](OpenIncident& incident) -> std::optional<ClosedBy> {
-    if ((pci && incident.pci != pci) || (!command.incident.empty() && incident.id != lower(command.incident)) ||
-        (!command.component.empty() && !catalog::is_selected(incident, command.component))) {
+    if ((pci && incident.pci != pci) || (!command.incident.empty() && incident.id != lower(command.incident))) {
       return std::nullopt;
     }
-    if (!command.incident_ids.empty() && std::ranges::count(command.incident_ids, incident.id) == 0)
-      return std::nullopt;
-    if (command.only_logged && incident.closing == Closing::kCondition) return std::nullopt;
+    if (command.incident_ids && std::ranges::count(*command.incident_ids, incident.id) == 0) return std::nullopt;
     incident.note = sanitize(command.note);
     incident.by = sanitize(command.by, 100);
     if (incident.kind == Kind::kNotice) accept_notice(context.state, incident);

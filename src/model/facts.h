@@ -71,12 +71,11 @@ struct Allocations {
 struct SetHealthy {
   std::string gpu;  // index, UUID or address
   std::string incident;
-  std::string component;  // kinds, or gpud's components, with commas between them
   bool all = false;
   std::string note;
-  std::string by;                         // who says so, by their own word
-  std::vector<std::string> incident_ids;  // any of these; for callers that have chosen from the report
-  bool only_logged = false;               // leave what observation has found
+  std::string by;  // who says so, by their own word
+  // Any of these, for callers that have chosen from the report. An empty list matches nothing.
+  std::optional<std::vector<std::string>> incident_ids;
 };
 
 struct StartDrill {

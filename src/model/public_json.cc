@@ -135,16 +135,6 @@ void fields(GpuStory& v, F& f) {
 }
 
 template <class F>
-void fields(SetHealthy& v, F& f) {
-  f("gpu", v.gpu);
-  f("incident", v.incident);
-  f("component", v.component);
-  f("all", v.all);
-  f("note", v.note);
-  f("by", v.by);
-}
-
-template <class F>
 void fields(StartDrill& v, F& f) {
   f("gpu", v.gpu);
   f("xid", v.xid);
@@ -227,7 +217,6 @@ GPUWITNESS_JSON(History);
 GPUWITNESS_JSON(ScanResult);
 GPUWITNESS_JSON(Explanation);
 GPUWITNESS_JSON(GpuStory);
-GPUWITNESS_JSON(SetHealthy);
 GPUWITNESS_JSON(StartDrill);
 GPUWITNESS_JSON(Pause);
 GPUWITNESS_JSON(Notice);

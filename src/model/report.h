@@ -45,6 +45,7 @@ struct SourceReport {
   bool up = false;
   std::string problem;
 };
+constexpr std::string_view kDevicePluginSource = "device_plugin";
 
 struct CheckReport {
   enum class State : uint8_t { kPassing, kFailing, kWaiting, kUnsupported, kOff };

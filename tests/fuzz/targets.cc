@@ -13,11 +13,11 @@
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
-#include "cli/gpud_flags.h"
 #include "cli/options.h"
 #include "health/engine.h"
 #include "model/changes.h"
-#include "outputs/device_plugin/offer.h"
+#include "outputs/compat/gpud/flags.h"
+#include "outputs/device_plugin/device_list.h"
 #include "outputs/http/routes.h"
 #include "outputs/node_conditions/announcements.h"
 #include "outputs/slurm/drain.h"
@@ -82,7 +82,7 @@ struct Node {
     expect(from_json_text<health::State>(to_json_text(state)).has_value(), "the state cannot be read back");
     const outputs::View all = view();
     http::serve({"GET", "/metrics"}, all, false);
-    device_plugin::make_offer(*all.report, {.mig = kube_api::MigStrategy::kMixed});
+    device_plugin::make_device_list(*all.report, {.mig = device_plugin::MigStrategy::kMixed});
     expect(from_json_text<Report>(to_json_text(*all.report)).has_value(), "the report cannot be read back");
     expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
     if (state.open.empty()) return;
@@ -243,7 +243,7 @@ void words(std::string_view input) {
     std::ignore = alerting::parse_channels({text});
   for (const cli::Option* option : cli::all_options()) std::ignore = check_value(*option, input);
   const auto flags = split(input, " ");
-  std::ignore = cli::from_gpud_flags("run", {flags.begin(), flags.end()});
+  std::ignore = compat::from_gpud_flags("run", {flags.begin(), flags.end()});
 }
 
 void stored(std::string_view input) {

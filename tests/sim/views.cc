@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/describe.h"
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 #include "outputs/http/routes.h"
 #include "outputs/node_conditions/announcements.h"
 #include "outputs/slurm/drain.h"
@@ -35,7 +35,7 @@ void check_views(const Report& report) {
   const std::string metrics = http::serve({"GET", "/metrics"}, view, false).body;
   const Report sent = from_json_text<Report>(http::serve({"GET", "/api/v1/report"}, view, false).body).value();
   const std::string status = cli::describe(sent);
-  device_plugin::Offer offer = device_plugin::make_offer(report, {});
+  device_plugin::DeviceList offer = device_plugin::make_device_list(report, {});
 
   Health worst = report.node_health;
   for (size_t i = 0; i < report.gpus.size(); ++i) {

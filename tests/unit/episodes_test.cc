@@ -1,6 +1,7 @@
 #include "alerting/alert_tracker.h"
 #include "alerting/message.h"
 #include "fake_node.h"
+#include "outputs/compat/gpud/set_healthy.h"
 
 namespace gpuwitness {
 namespace {
@@ -61,7 +62,7 @@ TEST(AlertTracker, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   }
   node.log(kFatalSxid);
   look();
-  ASSERT_TRUE(node.tell(SetHealthy{.component = "sxid"}));
+  ASSERT_TRUE(node.tell(compat::resolve_components({.component = "sxid"}, node.report())));
   look();
   EXPECT_EQ(notifications.back().unproven.size(), 1);
   node.log("nfs: server first OK");

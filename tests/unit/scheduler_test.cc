@@ -2,7 +2,7 @@
 
 #include "apps/remediate/node.h"
 #include "base/json_codec.h"
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 #include "outputs/node_conditions/announcements.h"
 
 namespace gpuwitness {
@@ -19,7 +19,8 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
                            .layout = {.mig_on = true, .mig_devices = {{{0, uuid, profile}}}}});
   }
   const auto healthy = [&] {
-    const device_plugin::Offer offer = device_plugin::make_offer(report, {.mig = kube_api::MigStrategy::kSingle});
+    const device_plugin::DeviceList offer =
+        device_plugin::make_device_list(report, {.mig = device_plugin::MigStrategy::kSingle});
     std::string ids;
     for (const device_plugin::Device& one : offer.resources.at("nvidia.com/gpu").devices)
       ids += one.healthy ? one.id : "";
@@ -34,7 +35,7 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
 
 TEST(Remediation, AFaultIsOnlyAsFreshAsItsOwnHeartbeat) {
   Json node = {{"metadata", {{"name", "a"}, {"resourceVersion", "1"}}}};
-  for (const node_conditions::Remedy& remedy : node_conditions::kRemedies) {
+  for (const kube_api::GpuCondition& remedy : kube_api::kGpuConditions) {
     const bool is_set = remedy.action == Action::kReboot;
     node["status"]["conditions"].push_back(
         {{"type", remedy.type},

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "alerting/outbox.h"
+#include "apps/agent/kubernetes_options.h"
 #include "apps/agent/replayer.h"
 #include "health/engine.h"
 #include "outputs/common/view.h"
 #include "outputs/slurm/drain.h"
-#include "platform/kube_api/options.h"
 #include "platform/net/sockets.h"
 #include "platform/net/tls_identity.h"
 #include "sources/cloud/poller.h"
@@ -22,7 +22,7 @@ struct Options {
   gpu::Options hardware;
   health::Settings health;
   alerting::Options notify;
-  kube_api::Options kube;
+  KubernetesOptions kube;
   std::optional<slurm::Options> slurm;
   std::optional<cloud::PollOptions> notices;
   outputs::Compat compat;

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "outputs/compat/gpud/routes.h"
+#include "outputs/compat/gpud/set_healthy.h"
 #include "platform/net/replies.h"
 #include "platform/net/url.h"
 #include "platform/os/clock.h"
@@ -23,8 +24,14 @@ Read read_json(const net::HttpRequest& request, const Report& /*report*/) {
   return Command{std::move(*command)};
 }
 
-Read read_set_healthy(const net::HttpRequest& request, const Report& /*report*/) {
-  return compat::read_gpud_set_healthy(request).map([](auto read) { return Command{read.first, read.second}; });
+Read read_set_healthy(const net::HttpRequest& request, const Report& report) {
+  const auto body = from_json_text<compat::SetHealthyRequest>(request.body);
+  if (!body) return tl::unexpected(net::refusal(400, body.error().message));
+  return Command{compat::resolve_components(*body, report)};
+}
+
+Read read_gpud_set_healthy(const net::HttpRequest& request, const Report& report) {
+  return compat::read_gpud_set_healthy(request, report).map([](auto read) { return Command{read.first, read.second}; });
 }
 
 // It is judged like a line that user space wrote into the kernel's log, which stays untouched.
@@ -61,9 +68,9 @@ struct Route {
   Read (*read)(const net::HttpRequest&, const Report&);
 };
 constexpr Route kRoutes[] = {
-    {kSetHealthyRoute, read_json<SetHealthy>}, {kDrillRoute, read_json<StartDrill>},
-    {kPauseRoute, read_json<Pause>},           {kNoticesRoute, read_json<Notices>},
-    {"/api/v1/notice", read_notice},           {compat::kGpudSetHealthyRoute, read_set_healthy},
+    {kSetHealthyRoute, read_set_healthy},  {kDrillRoute, read_json<StartDrill>},
+    {kPauseRoute, read_json<Pause>},       {kNoticesRoute, read_json<Notices>},
+    {"/api/v1/notice", read_notice},       {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
     {compat::kGpudInjectRoute, read_fault}};
 
 }  // namespace

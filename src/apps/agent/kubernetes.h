@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/agent/kubernetes_options.h"
 #include "outputs/device_plugin/device_plugin.h"
 #include "outputs/node_conditions/node_condition_writer.h"
 #include "sources/workloads/pod_watch.h"
@@ -10,17 +11,17 @@ namespace gpuwitness::agent {
 // delays health or the other.
 class Kubernetes {
  public:
-  Kubernetes(kube_api::Options options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
-      : options_(std::move(options)), pods_(options_, publisher.latest().report->node, send_fact) {
-    if (options_.plugin) plugin_.emplace(options_, send_fact, publisher);
-    if (options_.api) condition_writer_.emplace(options_, send_fact, publisher);
+  Kubernetes(KubernetesOptions options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
+      : options_(std::move(options)), pods_(options_.pods, publisher.latest().report->node, send_fact) {
+    if (options_.plugin) plugin_.emplace(*options_.plugin, send_fact, publisher);
+    if (options_.conditions) condition_writer_.emplace(*options_.conditions, send_fact, publisher);
   }
 
   // Has the kubelet asked which pods hold the GPUs, so that a new incident names them. It never blocks.
   void refresh_pods() { pods_.look_now(); }
 
  private:
-  kube_api::Options options_;  // first, as the parts refer to it
+  KubernetesOptions options_;  // first, as the parts refer to it
   workloads::PodWatch pods_;
   std::optional<node_conditions::NodeConditionWriter> condition_writer_;
   std::optional<device_plugin::DevicePlugin> plugin_;

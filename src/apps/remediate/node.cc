@@ -2,8 +2,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "outputs/node_conditions/announcements.h"
-#include "outputs/node_conditions/reboot_file.h"
+#include "platform/kube_api/node_names.h"
 
 namespace gpuwitness::remediate {
 
@@ -38,8 +37,8 @@ void read_conditions(const Json& conditions, Node& node) {
     const std::string type = one.value("type", "");
     const std::string status = one.value("status", "");
     if (type == "Ready") node.ready = status == "True";
-    const auto* remedy = std::ranges::find(node_conditions::kRemedies, type, &node_conditions::Remedy::type);
-    if (remedy == std::end(node_conditions::kRemedies)) continue;
+    const auto* remedy = std::ranges::find(kube_api::kGpuConditions, type, &kube_api::GpuCondition::type);
+    if (remedy == std::end(kube_api::kGpuConditions)) continue;
     node.has_agent = true;
     const auto heartbeat = time_at(one, "lastHeartbeatTime");
     if (node.need == Action::kNone) node.heard = std::max(node.heard, heartbeat);
@@ -50,7 +49,7 @@ void read_conditions(const Json& conditions, Node& node) {
     node.need_since = time_at(one, "lastTransitionTime").value_or(Time());
     node.fault = sanitize(one.value("message", ""), 500);
   }
-  node.sound = false_ones == std::size(node_conditions::kRemedies);
+  node.sound = false_ones == std::size(kube_api::kGpuConditions);
 }
 
 }  // namespace
@@ -90,8 +89,7 @@ Result<bool> write_node(kube_api::ApiClient& api, Node& node, bool asks_kured) {
   metadata["labels"][std::string(kInspectionLabel)] = node.labelled ? Json("true") : Json();
   metadata["annotations"][kRecord] = node.record ? Json(to_json_text(*node.record)) : Json();
   metadata["annotations"][kReturns] = node.returns.empty() ? Json() : Json(to_json_text(node.returns));
-  metadata["annotations"][std::string(node_conditions::kRebootAnnotation)] =
-      rebooting ? Json(node.record->boot) : Json();
+  metadata["annotations"][std::string(kube_api::kRebootAnnotation)] = rebooting ? Json(node.record->boot) : Json();
   const auto response = api.call({.method = "PATCH",
                                   .path = "/api/v1/nodes/" + net::percent_encoded(node.name),
                                   .body = dump_json(patch),

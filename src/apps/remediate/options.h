@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/time.h"
 #include "platform/kube_api/options.h"
 #include "platform/net/sockets.h"
 

@@ -50,7 +50,7 @@ int run(const Arguments& arguments) {
   if (!kube) return report_error(kube.error(), kExitWrongCall);
   hardware->reads_replays = health->policy.wear[static_cast<size_t>(Wear::kPcieReplays)].count > 0;
   hardware->reads_paths = kube->plugin.has_value();
-  hardware->reads_layout = kube->plugin || kube->api || os::is_folder(kube->kubelet_dir);
+  hardware->reads_layout = kube->plugin || kube->pods.api || os::is_folder(kube->pods.kubelet_dir);
   agent::Options options{.listen = listen,
                          .state_dir = state_dir(arguments),
                          .kernel_log = arguments.text(opt::kKernelLog),
@@ -63,7 +63,7 @@ int run(const Arguments& arguments) {
     return report_error(added.error(), kExitWrongCall);
   if (const std::string path = arguments.text(opt::kReplay); !path.empty()) {
     if (const auto readable = last_frame(path); !readable) return report_error(readable.error(), kExitWrongCall);
-    if (options.kube.plugin || options.kube.api || options.slurm)
+    if (options.kube.plugin || options.kube.conditions || options.slurm)
       os::log("a replay never reaches a scheduler, so none is told anything");
     options.replay = [path](const gpu::FrameSink& sink) {
       const auto read = gpu::read_recording(path, sink);

@@ -1,6 +1,7 @@
+#include "outputs/compat/gpud/set_healthy.h"
+
 #include "apps/agent/control.h"
 #include "base/text.h"
-#include "catalog/components.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
@@ -20,25 +21,19 @@ std::string user_name() {
 int set_healthy(const Arguments& arguments) {
   const SetHealthy command{.gpu = arguments.text(opt::kGpu),
                            .incident = arguments.text(opt::kIncident),
-                           .component = lower(join(arguments.operands(), "")),
                            .all = arguments.is_on(opt::kAll),
                            .note = arguments.text(opt::kNote),
                            .by = arguments.is_set(opt::kBy) ? arguments.text(opt::kBy) : user_name()};
-  if (!command.all && command.gpu.empty() && command.incident.empty() && command.component.empty()) {
+  const std::string component = lower(join(arguments.operands(), ""));
+  if (!command.all && command.gpu.empty() && command.incident.empty() && component.empty()) {
     return report_error(
         {"set-healthy needs to know what to close: give --gpu, --incident, --all or a kind such as xid"},
         kExitWrongCall);
   }
-  auto known = all_names<Kind>();
-  for (const catalog::Component& one : catalog::components()) known.emplace_back(one.name);
-  for (const std::string_view word :
-       command.component.empty() ? std::vector<std::string_view>() : split(command.component, ",")) {
-    if (std::ranges::count(known, word) > 0) continue;
-    return report_error({fmt::format("there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.",
-                                     sanitize(word), nearest(word, known))},
-                        kExitWrongCall);
-  }
-  const auto reply = send_command(arguments, agent::kSetHealthyRoute, to_json_text(command));
+  if (const auto checked = compat::check_component_names(component); !checked)
+    return report_error(checked.error(), kExitWrongCall);
+  const auto reply =
+      send_command(arguments, agent::kSetHealthyRoute, to_json_text(compat::SetHealthyRequest{command, component}));
   if (!reply) return reply.error();
   if (arguments.is_on(opt::kJson)) {
     print_json(*reply);
@@ -46,8 +41,7 @@ int set_healthy(const Arguments& arguments) {
   }
   for (const Incident& incident : reply->incidents)
     print(fmt::format("Closed {}: {}\n", incident.id, headline(incident)));
-  if (contains(command.component, "accelerator-"))
-    print(fmt::format("successfully set components to healthy: {}\n", command.component));
+  print(compat::gpud_confirmation(component));
   return 0;
 }
 

@@ -16,17 +16,16 @@ constexpr Duration kMaxWaitForLog = 1s;
 
 }  // namespace
 
-DevicePlugin::DevicePlugin(const kube_api::Options& options, const FactSink& send_fact,
-                           outputs::ReportPublisher& publisher)
-    : options_(options), source_status_(std::string(kube_api::kPluginSource), send_fact), subscription_(publisher) {
+DevicePlugin::DevicePlugin(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
+    : options_(options), source_status_(std::string(kDevicePluginSource), send_fact), subscription_(publisher) {
   thread_ = std::jthread([this] { run(); });
 }
 
 // A resource that has lost its last device stays, with an empty list.
 void DevicePlugin::update(const Report& report) {
-  offer_ = make_offer(report, *options_.plugin);
+  offer_ = make_device_list(report, options_);
   const std::string folder = os::join_path(options_.kubelet_dir, "device-plugins");
-  for (const auto& [name, resource] : offer_.resources) endpoints_.try_emplace(name, folder, name, *options_.plugin);
+  for (const auto& [name, resource] : offer_.resources) endpoints_.try_emplace(name, folder, name, options_);
   for (auto& [name, endpoint] : endpoints_) {
     const auto found = offer_.resources.find(name);
     endpoint.set(found == offer_.resources.end() ? Resource{name} : found->second);

@@ -6,7 +6,6 @@
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
 #include "outputs/device_plugin/endpoint.h"
-#include "outputs/device_plugin/rivals.h"
 
 namespace gpuwitness::device_plugin {
 
@@ -14,7 +13,7 @@ namespace gpuwitness::device_plugin {
 // Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
 class DevicePlugin {
  public:
-  DevicePlugin(const kube_api::Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
+  DevicePlugin(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
   ~DevicePlugin() { stop_.set(); }
 
  private:
@@ -24,10 +23,10 @@ class DevicePlugin {
   // Gives the problem, if any.
   std::string keep_registered(Duration now);
 
-  const kube_api::Options& options_;
+  const Options& options_;
   SourceStatusReporter source_status_;
   std::shared_ptr<const Report> shown_;
-  Offer offer_;
+  DeviceList offer_;
   std::map<std::string, Endpoint> endpoints_;
   UnnamedRival unnamed_rival_;
   std::string rival_;

@@ -10,10 +10,10 @@
 #include <mutex>
 
 #include "deviceplugin.grpc.pb.h"
-#include "outputs/device_plugin/grant.h"
+#include "outputs/device_plugin/allocate_response.h"
 #include "outputs/device_plugin/preference.h"
-#include "platform/kube_api/grpc_call.h"
 #include "platform/os/files.h"
+#include "sources/workloads/kubelet_grpc.h"
 
 namespace gpuwitness::device_plugin {
 namespace {
@@ -34,15 +34,15 @@ wire::ListAndWatchResponse list_of(const Resource& resource) {
   return list;
 }
 
-void write_grant(const Grant& granted, wire::ContainerAllocateResponse& out) {
+void write_grant(const AllocateResponse& granted, wire::ContainerAllocateResponse& out) {
   out.mutable_envs()->insert(granted.variables.begin(), granted.variables.end());
   out.mutable_annotations()->insert(granted.annotations.begin(), granted.annotations.end());
-  for (const Grant::Path& path : granted.mounts) {
+  for (const AllocateResponse::Path& path : granted.mounts) {
     wire::Mount& mount = *out.add_mounts();
     mount.set_container_path(path.in_container);
     mount.set_host_path(path.on_host);
   }
-  for (const Grant::Path& path : granted.device_nodes) {
+  for (const AllocateResponse::Path& path : granted.device_nodes) {
     wire::DeviceSpec& node = *out.add_devices();
     node.set_container_path(path.in_container);
     node.set_host_path(path.on_host);
@@ -60,13 +60,13 @@ std::vector<std::string> strings(const Field& field) {
 
 class Endpoint::Service final : public wire::DevicePlugin::Service {
  public:
-  Service(std::shared_ptr<const Resource> resource, const kube_api::PluginOptions& options)
+  Service(std::shared_ptr<const Resource> resource, const Options& options)
       : options_(options), resource_(std::move(resource)) {}
   ~Service() override { stop(); }
 
   bool listen(const std::string& socket) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(kube_api::grpc_address(socket), grpc::InsecureServerCredentials());
+    builder.AddListeningPort(workloads::grpc_address(socket), grpc::InsecureServerCredentials());
     builder.RegisterService(this);
     server_ = builder.BuildAndStart();
     return server_ != nullptr;
@@ -147,7 +147,7 @@ class Endpoint::Service final : public wire::DevicePlugin::Service {
     return grpc::Status::OK;
   }
 
-  const kube_api::PluginOptions& options_;
+  const Options& options_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const Resource> resource_;
@@ -156,7 +156,7 @@ class Endpoint::Service final : public wire::DevicePlugin::Service {
   std::unique_ptr<grpc::Server> server_;
 };
 
-Endpoint::Endpoint(std::string folder, const std::string& resource_name, const kube_api::PluginOptions& options)
+Endpoint::Endpoint(std::string folder, const std::string& resource_name, const Options& options)
     : folder_(std::move(folder)),
       resource_name_(resource_name),
       socket_name_(fmt::format("{}{}.sock", kSocketPrefix, os::base_name(resource_name))),
@@ -199,8 +199,8 @@ Result<> Endpoint::register_now() {
   request.set_resource_name(resource_name_);
   request.mutable_options()->set_get_preferred_allocation_available(true);
   service_->abandoned = false;
-  const auto reply = kube_api::call(*wire::Registration::NewStub(kube_api::open_channel(kubelet)),
-                                    &wire::Registration::Stub::Register, request);
+  const auto reply = workloads::call_kubelet(*wire::Registration::NewStub(workloads::open_channel(kubelet)),
+                                             &wire::Registration::Stub::Register, request);
   if (!reply)
     return fail("the kubelet at {} did not take {}: {}", sanitize(kubelet), resource_name_, reply.error().message);
   kubelet_identity_ = identity;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 
 namespace gpuwitness::device_plugin {
 
@@ -13,7 +13,7 @@ constexpr std::string_view kSocketPrefix = "gpuwitness-";
 class Endpoint {
  public:
   // `folder` is the kubelet's device-plugins folder. `options` must outlive it.
-  Endpoint(std::string folder, const std::string& resource_name, const kube_api::PluginOptions& options);
+  Endpoint(std::string folder, const std::string& resource_name, const Options& options);
   ~Endpoint();
 
   // Open streams send the new list at once.
@@ -33,7 +33,7 @@ class Endpoint {
   std::string folder_;
   std::string resource_name_;
   std::string socket_name_;
-  const kube_api::PluginOptions& options_;
+  const Options& options_;
   std::string own_identity_;
   std::string kubelet_identity_;
   std::unique_ptr<Service> service_;

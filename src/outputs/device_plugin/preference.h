@@ -1,6 +1,6 @@
 #pragma once
 
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 
 namespace gpuwitness::device_plugin {
 

@@ -86,7 +86,7 @@ class Events {
 
 std::vector<Condition> conditions_of(const Report& report) {
   std::vector<Condition> conditions;
-  for (const Remedy& remedy : kRemedies) {
+  for (const kube_api::GpuCondition& remedy : kube_api::kGpuConditions) {
     Condition& condition = conditions.emplace_back(Condition{std::string(remedy.type)});
     std::vector<std::string> lines;
     for (const Incident& one : report.incidents) {
@@ -99,7 +99,7 @@ std::vector<Condition> conditions_of(const Report& report) {
       condition.message = sanitize(join(lines, " "), kMaxMessageLength) + out_of_service(report, remedy.action);
     } else if (report.certain) {
       condition = {condition.type, "False", "NoSuchFault",
-                   fmt::format("No GPU is out of service for want of {}.", remedy.words)};
+                   fmt::format("No GPU is out of service for want of {}.", remedy.remedy)};
     } else {
       condition = {condition.type, "Unknown", "CannotTell",
                    "The kernel log or a GPU cannot be read, or a fault is not certain; gpuwitness status says which."};
@@ -111,8 +111,8 @@ std::vector<Condition> conditions_of(const Report& report) {
 std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,
                                                       const Report& report) {
   constexpr size_t kMaxGpus = 256;
-  const auto* remedy = std::ranges::find(kRemedies, condition.type, &Remedy::type);
-  if (remedy == std::end(kRemedies) || condition.status != "True") return std::nullopt;
+  const auto* remedy = std::ranges::find(kube_api::kGpuConditions, condition.type, &kube_api::GpuCondition::type);
+  if (remedy == std::end(kube_api::kGpuConditions) || condition.status != "True") return std::nullopt;
   const std::string_view its_boot = before(after(condition.message, kOutOfService), ":");
   const bool of_this_boot = its_boot.empty() ? renewed_since_boot : its_boot == short_boot(report);
   if (!of_this_boot && remedy->action != Action::kInspectHardware) return std::nullopt;
@@ -151,7 +151,7 @@ std::vector<kube_api::Event> events_of(const Report& report, const std::vector<I
          .at = report.at});
   }
   for (const SourceReport& source : report.sources) {
-    if (source.name != kube_api::kPluginSource || source.up) continue;
+    if (source.name != kDevicePluginSource || source.up) continue;
     events.add(source.problem + today,
                {.reason = "GpuPluginProblem", .message = capitalised(source.problem), .at = report.at});
   }

@@ -7,19 +7,9 @@
 #include "model/facts.h"
 #include "model/report.h"
 #include "platform/kube_api/events.h"
+#include "platform/kube_api/node_names.h"
 
 namespace gpuwitness::node_conditions {
-
-struct Remedy {
-  Action action;
-  std::string_view type;
-  std::string_view words;
-};
-constexpr Remedy kRemedies[] = {
-    {Action::kResetGpu, "GpuResetRequired", "a reset"},
-    {Action::kReboot, "GpuRebootRequired", "a reboot"},
-    {Action::kInspectHardware, "GpuInspectionRequired", "a hardware inspection"},
-};
 
 struct Condition {
   std::string type;

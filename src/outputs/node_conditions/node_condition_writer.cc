@@ -50,10 +50,10 @@ std::string status_path(const Report& report) {
 
 }  // namespace
 
-NodeConditionWriter::NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact,
+NodeConditionWriter::NodeConditionWriter(const Options& options, const FactSink& send_fact,
                                          outputs::ReportPublisher& publisher)
-    : api_(*options.api),
-      event_api_(*options.api),
+    : api_(options.api),
+      event_api_(options.api),
       send_fact_(send_fact),
       source_status_("kube_api", send_fact),
       started_(os::now().uptime),
@@ -71,8 +71,8 @@ Result<> NodeConditionWriter::take_node(const Result<net::HttpResponse>& respons
   if (!reboot_file_.empty()) {
     std::string asked;
     auto read = api_.read(*response, [&](const Json& json) {
-      asked =
-          json.value("/metadata/annotations"_json_pointer, Json::object()).value(std::string(kRebootAnnotation), "");
+      asked = json.value("/metadata/annotations"_json_pointer, Json::object())
+                  .value(std::string(kube_api::kRebootAnnotation), "");
     });
     if (!read) return read;
     reboot_asked_ = !asked.empty() && asked == boot_;

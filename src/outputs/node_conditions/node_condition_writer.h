@@ -7,6 +7,7 @@
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
 #include "outputs/node_conditions/announcements.h"
+#include "outputs/node_conditions/options.h"
 #include "platform/kube_api/api_client.h"
 
 namespace gpuwitness::node_conditions {
@@ -15,7 +16,7 @@ namespace gpuwitness::node_conditions {
 // nothing piles up while the server is away.
 class NodeConditionWriter {
  public:
-  NodeConditionWriter(const kube_api::Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
+  NodeConditionWriter(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
   ~NodeConditionWriter() { stop_.set(); }
 
  private:

@@ -7,9 +7,6 @@
 
 namespace gpuwitness::node_conditions {
 
-// On a Node: the id of the boot that is to end.
-constexpr std::string_view kRebootAnnotation = "gpuwitness/reboot";
-
 // Makes the file, or removes it if it is ours: the system's updates write the same one.
 Result<> keep_reboot_file(const std::string& path, bool wanted);
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
+#include "base/time.h"
 #include "platform/kube_api/options.h"
 #include "platform/net/http.h"
 

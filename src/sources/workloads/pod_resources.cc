@@ -1,8 +1,8 @@
 #include "sources/workloads/pod_resources.h"
 
-#include "platform/kube_api/grpc_call.h"
 #include "platform/os/files.h"
 #include "podresources.grpc.pb.h"
+#include "sources/workloads/kubelet_grpc.h"
 
 namespace gpuwitness::workloads {
 namespace {
@@ -29,8 +29,7 @@ bool PodResources::present() const { return os::exists(socket_); }
 
 PodResources::Connection& PodResources::connection() {
   if (!connection_)
-    connection_ =
-        std::make_unique<Connection>(Connection{v1::PodResourcesLister::NewStub(kube_api::open_channel(socket_))});
+    connection_ = std::make_unique<Connection>(Connection{v1::PodResourcesLister::NewStub(open_channel(socket_))});
   return *connection_;
 }
 
@@ -42,7 +41,7 @@ tl::unexpected<Error> PodResources::failure(const Error& error) {
 
 Result<std::vector<HandedDevice>> PodResources::held() {
   if (!present()) return failure({"there is no such socket"});
-  const auto reply = kube_api::call(*connection().stub, &Stub::List, v1::ListPodResourcesRequest());
+  const auto reply = call_kubelet(*connection().stub, &Stub::List, v1::ListPodResourcesRequest());
   if (!reply) return failure(reply.error());
   std::vector<HandedDevice> devices;
   for (const v1::PodResources& pod : reply->pod_resources()) {
@@ -62,7 +61,7 @@ Result<std::vector<HandedDevice>> PodResources::held() {
 Result<std::vector<HandedDevice>> PodResources::offered() {
   if (!present()) return failure({"there is no such socket"});
   const auto reply =
-      kube_api::call(*connection().stub, &Stub::GetAllocatableResources, v1::AllocatableResourcesRequest());
+      call_kubelet(*connection().stub, &Stub::GetAllocatableResources, v1::AllocatableResourcesRequest());
   if (!reply) return failure(reply.error());
   std::vector<HandedDevice> devices;
   for (const v1::ContainerDevices& entry : reply->devices()) add({}, entry, devices);

@@ -47,9 +47,9 @@ Allocation holding_of(const HandedDevice& device, const PodMetadataCache* direct
 
 }  // namespace
 
-PodWatch::PodWatch(const kube_api::Options& options, const std::string& node, FactSink send_fact)
+PodWatch::PodWatch(const Options& options, const std::string& node, FactSink send_fact)
     : every_(std::clamp(options.interval, kMinGap, kMaxGap)),
-      expected_(options.plugin || options.api),
+      expected_(options.expects_kubelet),
       send_fact_(std::move(send_fact)),
       kubelet_link_("pod_resources", send_fact_),
       owners_link_("pod_owners", send_fact_),

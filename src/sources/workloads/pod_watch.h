@@ -4,6 +4,7 @@
 
 #include "model/fact_sink.h"
 #include "platform/os/event.h"
+#include "sources/workloads/options.h"
 #include "sources/workloads/pod_metadata_cache.h"
 
 namespace gpuwitness::workloads {
@@ -11,7 +12,7 @@ namespace gpuwitness::workloads {
 // Tells health which pod holds which GPU, from a thread of its own. On a machine without a kubelet it says nothing.
 class PodWatch {
  public:
-  PodWatch(const kube_api::Options& options, const std::string& node, FactSink send_fact);
+  PodWatch(const Options& options, const std::string& node, FactSink send_fact);
   ~PodWatch() { stop_.set(); }
 
   // An incident has opened. Thread-safe.

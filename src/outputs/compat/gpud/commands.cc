@@ -2,6 +2,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "outputs/compat/gpud/routes.h"
+#include "outputs/compat/gpud/set_healthy.h"
 #include "outputs/compat/gpud/wire.h"
 #include "platform/net/url.h"
 
@@ -46,16 +47,16 @@ net::HttpResponse coded(int status, const std::string& message, const Json& more
 }  // namespace
 
 tl::expected<std::pair<SetHealthy, net::HttpResponse>, net::HttpResponse> read_gpud_set_healthy(
-    const net::HttpRequest& request) {
+    const net::HttpRequest& request, const Report& report) {
   const std::string list = net::query_value(request.query, "components");
-  const auto components = named_components(list);
-  if (!components) {
-    const std::string& body = components.error().body;
+  const auto selected = named_components(list);
+  if (!selected) {
+    const std::string& body = selected.error().body;
     return tl::unexpected(coded(404, std::string(after(parse_json(body)->value("message", ""), ": "))));
   }
   std::vector<std::string> names;
   Json outcome = Json::object();
-  for (const catalog::Component* one : *components) {
+  for (const Component* one : *selected) {
     if (std::ranges::any_of(
             kSettable, [&](auto end) { return one->name == end || (end[0] == '-' && one->name.ends_with(end)); })) {
       outcome["successful"].push_back(names.emplace_back(one->name));
@@ -66,11 +67,13 @@ tl::expected<std::pair<SetHealthy, net::HttpResponse>, net::HttpResponse> read_g
   if (names.empty()) return tl::unexpected(coded(400, "failed to set any component to healthy", outcome));
   net::HttpResponse done = coded(200, "set healthy states completed", outcome);
   if (contains(request.header("accept-encoding"), "gzip")) done = gpud_answer(request, *parse_json(done.body));
-  return std::pair(SetHealthy{.component = join(names, ","),
-                              .note = "through gpud's set-healthy route",
-                              .by = "a holder of the token",
-                              .only_logged = list.empty()},
-                   std::move(done));
+  SetHealthy command = resolve_components(
+      {{.note = "through gpud's set-healthy route", .by = "a holder of the token"}, join(names, ",")}, report);
+  for (const Incident& incident : report.incidents) {
+    const bool is_observed = incident.lines.empty() && incident.kind != Kind::kInherited;
+    if (list.empty() && is_observed) std::erase(*command.incident_ids, incident.id);
+  }
+  return std::pair(std::move(command), std::move(done));
 }
 
 tl::expected<std::string, net::HttpResponse> read_gpud_fault(const net::HttpRequest& request, const Report& report) {

@@ -11,8 +11,8 @@ namespace gpuwitness::compat {
 namespace {
 
 constexpr std::string_view kAsGpud = "As gpud names it.";
-constexpr std::string_view kSidecarComponents[] = {catalog::kXidComponent, catalog::kSxidComponent,
-                                                   "accelerator-nvidia-ecc", "accelerator-nvidia-hw-slowdown",
+constexpr std::string_view kSidecarComponents[] = {kXidComponent, kSxidComponent, "accelerator-nvidia-ecc",
+                                                   "accelerator-nvidia-hw-slowdown",
                                                    "accelerator-nvidia-fabric-manager"};
 
 void write_counts(net::Exposition& out, const Report& report) {
@@ -24,8 +24,7 @@ void write_counts(net::Exposition& out, const Report& report) {
   }
   out.family("accelerator_nvidia_xid_errors_total", "counter", kAsGpud);
   for (const auto& [key, count] : counts)
-    out.sample({{"gpud_component", catalog::kXidComponent}, {"uuid", key.first}, {"xid", std::to_string(key.second)}},
-               count);
+    out.sample({{"gpud_component", kXidComponent}, {"uuid", key.first}, {"xid", std::to_string(key.second)}}, count);
 
   if (!report.host) return;
   out.family("accelerator_nvidia_infiniband_link_downed", "gauge", kAsGpud);
@@ -41,7 +40,7 @@ void write_sidecar(net::Exposition& out, const Report& report) {
   out.family("gpud_component_unhealthy", "gauge", "1 while a GPU component is unhealthy; otherwise absent.");
   for (const std::string_view component : kSidecarComponents) {
     std::set<std::string> written;
-    for (const GpudState& state : states_of(*catalog::find_component(component), report)) {
+    for (const GpudState& state : states_of(*find_component(component), report)) {
       const std::string xid = state.xid ? std::to_string(*state.xid) : "";
       if (state.health != "Unhealthy" || !written.insert(state.uuid + "/" + xid + state.action).second) continue;
       out.sample({{"node", report.node},

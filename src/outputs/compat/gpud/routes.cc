@@ -11,7 +11,6 @@
 namespace gpuwitness::compat {
 namespace {
 
-using catalog::Component;
 using Components = std::vector<const Component*>;
 
 constexpr std::string_view kTriggerCheck = "/v1/components/trigger-check";
@@ -55,9 +54,7 @@ Json states_json(const Component& component, const Report& report) {
 Json events_json(const Component& component, const outputs::View& view, Time after) {
   constexpr std::string_view kTypes[] = {"Info", "Warning", "Critical", "Fatal"};
   std::multimap<Time, Json, std::greater<>> events;
-  const auto is_shown = [&](const Incident& one) {
-    return one.opened > after && component.shows != nullptr && component.shows(one);
-  };
+  const auto is_shown = [&](const Incident& one) { return one.opened > after && component.shows(one); };
   const auto add = [&](const Incident& one, EventClass event_class, const std::string& text) {
     if (!is_shown(one)) return;
     const auto gpu = std::ranges::find(view.report->gpus, one.pci, &GpuReport::pci);
@@ -116,13 +113,13 @@ Json all_states(const Components& components, const Report& report) {
 }
 
 net::HttpResponse serve_components(const net::HttpRequest& request, const outputs::View& view) {
-  const auto components = named_components(net::query_value(request.query, "components"));
-  if (!components) return components.error();
+  const auto selected = named_components(net::query_value(request.query, "components"));
+  if (!selected) return selected.error();
   const auto window = read_window(request, view.report->at);
   if (!window) return gpud_refusal(400, window.error().message);
-  if (request.path == "/v1/states") return gpud_answer(request, all_states(*components, *view.report));
+  if (request.path == "/v1/states") return gpud_answer(request, all_states(*selected, *view.report));
   Json list = Json::array();
-  for (const Component* one : *components) {
+  for (const Component* one : *selected) {
     Json entry = {{"component", one->name}};
     if (request.path == "/v1/metrics") {
       entry["metrics"] = metrics_json(*one, view, view.report->at - window->since);
@@ -143,7 +140,7 @@ net::HttpResponse serve_components(const net::HttpRequest& request, const output
 
 Components tagged(std::string_view tag) {
   Components found;
-  for (const Component& one : catalog::components()) {
+  for (const Component& one : components()) {
     const bool of_gpus =
         one.name.starts_with("accelerator-") && (tag == "accelerator" || tag == "gpu" || tag == "nvidia");
     if (of_gpus || one.name == tag) found.push_back(&one);
@@ -156,8 +153,8 @@ net::HttpResponse serve_trigger(const net::HttpRequest& request, const Report& r
   if (request.path == kTriggerCheck) {
     const std::string name = net::query_value(request.query, "componentName");
     if (name.empty() && tag.empty()) return gpud_refusal(400, "component or tag name is required");
-    const auto components = name.empty() ? tagged(tag) : named_components(name);
-    return components ? gpud_answer(request, all_states(*components, report)) : components.error();
+    const auto selected = name.empty() ? tagged(tag) : named_components(name);
+    return selected ? gpud_answer(request, all_states(*selected, report)) : selected.error();
   }
   if (tag.empty()) return {400, kGpudJson, R"({"error":"tagName parameter is required"})"};
   Json names = Json::array();

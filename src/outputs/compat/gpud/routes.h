@@ -18,7 +18,7 @@ net::HttpResponse machine_info(const net::HttpRequest& request, const Report& re
 
 // The command that a request stands for, and the answer once that is on disk; or its refusal.
 tl::expected<std::pair<SetHealthy, net::HttpResponse>, net::HttpResponse> read_gpud_set_healthy(
-    const net::HttpRequest& request);
+    const net::HttpRequest& request, const Report& report);
 // The kernel line that a request wants to have rehearsed.
 tl::expected<std::string, net::HttpResponse> read_gpud_fault(const net::HttpRequest& request, const Report& report);
 net::HttpResponse fault_injected();

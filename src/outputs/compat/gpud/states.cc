@@ -22,12 +22,12 @@ static_assert(std::size(kActions) == names_of(Action{}).size());
 
 std::string uuid_suffix(const std::string& uuid) { return uuid.empty() ? "" : " UUID:" + uuid; }
 
-std::string state_name(const catalog::Component& component) {
-  if (component.name == catalog::kXidComponent) return "error_xid";
-  return std::string(component.name == catalog::kSxidComponent ? "error_sxid" : component.name);
+std::string state_name(const Component& component) {
+  if (component.name == kXidComponent) return "error_xid";
+  return std::string(component.name == kSxidComponent ? "error_sxid" : component.name);
 }
 
-GpudState state_of(const catalog::Component& component, const Incident& one, const GpuReport* gpu) {
+GpudState state_of(const Component& component, const Incident& one, const GpuReport* gpu) {
   GpudState state{.name = state_name(component),
                   .health = capitalised(name(one.severity)),
                   .action = std::string(kActions[static_cast<size_t>(one.action)]),
@@ -55,7 +55,7 @@ std::vector<const GpuReport*> gpus_of(const Incident& one, const Report& report)
   return gpus;
 }
 
-std::vector<GpudState> fault_states(const catalog::Component& component, const Report& report) {
+std::vector<GpudState> fault_states(const Component& component, const Report& report) {
   std::vector<const Incident*> incidents;
   std::set<const GpuReport*> told;
   for (const Incident& one : report.incidents) {
@@ -64,7 +64,7 @@ std::vector<GpudState> fault_states(const catalog::Component& component, const R
       return names_a_gpu(other.kind) && other.pci == one.pci && other.severity == Health::kUnhealthy && !other.drill;
     };
     if (component.name == "accelerator-nvidia-ecc" && std::ranges::any_of(report.incidents, explains_it)) continue;
-    if (component.shows != nullptr && component.shows(one)) incidents.push_back(&one);
+    if (component.shows(one)) incidents.push_back(&one);
   }
   std::ranges::stable_sort(incidents, std::ranges::greater(), [](const Incident* one) {
     return std::tuple(one->severity, !one->drill, one->pci.has_value(), one->action, one->code.has_value());
@@ -78,14 +78,14 @@ std::vector<GpudState> fault_states(const catalog::Component& component, const R
   return states;
 }
 
-GpudState log_state(const catalog::Component& component, const Report& report) {
+GpudState log_state(const Component& component, const Report& report) {
   if (!report.log_read) return {state_name(component), "Initializing", "the kernel log has not been read to its end"};
   return {state_name(component), "Healthy",
-          component.name == catalog::kXidComponent ? "XIDComponent is healthy" : "SXIDComponent is healthy"};
+          component.name == kXidComponent ? "XIDComponent is healthy" : "SXIDComponent is healthy"};
 }
 
 // Unlike gpud, it does not call "no data" healthy.
-std::optional<GpudState> reading_state(const catalog::Component& component, const Report& report) {
+std::optional<GpudState> reading_state(const Component& component, const Report& report) {
   size_t read = 0;
   for (const GpuReport& gpu : report.gpus) {
     const Reading& reading = gpu.readings[*component.reading];
@@ -98,7 +98,7 @@ std::optional<GpudState> reading_state(const catalog::Component& component, cons
   return GpudState{state_name(component), "Healthy", fmt::format("all {} GPU(s) were read", read)};
 }
 
-std::optional<GpudState> check_state(const catalog::Component& component, const Report& report) {
+std::optional<GpudState> check_state(const Component& component, const Report& report) {
   const auto any_is = [&](CheckReport::State state) {
     return std::ranges::any_of(report.checks, [&](const CheckReport& one) {
       return one.state == state && std::ranges::count(component.checks, one.check) > 0;
@@ -133,12 +133,12 @@ std::string code_reason(Kind kind, int code, const std::optional<Pci>& pci, cons
                      uuid_suffix(uuid));
 }
 
-std::vector<GpudState> states_of(const catalog::Component& component, const Report& report) {
+std::vector<GpudState> states_of(const Component& component, const Report& report) {
   std::vector<GpudState> states = fault_states(component, report);
   if (!states.empty()) return states;
-  const auto is_shown = [&](const Incident& one) { return component.shows != nullptr && component.shows(one); };
+  const auto is_shown = [&](const Incident& one) { return component.shows(one); };
   if (std::ranges::any_of(report.incidents, is_shown)) return {{state_name(component), "Degraded", "see error-xid"}};
-  if (component.name == catalog::kXidComponent || component.name == catalog::kSxidComponent) {
+  if (component.name == kXidComponent || component.name == kSxidComponent) {
     const bool log_is_off =
         report.log_read && std::ranges::count(report.sources, "kernel_log", &SourceReport::name) == 0;
     if (!log_is_off) states.push_back(log_state(component, report));

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "catalog/components.h"
 #include "model/report.h"
+#include "outputs/compat/gpud/components.h"
 
 namespace gpuwitness::compat {
 
@@ -20,7 +20,7 @@ struct GpudState {
 };
 
 // The worst first, and one per failed GPU. None where the component does not apply.
-std::vector<GpudState> states_of(const catalog::Component& component, const Report& report);
+std::vector<GpudState> states_of(const Component& component, const Report& report);
 
 // "XID 119 GSP_RPC_TIMEOUT GSP RPC Timeout detected on GPU PCI:0000:e1:00 UUID:GPU-..."
 std::string code_reason(Kind kind, int code, const std::optional<Pci>& pci, const std::string& uuid);

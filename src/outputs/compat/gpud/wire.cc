@@ -44,12 +44,11 @@ net::HttpResponse gpud_answer(const net::HttpRequest& request, const Json& body)
   return response;
 }
 
-tl::expected<std::vector<const catalog::Component*>, net::HttpResponse> named_components(std::string_view list) {
-  std::vector<const catalog::Component*> named;
-  for (const catalog::Component& one : list.empty() ? catalog::components() : std::span<const catalog::Component>())
-    named.push_back(&one);
+tl::expected<std::vector<const Component*>, net::HttpResponse> named_components(std::string_view list) {
+  std::vector<const Component*> named;
+  for (const Component& one : list.empty() ? components() : std::span<const Component>()) named.push_back(&one);
   for (const std::string_view word : list.empty() ? std::vector<std::string_view>() : split(list, ",")) {
-    const catalog::Component* one = catalog::find_component(word);
+    const Component* one = find_component(word);
     if (one == nullptr) {
       return tl::unexpected(gpud_refusal(
           404, fmt::format("component not found: component {} not found (not found)", sanitize(word, 100))));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json_codec.h"
-#include "catalog/components.h"
+#include "outputs/compat/gpud/components.h"
 #include "outputs/compat/gpud/routes.h"
 #include "platform/net/http.h"
 
@@ -14,6 +14,6 @@ constexpr const char* kGpudJson = "application/json; charset=utf-8";
 net::HttpResponse gpud_answer(const net::HttpRequest& request, const Json& body);
 
 // Those that `list` names, in its order; all of them if it is empty.
-tl::expected<std::vector<const catalog::Component*>, net::HttpResponse> named_components(std::string_view list);
+tl::expected<std::vector<const Component*>, net::HttpResponse> named_components(std::string_view list);
 
 }  // namespace gpuwitness::compat

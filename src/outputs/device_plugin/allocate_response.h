@@ -1,11 +1,11 @@
 // What a container is told of its GPUs. It only names them: NVIDIA's toolkit or a CDI runtime does the rest.
 #pragma once
 
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 
 namespace gpuwitness::device_plugin {
 
-struct Grant {
+struct AllocateResponse {
   struct Path {
     std::string in_container;
     std::string on_host;
@@ -19,7 +19,6 @@ struct Grant {
 };
 
 // An error becomes the message of the failed pod. It asks no driver, and looks only at which device nodes exist.
-Result<Grant> grant(const Resource& resource, const std::vector<std::string>& ids,
-                    const kube_api::PluginOptions& options);
+Result<AllocateResponse> grant(const Resource& resource, const std::vector<std::string>& ids, const Options& options);
 
 }  // namespace gpuwitness::device_plugin

@@ -1,4 +1,4 @@
-#include "outputs/device_plugin/grant.h"
+#include "outputs/device_plugin/allocate_response.h"
 
 #include <algorithm>
 
@@ -28,14 +28,14 @@ Result<std::vector<const Device*>> distinct_devices(const Resource& resource, co
   return devices;
 }
 
-std::string told_name(const Resource& resource, const Device& device, const kube_api::PluginOptions& options) {
+std::string told_name(const Resource& resource, const Device& device, const Options& options) {
   const std::optional<int> index = resource.gpus[device.gpu].index;
   if (!options.by_index || !index) return device.uuid;
   return device.mig_index ? fmt::format("{}:{}", *index, *device.mig_index) : std::to_string(*index);
 }
 
-void add_names(const std::vector<std::string>& names, const kube_api::PluginOptions& options, Grant& out) {
-  using enum kube_api::ListStrategy;
+void add_names(const std::vector<std::string>& names, const Options& options, AllocateResponse& out) {
+  using enum ListStrategy;
   // Under CDI alone it must still be set: CUDA images say "all".
   std::string& visible = out.variables["NVIDIA_VISIBLE_DEVICES"] = "void";
   if (options.strategies.contains(kEnvvar)) visible = join(names, ",");
@@ -55,7 +55,7 @@ void add_names(const std::vector<std::string>& names, const kube_api::PluginOpti
 }
 
 // They keep a container's access when its cgroup is rewritten. A driver container has the nodes in its own /dev.
-void add_device_nodes(const std::set<int>& minors, const kube_api::PluginOptions& options, Grant& out) {
+void add_device_nodes(const std::set<int>& minors, const Options& options, AllocateResponse& out) {
   const std::string& host_root = options.host_root;
   const std::string root = os::exists(host_root + options.driver_root + "/dev/nvidiactl") ? options.driver_root : "";
   std::vector<std::string> nodes = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
@@ -69,12 +69,11 @@ void add_device_nodes(const std::set<int>& minors, const kube_api::PluginOptions
 
 }  // namespace
 
-Result<Grant> grant(const Resource& resource, const std::vector<std::string>& ids,
-                    const kube_api::PluginOptions& options) {
+Result<AllocateResponse> grant(const Resource& resource, const std::vector<std::string>& ids, const Options& options) {
   const auto devices = distinct_devices(resource, ids);
   if (!devices) return propagate(devices);
   if (devices->empty()) return fail("no device of {} was asked for", resource.name);
-  Grant out;
+  AllocateResponse out;
   if (resource.by_memory()) {
     if (devices->size() > 1) {
       return fail(
@@ -96,7 +95,7 @@ Result<Grant> grant(const Resource& resource, const std::vector<std::string>& id
     if (const auto minor = resource.gpus[device->gpu].minor) minors.insert(*minor);
   }
   add_names(names, options, out);
-  const bool only_cdi = *options.strategies.begin() >= kube_api::ListStrategy::kCdiAnnotations;
+  const bool only_cdi = *options.strategies.begin() >= ListStrategy::kCdiAnnotations;
   if (options.device_specs && !only_cdi) add_device_nodes(minors, options, out);
   return out;
 }

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/result.h"
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 
 namespace gpuwitness::device_plugin {
 
@@ -17,7 +17,7 @@ class UnnamedRival {
  public:
   // A resource under which it already offers one of these GPUs, or one of these names; empty if there is none. If the
   // kubelet is there and does not say, a rival stands while all its possible sockets do; without one, this fails.
-  Result<std::string> find(const std::string& kubelet_dir, const Offer& offer,
+  Result<std::string> find(const std::string& kubelet_dir, const DeviceList& offer,
                            const std::function<bool(std::string_view)>& is_ours);
 
  private:

@@ -6,7 +6,7 @@
 
 #include "base/result.h"
 
-namespace gpuwitness::cli {
+namespace gpuwitness::compat {
 
 // Our name for one of gpud's aliases; any other word as it is.
 std::string from_gpud_command(const std::string& command);
@@ -17,4 +17,4 @@ std::string counterpart_of(const std::string& command);
 // dropped, with one warning.
 Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const std::vector<std::string>& words);
 
-}  // namespace gpuwitness::cli
+}  // namespace gpuwitness::compat

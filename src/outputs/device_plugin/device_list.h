@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/report.h"
-#include "platform/kube_api/options.h"
+#include "outputs/device_plugin/options.h"
 #include "sources/workloads/device_ids.h"
 
 namespace gpuwitness::device_plugin {
@@ -46,11 +46,11 @@ struct Resource {
   const Device* find(std::string_view id) const;
 };
 
-struct Offer {
+struct DeviceList {
   std::map<std::string, Resource> resources;
   std::string problem;  // why some GPU is left out
 };
 
-Offer make_offer(const Report& report, const kube_api::PluginOptions& options);
+DeviceList make_device_list(const Report& report, const Options& options);
 
 }  // namespace gpuwitness::device_plugin

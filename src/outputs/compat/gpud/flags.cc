@@ -1,14 +1,14 @@
-#include "cli/gpud_flags.h"
+#include "outputs/compat/gpud/flags.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
-#include "catalog/components.h"
+#include "outputs/compat/gpud/components.h"
 #include "platform/net/url.h"
 #include "platform/os/log.h"
 
-namespace gpuwitness::cli {
+namespace gpuwitness::compat {
 namespace {
 
 struct Flag {
@@ -52,8 +52,8 @@ constexpr Flag kFlags[] = {
 
 // The checks of the components that the list does not enable. The kernel log and the GPUs are always watched.
 std::string skipped_by(std::string_view list) {
-  std::set<const catalog::Component*> on;
-  std::set<const catalog::Component*> off;
+  std::set<const Component*> on;
+  std::set<const Component*> off;
   bool all = false;
   for (std::string_view word : split(list, ",")) {
     word = trim(word);
@@ -62,14 +62,14 @@ std::string skipped_by(std::string_view list) {
       all = true;
       continue;
     }
-    const catalog::Component* one = catalog::find_component(word);
+    const Component* one = find_component(word);
     if (one == nullptr)
       os::log("--components: ignoring '{}', which is no component of gpud's own", sanitize(word, 100));
     if (one != nullptr) (disables ? off : on).insert(one);
   }
   auto skipped = all_names<Check>();
   std::erase(skipped, name(Check::kSwitches));
-  for (const catalog::Component& one : catalog::components()) {
+  for (const Component& one : components()) {
     if (off.contains(&one) || (!all && !on.empty() && !on.contains(&one))) continue;
     for (const Check check : one.checks) std::erase(skipped, name(check));
   }
@@ -126,4 +126,4 @@ Result<std::vector<std::string>> from_gpud_flags(std::string_view command, const
   return kept;
 }
 
-}  // namespace gpuwitness::cli
+}  // namespace gpuwitness::compat

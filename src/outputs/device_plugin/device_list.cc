@@ -1,4 +1,4 @@
-#include "outputs/device_plugin/offer.h"
+#include "outputs/device_plugin/device_list.h"
 
 #include <algorithm>
 
@@ -37,7 +37,7 @@ std::string commonest_profile(const Report& report) {
 
 class Builder {
  public:
-  Builder(const Report& report, const kube_api::PluginOptions& options) : report_(report), options_(options) {}
+  Builder(const Report& report, const Options& options) : report_(report), options_(options) {}
 
   void add_replicas(std::string resource, const GpuReport& gpu, const MigDevice* mig) {
     if (options_.rename_shared && options_.replicas > 1) resource += ".shared";
@@ -84,7 +84,7 @@ class Builder {
   }
 
   const Report& report_;
-  const kube_api::PluginOptions& options_;
+  const Options& options_;
   std::map<std::string, Resource> resources_;
 };
 
@@ -95,9 +95,9 @@ const Device* Resource::find(std::string_view id) const {
   return found == devices.end() ? nullptr : &*found;
 }
 
-Offer make_offer(const Report& report, const kube_api::PluginOptions& options) {
+DeviceList make_device_list(const Report& report, const Options& options) {
   Builder builder(report, options);
-  const std::string single = options.mig == kube_api::MigStrategy::kSingle ? commonest_profile(report) : "";
+  const std::string single = options.mig == MigStrategy::kSingle ? commonest_profile(report) : "";
   std::string problem;
   for (const GpuReport& gpu : report.gpus) {
     if (gpu.uuid.empty() || gpu.passed_through) continue;
@@ -113,13 +113,13 @@ Offer make_offer(const Report& report, const kube_api::PluginOptions& options) {
       } else if (gpu.admitted) {
         leave_out("sharing by memory needs MIG off, and a memory size from nvidia-smi.");
       }
-    } else if (options.mig != kube_api::MigStrategy::kNone && gpu.layout.mig_on == true) {
+    } else if (options.mig != MigStrategy::kNone && gpu.layout.mig_on == true) {
       if (!gpu.layout.mig_devices && gpu.in_service) leave_out("nvidia-smi has not listed its MIG devices.");
       for (const MigDevice& device : mig_devices(gpu)) {
         if (single.empty() || !gpu.in_service || device.profile == single) {
           builder.add_replicas(
-              options.mig == kube_api::MigStrategy::kMixed ? mig_resource(device.profile) : std::string(kGpuResource),
-              gpu, &device);
+              options.mig == MigStrategy::kMixed ? mig_resource(device.profile) : std::string(kGpuResource), gpu,
+              &device);
         } else {
           leave_out(unlike);
         }

@@ -1,9 +1,10 @@
-#include "outputs/device_plugin/rivals.h"
+#include "outputs/device_plugin/conflicting_plugins.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "outputs/device_plugin/endpoint.h"
+#include "platform/net/sockets.h"
 #include "platform/os/files.h"
 #include "sources/workloads/pod_resources.h"
 
@@ -36,7 +37,7 @@ std::string named_rival(const std::string& kubelet_dir, const std::function<bool
   return found.empty() ? "" : found[0];
 }
 
-Result<std::string> UnnamedRival::find(const std::string& kubelet_dir, const Offer& offer,
+Result<std::string> UnnamedRival::find(const std::string& kubelet_dir, const DeviceList& offer,
                                        const std::function<bool(std::string_view)>& is_ours) {
   // The kubelet may still list what our own last run offered; only another live plugin makes it a rival's.
   const auto others = live_sockets(os::join_path(kubelet_dir, "device-plugins"),

@@ -10,7 +10,7 @@
 #include "base/time.h"
 #include "platform/net/url.h"
 
-namespace gpuwitness::kube_api {
+namespace gpuwitness::workloads {
 
 // gRPC reads a socket's path as a URL.
 inline std::string grpc_address(const std::string& socket) {
@@ -31,8 +31,8 @@ inline std::shared_ptr<grpc::Channel> open_channel(const std::string& socket) {
 
 // Always under a deadline: Register blocks while the kubelet cannot call back.
 template <class Stub, class Request, class Reply>
-Result<Reply> call(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
-                   const Request& request) {
+Result<Reply> call_kubelet(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                           const Request& request) {
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + 5s);
   Reply reply;
@@ -42,4 +42,4 @@ Result<Reply> call(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*
   return reply;
 }
 
-}  // namespace gpuwitness::kube_api
+}  // namespace gpuwitness::workloads

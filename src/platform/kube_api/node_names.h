@@ -1,0 +1,34 @@
+// The names under which the agent and the remediation controller talk to each other through a Node. Other tools read
+// them too, so they must never change.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "model/enums.h"
+
+namespace gpuwitness::kube_api {
+
+// A node condition that is True while a GPU needs `action` to return to service.
+struct GpuCondition {
+  Action action;
+  std::string_view type;
+  std::string_view remedy;  // completes "out of service for want of"
+};
+
+constexpr GpuCondition kGpuConditions[] = {
+    {Action::kResetGpu, "GpuResetRequired", "a reset"},
+    {Action::kReboot, "GpuRebootRequired", "a reboot"},
+    {Action::kInspectHardware, "GpuInspectionRequired", "a hardware inspection"},
+};
+
+// Null for a condition that is not ours.
+inline const GpuCondition* find_gpu_condition(std::string_view type) {
+  const auto* found = std::ranges::find(kGpuConditions, type, &GpuCondition::type);
+  return found == std::end(kGpuConditions) ? nullptr : found;
+}
+
+// The annotation by which the controller asks for a reboot. Its value is the id of the boot that is to end.
+constexpr std::string_view kRebootAnnotation = "gpuwitness/reboot";
+
+}  // namespace gpuwitness::kube_api

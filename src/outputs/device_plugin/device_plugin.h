@@ -5,6 +5,7 @@
 
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
+#include "outputs/device_plugin/conflicting_plugins.h"
 #include "outputs/device_plugin/endpoint.h"
 
 namespace gpuwitness::device_plugin {

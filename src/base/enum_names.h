@@ -18,7 +18,7 @@ constexpr std::string_view name(Enum value) {
 
 template <class Enum>
 constexpr std::optional<Enum> from_name(std::string_view text) {
-  const auto names = names_of(Enum{});
+  const auto& names = names_of(Enum{});
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i] == text) return static_cast<Enum>(i);
   }
@@ -27,7 +27,7 @@ constexpr std::optional<Enum> from_name(std::string_view text) {
 
 template <class Enum>
 std::vector<std::string> all_names() {
-  const auto names = names_of(Enum{});
+  const auto& names = names_of(Enum{});
   return {names.begin(), names.end()};
 }
 

@@ -28,7 +28,7 @@ struct KindEntry {
   std::string_view meaning;
   std::string_view remedy = {};
 };
-constexpr KindEntry kKinds[] = {
+constexpr KindEntry kKindTexts[] = {
     {Kind::kFellOffBus, kFatal, kReboot, "GPU fell off the PCIe bus"},
     {Kind::kInitFailed, kFatal, kReboot, "The driver could not initialise the GPU"},
     {Kind::kDriverMismatch, kWarning, kCheckApplication, "NVIDIA libraries do not match the loaded kernel module",
@@ -78,8 +78,8 @@ constexpr KindEntry kKinds[] = {
 };
 
 const KindEntry* find_kind(Kind kind) {
-  const auto* entry = std::ranges::find(kKinds, kind, &KindEntry::kind);
-  return entry == std::end(kKinds) ? nullptr : entry;
+  const auto* entry = std::ranges::find(kKindTexts, kind, &KindEntry::kind);
+  return entry == std::end(kKindTexts) ? nullptr : entry;
 }
 
 struct Recovery {

@@ -31,55 +31,6 @@ constexpr Health health_of(EventClass event_class) {
   return event_class == EventClass::kWarning ? Health::kDegraded : Health::kHealthy;
 }
 
-enum class Kind : uint8_t {
-  // From the kernel log.
-  kXid,
-  kSxid,
-  kFellOffBus,
-  kInitFailed,
-  kDriverMismatch,
-  kDriverError,
-  kPcieError,
-  kInfiniband,
-  kStorage,
-  kHostMemory,
-  kOom,
-  kLockup,
-  kNfs,
-  // From observation.
-  kMissing,
-  kUnresponsive,
-  kFrozen,
-  kPartial,
-  kResetRequired,
-  kGpuMemory,
-  kSlowdown,
-  kLink,
-  kDrift,
-  kBlind,
-  kNvswitch,
-  kFabricManager,
-  kCpu,
-  kOpenFiles,
-  kSoftware,
-  kRuntime,
-  kWear,
-  // From outside.
-  kNotice,
-  kInherited,
-};
-constexpr auto names_of(Kind) {
-  return name_list("xid", "sxid", "fell_off_bus", "init_failed", "driver_mismatch", "driver_error", "pcie_error",
-                   "infiniband", "storage", "host_memory", "oom", "lockup", "nfs", "missing", "unresponsive", "frozen",
-                   "partial", "reset_required", "gpu_memory", "slowdown", "link", "drift", "blind", "nvswitch",
-                   "fabric_manager", "cpu", "open_files", "software", "runtime", "wear", "notice", "inherited");
-}
-
-// The kinds of kernel event whose address is always a GPU's.
-constexpr bool names_a_gpu(Kind kind) {
-  return kind == Kind::kXid || kind == Kind::kFellOffBus || kind == Kind::kInitFailed;
-}
-
 // The checks of the fabric and the host. Each can be turned off.
 enum class Check : uint8_t {
   kSwitches,
@@ -118,8 +69,10 @@ constexpr auto names_of(ClosedBy) {
   return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",
                    "expired", "withdrawn");
 }
-// On someone's word or by time, and so never to be called a repair.
-constexpr bool is_on_trust(std::optional<ClosedBy> by) { return by == ClosedBy::kOperator || by >= ClosedBy::kExpired; }
+// Closed by a person or by time, without evidence. That is never called a repair.
+constexpr bool is_on_trust(std::optional<ClosedBy> by) {
+  return by == ClosedBy::kOperator || by == ClosedBy::kExpired || by == ClosedBy::kCancelled;
+}
 
 enum class Wear : uint8_t { kRemappedRows, kCorrectedEcc, kPcieReplays, kFailures, kApplicationJobs };
 constexpr auto names_of(Wear) {

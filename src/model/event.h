@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/time.h"
-#include "model/enums.h"
+#include "model/kind.h"
 #include "model/pci.h"
 #include "model/symptom.h"
 

@@ -60,9 +60,10 @@ std::string renumbering_note(std::optional<int> index, std::optional<int> nvidia
 
 std::string subject_name(Kind kind, std::optional<int> index, const std::optional<Pci>& pci) {
   if (!pci) return "node";
-  if (kind == Kind::kSxid || kind == Kind::kNvswitch) return "NVSwitch " + pci->text();
-  if (kind == Kind::kInfiniband) return "network adapter " + pci->text();
-  if (kind == Kind::kPcieError && !index) return "PCIe device " + pci->text();
+  const Addressee addressee = info_of(kind).addressee;
+  if (addressee == Addressee::kSwitch) return "NVSwitch " + pci->text();
+  if (addressee == Addressee::kAdapter) return "network adapter " + pci->text();
+  if (addressee == Addressee::kPcieDevice && !index) return "PCIe device " + pci->text();
   return gpu_name(index, *pci);
 }
 

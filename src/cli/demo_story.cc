@@ -29,7 +29,7 @@ GpuSnapshot make_gpu(int index, int minute, Time at) {
   const bool frozen = index == kVictim && minute >= kHang && busy;
   const double wave = std::sin(1.7 * (frozen ? kHang : minute) + index);
   const auto set = [&](Field field, Reading::Value value) {
-    gpu.readings[field] = Reading::observed(std::move(value), at);
+    gpu.readings.set(field, Reading::observed(std::move(value), at));
   };
   set(kPower, std::round(100 * (busy ? 610 + 40 * wave : 71 + 2 * wave)) / 100);
   set(kPowerLimit, 700.0);

@@ -1,4 +1,5 @@
-// Comparing observations. It is coarse where values are noisy, or the one change that matters would drown.
+// Finds what differs between two snapshots. Each reading's ChangePolicy says how closely it is compared, so that noisy
+// values do not bury the one change that matters.
 #pragma once
 
 #include <vector>
@@ -7,10 +8,11 @@
 
 namespace gpuwitness {
 
-// Adds the changes of one GPU. A reading without a time of its own takes its snapshot's.
+// Appends the changes of one GPU. A reading without a time of its own gets `from_at` or `to_at`.
 void compare_readings(const Pci& pci, const Readings& from, Time from_at, const Readings& to, Time to_at,
                       std::vector<Change>& changes);
 
+// The changes of every GPU, by address.
 std::vector<Change> compare(const Snapshot& from, const Snapshot& to);
 
 }  // namespace gpuwitness

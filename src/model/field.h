@@ -1,116 +1,92 @@
+// The readings that a GPU can give, and what is known about each. All of it comes from the rows of field_table.inc.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "model/enums.h"
 
 namespace gpuwitness {
 
-// What can be read of a GPU. Related fields stand together, and code names such groups by their first and last.
+// Names one reading. Its number is only an index, so never compare two with `<`.
 enum class Field : uint8_t {
-  kPower,
-  kPowerLimit,
-  kEnforcedPowerLimit,
-  kDefaultPowerLimit,
-  kModulePower,
-  kPowerMode,
-  kTemperature,
-  kMemoryTemperature,
-  kTemperatureMargin,
-  kFan,
-  kSmClock,
-  kMaxSmClock,
-  kGraphicsClock,
-  kMemoryClock,
-  kMaxMemoryClock,
-  kPerformanceState,
-  kThrottleReasons,
-  kUtilization,
-  kMemoryUtilization,
-  kEncoderUtilization,
-  kDecoderUtilization,
-  kMemoryUsed,
-  kMemoryFree,
-  kMemoryReserved,
-  kMemoryTotal,
-  kEccMode,
-  kEccCorrected,
-  kEccUncorrected,
-  kEccCorrectedLifetime,
-  kEccUncorrectedLifetime,
-  kSramThresholdExceeded,
-  kRemappedCorrectable,
-  kRemappedUncorrectable,
-  kRemapPending,
-  kRemapFailed,
-  kRetiredSingleBit,
-  kRetiredDoubleBit,
-  kRetirementPending,
-  kPcieGeneration,
-  kMaxPcieGeneration,
-  kPcieWidth,
-  kMaxPcieWidth,
-  kNvlinksUp,
-  kNvlinksInactive,
-  kFabricState,
-  kFabricStatus,
-  kFabricHealth,
-  kFabricBandwidth,
-  kFabricRouteUnhealthy,
-  kFabricMisconfiguration,
-  kRecoveryAction,
-  kResetRequired,
-  kDrainAndReset,
-  kMigMode,
-  kPersistenceMode,
-  kProcessCount,
-  kDriverVersion,
-  kComputeCapability,
-  // From here on: asked for seldom, or only for other tools' metrics; their absence means nothing.
-  kPcieReplays,
-  kPcieReceived,
-  kPcieSent,
-  kNvlinkReplays,
-  kNvlinkRecoveries,
-  kNvlinkCrcErrors,
-  kEngineActive,
-  kSmOccupancy,
-  kIntegerActive,
-  kTensorActive,
-  kDramActive,
-  kFp64Active,
-  kFp32Active,
-  kFp16Active,
+#define READING(id, ...) id,
+#include "model/field_table.inc"
+#undef READING
 };
-constexpr auto names_of(Field) {
-  return name_list(
-      "power_watts", "power_limit_watts", "enforced_power_limit_watts", "default_power_limit_watts",
-      "module_power_watts", "power_mode", "temperature_celsius", "memory_temperature_celsius",
-      "temperature_margin_celsius", "fan_percent", "sm_clock_mhz", "max_sm_clock_mhz", "graphics_clock_mhz",
-      "memory_clock_mhz", "max_memory_clock_mhz", "performance_state", "throttle_reasons", "utilization_percent",
-      "memory_utilization_percent", "encoder_utilization_percent", "decoder_utilization_percent", "memory_used_mib",
-      "memory_free_mib", "memory_reserved_mib", "memory_total_mib", "ecc_mode", "ecc_corrected_volatile",
-      "ecc_uncorrected_volatile", "ecc_corrected_aggregate", "ecc_uncorrected_aggregate", "sram_threshold_exceeded",
-      "remapped_rows_correctable", "remapped_rows_uncorrectable", "row_remap_pending", "row_remap_failed",
-      "retired_pages_single_bit", "retired_pages_double_bit", "retired_pages_pending", "pcie_generation",
-      "max_pcie_generation", "pcie_width", "max_pcie_width", "nvlinks_up", "nvlinks_inactive", "fabric_state",
-      "fabric_status", "fabric_health", "fabric_bandwidth", "fabric_route_unhealthy", "fabric_misconfiguration",
-      "recovery_action", "reset_required", "drain_and_reset_recommended", "mig_mode", "persistence_mode",
-      "process_count", "driver_version", "compute_capability", "pcie_replays", "pcie_received_mb_per_second",
-      "pcie_sent_mb_per_second", "nvlink_replay_errors", "nvlink_recovery_errors", "nvlink_crc_errors",
-      "engine_active_percent", "sm_occupancy_percent", "integer_active_percent", "tensor_active_percent",
-      "dram_active_percent", "fp64_active_percent", "fp32_active_percent", "fp16_active_percent");
-}
-constexpr size_t kFieldCount = names_of(Field{}).size();
-static_assert(kFieldCount == static_cast<size_t>(Field::kFp16Active) + 1);
 
-constexpr auto kAllFields = [] {
-  std::array<Field, kFieldCount> fields{};
-  for (size_t i = 0; i < kFieldCount; ++i) fields[i] = static_cast<Field>(i);
-  return fields;
-}();
+inline constexpr std::array kAllFields = {
+#define READING(id, ...) Field::id,
+#include "model/field_table.inc"
+#undef READING
+};
+constexpr size_t kFieldCount = kAllFields.size();
 
+inline constexpr std::array<std::string_view, kFieldCount> kFieldNames = {
+#define READING(id, name, ...) name,
+#include "model/field_table.inc"
+#undef READING
+};
+constexpr const auto& names_of(Field) { return kFieldNames; }
+
+// One row of the table.
+struct FieldInfo {
+  // The unit in JSON. Metrics convert it to Prometheus's base unit.
+  enum class Unit : uint8_t { kNoUnit, kWatts, kCelsius, kPercent, kMegahertz, kMebibytes, kMegabytesPerSecond };
+
+  enum class Group : uint8_t {
+    kPower,
+    kJetson,  // no other GPU has these
+    kCooling,
+    kClocks,
+    kLoad,
+    kMemory,
+    kEccErrors,
+    kRowRemap,
+    kRetiredPages,
+    kPcie,
+    kNvlink,
+    kFabric,
+    kRecovery,
+    kSetup,  // modes and versions
+    kProcesses,
+    kActivity,
+  };
+
+  // Which differences between two snapshots are a Change, and so a row in the ledger.
+  enum class ChangePolicy : uint8_t {
+    kExact,       // every one
+    kClockSteps,  // a step of 100 MHz or more, or a change of state
+    kNoisy,       // only a change of state, as the value follows the load from second to second
+    kIgnored,     // none
+  };
+
+  // What it means when the reading is absent.
+  enum class Presence : uint8_t {
+    kExpected,  // a GPU that has given it and stops has a fault: the check "partial" reports that
+    kOptional,  // it can come and go for reasons that say nothing about the GPU
+    kExtra,     // optional, and read seldom or only for other tools' metrics. JSON omits it until it has been read
+  };
+
+  Unit unit;
+  Group group;
+  ChangePolicy change_policy;
+  Presence presence;
+  std::string_view metric = {};  // empty if it has none. A name that ends in _total is a counter
+  std::string_view help = {};
+};
+
+const FieldInfo& field_info(Field field);
+
+inline bool is_extra(Field field) { return field_info(field).presence == FieldInfo::Presence::kExtra; }
+// Whether its absence says nothing about the GPU. That includes the extra readings.
+inline bool is_optional(Field field) { return field_info(field).presence != FieldInfo::Presence::kExpected; }
+
+// Whether switching `mode` (kMigMode or kEccMode) can take `field` away. False for any other `mode`.
+bool depends_on_mode(Field field, Field mode);
+
+// Deprecated: use field_info().
 constexpr bool in_group(Field field, Field first, Field last) { return field >= first && field <= last; }
-constexpr bool is_extra(Field field) { return field >= Field::kPcieReplays; }
 
 }  // namespace gpuwitness

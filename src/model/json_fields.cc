@@ -17,7 +17,8 @@ Json encode_reading(const Reading& reading) {
   return json;
 }
 
-void decode_reading(const Json& json, Reading& reading) {
+Reading decode_reading(const Json& json) {
+  Reading reading;
   FieldReader read{json};
   read("state", reading.state);
   read("value", reading.value);
@@ -27,6 +28,7 @@ void decode_reading(const Json& json, Reading& reading) {
   if (reading.is_observed() && json.value("value", Json()).is_null()) {
     throw std::invalid_argument("an observed reading has no value");
   }
+  return reading;
 }
 
 }  // namespace
@@ -54,7 +56,7 @@ void decode(const Json& json, Pci& value) {
 void decode(const Json& json, Readings& value) {
   if (!json.is_object()) throw std::invalid_argument("expected an object");
   for (const auto& [key, item] : json.items()) {
-    if (const auto field = from_name<Field>(key)) decode_reading(item, value[*field]);
+    if (const auto field = from_name<Field>(key)) value.set(*field, decode_reading(item));
   }
 }
 

@@ -33,9 +33,9 @@ def wiring(node):
 def questions():
     """Every command line of src/sources/gpu/nvidia_smi/smi_command.cc, as a pattern."""
     source = (ROOT / "src/sources/gpu/nvidia_smi/smi_command.cc").read_text()
-    fixed = re.findall(r'\{Question::k\w+, "([^"]+)"\}', source)
-    assert len(fixed) >= 9
-    return [*map(re.escape, fixed), "--query-gpu=.*", "--query-compute-apps=.*", "--query-remapped-rows=.*"]
+    lines = re.findall(r'\{SmiQuery::k\w+, "([^"]+)"\}', source)
+    assert len(lines) >= 12
+    return [re.escape(line) + (".*" if line.endswith(("=", "--gpm-metrics")) else "") for line in lines]
 
 
 def faults(agent):

@@ -316,8 +316,7 @@ void host_files(std::string_view input) {
   files.card(pci);
   Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
   workloads::name_jobs(snapshot, kRoot.path);
-  os::Subprocess unused;
-  observe_jetson("Jetson", options, unused, snapshot);
+  gpu::JetsonProbe("Jetson", options, -1).observe(false, snapshot);
   Node node;
   for (int i = 0; i < 3; ++i) node.take(host);
   node.show();

@@ -234,7 +234,7 @@ class World {
 
   void read(const Card& card, GpuSnapshot& gpu) const {
     const auto set = [&](Field field, Reading::Value value) {
-      gpu.readings[field] = Reading::observed(std::move(value), now.wall);
+      gpu.readings.set(field, Reading::observed(std::move(value), now.wall));
     };
     gpu.model = "H100";
     set(Field::kPower, card.ailment == Ailment::kLying ? 70.0 : 71 + static_cast<double>(step % 997) / 100);

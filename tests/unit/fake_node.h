@@ -55,7 +55,7 @@ class FakeNode {
   GpuSnapshot& card(int gpu) { return *std::ranges::find(gpus, address(gpu), &GpuSnapshot::pci); }
   BusDevice& device(int gpu) { return *std::ranges::find(*bus, address(gpu), &BusDevice::pci); }
   void set(int gpu, Field field, Reading::Value value) {
-    card(gpu).readings[field] = Reading::observed(std::move(value), now.wall);
+    card(gpu).readings.set(field, Reading::observed(std::move(value), now.wall));
   }
 
   Result<CommandReply> tell(const Fact& fact) {

@@ -10,6 +10,7 @@
 #include "platform/archive/gzip.h"
 #include "platform/archive/tar.h"
 #include "platform/os/log.h"
+#include "sources/gpu/nvidia_smi/smi_command.h"
 #include "sources/gpu/observer.h"
 #include "sources/host/readers.h"
 #include "sources/kernel_log/saved/excerpt.h"

@@ -5,16 +5,15 @@
 #include "base/text.h"
 #include "platform/os/clock.h"
 #include "platform/os/files.h"
-#include "sources/gpu/nvidia_smi/smi_output.h"
 
 namespace gpuwitness::gpu {
 namespace {
 
-using enum Field;
-
 constexpr std::string_view kStatusFile = "var/lib/nvpmodel/status";
+// A sensor that is powered down shows a temperature below this.
+constexpr double kPoweredDownCelsius = -200;
 
-// From nvpmodel's files and not from the program, which may need root and can also set the mode.
+// Reads nvpmodel's files instead of running it, as it may need root and can also set the mode.
 Reading read_power_mode(const std::string& host_root, Time at) {
   const std::string status = os::read_value(os::join_path(host_root, kStatusFile)).value_or("");
   std::string_view text = after(status, "pmode:");
@@ -31,11 +30,23 @@ Reading read_power_mode(const std::string& host_root, Time at) {
   return Reading::observed(fmt::format("mode {}", *mode), at);
 }
 
+bool is_integrated(const GpuSnapshot& gpu) {
+  return gpu.pci == kIntegratedGpu || contains(gpu.model, "Thor") || contains(gpu.model, "nvgpu");
+}
+
+void mark_tegrastats_readings_unavailable(const std::string& why, Readings& readings) {
+  using enum Field;
+  for (const Field field : {kPower, kModulePower, kTemperature, kSmClock, kUtilization, kMemoryUsed, kMemoryTotal}) {
+    if (!readings[field].is_observed()) readings.set(field, Reading::unavailable(why));
+  }
+}
+
 }  // namespace
 
 bool read_tegrastats(const std::string& line, Time at, Readings& readings) {
+  using enum Field;
   const auto set = [&](Field field, std::optional<double> value, double divisor = 1) {
-    if (value && !readings[field].is_observed()) readings[field] = Reading::observed(*value / divisor, at);
+    if (value && !readings[field].is_observed()) readings.set(field, Reading::observed(*value / divisor, at));
   };
   const auto number_after = [&](std::string_view marker) {
     std::string_view text = after(line, marker);
@@ -54,8 +65,12 @@ bool read_tegrastats(const std::string& line, Time at, Readings& readings) {
 
   for (const std::string_view sensor : {" gpu@", " GPU@"}) {
     const auto celsius = number_after(sensor);
-    if (celsius > -200) set(kTemperature, celsius);
-    if (celsius && celsius <= -200) readings[kTemperature] = Reading::unavailable("the sensor is powered down");
+    if (!celsius) continue;
+    if (*celsius > kPoweredDownCelsius) {
+      set(kTemperature, celsius);
+    } else {
+      readings.set(kTemperature, Reading::unavailable("the sensor is powered down"));
+    }
   }
   // The rail that feeds the GPU. The last two also feed other parts.
   for (const std::string_view rail :
@@ -75,30 +90,34 @@ std::string jetson_model(const std::string& host_root) {
   return sanitize(model.value_or("NVIDIA Jetson"), 100);
 }
 
-void observe_jetson(const std::string& model, const Options& options, os::Subprocess& subprocess, Snapshot& snapshot) {
-  const auto listed = std::ranges::find_if(snapshot.gpus, [](const GpuSnapshot& gpu) {
-    return gpu.pci == kIntegratedGpu || contains(gpu.model, "Thor") || contains(gpu.model, "nvgpu");
-  });
-  const bool is_listed = listed != snapshot.gpus.end();
-  GpuSnapshot& gpu =
-      is_listed ? *listed : *snapshot.gpus.insert(snapshot.gpus.begin(), {.pci = kIntegratedGpu, .model = model});
-  if (snapshot.gpus.size() == 1) gpu.index = 0;
-  gpu.readings[kPowerMode] = read_power_mode(options.host_root, os::now().wall);
-  if (!options.probe) return;
+void JetsonProbe::observe(bool /*thorough*/, Snapshot& snapshot) {
+  auto gpu = std::ranges::find_if(snapshot.gpus, is_integrated);
+  const bool was_listed = gpu != snapshot.gpus.end();
+  if (!was_listed) gpu = snapshot.gpus.insert(snapshot.gpus.begin(), {.pci = kIntegratedGpu, .model = model_});
+  const bool is_only_gpu = snapshot.gpus.size() == 1;
+  if (is_only_gpu) gpu->index = 0;
+  gpu->readings.set(Field::kPowerMode, read_power_mode(options_.host_root, os::now().wall));
+  if (!options_.probe) return;
 
-  const os::Output output = subprocess.run({"tegrastats", {"tegrastats", "--interval", "200"}, true}, options.timeout);
-  if (read_tegrastats(" " + std::string(before(output.out, "\n")) + " ", os::now().wall, gpu.readings)) {
+  const Result<> read = run_tegrastats(gpu->readings);
+  if (read) {
     snapshot.problem.clear();
     return;
   }
-  const std::string why = output.end == os::Output::End::kFailed ? output.err : "tegrastats gave no readings";
-  for (const Field field : {kPower, kModulePower, kTemperature, kSmClock, kUtilization, kMemoryUsed, kMemoryTotal}) {
-    if (!gpu.readings[field].is_observed()) gpu.readings[field] = Reading::unavailable(why);
-  }
-  if (is_listed) return;
-  gpu.probe_status = ProbeStatus::kNotAsked;
-  gpu.problem = why;
-  if (snapshot.gpus.size() == 1) snapshot.problem = why;
+  const std::string& why = read.error().message;
+  mark_tegrastats_readings_unavailable(why, gpu->readings);
+  if (was_listed) return;
+  gpu->probe_status = ProbeStatus::kNotAsked;
+  gpu->problem = why;
+  if (is_only_gpu) snapshot.problem = why;
+}
+
+Result<> JetsonProbe::run_tegrastats(Readings& readings) {
+  const os::Job job{.target = "tegrastats", .argv = {"tegrastats", "--interval", "200"}, .one_line = true};
+  const os::Output output = subprocess_.run(job, options_.timeout);
+  if (read_tegrastats(fmt::format(" {} ", before(output.out, "\n")), os::now().wall, readings)) return {};
+  if (output.end == os::Output::End::kFailed) return fail("{}", output.err);
+  return fail("tegrastats gave no readings");
 }
 
 }  // namespace gpuwitness::gpu

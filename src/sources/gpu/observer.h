@@ -1,43 +1,52 @@
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "model/snapshot.h"
 #include "sources/gpu/driver_files.h"
 #include "sources/gpu/exemptions.h"
-#include "sources/gpu/nvidia_smi/gpu_query.h"
-#include "sources/gpu/nvidia_smi/layout_reader.h"
-#include "sources/gpu/nvidia_smi/slow_facts.h"
 #include "sources/gpu/options.h"
+#include "sources/gpu/probe.h"
+#include "sources/gpu/static_layout.h"
 #include "sources/gpu/sysfs.h"
 
 namespace gpuwitness::gpu {
 
-// Takes snapshots of the node. It only ever reads, and needs no root. Not thread-safe.
+// Takes snapshots of the node's GPUs: what the PCI bus shows, what the probes read, and what the driver's files say
+// about a GPU that no probe reached. It only ever reads, and needs no root.
+//
+// Not thread-safe.
 class Observer {
  public:
   // Waiting for a child ends early when `cancel_fd` becomes readable.
   explicit Observer(Options options, int cancel_fd = -1);
+  Observer(const Observer&) = delete;  // its parts refer to its options
+  Observer& operator=(const Observer&) = delete;
 
-  // Blocks for up to a few timeouts. A failure is part of the snapshot. `thorough` also reads the facts that
-  // are otherwise read rarely.
+  // Blocks for up to a few timeouts. A failure is part of the snapshot. `thorough` also reads what is otherwise read
+  // only now and then.
   Snapshot observe(bool thorough = false);
-  // Someone may have mended the GPUs, so a hung one need not sit out its wait.
-  void forget_backoff() { query_.forget_backoff(); }
-  // For a single answer: gives a node that may only be slow the longer timeouts that the agent would reach.
+  // For a command that observes only once. A node that may only be slow is retried with the longer timeouts that a
+  // running agent would reach.
   Snapshot observe_patiently();
+  // Makes the next snapshot ask hung GPUs too, as someone may have repaired them.
+  void forget_backoff();
 
  private:
+  Duration timeout() const;
+  std::string device_root() const;
   void add_silent_gpus(Snapshot& snapshot);
+  GpuSnapshot unlisted_gpu(const BusDevice& device, const Snapshot& snapshot) const;
+  void fill_from_files(const BusDevice& device, GpuSnapshot& gpu);
 
   Options options_;
-  std::string jetson_;
+  std::vector<std::unique_ptr<GpuProbe>> probes_;
   std::string boot_;
-  os::Subprocess subprocess_;
   BusReader bus_;
   DriverFiles driver_files_;
   Exemptions exemptions_;
-  GpuQuery query_;
-  SlowFacts slow_facts_;
-  LayoutReader layout_;
+  StaticLayout static_layout_;
 };
 
 }  // namespace gpuwitness::gpu

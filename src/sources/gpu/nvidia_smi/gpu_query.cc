@@ -4,18 +4,25 @@
 
 #include "base/text.h"
 #include "platform/os/clock.h"
-#include "sources/gpu/nvidia_smi/columns.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::gpu {
 namespace {
 
-constexpr int kMaxGuessed = 16;
-constexpr int kCannotRun = 127;
-constexpr int kMaxDoublings = 4;  // 16 intervals
+constexpr int kMaxTimeoutFactor = 8;  // times the operator's timeout
+constexpr int kTimeoutMargin = 3;     // times as long as the last answer took
+constexpr int kMaxBackoffDoublings = 4;
+// Where neither the driver nor the bus says how many GPUs there are.
+constexpr int kMinGuessedGpus = 2;
+constexpr int kMaxGuessedGpus = 16;
+constexpr int kExitCannotRun = 127;
+
+constexpr char kStillStuckProblem[] = "an earlier nvidia-smi is stuck in the driver";
+constexpr char kTimedOutProblem[] = "nvidia-smi did not answer in time";
 
 // A failure of the driver or its library as a whole, which asking GPU by GPU cannot get round.
-bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
-  if (output.end == os::Output::End::kFailed || output.status == kCannotRun) return true;
+bool concerns_all_gpus(const os::Output& output, const QueryOutput& parsed) {
+  if (output.end == os::Output::End::kFailed || output.status == kExitCannotRun) return true;
   if (output.hung() || !parsed.unreachable.empty()) return false;
   return output.status == 0 || contains(parsed.message, "NVIDIA-SMI") || contains(parsed.message, "initialize NVML") ||
          contains(parsed.message, "No devices");
@@ -23,252 +30,282 @@ bool concerns_all(const os::Output& output, const QueryOutput& parsed) {
 
 std::string problem_of(const os::Output& output, const QueryOutput& parsed) {
   if (output.end == os::Output::End::kFailed) return output.err;
-  if (output.end == os::Output::End::kStillStuck) return "an earlier nvidia-smi is stuck in the driver";
-  if (output.hung()) return "nvidia-smi did not answer in time";
-  return parsed.message.empty() ? fmt::format("nvidia-smi listed no GPU (exit status {})", output.status)
-                                : parsed.message;
+  if (output.end == os::Output::End::kStillStuck) return kStillStuckProblem;
+  if (output.hung()) return kTimedOutProblem;
+  if (!parsed.message.empty()) return parsed.message;
+  return fmt::format("nvidia-smi listed no GPU (exit status {})", output.status);
 }
 
+// The GPUs on the bus that the driver should list, by address.
 std::vector<Pci> driven_gpus(const Snapshot& snapshot) {
   std::vector<Pci> gpus;
-  for (const BusDevice& device : snapshot.bus.value_or(std::vector<BusDevice>())) {
+  if (!snapshot.bus) return gpus;
+  for (const BusDevice& device : *snapshot.bus) {
     if (!device.is_switch && !device.passed_through()) gpus.push_back(device.pci);
   }
   return gpus;
 }
 
-bool lists(const Snapshot& snapshot, const Pci& pci) { return snapshot.gpu_at(pci) != nullptr; }
+int count_with_status(const std::vector<Unreachable>& gpus, ProbeStatus status) {
+  return static_cast<int>(std::ranges::count(gpus, status, &Unreachable::probe_status));
+}
+
+bool has_persistence_off(const GpuSnapshot& gpu) { return !gpu.readings.flag(Field::kPersistenceMode).value_or(true); }
 
 }  // namespace
 
-std::vector<std::string> GpuQuery::fields() const {
-  std::vector<std::string> names = {"index", "pci.bus_id", "uuid", "serial", "count"};
-  for (const Column& column : columns()) {
-    const bool renamed = !column.other_name.empty() && unknown_fields_.contains(std::string(column.name));
-    names.emplace_back(renamed ? column.other_name : column.name);
+void GpuQuery::run(const SmiCommand& smi, Snapshot& snapshot) {
+  Round round{smi, snapshot};
+  const JointCall joint_call = query_all(round);
+  snapshot.one_by_one = joint_call != JointCall::kConclusive;
+  if (snapshot.one_by_one) {
+    os::log_debug("asking each GPU on its own, as {}",
+                  joint_call == JointCall::kSkipped ? "an earlier call hung" : "the call for all gave no answer");
+    query_one_by_one(round);
+    adapt_timeout(joint_call, round);
   }
-  names.emplace_back("name");
-  std::erase_if(names, [&](const std::string& field) { return unknown_fields_.contains(field); });
-  return names;
+  update_startup(round);
+  if (snapshot.problem.empty() && !round.unreachable.empty()) snapshot.problem = round.unreachable[0].reason;
+  add_unreachable_gpus(round);
+  if (snapshot.responded()) snapshot.problem.clear();
 }
 
-bool GpuQuery::offers(Field field) const {
-  return !unknown_fields_.contains(std::string(std::ranges::find(columns(), field, &Column::field)->name));
-}
-
-void GpuQuery::expect_cold_start() {
-  persistent_ = false;
-  slow_targets_.clear();
+Duration GpuQuery::timeout() const {
+  return std::clamp(learnt_timeout_, options_.timeout, options_.timeout * kMaxTimeoutFactor);
 }
 
 // Without persistence mode, a call starts the GPUs that it opens. If it is killed while the driver reads their
-// firmware, that start fails. So a first slow call may run on, although nobody waits for it.
+// firmware, that start fails. So the first slow call may run on, although nobody waits for it.
 os::Job GpuQuery::spared_if_starting(os::Job job) const {
-  if (!persistent_ && !slow_targets_.contains(job.target)) job.spared_for = options_.timeout * kMaxReminderFactor;
+  const bool may_be_starting = startup_ == GpuStartup::kByEachCall && !timed_out_targets_.contains(job.target);
+  if (may_be_starting) job.spared_for = options_.timeout * kMaxTimeoutFactor;
   return job;
 }
 
-void GpuQuery::note_end(const os::Job& job, const os::Output& output) {
-  if (output.hung()) slow_targets_.insert(job.target);
-  if (output.end == os::Output::End::kExited) slow_targets_.erase(job.target);
+void GpuQuery::expect_cold_start() {
+  startup_ = GpuStartup::kByEachCall;
+  timed_out_targets_.clear();
 }
 
-// False if it hung.
-bool GpuQuery::discover_fields(const SmiCommand& smi) {
-  const os::Job job = spared_if_starting(smi.job(SmiQuery::kFieldList, {}, {}));
-  const os::Output output = subprocess_.run(job, timeout());
-  note_end(job, output);
-  const auto offered = parse_field_list(output.out);
-  if (!output.hung() && offered.contains("pci.bus_id")) {
-    unknown_fields_.clear();
-    for (const Column& column : columns()) {
-      for (const std::string_view field : {column.name, column.other_name}) {
-        if (!offered.contains(std::string(field))) unknown_fields_.emplace(field);
-      }
-    }
-    discovered_ = true;
+void GpuQuery::forget_backoff() {
+  for (auto& [index, backoff] : hung_) backoff.next_try = {};
+}
+
+std::vector<os::Output> GpuQuery::run_jobs(std::vector<os::Job> jobs) {
+  for (os::Job& job : jobs) job = spared_if_starting(std::move(job));
+  std::vector<os::Output> outputs = subprocess_.run_all(jobs, timeout());
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (outputs[i].hung()) timed_out_targets_.insert(jobs[i].target);
+    if (outputs[i].end == os::Output::End::kExited) timed_out_targets_.erase(jobs[i].target);
   }
-  timed_out_ = output.hung();
-  return !output.hung();
+  return outputs;
 }
 
-// A field that the driver rejects after all is dropped, and the question asked again.
-std::vector<os::Output> GpuQuery::query(const SmiCommand& smi, const std::vector<std::optional<int>>& indexes,
-                                        std::vector<QueryOutput>& parsed) {
+// Makes one call for each of `indexes`, side by side; an absent index means all GPUs. If the driver rejects a field,
+// that is dropped and the calls are made again.
+std::vector<GpuQuery::Response> GpuQuery::query(const SmiCommand& smi, const std::vector<std::optional<int>>& indexes) {
   while (true) {
-    const auto asked = fields();
+    const std::vector<std::string> asked = fields_.names();
     std::vector<os::Job> jobs;
     jobs.reserve(indexes.size());
-    for (const auto& index : indexes) jobs.push_back(spared_if_starting(smi.job(SmiQuery::kGpus, asked, index)));
+    for (const auto& index : indexes) jobs.push_back(smi.job(SmiQuery::kGpus, asked, index));
     const Time started = os::now().wall;
-    auto outputs = subprocess_.run_all(jobs, timeout());
-    for (size_t i = 0; i < jobs.size(); ++i) note_end(jobs[i], outputs[i]);
-    parsed.clear();
-    bool again = false;
-    for (const os::Output& output : outputs) {
-      const std::string text = output.out + (output.hung() ? "" : "\n" + output.err + "\n");
-      parsed.push_back(parse_query(text, asked, started + output.took));
-      const std::string& rejected = parsed.back().rejected_field;
-      if (rejected != "index" && std::ranges::count(asked, rejected) > 0)
-        again = unknown_fields_.insert(rejected).second || again;
+
+    std::vector<Response> responses;
+    bool must_retry = false;
+    for (os::Output& output : run_jobs(std::move(jobs))) {
+      // A hung child may have stopped inside a line, which must stay incomplete.
+      const std::string text = output.hung() ? output.out : output.out + "\n" + output.err + "\n";
+      QueryOutput parsed = parse_query(text, asked, started + output.took);
+      if (std::ranges::count(asked, parsed.rejected_field) > 0) must_retry |= fields_.drop(parsed.rejected_field);
+      responses.push_back({std::move(output), std::move(parsed)});
     }
-    if (!again) return outputs;
+    if (!must_retry) return responses;
   }
 }
 
-void GpuQuery::take(QueryOutput output, Snapshot& snapshot) {
-  if (output.count > 0) count_ = output.count;
-  for (GpuSnapshot& gpu : output.gpus) {
+void GpuQuery::store(QueryOutput parsed, Round& round) {
+  if (parsed.count > 0) gpu_count_ = parsed.count;
+  for (GpuSnapshot& gpu : parsed.gpus) {
     std::erase_if(addresses_, [&](const auto& entry) { return entry.second == gpu.pci; });
     if (gpu.index) addresses_[*gpu.index] = gpu.pci;
-    if (lists(snapshot, gpu.pci)) continue;
-    if (const auto version = gpu.readings.text(Field::kDriverVersion)) {
-      if (!driver_version_.empty() && *version != driver_version_) {  // a new driver has other fields
-        unknown_fields_.clear();
-        discovered_ = false;
-      }
-      driver_version_ = *version;
-    }
-    snapshot.gpus.push_back(std::move(gpu));
+    if (round.snapshot.gpu_at(gpu.pci) != nullptr) continue;
+    if (const auto version = gpu.readings.text(Field::kDriverVersion)) fields_.set_driver_version(*version);
+    round.snapshot.gpus.push_back(std::move(gpu));
   }
-  unreachable_.insert(unreachable_.end(), output.unreachable.begin(), output.unreachable.end());
+  round.unreachable.insert(round.unreachable.end(), parsed.unreachable.begin(), parsed.unreachable.end());
 }
 
-// False if it is worth asking GPU by GPU.
-bool GpuQuery::ask_all(const SmiCommand& smi, Snapshot& snapshot) {
-  if (!discovered_ && !discover_fields(smi)) return false;
-  std::vector<QueryOutput> parsed;
-  const os::Output output = query(smi, {std::nullopt}, parsed)[0];
-  snapshot.problem = problem_of(output, parsed[0]);
-  if (parsed[0].count > 0) count_ = parsed[0].count;
-  const bool done = (!output.hung() && !parsed[0].gpus.empty()) || concerns_all(output, parsed[0]);
-  timed_out_ = output.hung();
-  if (done && !parsed[0].gpus.empty()) {
-    snapshot.took = output.took;
-    patience_ = 3 * output.took;
-    discovered_ = true;  // at worst by the fields that it rejected
+GpuQuery::JointCall GpuQuery::query_all(Round& round) {
+  if (!hung_.empty() || subprocess_.stuck(SmiCommand::target(std::nullopt))) return JointCall::kSkipped;
+  if (fields_.needs_field_list()) {
+    const os::Output help = run_jobs({round.smi.job(SmiQuery::kFieldList, {}, std::nullopt)})[0];
+    if (help.hung()) return JointCall::kTimedOut;
+    fields_.learn_field_list(help.out);
   }
-  if (done) take(std::move(parsed[0]), snapshot);
-  return done;
+
+  Response response = std::move(query(round.smi, {std::nullopt})[0]);
+  round.snapshot.problem = problem_of(response.output, response.parsed);
+  if (response.parsed.count > 0) gpu_count_ = response.parsed.count;
+  if (response.output.hung()) return JointCall::kTimedOut;
+  if (!response.parsed.gpus.empty()) {
+    round.snapshot.took = response.output.took;
+    learnt_timeout_ = kTimeoutMargin * response.output.took;
+    fields_.confirm();
+  } else if (!concerns_all_gpus(response.output, response.parsed)) {
+    return JointCall::kFailed;
+  }
+  store(std::move(response.parsed), round);
+  return JointCall::kConclusive;
 }
 
-std::optional<Unreachable> GpuQuery::reason_not_to_ask(int index, Duration now) {
-  const auto reason = [&](ProbeStatus answer, std::string why) {
-    return Unreachable{index, std::nullopt, answer, std::move(why)};
-  };
-  const std::string target = SmiCommand::target(index);
-  // A command that looks only once, with no interval, cannot wait to see whether the start ends.
-  if (options_.interval > 0ms && subprocess_.is_spared(target))
-    return reason(ProbeStatus::kNotAsked, "nvidia-smi is still starting the GPU");
-  if (subprocess_.stuck(target)) return reason(ProbeStatus::kHung, "an earlier nvidia-smi is stuck in the driver");
-  const auto backoff = hung_.find(index);
-  if (backoff != hung_.end() && now < backoff->second.next_try)
-    return reason(ProbeStatus::kNotAsked, "nvidia-smi did not answer in time");
-  return std::nullopt;
+void GpuQuery::query_one_by_one(Round& round) {
+  const int previous_count = gpu_count_;
+  int asked = query_expected_gpus(round);
+  const bool indexes_have_shifted = previous_count > 0 && gpu_count_ != previous_count;
+  if (indexes_have_shifted) {
+    os::log_debug("the driver counts {} GPUs instead of {}, so each index is asked again", gpu_count_, previous_count);
+    hung_.clear();
+    addresses_.clear();
+    round.unreachable.clear();
+    subprocess_.free_targets();
+    asked = 0;
+  }
+  if (gpu_count_ == 0) return;
+  if (gpu_count_ > asked) query_indexes(asked, gpu_count_, round);
+  // An index that was guessed, and that the driver does not have, is no GPU.
+  std::erase_if(hung_, [&](const auto& entry) { return entry.first >= gpu_count_; });
+  std::erase_if(round.unreachable,
+                [&](const Unreachable& gpu) { return !gpu.pci && gpu.index.value_or(-1) >= gpu_count_; });
 }
 
-void GpuQuery::ask_each(const SmiCommand& smi, int from, int to, Snapshot& snapshot) {
+// Asks as many GPUs as there should be, and gives that number. Any GPU's row says how many there really are.
+int GpuQuery::query_expected_gpus(Round& round) {
+  const int expected = gpu_count_ > 0 ? gpu_count_ : static_cast<int>(driven_gpus(round.snapshot).size());
+  if (expected > 0) {
+    query_indexes(0, expected, round);
+    return expected;
+  }
+  // With nothing to go by, go on for as long as the driver calls every GPU so far lost.
+  int asked = kMinGuessedGpus;
+  query_indexes(0, asked, round);
+  while (gpu_count_ == 0 && asked < kMaxGuessedGpus &&
+         count_with_status(round.unreachable, ProbeStatus::kLost) == asked) {
+    query_indexes(asked, asked + 1, round);
+    ++asked;
+  }
+  return asked;
+}
+
+// Asks the GPUs from `begin` up to, but not including, `end`.
+void GpuQuery::query_indexes(int begin, int end, Round& round) {
   std::vector<std::optional<int>> indexes;
-  for (int index = from; index < to; ++index) {
-    auto reason = reason_not_to_ask(index, snapshot.started);
-    if (reason) {
-      unreachable_.push_back(std::move(*reason));
+  for (int index = begin; index < end; ++index) {
+    if (auto skipped = reason_to_skip(index, round.snapshot.started)) {
+      os::log_debug("not asking GPU {}: {}", index, skipped->reason);
+      round.unreachable.push_back(std::move(*skipped));
     } else {
       indexes.emplace_back(index);
     }
   }
-  std::vector<QueryOutput> parsed;
-  const auto outputs = query(smi, indexes, parsed);
-  for (size_t i = 0; i < indexes.size(); ++i) {
-    const int index = indexes[i].value_or(0);
-    if (parsed[i].gpus.empty()) snapshot.problem = problem_of(outputs[i], parsed[i]);
-    if (outputs[i].hung()) {
-      Backoff& backoff = hung_[index];
-      backoff.next_try = os::now().uptime + options_.interval * (1 << std::min(backoff.failures++, kMaxDoublings));
-      unreachable_.push_back({index, std::nullopt, ProbeStatus::kHung, problem_of(outputs[i], parsed[i])});
-      continue;
-    }
-    if (outputs[i].end == os::Output::End::kFailed) {  // the trouble is ours, and must not make it missing
-      unreachable_.push_back({index, std::nullopt, ProbeStatus::kNotAsked, outputs[i].err});
-      continue;
-    }
-    // One that is back says that the driver may have recovered, so the others need not sit out their wait.
-    if (hung_.erase(index) > 0) forget_backoff();
-    snapshot.took = std::max(snapshot.took, outputs[i].took);
-    for (Unreachable& gpu : parsed[i].unreachable) {
-      if (!gpu.index && !gpu.pci) gpu.index = index;
-    }
-    take(std::move(parsed[i]), snapshot);
+  std::vector<Response> responses = query(round.smi, indexes);
+  for (size_t i = 0; i < indexes.size(); ++i) store_single_response(*indexes[i], std::move(responses[i]), round);
+}
+
+std::optional<Unreachable> GpuQuery::reason_to_skip(int index, Duration now) {
+  const auto skip = [&](ProbeStatus status, const char* why) { return Unreachable{index, std::nullopt, status, why}; };
+  const std::string target = SmiCommand::target(index);
+  // A command that observes only once has no interval, and cannot wait to see whether the start ends.
+  const bool observes_again = options_.interval > 0ms;
+  if (observes_again && subprocess_.is_spared(target)) {
+    return skip(ProbeStatus::kNotAsked, "nvidia-smi is still starting the GPU");
+  }
+  if (subprocess_.stuck(target)) return skip(ProbeStatus::kHung, kStillStuckProblem);
+  const auto backoff = hung_.find(index);
+  if (backoff != hung_.end() && now < backoff->second.next_try) return skip(ProbeStatus::kNotAsked, kTimedOutProblem);
+  return std::nullopt;
+}
+
+void GpuQuery::store_single_response(int index, Response response, Round& round) {
+  auto& [output, parsed] = response;
+  if (parsed.gpus.empty()) round.snapshot.problem = problem_of(output, parsed);
+  if (output.hung()) {
+    Backoff& backoff = hung_[index];
+    const Duration delay = options_.interval * (1 << std::min(backoff.failures, kMaxBackoffDoublings));
+    backoff.next_try = os::now().uptime + delay;
+    ++backoff.failures;
+    os::log_debug("GPU {} hangs, and is left alone for {} ms", index, delay.count());
+    round.unreachable.push_back({index, std::nullopt, ProbeStatus::kHung, problem_of(output, parsed)});
+    return;
+  }
+  if (output.end == os::Output::End::kFailed) {  // the failure is this program's, and must not make the GPU missing
+    round.unreachable.push_back({index, std::nullopt, ProbeStatus::kNotAsked, output.err});
+    return;
+  }
+  if (hung_.contains(index)) {  // the driver may have recovered, so the other hung GPUs need not wait either
+    hung_.erase(index);
+    forget_backoff();
+  }
+  round.snapshot.took = std::max(round.snapshot.took, output.took);
+  for (Unreachable& gpu : parsed.unreachable) {
+    if (!gpu.index && !gpu.pci) gpu.index = index;
+  }
+  store(std::move(parsed), round);
+}
+
+// Tells a slow node from a hung GPU, after the GPUs were asked one by one.
+void GpuQuery::adapt_timeout(JointCall joint_call, const Round& round) {
+  const bool some_answered = !round.snapshot.gpus.empty();
+  const bool only_joint_call_is_slow = joint_call == JointCall::kTimedOut && hung_.empty();
+  const bool all_may_be_starting = startup_ == GpuStartup::kByEachCall && !some_answered &&
+                                   count_with_status(round.unreachable, ProbeStatus::kHung) > 0;
+  if (some_answered && !hung_.empty()) {
+    learnt_timeout_ = kTimeoutMargin * round.snapshot.took;  // the others show how long an answer should take
+  } else if (only_joint_call_is_slow || all_may_be_starting) {
+    learnt_timeout_ = 2 * timeout();
+    os::log_debug("this node may only be slow, so nvidia-smi now gets {} ms", timeout().count());
   }
 }
 
-void GpuQuery::name_unreachable(Snapshot& snapshot) {
-  // The driver numbers GPUs by address. That names one that has never answered, if all are accounted for.
+void GpuQuery::update_startup(const Round& round) {
+  const std::vector<GpuSnapshot>& gpus = round.snapshot.gpus;
+  if (gpus.empty()) {
+    const bool driver_is_absent = round.unreachable.empty();
+    if (driver_is_absent) expect_cold_start();
+  } else if (std::ranges::any_of(gpus, has_persistence_off)) {
+    startup_ = GpuStartup::kByEachCall;
+  } else {
+    startup_ = GpuStartup::kPersistent;
+    subprocess_.kill_spared();  // the GPUs are up, so those calls are not starting one: they hang
+  }
+}
+
+std::optional<Pci> GpuQuery::address_of(int index, const std::vector<Pci>& on_bus) const {
+  if (addresses_.contains(index)) return addresses_.at(index);
+  // The driver numbers GPUs by address. That identifies one that has never answered, if the driver has all of them.
+  const bool driver_has_all = gpu_count_ == 0 || gpu_count_ == std::ssize(on_bus);
+  if (driver_has_all && index >= 0 && index < std::ssize(on_bus)) return on_bus[index];
+  return std::nullopt;
+}
+
+void GpuQuery::add_unreachable_gpus(Round& round) const {
+  Snapshot& snapshot = round.snapshot;
   const std::vector<Pci> on_bus = driven_gpus(snapshot);
-  const bool by_position = count_ == 0 || std::ssize(on_bus) == count_;
-  for (Unreachable& gpu : unreachable_) {
+  for (const Unreachable& gpu : round.unreachable) {
     const int index = gpu.index.value_or(-1);
-    if (!gpu.pci && addresses_.contains(index)) gpu.pci = addresses_[index];
-    if (!gpu.pci && by_position && index >= 0 && index < std::ssize(on_bus))
-      gpu.pci = on_bus[static_cast<size_t>(index)];
-    if (!gpu.pci && gpu.probe_status == ProbeStatus::kHung) snapshot.hung_indexes.push_back(index);
-    if (!gpu.pci && gpu.probe_status == ProbeStatus::kNotAsked) snapshot.resting_indexes.push_back(index);
-    if (!gpu.pci || lists(snapshot, *gpu.pci)) continue;
-    snapshot.gpus.push_back({.pci = *gpu.pci,
-                             .index = gpu.index,
-                             .probe_status = gpu.probe_status,
-                             .problem = gpu.reason,
-                             .readings = Readings::unavailable(gpu.reason)});
+    const std::optional<Pci> pci = gpu.pci ? gpu.pci : address_of(index, on_bus);
+    if (!pci) {
+      if (gpu.probe_status == ProbeStatus::kHung) snapshot.hung_indexes.push_back(index);
+      if (gpu.probe_status == ProbeStatus::kNotAsked) snapshot.resting_indexes.push_back(index);
+    } else if (snapshot.gpu_at(pci) == nullptr) {
+      snapshot.gpus.push_back({.pci = *pci,
+                               .index = gpu.index,
+                               .probe_status = gpu.probe_status,
+                               .problem = gpu.reason,
+                               .readings = Readings::unavailable(gpu.reason)});
+    }
   }
-  unreachable_.clear();
   std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
-}
-
-void GpuQuery::ask_one_by_one(const SmiCommand& smi, Snapshot& snapshot) {
-  // Any GPU's row says how many there are. Until one does, go on as long as the driver names broken ones.
-  const int on_bus = static_cast<int>(driven_gpus(snapshot).size());
-  const int counted = count_;
-  int asked = count_ > 0 ? count_ : on_bus > 0 ? on_bus : 2;
-  ask_each(smi, 0, asked, snapshot);
-  const auto is_lost = [](const Unreachable& gpu) { return gpu.probe_status == ProbeStatus::kLost; };
-  for (; count_ == 0 && on_bus == 0 && asked < kMaxGuessed && std::ranges::count_if(unreachable_, is_lost) == asked;
-       ++asked) {
-    ask_each(smi, asked, asked + 1, snapshot);
-  }
-  if (counted > 0 && count_ != counted) {  // the indexes have shifted, and what was known by index is about other GPUs
-    hung_.clear();
-    addresses_.clear();
-    unreachable_.clear();
-    subprocess_.free_targets();
-    asked = 0;
-  }
-  if (count_ > asked) ask_each(smi, asked, count_, snapshot);
-  if (count_ > 0) {
-    std::erase_if(hung_, [&](const auto& entry) { return entry.first >= count_; });
-    std::erase_if(unreachable_, [&](const Unreachable& gpu) { return !gpu.pci && gpu.index >= count_; });
-  }
-  // Slow is not hung. Without persistence mode each call first wakes every GPU that it opens.
-  const bool each_is_quick_enough = timed_out_ && hung_.empty();
-  const bool all_too_slow = !persistent_ && snapshot.gpus.empty() &&
-                            std::ranges::count(unreachable_, ProbeStatus::kHung, &Unreachable::probe_status) > 0;
-  if (each_is_quick_enough || all_too_slow) patience_ = 2 * timeout();
-  if (!hung_.empty() && !snapshot.gpus.empty()) patience_ = 3 * snapshot.took;
-}
-
-void GpuQuery::ask(const SmiCommand& smi, Snapshot& snapshot) {
-  timed_out_ = false;
-  snapshot.one_by_one = !hung_.empty() || subprocess_.stuck(SmiCommand::target({})) || !ask_all(smi, snapshot);
-  if (snapshot.one_by_one) ask_one_by_one(smi, snapshot);
-  if (!snapshot.gpus.empty()) {
-    persistent_ = std::ranges::none_of(
-        snapshot.gpus, [](const GpuSnapshot& gpu) { return gpu.readings.flag(Field::kPersistenceMode) == false; });
-  }
-  if (persistent_ && !snapshot.gpus.empty()) subprocess_.kill_spared();  // the GPUs are up, so those calls hang
-  const bool driver_is_away = snapshot.gpus.empty() && unreachable_.empty();
-  if (driver_is_away) expect_cold_start();
-  if (snapshot.problem.empty() && !unreachable_.empty()) snapshot.problem = unreachable_[0].reason;
-  name_unreachable(snapshot);
-  if (snapshot.responded()) snapshot.problem.clear();
 }
 
 }  // namespace gpuwitness::gpu

@@ -1,40 +1,41 @@
 #pragma once
 
-#include <map>
-
-#include "sources/gpu/driver_files.h"
-#include "sources/gpu/nvidia_smi/gpu_query.h"
-#include "sources/gpu/sysfs.h"
+#include "model/snapshot.h"
+#include "sources/gpu/nvidia_smi/smi_command.h"
+#include "sources/gpu/options.h"
 
 namespace gpuwitness::gpu {
 
-// Learns each GPU's Layout. The calls for the wiring open every GPU, so it makes them once, and only while all
-// answer together. Not thread-safe.
+// Reads the parts of each GPU's Layout that only nvidia-smi knows: MIG devices, and the wiring to other GPUs and to
+// switches. The calls for the wiring open every GPU, so they are made once, and only while all GPUs answer together.
+//
+// Not thread-safe.
 class LayoutReader {
  public:
   LayoutReader(const Options& options, os::Subprocess& subprocess) : options_(options), subprocess_(subprocess) {}
 
-  // The MIG devices, and the paths to other GPUs and to switches.
-  void ask(const SmiCommand& smi, Duration timeout, bool thorough, Snapshot& snapshot);
-  // What needs no call.
-  void add(const BusReader& bus, DriverFiles& driver_files, Snapshot& snapshot);
+  // Adds to `snapshot` only what it reads now. Blocks for up to `timeout` for each call that is due.
+  void add(const SmiCommand& smi, Duration timeout, bool thorough, Snapshot& snapshot);
 
  private:
-  struct Asked {
-    std::string cards;  // with their boot and driver
-    bool told = false;
+  // The latest call for one kind of wiring. It is made again when the cards, the driver or the boot change. After an
+  // incomplete answer it is also retried every so often.
+  struct WiringCall {
+    std::string gpus;  // their identities
+    bool was_complete = false;
   };
 
-  void ask_mig(const SmiCommand& smi, Duration timeout, bool due, Snapshot& snapshot);
+  bool is_due(const WiringCall& last_call, const std::string& gpus) const;
+  void add_mig_devices(const SmiCommand& smi, Duration timeout, bool thorough, Snapshot& snapshot);
+  void add_wiring(const SmiCommand& smi, Duration timeout, Snapshot& snapshot);
 
   const Options& options_;
   os::Subprocess& subprocess_;
-  int round_ = 0;
-  int mig_rests_until_ = 0;
-  Asked paths_;
-  Asked peers_;
-  std::string modes_;
-  std::map<std::string, Layout> fixed_;  // by boot, driver, address and card
+  int round_ = 0;            // counts the snapshots in which a GPU responded
+  int mig_retry_round_ = 0;  // after a hang, GPUs are not asked one by one for MIG devices before this round
+  std::string mig_gpus_;     // the identities of the GPUs that had MIG on in the last round
+  WiringCall topology_call_;
+  WiringCall switch_links_call_;
 };
 
 }  // namespace gpuwitness::gpu

@@ -5,16 +5,21 @@
 #include "base/text.h"
 #include "platform/os/files.h"
 #include "platform/os/helpers.h"
+#include "sources/gpu/nvidia_smi/columns.h"
 
 namespace gpuwitness::gpu {
 namespace {
 
-struct Fixed {
-  SmiQuery question;
+struct CommandLine {
+  SmiQuery query;
   std::string_view words;
 };
-constexpr Fixed kFixed[] = {
+// arguments_for() completes the last word where it ends in "=", and the list of GPM metrics.
+constexpr CommandLine kCommandLines[] = {
     {SmiQuery::kFieldList, "--help-query-gpu"},
+    {SmiQuery::kGpus, "--query-gpu="},
+    {SmiQuery::kProcesses, "--query-compute-apps="},
+    {SmiQuery::kRemappedRows, "--query-remapped-rows="},
     {SmiQuery::kNvlinks, "nvlink -s"},
     {SmiQuery::kEverything, "-q"},
     {SmiQuery::kList, "-L"},
@@ -22,8 +27,27 @@ constexpr Fixed kFixed[] = {
     {SmiQuery::kNvlinkPeers, "nvlink -R"},
     {SmiQuery::kNvlinkErrors, "nvlink -e"},
     {SmiQuery::kPcieTraffic, "dmon -c 1 -s et"},
-    {SmiQuery::kActivity, "dmon -c 2 -s u --gpm-metrics 1,3,4,5,10,11,12,13"},  // the first sample is empty
+    {SmiQuery::kActivity, "dmon -c 2 -s u --gpm-metrics"},  // the first sample is empty
 };
+
+static_assert(std::size(kCommandLines) == names_of(SmiQuery{}).size());
+
+std::string gpm_metric_list() {
+  std::vector<std::string> numbers;
+  for (const Column& column : columns(SmiQuery::kActivity)) numbers.push_back(std::to_string(column.gpm_metric));
+  return join(numbers, ",");
+}
+
+std::vector<std::string> arguments_for(SmiQuery query, const std::vector<std::string>& fields) {
+  const auto words = split(std::ranges::find(kCommandLines, query, &CommandLine::query)->words, " ");
+  std::vector<std::string> arguments(words.begin(), words.end());
+  if (arguments.back().ends_with('=')) {
+    arguments.back() += join(fields, ",");
+    arguments.emplace_back("--format=csv,noheader,nounits");
+  }
+  if (query == SmiQuery::kActivity) arguments.push_back(gpm_metric_list());
+  return arguments;
+}
 
 // Bottlerocket before 1.35 and WSL2 have the last two.
 constexpr std::string_view kProgramFolders[] = {
@@ -95,16 +119,9 @@ Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string
 
 std::string SmiCommand::target(std::optional<int> index) { return index ? fmt::format("gpu {}", *index) : "all"; }
 
-os::Job SmiCommand::job(SmiQuery question, const std::vector<std::string>& fields, std::optional<int> index) const {
+os::Job SmiCommand::job(SmiQuery query, const std::vector<std::string>& fields, std::optional<int> index) const {
   Argv argv = program_;
-  if (const auto* fixed = std::ranges::find(kFixed, question, &Fixed::question); fixed != std::end(kFixed)) {
-    for (const std::string_view word : split(fixed->words, " ")) argv.emplace_back(word);
-  } else {
-    const std::string_view table = question == SmiQuery::kGpus        ? "gpu"
-                                   : question == SmiQuery::kProcesses ? "compute-apps"
-                                                                      : "remapped-rows";
-    argv.insert(argv.end(), {fmt::format("--query-{}={}", table, join(fields, ",")), "--format=csv,noheader,nounits"});
-  }
+  for (std::string& argument : arguments_for(query, fields)) argv.push_back(std::move(argument));
   if (index) argv.insert(argv.end(), {"-i", std::to_string(*index)});
   return {target(index), std::move(argv)};
 }

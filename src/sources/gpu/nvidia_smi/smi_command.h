@@ -6,42 +6,25 @@
 #include <vector>
 
 #include "base/result.h"
-#include "model/enums.h"
 #include "platform/os/subprocess.h"
+#include "sources/gpu/nvidia_smi/smi_query.h"
 
 namespace gpuwitness::gpu {
 
-enum class SmiQuery : uint8_t {
-  kFieldList,
-  kGpus,
-  kProcesses,
-  kRemappedRows,
-  kNvlinks,
-  kList,
-  kTopology,
-  kNvlinkPeers,
-  kNvlinkErrors,
-  kPcieTraffic,
-  kActivity,
-  kEverything
-};
-constexpr auto names_of(SmiQuery) {
-  return name_list("field list", "GPUs", "processes", "remapped rows", "NVLinks", "MIG devices", "topology",
-                   "NVLink peers", "NVLink errors", "PCIe traffic", "activity", "full report");
-}
-
+// Where nvidia-smi is and how to start it. It runs nothing itself.
 class SmiCommand {
  public:
   using Argv = std::vector<std::string>;
 
-  // `path` and `driver_root` may be empty. It looks anew each time, as a driver can be installed later. It fails
-  // while the kernel module is known to be absent.
+  // `path` and `driver_root` may be empty. It searches the file system each time, as a driver can be installed later.
+  // It fails while the kernel module is known to be absent.
   static Result<SmiCommand> locate(const std::string& path, const std::string& driver_root,
                                    const std::string& host_root);
 
-  // One GPU is chosen by index and never by UUID, which opens every GPU and so fails or hangs with the broken one.
-  os::Job job(SmiQuery question, const std::vector<std::string>& fields, std::optional<int> index) const;
-  // What Subprocess keeps one stuck child for.
+  // `fields` is for the queries that print CSV. Without `index` it asks about all GPUs. One GPU is never chosen by
+  // UUID, as that opens every GPU, and so fails or hangs with a broken one.
+  os::Job job(SmiQuery query, const std::vector<std::string>& fields, std::optional<int> index) const;
+  // The Job::target of a call about this GPU, or about all. Subprocess allows one stuck child for each.
   static std::string target(std::optional<int> index);
   // The root folder that the program sees.
   const std::string& root() const { return root_; }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sources/gpu/nvidia_smi/columns.h"
+#include "sources/gpu/probe.h"
 
 namespace gpuwitness::gpu {
 namespace {
@@ -27,57 +28,99 @@ std::optional<Unreachable> parse_unreachable(std::string_view line) {
   return gpu;
 }
 
-// A row can be there and hold nothing but errors. That is no answer.
+// A row can be there and hold nothing but errors, which is no answer. Gives the error.
 std::optional<std::string> only_errors(const GpuSnapshot& gpu) {
   const Reading& temperature = gpu.readings[Field::kTemperature];
   if (temperature.state != Reading::State::kUnavailable || temperature.is_forbidden()) return std::nullopt;
-  const bool has_more = gpu.readings.number(Field::kSmClock) || gpu.readings.number(Field::kMemoryUsed);
-  if (gpu.readings.number(Field::kPower) || (has_more && !gpu.uuid.empty())) return std::nullopt;
+  if (gpu.readings.number(Field::kPower)) return std::nullopt;
+  const bool has_other_values = gpu.readings.number(Field::kSmClock) || gpu.readings.number(Field::kMemoryUsed);
+  if (has_other_values && !gpu.uuid.empty()) return std::nullopt;
   return temperature.reason;
 }
 
-void parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields,
-               const std::vector<const Column*>& columns, Time at, QueryOutput& output) {
+// One line of CSV. It is about a GPU, or about one process on a GPU.
+struct Row {
   GpuSnapshot gpu;
   std::optional<Pci> pci;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const std::string& field = fields[i];
-    const std::string_view cell =
-        i + 1 < fields.size() ? cells[i] : std::string_view(cells[i].begin(), cells.back().end());
-    if (cell == "[GPU is lost]" || (cell == "[GPU requires reset]" && gpu.probe_status != ProbeStatus::kLost)) {
-      gpu.probe_status = cell == "[GPU is lost]" ? ProbeStatus::kLost : ProbeStatus::kNeedsReset;
-      gpu.problem = cell.substr(1, cell.size() - 2);
-    }
-    if (const Column* column = columns[i]) {
-      gpu.readings[column->field] = read_cell(cell, column->type, at);
-      continue;
-    }
-    if (field == "index") gpu.index = parse_integer<int>(cell);
-    if (field == "count") output.count = parse_integer<uint8_t>(cell).value_or(0);
-    if (field == "pci.bus_id" || field == "gpu_bus_id") pci = cell == "[N/A]" ? kIntegratedGpu : parse_pci(cell);
-    if (field == "uuid") gpu.uuid = plain_cell(cell);
-    if (field == "serial") gpu.serial = plain_cell(cell);
-    if (field == "name") gpu.model = plain_cell(cell);
-    if (field == "pid" && parse_integer<int>(cell)) gpu.processes.push_back({parse_integer<int>(cell).value_or(0)});
-    if (gpu.processes.empty()) continue;
-    if (field == "used_gpu_memory") gpu.processes[0].memory_mib = read_cell(cell, CellType::kNumber, at).get<double>();
-    if (field == "process_name") gpu.processes[0].name = sanitize(trim(cell), 200);
-  }
-  if (const auto error = gpu.probe_status == ProbeStatus::kAnswered ? only_errors(gpu) : std::nullopt) {
+  std::optional<int> gpu_count;
+  std::optional<Process> process;
+};
+
+// Any cell can say that the whole GPU is in trouble. Being lost outranks needing a reset.
+void read_probe_status(std::string_view cell, GpuSnapshot& gpu) {
+  if (cell == "[GPU is lost]") {
     gpu.probe_status = ProbeStatus::kLost;
-    gpu.problem = *error;
+    gpu.problem = "GPU is lost";
+  } else if (cell == "[GPU requires reset]" && gpu.probe_status != ProbeStatus::kLost) {
+    gpu.probe_status = ProbeStatus::kNeedsReset;
+    gpu.problem = "GPU requires reset";
   }
-  if (!pci && gpu.probe_status != ProbeStatus::kAnswered) {
-    return output.unreachable.push_back({gpu.index, std::nullopt, gpu.probe_status, gpu.problem});
+}
+
+void read_identity_cell(std::string_view field, std::string_view cell, Row& row) {
+  if (field == "index") row.gpu.index = parse_integer<int>(cell);
+  if (field == "count") row.gpu_count = parse_integer<uint8_t>(cell).value_or(0);
+  if (field == "pci.bus_id" || field == "gpu_bus_id") row.pci = cell == "[N/A]" ? kIntegratedGpu : parse_pci(cell);
+  if (field == "uuid") row.gpu.uuid = plain_cell(cell);
+  if (field == "serial") row.gpu.serial = plain_cell(cell);
+  if (field == "name") row.gpu.model = plain_cell(cell);
+}
+
+// "pid" must come before the process's other fields.
+void read_process_cell(std::string_view field, std::string_view cell, std::optional<Process>& process) {
+  if (field == "pid") {
+    if (const auto pid = parse_integer<int>(cell)) process = Process{*pid};
   }
-  if (!pci) return;
-  gpu.pci = *pci;
-  const auto earlier = std::ranges::find(output.gpus, gpu.pci, &GpuSnapshot::pci);
-  if (earlier == output.gpus.end()) {
-    if (output.gpus.size() < kMaxGpus) output.gpus.push_back(std::move(gpu));
-  } else if (!gpu.processes.empty() && earlier->processes.size() < kMaxProcesses) {
-    earlier->processes.push_back(std::move(gpu.processes[0]));
+  if (!process) return;
+  if (field == "used_gpu_memory") process->memory_mib = read_cell(cell, CellType::kNumber, {}).get<double>();
+  if (field == "process_name") process->name = sanitize(trim(cell), 200);
+}
+
+// `field_columns` has the Column of each of `fields`, or null for one that is no reading.
+Row parse_row(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields,
+              const std::vector<const Column*>& field_columns, Time at) {
+  Row row;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const bool is_last = i + 1 == fields.size();  // it may contain commas, so it takes the rest of the line
+    const std::string_view cell = is_last ? std::string_view(cells[i].begin(), cells.back().end()) : cells[i];
+    read_probe_status(cell, row.gpu);
+    if (const Column* column = field_columns[i]) {
+      row.gpu.readings.set(column->field, read_cell(cell, column->type, at));
+    } else {
+      read_identity_cell(fields[i], cell, row);
+      read_process_cell(fields[i], cell, row.process);
+    }
   }
+  if (row.gpu.probe_status != ProbeStatus::kAnswered) return row;
+  if (const auto error = only_errors(row.gpu)) {
+    row.gpu.probe_status = ProbeStatus::kLost;
+    row.gpu.problem = *error;
+  }
+  return row;
+}
+
+void add_row(Row&& row, QueryOutput& output) {
+  if (row.gpu_count) output.count = *row.gpu_count;
+  if (!row.pci) {
+    const bool is_broken = row.gpu.probe_status != ProbeStatus::kAnswered;
+    if (is_broken) output.unreachable.push_back({row.gpu.index, std::nullopt, row.gpu.probe_status, row.gpu.problem});
+    return;
+  }
+  auto gpu = std::ranges::find(output.gpus, *row.pci, &GpuSnapshot::pci);
+  if (gpu == output.gpus.end()) {
+    if (output.gpus.size() >= kMaxGpus) return;
+    row.gpu.pci = *row.pci;
+    gpu = output.gpus.insert(gpu, std::move(row.gpu));
+  }
+  if (row.process && gpu->processes.size() < kMaxProcesses) gpu->processes.push_back(std::move(*row.process));
+}
+
+void add_message(std::string_view line, QueryOutput& output) {
+  if (output.message.empty()) output.message = sanitize(trim(line), 200);
+  if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMaxGpus) {
+    output.unreachable.push_back(std::move(*gpu));
+  }
+  if (contains(line, "is not a valid field")) output.rejected_field = before(after(line, "\""), "\"");
 }
 
 // A link that sleeps to save power wakes when it is needed.
@@ -103,12 +146,36 @@ std::map<int, std::vector<std::string_view>> lines_by_gpu(std::string_view text)
 // Each release heads dmon's GPM columns in its own way, as "gract" or as "id=1". Their unit marks them, and they come
 // in the order in which they were asked for.
 void name_gpm_columns(const std::vector<std::string_view>& units, std::vector<std::string_view>& names) {
-  constexpr std::string_view kAsked[] = {"gract", "smocc", "intutil", "mmaact", "dram", "fp64", "fp32", "fp16"};
+  const auto asked = columns(SmiQuery::kActivity);
   const auto is_gpm = [](std::string_view unit) { return unit.starts_with("GPM"); };
-  if (units.size() != names.size() || std::ranges::count_if(units, is_gpm) != std::ssize(kAsked)) return;
+  if (units.size() != names.size() || std::ranges::count_if(units, is_gpm) != std::ssize(asked)) return;
   size_t next = 0;
   for (size_t column = 0; column < units.size(); ++column) {
-    if (is_gpm(units[column])) names[column] = kAsked[next++];
+    if (is_gpm(units[column])) names[column] = asked[next++].name;
+  }
+}
+
+// "Link 0: Replay Errors: 2". Driver 470 prints "Link 0: 2 replay errors".
+void add_nvlink_errors(std::string_view line, Counts::mapped_type& totals) {
+  const auto add = [&](std::string_view counter, std::string_view number) {
+    if (const auto count = parse_integer<uint64_t>(number)) totals[std::string(counter)] += static_cast<double>(*count);
+  };
+  const auto cells = split(line, ": ");
+  if (cells.size() == 3) add(cells[1], cells[2]);
+  if (cells.size() != 2) return;
+  if (line.ends_with(" replay errors")) add("Replay Errors", before(cells[1], " "));
+  if (line.ends_with(" recovery errors")) add("Recovery Errors", before(cells[1], " "));
+}
+
+// One row of dmon, which begins with the GPU's index. It replaces that GPU's earlier sample.
+void store_dmon_sample(std::vector<std::string_view> cells, const std::vector<std::string_view>& names, Counts& gpus) {
+  if (cells.empty() || cells.size() != names.size()) return;
+  const auto index = parse_integer<uint8_t>(cells[0]);
+  if (!index) return;
+  auto& sample = gpus[*index];
+  sample.clear();
+  for (size_t i = 1; i < cells.size(); ++i) {
+    if (const auto value = consume_decimal(cells[i])) sample[std::string(names[i])] = *value;
   }
 }
 
@@ -125,31 +192,38 @@ std::vector<std::string_view> whole_lines(std::string_view text) {
 
 QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at) {
   QueryOutput output;
-  std::vector<const Column*> columns(fields.size());
-  std::ranges::transform(fields, columns.begin(), find_column);
+  std::vector<const Column*> field_columns(fields.size());
+  std::ranges::transform(fields, field_columns.begin(), find_column);
   for (const std::string_view line : whole_lines(text)) {
     const auto cells = split(line, ", ");
-    if (cells.size() >= fields.size() && cells[0] != fields[0] && !line.starts_with("Unable to determine")) {
-      parse_row(cells, fields, columns, at, output);
-      continue;
+    const bool is_header = cells[0] == fields[0];
+    const bool is_row = cells.size() >= fields.size() && !is_header && !line.starts_with("Unable to determine");
+    if (is_row) {
+      add_row(parse_row(cells, fields, field_columns, at), output);
+    } else {
+      add_message(line, output);
     }
-    if (output.message.empty()) output.message = sanitize(trim(line), 200);
-    if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMaxGpus) {
-      output.unreachable.push_back(std::move(*gpu));
-    }
-    if (contains(line, "is not a valid field")) output.rejected_field = before(after(line, "\""), "\"");
   }
   return output;
 }
 
-std::map<int, Links> parse_nvlink_status(std::string_view text) {
-  std::map<int, Links> gpus;
+Counts parse_nvlink_status(std::string_view text) {
+  Counts gpus;
   for (const auto& [index, lines] : lines_by_gpu(text)) {
-    Links& links = gpus[index];
+    double up = 0;
+    double inactive = 0;
+    bool has_nvlink = false;
     for (const std::string_view line : lines) {
-      if (line.starts_with("Link ")) ++(is_link_up(line) ? links.up : links.inactive);
-      links.supported = links.supported || line.starts_with("Link ") || contains(lower(line), "all links are inactive");
+      const bool is_link = line.starts_with("Link ");
+      if (is_link || contains(lower(line), "all links are inactive")) has_nvlink = true;
+      if (!is_link) continue;
+      if (is_link_up(line)) {
+        ++up;
+      } else {
+        ++inactive;
+      }
     }
+    if (has_nvlink) gpus[index] = {{"up", up}, {"inactive", inactive}};
   }
   return gpus;
 }
@@ -171,16 +245,7 @@ std::map<int, std::map<Pci, std::vector<int>>> parse_nvlink_peers(std::string_vi
 Counts parse_nvlink_errors(std::string_view text) {
   Counts gpus;
   for (const auto& [index, lines] : lines_by_gpu(text)) {
-    for (const std::string_view line : lines) {
-      const auto cells = split(line, ": ");
-      const auto count = cells.size() == 3 ? parse_integer<uint64_t>(cells[2]) : std::nullopt;
-      if (count) gpus[index][std::string(cells[1])] += static_cast<double>(*count);
-      // Driver 470 prints "Link 0: 2 replay errors".
-      const auto leading = cells.size() == 2 ? parse_integer<uint64_t>(before(cells[1], " ")) : std::nullopt;
-      if (leading && line.ends_with(" replay errors")) gpus[index]["Replay Errors"] += static_cast<double>(*leading);
-      if (leading && line.ends_with(" recovery errors"))
-        gpus[index]["Recovery Errors"] += static_cast<double>(*leading);
-    }
+    for (const std::string_view line : lines) add_nvlink_errors(line, gpus[index]);
   }
   return gpus;
 }
@@ -192,17 +257,12 @@ Counts parse_dmon(std::string_view text) {
     const bool is_header = consume(line, "#");
     auto cells = split(line, " ");
     std::erase(cells, "");
-    if (is_header && names.empty()) {
+    if (!is_header) {
+      store_dmon_sample(std::move(cells), names, gpus);
+    } else if (names.empty()) {
       names = cells;
-    } else if (is_header) {
-      name_gpm_columns(cells, names);
-    }
-    const auto index =
-        is_header || cells.empty() || cells.size() != names.size() ? std::nullopt : parse_integer<uint8_t>(cells[0]);
-    if (!index) continue;
-    gpus[*index].clear();
-    for (size_t i = 1; i < cells.size(); ++i) {
-      if (const auto value = consume_decimal(cells[i])) gpus[*index][std::string(names[i])] = *value;
+    } else {
+      name_gpm_columns(cells, names);  // the second header has the units
     }
   }
   return gpus;

@@ -1,4 +1,5 @@
-// Reads what nvidia-smi prints. Errors come on either stream, in place of rows or between them.
+// Parses what nvidia-smi prints. Errors come on either stream, in place of rows or between them.
+// Pure functions, which any thread may call.
 #pragma once
 
 #include <map>
@@ -9,9 +10,6 @@
 #include "model/snapshot.h"
 
 namespace gpuwitness::gpu {
-
-// The address given to a GPU that is part of the processor and has none, as on a Jetson.
-constexpr Pci kIntegratedGpu{};
 
 // "Unable to determine the device handle for GPU3: 0000:04:00.0: Unknown Error"; drivers give either name or both.
 struct Unreachable {
@@ -26,26 +24,20 @@ struct QueryOutput {
   std::vector<Unreachable> unreachable;
   int count = 0;               // of GPUs, by the driver
   std::string rejected_field;  // one unknown field fails the whole query
-  std::string message;         // the first line that is no row
+  std::string message;         // the first line that is not a row
 };
 
 // For any --query-* with --format=csv. The rows of one GPU's processes are gathered into one entry.
 // `fields` are those that were asked for, in order. Only the last may contain a comma.
 QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at);
 
-struct Links {
-  bool supported = false;
-  int up = 0;
-  int inactive = 0;
-};
-// The output of nvlink -s, by index.
-std::map<int, Links> parse_nvlink_status(std::string_view text);
-
 // The output of nvlink -R: by index, the links of each device at the other end.
 std::map<int, std::map<Pci, std::vector<int>>> parse_nvlink_peers(std::string_view text);
 
-// By index, numbers by their name.
+// By the GPU's index, numbers by the name that columns.cc has for them.
 using Counts = std::map<int, std::map<std::string, double, std::less<>>>;
+// The output of nvlink -s: how many links are "up" and "inactive". A GPU without NVLink has neither count.
+Counts parse_nvlink_status(std::string_view text);
 // The output of nvlink -e, summed over the links.
 Counts parse_nvlink_errors(std::string_view text);
 // The output of dmon: the last sample.

@@ -15,7 +15,7 @@ constexpr Duration kReadTimeout = 10s;
 constexpr Duration kCommandTimeout = 30s;  // it waits for the disk
 
 template <class T>
-Reply<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
+OrExit<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
   const auto refuse = [](std::string message, int status) {
     return tl::unexpected(report_error({std::move(message)}, status));
   };
@@ -47,11 +47,13 @@ Reply<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
 
 }  // namespace
 
-Reply<Report> ask_report(const Arguments& arguments) { return ask<Report>(arguments, {"GET", "/api/v1/report"}); }
+OrExit<Report> ask_report(const Arguments& arguments) { return ask<Report>(arguments, {"GET", "/api/v1/report"}); }
 
-Reply<History> ask_history(const Arguments& arguments) { return ask<History>(arguments, {"GET", "/api/v1/incidents"}); }
+OrExit<History> ask_history(const Arguments& arguments) {
+  return ask<History>(arguments, {"GET", "/api/v1/incidents"});
+}
 
-Reply<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json) {
+OrExit<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json) {
   return ask<CommandReply>(arguments, {"POST", std::string(route), json});
 }
 

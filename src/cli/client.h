@@ -4,17 +4,14 @@
 #include <string>
 
 #include "base/json.h"
-#include "cli/arguments.h"
+#include "cli/command.h"
 #include "model/report.h"
 
 namespace gpuwitness::cli {
 
-// The error has been printed; what is left is the exit status.
-template <class T>
-using Reply = tl::expected<T, int>;
-
-Reply<Report> ask_report(const Arguments& arguments);
-Reply<History> ask_history(const Arguments& arguments);
-Reply<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json);
+// Each blocks until the agent answers, for at most half a minute.
+OrExit<Report> ask_report(const Arguments& arguments);
+OrExit<History> ask_history(const Arguments& arguments);
+OrExit<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json);
 
 }  // namespace gpuwitness::cli

@@ -1,3 +1,5 @@
+// What a command is, and the exit statuses. A command only parses its arguments, calls another module and prints. It
+// runs on the main thread, before any other has started.
 #pragma once
 
 #include <string_view>
@@ -10,7 +12,7 @@ namespace gpuwitness::cli {
 
 constexpr int kExitFailed = 1;
 constexpr int kExitCannotTell = 3;
-constexpr int kExitWrongCall = 64;
+constexpr int kExitWrongCall = 64;  // EX_USAGE
 
 std::string_view version();
 // 0 healthy, 1 degraded, 2 unhealthy, 3 unknown.
@@ -18,17 +20,21 @@ int exit_status(Health health);
 // Prints the error and gives `status`.
 int report_error(const Error& error, int status);
 
+// A value, or the status to exit with. In that case the error has been printed already.
+template <class T>
+using OrExit = tl::expected<T, int>;
+
 struct Command {
   std::string_view name;
   std::string_view summary;
   OptionList options;
   std::string_view operands;  // as the usage line shows them; empty if it takes none
   size_t max_operands = 0;
-  int (*run)(const Arguments&) = nullptr;
-  std::string_view footer = {};
+  int (*run)(const Arguments&) = nullptr;  // gives the exit status
+  std::string_view footer = {};            // the end of its --help
 };
 
-// Each is in the file of its name.
+// Each is in the file of its name, in commands/.
 Command run_command();
 Command scan_command();
 Command status_command();

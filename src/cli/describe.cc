@@ -20,13 +20,6 @@ std::string with_unit(const Reading& reading, std::string_view unit) {
   return reading.fresh ? text : styled("(" + text + ")", Style::kDim);
 }
 
-std::string first_few(std::vector<std::string> names) {
-  constexpr size_t kNamed = 4;
-  const size_t all = names.size();
-  names.resize(std::min(all, kNamed));
-  return join(names, ", ") + (all > kNamed ? fmt::format(" and {} more", all - kNamed) : "");
-}
-
 std::string gpu_table(const Report& report) {
   Table table({"GPU", "PCI", "MODEL", "HEALTH", "IN SERVICE", "POWER", "TEMP", "PROBLEM"});
   for (const GpuReport& gpu : report.gpus) {
@@ -37,7 +30,7 @@ std::string gpu_table(const Report& report) {
                          (incident.pci == gpu.pci ? "" : " (node)"));
     }
     if (gpu.passed_through) problems.emplace_back("(passed through)");
-    table.add({gpu.index ? std::to_string(*gpu.index) : "-", gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
+    table.add({or_dash(gpu.index), gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
                gpu.in_service ? "yes" : styled("no", Style::kRed), with_unit(gpu.readings[Field::kPower], "W"),
                with_unit(gpu.readings[Field::kTemperature], "C"), join(problems, ", ")});
   }
@@ -51,12 +44,61 @@ std::string why_unknown(const Report& report) {
          "observations.\n";
 }
 
-}  // namespace
-
-std::string process_name(const std::string& process, std::optional<int> pid) {
-  if (!pid) return process;
-  return process.empty() ? fmt::format("pid {}", *pid) : fmt::format("{} (pid {})", process, *pid);
+bool has_stale_readings(const GpuReport& gpu) {
+  const Reading& temperature = gpu.readings[Field::kTemperature];
+  return temperature.is_observed() && !temperature.fresh;
 }
+
+std::string gpu_remarks(const Report& report) {
+  std::string text;
+  for (const GpuReport& gpu : report.gpus) {
+    if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
+      text += note + "\n";
+    if (!gpu.workloads.empty())
+      text += fmt::format("{} is held by {}.\n", gpu_name(gpu.index, gpu.pci), tools::workload_list(gpu.workloads));
+    if (gpu.leftover_memory_mib) {
+      text +=
+          fmt::format("{} has {:.0f} MiB in use although no pod holds it; look for a process that was left behind.\n",
+                      gpu_name(gpu.index, gpu.pci), *gpu.leftover_memory_mib);
+    }
+  }
+  if (std::ranges::any_of(report.gpus, has_stale_readings)) text += "Readings in parentheses are not fresh.\n";
+  return text;
+}
+
+// What keeps the agent itself from doing all of its work.
+std::string agent_remarks(const Report& report) {
+  std::string text;
+  if (report.paused_until) text += fmt::format("Observation is paused until {}.\n", plain_time(*report.paused_until));
+  if (report.admission == Admission::kQualifiedProfileOnly && !report.gpus.empty())
+    text += "Observation keeps failing, so admission is qualified_profile_only.\n";
+  for (const SourceReport& source : report.sources) {
+    if (source.up) continue;
+    text += fmt::format("Source {} is {}: {}\n", source.name, styled("down", Style::kYellow), source.problem);
+  }
+  for (const ChannelStatus& channel : report.channels) {
+    if (channel.problem.empty()) continue;
+    text += fmt::format("Channel {} is {}, with {} waiting: {}\n", channel.name, styled("failing", Style::kYellow),
+                        counted(channel.waiting, "card"), channel.problem);
+  }
+  if (report.records_lost > 0) {
+    text +=
+        fmt::format("The kernel overwrote {} before they could be read.\n", counted(report.records_lost, "log record"));
+  }
+  return text;
+}
+
+// "open", or "closed by operator alice after 5m: reseated".
+std::string incident_state(const Incident& incident) {
+  if (!incident.closed || !incident.closed_by) return styled("open", incident.severity);
+  std::string text = fmt::format("closed by {}", name(*incident.closed_by));
+  if (!incident.by.empty()) text += " " + incident.by;
+  text += " after " + format_duration(*incident.closed - incident.opened);
+  if (!incident.note.empty()) text += ": " + incident.note;
+  return text;
+}
+
+}  // namespace
 
 std::string headline(const Incident& incident) {
   return fmt::format("{}{}{}", incident.replay ? "REPLAY " : "", incident.drill ? "DRILL " : "",
@@ -78,9 +120,9 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   cut_off.reserve(incident.cuts_off.size());
   for (const Pci& pci : incident.cuts_off) cut_off.push_back(pci.text());
   row("Cuts off", join(cut_off, ", "));
-  row("Process", process_name(incident.process, incident.pid));
-  row("Was held by", workload_list(incident.workloads));
-  row("Was running", process_list(incident.processes));
+  row("Process", tools::process_name(incident.process, incident.pid));
+  row("Was held by", tools::workload_list(incident.workloads));
+  row("Was running", tools::process_list(incident.processes));
   row("Evidence", incident.evidence);
   for (const std::string& line : incident.lines) {
     if (all_lines && line != incident.evidence) row("", line);
@@ -95,41 +137,8 @@ std::string describe(Report report) {
   out += why_unknown(report);
   if (!report.gpus.empty()) out += "\n" + gpu_table(report);
   std::ranges::stable_sort(report.incidents, std::ranges::greater(), &Incident::severity);
-  for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, false);
-  std::string remarks;
-  for (const GpuReport& gpu : report.gpus) {
-    if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
-      remarks += note + "\n";
-    if (!gpu.workloads.empty())
-      remarks += fmt::format("{} is held by {}.\n", gpu_name(gpu.index, gpu.pci), workload_list(gpu.workloads));
-    if (gpu.leftover_memory_mib) {
-      remarks +=
-          fmt::format("{} has {:.0f} MiB in use although no pod holds it; look for a process that was left behind.\n",
-                      gpu_name(gpu.index, gpu.pci), *gpu.leftover_memory_mib);
-    }
-  }
-  const auto is_stale = [](const GpuReport& gpu) {
-    return gpu.readings[Field::kTemperature].is_observed() && !gpu.readings[Field::kTemperature].fresh;
-  };
-  if (std::ranges::any_of(report.gpus, is_stale)) remarks += "Readings in parentheses are not fresh.\n";
-  if (report.paused_until)
-    remarks += fmt::format("Observation is paused until {}.\n", plain_time(*report.paused_until));
-  if (report.admission == Admission::kQualifiedProfileOnly && !report.gpus.empty()) {
-    remarks += "Observation keeps failing, so admission is qualified_profile_only.\n";
-  }
-  for (const SourceReport& source : report.sources) {
-    if (!source.up)
-      remarks += fmt::format("Source {} is {}: {}\n", source.name, styled("down", Style::kYellow), source.problem);
-  }
-  for (const ChannelStatus& one : report.channels) {
-    if (one.problem.empty()) continue;
-    remarks += fmt::format("Channel {} is {}, with {} waiting: {}\n", one.name, styled("failing", Style::kYellow),
-                           counted(one.waiting, "card"), one.problem);
-  }
-  if (report.records_lost > 0) {
-    remarks +=
-        fmt::format("The kernel overwrote {} before they could be read.\n", counted(report.records_lost, "log record"));
-  }
+  for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, /*all_lines=*/false);
+  const std::string remarks = gpu_remarks(report) + agent_remarks(report);
   return remarks.empty() ? out : out + "\n" + remarks;
 }
 
@@ -138,31 +147,14 @@ std::string replay_banner(bool replay) {
                 : "";
 }
 
-std::string process_list(const std::vector<Process>& processes) {
-  std::vector<std::string> names;
-  names.reserve(processes.size());
-  for (const Process& process : processes) names.push_back(process_name(sanitize(process.name, 40), process.pid));
-  return first_few(std::move(names));
-}
-
-std::string workload_list(const std::vector<Workload>& workloads) {
-  std::vector<std::string> names;
-  for (const Workload& one : workloads) {
-    std::string text =
-        one.name() + (one.owner.empty() || one.pod.empty() ? "" : fmt::format(" ({} {})", one.owner_kind, one.owner));
-    if (std::ranges::count(names, text) == 0) names.push_back(std::move(text));
-  }
-  return first_few(std::move(names));
-}
-
 std::string change_table(const std::vector<Change>& changes) {
-  const auto words = [](const std::optional<Reading::Value>& value, Reading::State state) {
+  const auto cell = [](const std::optional<Reading::Value>& value, Reading::State state) {
     return to_string({state, value.value_or(Reading::Value())});
   };
   Table table({"BETWEEN", "AND", "GPU", "READING", "FROM", "TO"});
   for (const Change& one : changes) {
     table.add({format_time(one.from_at), format_time(one.to_at), one.pci.text(), one.reading,
-               words(one.from, one.from_state), words(one.to, one.to_state)});
+               cell(one.from, one.from_state), cell(one.to, one.to_state)});
   }
   return table.text();
 }
@@ -170,14 +162,9 @@ std::string change_table(const std::vector<Change>& changes) {
 std::string incident_table(const std::vector<Incident>& incidents) {
   Table table({"OPENED", "INCIDENT", "ON", "WHAT", "SEVERITY", "ACTION", "COUNT", "STATE"});
   for (const Incident& one : incidents) {
-    std::string state = styled("open", one.severity);
-    if (one.closed && one.closed_by) {
-      state = fmt::format("closed by {}{} after {}{}", name(*one.closed_by), one.by.empty() ? "" : " " + one.by,
-                          format_duration(*one.closed - one.opened), one.note.empty() ? "" : ": " + one.note);
-    }
     table.add({plain_time(one.opened), one.id, subject_name(one.kind, one.index, one.pci),
                marked_title(one.kind, one.code, one.drill), std::string(name(one.severity)),
-               std::string(name(one.action)), std::to_string(one.count), state});
+               std::string(name(one.action)), std::to_string(one.count), incident_state(one)});
   }
   return table.text();
 }
@@ -187,7 +174,7 @@ std::string event_table(const std::vector<EventRecord>& events) {
   for (const EventRecord& one : events) {
     table.add({plain_time(one.at), subject_name(one.kind, std::nullopt, one.pci),
                marked_title(one.kind, one.code, one.drill), std::string(name(one.event_class)),
-               or_dash(process_name(one.process, one.pid))});
+               or_dash(tools::process_name(one.process, one.pid))});
   }
   return table.text();
 }

@@ -3,22 +3,20 @@
 
 #include <string>
 
+#include "apps/tools/name_lists.h"
 #include "model/report.h"
 
 namespace gpuwitness::cli {
 
-// "python3 (pid 4711)"; empty if neither is known.
-std::string process_name(const std::string& process, std::optional<int> pid);
 // "Xid 119 on GPU 7 (0000:e1:00.0)", marked if it is a drill.
 std::string headline(const Incident& incident);
-// What, since when, what to do and what will clear it.
+// What, since when, what to do and what will clear it. `all_lines` adds its other kernel lines to the first.
 std::string describe(const Incident& incident, Time now, bool all_lines);
 // All of `status`.
 std::string describe(Report report);
 // A line that says so; empty if it is no replay.
 std::string replay_banner(bool replay);
-std::string workload_list(const std::vector<Workload>& workloads);
-std::string process_list(const std::vector<Process>& processes);
+
 std::string change_table(const std::vector<Change>& changes);
 std::string incident_table(const std::vector<Incident>& incidents);
 std::string event_table(const std::vector<EventRecord>& events);

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "model/findings.h"
+#include "apps/tools/scan.h"
 
 namespace gpuwitness::cli {
 
-// For people: the verdict, then each device's story with its first cause and its remedy.
-std::string describe(const ScanResult& result);
+// For people: the verdict, then each device's findings with their cause and remedy.
+std::string describe(const tools::ScanResult& result);
 
 }  // namespace gpuwitness::cli

@@ -1,5 +1,6 @@
 #include "cli/setup.h"
 
+#include "apps/tools/profile_file.h"
 #include "base/text.h"
 #include "platform/os/log.h"
 
@@ -87,22 +88,6 @@ Result<std::string> load_token(const Arguments& arguments) {
   return std::string(trim(*token));
 }
 
-Result<> read_frames(const std::string& path, const gpu::FrameSink& sink) {
-  return gpu::read_recording(path, sink).map([&](const gpu::RecordingEnd& end) {
-    if (end.cut_off) os::log("{}: its last snapshot is cut off, and left out", sanitize(path));
-  });
-}
-
-Result<Frame> last_frame(const std::string& path) {
-  Frame last;
-  const auto read = read_frames(path, [&](Frame frame) {
-    last = std::move(frame);
-    return true;
-  });
-  if (!read) return propagate(read);
-  return last;
-}
-
 Result<gpu::Options> hardware_options(const Arguments& arguments) {
   gpu::Options options{.host_root = arguments.text(opt::kHostRoot),
                        .nvidia_smi = arguments.text(opt::kNvidiaSmi),
@@ -126,7 +111,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
   if (!policy) return propagate(policy);
   std::optional<Profile> profile;
   if (const std::string path = arguments.text(opt::kProfile); !path.empty()) {
-    auto loaded = load(path, read_profile);
+    auto loaded = load(path, tools::read_profile);
     if (!loaded) return propagate(loaded);
     profile = std::move(*loaded);
   }
@@ -145,6 +130,14 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
                           .profile = std::move(profile),
                           .skipped = std::move(*skipped),
                           .grace_period = kPatientIntervals * arguments.duration(opt::kInterval).value_or(0ms)};
+}
+
+Result<tools::NodeSetup> node_setup(const Arguments& arguments) {
+  auto hardware = hardware_options(arguments);
+  if (!hardware) return propagate(hardware);
+  auto settings = health_settings(arguments);
+  if (!settings) return propagate(settings);
+  return tools::NodeSetup{arguments.text(opt::kKernelLog), std::move(*hardware), std::move(*settings)};
 }
 
 }  // namespace gpuwitness::cli

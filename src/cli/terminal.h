@@ -1,7 +1,9 @@
-// Output for people. Text from outside must be sanitized before it gets here.
+// Output for people. Text from outside must be sanitized before it gets here. Not thread-safe, and a write blocks
+// while the reader does not read.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +14,7 @@
 
 namespace gpuwitness::cli {
 
+// To standard output. A reader that has gone away, as `head` does, is no error.
 void print(std::string_view text);
 // Whether a result was lost, for example to a full disk.
 bool output_failed();
@@ -42,6 +45,7 @@ class Table {
 };
 
 inline std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
+inline std::string or_dash(std::optional<int> number) { return number ? std::to_string(*number) : "-"; }
 
 // A bar on standard error, if that is a terminal and the work takes a while. It is wiped at the end.
 class ProgressBar {

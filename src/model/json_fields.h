@@ -1,4 +1,4 @@
-// The fields of the values that are both published and stored.
+// The fields of the values that appear in the JSON of more than one file.
 #pragma once
 
 #include "base/json_codec.h"
@@ -6,6 +6,7 @@
 #include "model/event.h"
 #include "model/incident.h"
 #include "model/log_position.h"
+#include "model/report.h"
 #include "model/snapshot.h"
 
 namespace gpuwitness {
@@ -146,6 +147,35 @@ void fields(LogPosition& v, F& f) {
   f("offset", v.offset);
   f("tail_hash", v.tail_hash);
   f("kernel_time_us", v.kernel_time_us);
+}
+
+template <class F>
+void fields(GpuReport& v, F& f) {
+  f("index", v.index);
+  f("nvidia_smi_index", v.nvidia_smi_index);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("serial", v.serial);
+  f("health", v.health);
+  f("in_service", v.in_service);
+  f("withdrawn_by", v.kept_out_by);
+  f("required_action", v.required_action);
+  f("awaits_inspection", v.awaits_inspection);
+  f("passed_through", v.passed_through);
+  f("admitted", v.admitted);
+  f("admitted_memory_mib", v.admitted_memory_mib);
+  f("layout", v.layout);
+  f("workloads", v.workloads);
+  f("leftover_memory_mib", v.leftover_memory_mib);
+  f("processes", v.processes);
+  f("readings", v.readings);
+}
+
+template <class F>
+void fields(CheckReport& v, F& f) {
+  f("name", v.check);
+  f("state", v.state);
 }
 
 }  // namespace gpuwitness

@@ -36,18 +36,6 @@ const Incident* worst_out_of_service(const Report& report) {
   return worst != report.incidents.end() && worst->keeps_out_of_service ? &*worst : nullptr;
 }
 
-std::string to_string(const SlurmOutcome& outcome) {
-  constexpr std::string_view kDone[] = {"{} needs no change in Slurm", "drained {} in Slurm: {}",
-                                        "resumed {} in Slurm, after: {}",
-                                        "{} stays drained in Slurm until there is evidence of repair: {}",
-                                        "{} is held in Slurm by someone else, and left alone: {}"};
-  const bool changes = outcome.step == SlurmOutcome::Step::kDrain || outcome.step == SlurmOutcome::Step::kResume;
-  if (changes && !outcome.acted)
-    return fmt::format("would {} {} in Slurm ({}); give --act to allow it", name(outcome.step), outcome.node,
-                       outcome.reason);
-  return fmt::format(fmt::runtime(kDone[static_cast<size_t>(outcome.step)]), outcome.node, outcome.reason);
-}
-
 std::string gpu_name(std::optional<int> index, const Pci& pci) {
   return index ? fmt::format("GPU {} ({})", *index, pci.text()) : "GPU " + pci.text();
 }

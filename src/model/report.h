@@ -112,61 +112,9 @@ void keep_last(std::vector<T>& items, size_t count) {
   if (items.size() > count) items.erase(items.begin(), items.end() - static_cast<std::ptrdiff_t>(count));
 }
 
-// One GPU with all that concerns it: open incidents first, then the closed ones.
-struct GpuStory {
-  GpuReport gpu;
-  bool replay = false;
-  std::vector<Incident> incidents;
-  std::vector<EventRecord> events;
-  std::vector<Change> changes;
-};
-
-// One of the agent's senses as `doctor` found it.
-struct SourceDiagnosis {
-  enum class State : uint8_t { kWorks, kSlow, kFails, kAbsent };
-
-  std::string name;
-  State state = State::kWorks;
-  std::string detail;
-  std::string remedy;
-};
-constexpr auto names_of(SourceDiagnosis::State) { return name_list("works", "slow", "fails", "absent"); }
-
-struct GpuDiagnosis : GpuReport {
-  std::optional<bool> throttled;
-  std::string clock;  // "1830 of 2100 MHz: software power cap"
-  std::vector<std::string> remarks;
-};
-
-struct Diagnosis {
-  Health health = Health::kUnknown;
-  std::vector<SourceDiagnosis> sources;
-  std::vector<CheckReport> checks;
-  std::vector<GpuDiagnosis> gpus;
-  std::vector<Incident> incidents;
-};
-
 // The incidents that an operator's command opened or closed.
 struct CommandReply {
   std::vector<Incident> incidents;
-};
-
-// What was done about the node in Slurm, or without `acted` what would have been.
-struct SlurmOutcome {
-  enum class Step : uint8_t { kNothing, kDrain, kResume, kWait, kLeave };
-
-  std::string node;
-  Step step = Step::kNothing;
-  bool acted = false;
-  std::string reason;
-};
-constexpr auto names_of(SlurmOutcome::Step) { return name_list("nothing", "drain", "resume", "wait", "leave"); }
-std::string to_string(const SlurmOutcome& outcome);
-
-struct Bundle {
-  std::string output;
-  std::vector<std::string> files;
-  std::vector<std::string> left_out;
 };
 
 // Of the incidents that keep a GPU out of service, the first with the heaviest remedy. Null if there is none.

@@ -10,6 +10,7 @@
 #include "apps/gateway/alert_tracker.h"
 #include "apps/remediate/node.h"
 #include "apps/tools/findings.h"
+#include "apps/tools/profile.h"
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
@@ -130,8 +131,8 @@ void nvidia_smi(std::string_view input) {
   Readings readings;
   read_tegrastats(std::string(input), kNow.wall, readings);
   if (snapshot.gpus.empty()) return;
-  Profile profile;
-  fill_profile(profile, snapshot.gpus[0], snapshot.gpus);
+  tools::ProfileFile profile;
+  tools::fill_profile(profile, snapshot.gpus[0], snapshot.gpus);
   Node node;
   for (int i = 0; i < 3; ++i) node.take(snapshot);
   node.show();
@@ -142,7 +143,7 @@ void document(std::string_view input) {
   const auto read = parse_document(input);
   if (!read) return;
   std::ignore = catalog::read_policy(*read);
-  std::ignore = read_profile(*read);
+  std::ignore = tools::read_profile(*read);
 }
 
 void recording(std::string_view input) {

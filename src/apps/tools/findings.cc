@@ -9,24 +9,27 @@ namespace {
 constexpr size_t kMaxFindings = 10000;
 
 // Whether the event is worse than the finding so far. Of two that are equally bad, one with a stated cause wins.
-bool says_more(const KernelEvent& event, catalog::Judgement judgement, const Finding& finding) {
+bool is_worse(const KernelEvent& event, catalog::Judgement judgement, const Finding& finding) {
   return std::tuple(judgement.event_class, event.symptom != Symptom::kNone, judgement.action) >
          std::tuple(finding.event_class, finding.symptom != Symptom::kNone, finding.action);
 }
 
+// These lines turn out to have been no fault: a driver that loads has got the cards that it needs, and an unbind that
+// goes on was only waiting.
+bool disproves(const KernelEvent& good_news, const Finding& finding) {
+  if (good_news.role == KernelEvent::Role::kDriverLoaded)
+    return finding.symptom == Symptom::kHeldByNouveau || finding.symptom == Symptom::kNeedsLegacyDriver;
+  return good_news.symptom == Symptom::kUnbindWaits && finding.symptom == Symptom::kUnbindWaits &&
+         finding.pci == good_news.pci;
+}
+
 }  // namespace
 
-// A later reboot or reset cancels no fault of a saved log. These were no faults after all: a driver that loads has
-// got the cards that it needs, and an unbind that goes on was only waiting.
-void Findings::take_back(const KernelEvent& good_news) {
+void Findings::remove_disproved(const KernelEvent& good_news) {
   if (good_news.injected) return;
-  const size_t taken_back = std::erase_if(findings_, [&](const Finding& finding) {
-    if (good_news.role == KernelEvent::Role::kDriverLoaded)
-      return finding.symptom == Symptom::kHeldByNouveau || finding.symptom == Symptom::kNeedsLegacyDriver;
-    return good_news.symptom == Symptom::kUnbindWaits && finding.symptom == good_news.symptom &&
-           finding.pci == good_news.pci;
-  });
-  if (taken_back == 0) return;
+  const size_t removed =
+      std::erase_if(findings_, [&](const Finding& finding) { return disproves(good_news, finding); });
+  if (removed == 0) return;
   positions_.clear();
   for (size_t i = 0; i < findings_.size(); ++i)
     positions_[{findings_[i].kind, findings_[i].code, findings_[i].pci}] = i;
@@ -34,7 +37,7 @@ void Findings::take_back(const KernelEvent& good_news) {
 
 Finding* Findings::add(const KernelEvent& event) {
   if (event.role != KernelEvent::Role::kFault) {
-    take_back(event);
+    remove_disproved(event);
     return nullptr;
   }
   if (event.only_if_gpu) return nullptr;
@@ -45,11 +48,11 @@ Finding* Findings::add(const KernelEvent& event) {
   if (is_new) findings_.push_back({.kind = key.kind, .code = key.code, .pci = key.pci, .drill = true});
   Finding& finding = findings_[position->second];
 
-  if (key.pci && !event.uuid.empty()) cards_[*key.pci] = event.uuid;
-  if (key.pci && finding.uuid.empty() && cards_.contains(*key.pci)) finding.uuid = cards_[*key.pci];
+  if (key.pci && !event.uuid.empty()) uuids_[*key.pci] = event.uuid;
+  if (key.pci && finding.uuid.empty() && uuids_.contains(*key.pci)) finding.uuid = uuids_[*key.pci];
   finding.count += event.times;
   finding.drill = finding.drill && event.injected;
-  if (is_new || says_more(event, judgement, finding)) {
+  if (is_new || is_worse(event, judgement, finding)) {
     finding.symptom = event.symptom;
     finding.event_class = judgement.event_class;
     finding.action = judgement.action;
@@ -61,12 +64,6 @@ Finding* Findings::add(const KernelEvent& event) {
     finding.pid = event.pid;
   }
   return &finding;
-}
-
-Health verdict_of(const std::vector<Finding>& findings, bool read_in_full) {
-  Health verdict = read_in_full ? Health::kHealthy : Health::kUnknown;
-  for (const Finding& finding : findings) verdict = std::max(verdict, health_of(finding.event_class));
-  return verdict;
 }
 
 }  // namespace gpuwitness::tools

@@ -1,87 +1,44 @@
-#include <algorithm>
+#include "apps/tools/calibrate.h"
+
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/profiling.h"
 #include "cli/setup.h"
-#include "platform/os/clock.h"
-#include "platform/os/foreground.h"
 #include "platform/os/log.h"
-#include "sources/gpu/sampler.h"
 
 namespace gpuwitness::cli {
 namespace {
 
-constexpr int kExitCannotRun = 127;
+constexpr int kExitCannotRun = 127;  // as a shell's
 
-// The limits that the numbers were measured under belong to the profile, where its GPUs agree on them.
-void adopt_limits(Profile& profile, const Conditions& conditions) {
-  std::vector<GpuConditions> gpus = conditions.gpus;
-  if (std::ranges::count(gpus, profile.device_name, &GpuConditions::model) > 0) {
-    std::erase_if(gpus, [&](const GpuConditions& gpu) { return gpu.model != profile.device_name; });
-  }
-  const auto agree = [&](auto member) {
-    return !gpus.empty() && std::ranges::count(gpus, gpus[0].*member, member) == std::ssize(gpus);
-  };
-  if (agree(&GpuConditions::power_limit_watts)) profile.power_limit_watts = gpus[0].power_limit_watts;
-  if (agree(&GpuConditions::power_mode)) profile.power_mode = gpus[0].power_mode;
-}
-
-void tell(const Conditions& conditions) {
-  for (GpuConditions gpu : conditions.gpus) {
-    if (gpu.throttled_observations == 0) continue;
-    std::erase(gpu.throttle_reasons, "gpu_idle");
-    os::log("GPU {} was throttled in {} of {}: {}", gpu.pci.text(), gpu.throttled_observations,
-            counted(gpu.observations, "observation"), describe_throttle_reasons(gpu.throttle_reasons));
-  }
-  if (conditions.failed_observations > 0) {
-    os::log("{} of {} failed", conditions.failed_observations, counted(conditions.observations, "observation"));
-  }
+bool can_write_file(const std::string& path) {
+  return !os::is_folder(path) && ::access(os::parent_of(path).c_str(), W_OK) == 0;
 }
 
 int calibrate(const Arguments& arguments) {
   if (arguments.operands().empty())
     return report_error({"calibrate needs a command: gpuwitness calibrate -- CMD..."}, kExitWrongCall);
-  auto options = hardware_options(arguments);
-  if (!options) return report_error(options.error(), kExitWrongCall);
-  if (!arguments.is_flag(opt::kInterval)) options->interval = 1s;
-  const std::string output = arguments.text(opt::kOutput);
-  const bool to_stdout = output.empty() || output == "-";
-  if (!to_stdout && (os::is_folder(output) || ::access(os::parent_of(output).c_str(), W_OK) != 0)) {
-    return report_error({fmt::format("cannot write {}; choose another --output", sanitize(output))}, kExitWrongCall);
-  }
-  auto profile = make_profile(arguments, *options);
+  auto hardware = hardware_options(arguments);
+  if (!hardware) return report_error(hardware.error(), kExitWrongCall);
+  if (!arguments.is_flag(opt::kInterval)) hardware->interval = 1s;
+  // Checked now, and not after a long measurement.
+  const std::optional<std::string> output = profile_path(arguments);
+  if (output && !can_write_file(*output))
+    return report_error({fmt::format("cannot write {}; choose another --output", sanitize(*output))}, kExitWrongCall);
+  auto profile = make_profile(arguments, *hardware);
   if (!profile) return profile.error();
 
-  const os::Fd terminated = os::catch_termination();
-  // Its arguments can hold secrets, and a profile is passed around.
-  Conditions conditions{.command = {os::base_name(arguments.operands()[0])}};
-  std::optional<Snapshot> previous;
-  const os::Event observed;
-  std::optional<gpu::Sampler> sampler;
-  if (options->probe) {
-    sampler.emplace(*options, [&](Snapshot snapshot) {
-      add_observation(conditions, previous ? &*previous : nullptr, snapshot);
-      if (snapshot.responded()) previous = std::move(snapshot);
-      observed.set();
-    });
-    // Even the shortest command gets the conditions that it started under.
-    os::wait_for_input({observed.fd(), terminated.get()}, 24h);
-  }
-  const Time started = os::now().wall;
-  const auto status = os::run_in_foreground(arguments.operands(), to_stdout, terminated);
-  const Time ended = os::now().wall;
-  sampler.reset();
-  if (!status) return report_error(status.error(), kExitCannotRun);
+  const auto conditions = tools::run_under_observation(arguments.operands(), /*output_to_stderr=*/!output, *hardware);
+  if (!conditions) return report_error(conditions.error(), kExitCannotRun);
+  for (const std::string& warning : tools::warnings_about(*conditions)) os::log("{}", warning);
+  tools::add_conditions(*profile, *conditions);
 
-  conditions.started = started;
-  conditions.ended = ended;
-  conditions.exit_status = *status;
-  adopt_limits(*profile, conditions);
-  tell(conditions);
-  profile->conditions = std::move(conditions);
+  const int command_status = conditions->exit_status;
   const auto written = write_profile(arguments, *profile);
-  return written ? *status : report_error(written.error(), *status != 0 ? *status : kExitFailed);
+  if (!written) return report_error(written.error(), command_status != 0 ? command_status : kExitFailed);
+  return command_status;
 }
 
 }  // namespace

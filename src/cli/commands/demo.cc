@@ -1,10 +1,11 @@
+#include <unistd.h>
+
 #include <cstdlib>
-#include <utility>
 
 #include "apps/agent/agent.h"
+#include "apps/tools/demo_story.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/demo_story.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
 #include "platform/os/clock.h"
@@ -13,69 +14,75 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr Duration kPace = 600ms;  // per minute of the story
-constexpr Duration kLingering = 10s;
+constexpr Duration kDefaultPace = 600ms;  // for one minute of the story
+constexpr Duration kServingAfterStory = 10s;
 
-// Prints each caption when its time has come, and what the real agent made of it.
-class Storyteller {
+// Prints each caption when its time has come, followed by what the real agent made of that part of the story. The
+// agent calls it with every report, on its health thread.
+class ScenePrinter {
  public:
-  Storyteller(std::vector<Scene> scenes, std::string closing_words)
-      : scenes_(std::move(scenes)), closing_words_(std::move(closing_words)) {}
+  ScenePrinter(std::vector<tools::Scene> scenes, std::string epilogue)
+      : scenes_(std::move(scenes)), epilogue_(std::move(epilogue)) {}
 
   void operator()(const Report& report, const health::Changes& changes) {
     if (report.gpus.empty()) return;
-    std::string verdicts;
-    for (const Incident& one : changes.opened) {
-      verdicts += fmt::format("  gpuwitness: {}, {}: {}\n", styled(one.severity), headline(one), one.summary);
+    note_verdicts(report, changes);
+    if (next_scene_ == scenes_.size() || report.at < scenes_[next_scene_].at) return;
+    print_scene(scenes_[next_scene_], report);
+    ++next_scene_;
+    if (next_scene_ == scenes_.size()) print("\n" + epilogue_);
+  }
+
+ private:
+  void note_verdicts(const Report& report, const health::Changes& changes) {
+    for (const Incident& incident : changes.opened) {
+      unprinted_verdicts_ +=
+          fmt::format("  gpuwitness: {}, {}: {}\n", styled(incident.severity), headline(incident), incident.summary);
     }
-    for (const Incident& one : changes.closed) {
-      verdicts += fmt::format("  gpuwitness: {} after {}, by {}: {}\n", styled("closed", Style::kGreen),
-                              format_duration(one.closed.value_or(report.at) - one.opened),
-                              name(one.closed_by.value_or(ClosedBy::kOperator)), headline(one));
+    for (const Incident& incident : changes.closed) {
+      unprinted_verdicts_ += fmt::format("  gpuwitness: {} after {}, by {}: {}\n", styled("closed", Style::kGreen),
+                                         format_duration(incident.closed.value_or(report.at) - incident.opened),
+                                         name(incident.closed_by.value_or(ClosedBy::kOperator)), headline(incident));
     }
-    held_ += verdicts;
-    if (next_ == scenes_.size() || report.at < scenes_[next_].at) return;
-    const Scene& scene = scenes_[next_++];
-    print(fmt::format(
-        "\n{}\n{}",
-        styled(fmt::format("Minute {}. {}", (scene.at - scenes_[0].at) / 1min, scene.caption), Style::kBold),
-        std::exchange(held_, {})));
+  }
+
+  void print_scene(const tools::Scene& scene, const Report& report) {
+    const std::string caption = fmt::format("Minute {}. {}", (scene.at - scenes_.front().at) / 1min, scene.caption);
+    print(fmt::format("\n{}\n{}", styled(caption, Style::kBold), unprinted_verdicts_));
+    unprinted_verdicts_.clear();
     if (scene.shows_status) {
       print("\n" + describe(report));
     } else {
       print(fmt::format("  gpuwitness: the node is {}, with {} open\n", styled(report.health),
                         counted(report.incidents.size(), "incident")));
     }
-    if (next_ == scenes_.size()) print("\n" + closing_words_);
   }
 
- private:
-  std::vector<Scene> scenes_;
-  std::string closing_words_;
-  size_t next_ = 0;
-  std::string held_;
+  std::vector<tools::Scene> scenes_;
+  std::string epilogue_;
+  size_t next_scene_ = 0;
+  std::string unprinted_verdicts_;
 };
 
-int demo(const Arguments& arguments) {
-  const Duration pace = arguments.is_flag(opt::kInterval) ? arguments.duration(opt::kInterval).value_or(kPace) : kPace;
-  DemoStory story = make_demo_story(os::now().wall - 32min);
-  // Never the real agent's folder, even if the environment names it.
-  const bool own_folder = !arguments.is_flag(opt::kStateDir);
-  std::string folder = own_folder ? os::join_path(os::environment("TMPDIR").value_or("/tmp"), "gpuwitness-demo-XXXXXX")
-                                  : arguments.text(opt::kStateDir);
-  if (own_folder && ::mkdtemp(folder.data()) == nullptr)
-    return report_error(os::system_failure("create", folder).value(), kExitFailed);
+// The agent's usual address, or any free port if a real agent has that one.
+net::Address demo_address(const Arguments& arguments) {
+  if (arguments.is_flag(opt::kListen)) return arguments.address(opt::kListen);
+  net::Address usual{"127.0.0.1", 15133};
+  const bool is_free = net::listen_tcp(usual, os::RetryWindow(0s)).has_value();
+  return is_free ? usual : net::Address{"127.0.0.1", 0};
+}
 
-  agent::Options options{.listen = {"127.0.0.1", 0}, .state_dir = folder, .kernel_log = "none"};
-  net::Address usual =
-      arguments.is_flag(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15133};
-  if (arguments.is_flag(opt::kListen) || net::listen_tcp(usual, os::RetryWindow(0s))) options.listen = usual;
+int play_demo(const Arguments& arguments, const std::string& folder) {
+  const Duration pace =
+      arguments.is_flag(opt::kInterval) ? arguments.duration(opt::kInterval).value_or(kDefaultPace) : kDefaultPace;
+  tools::DemoStory story = tools::make_demo_story(os::now().wall);
+  agent::Options options{.listen = demo_address(arguments), .state_dir = folder, .kernel_log = "none"};
   options.hardware.interval = pace;
   options.health = {.node = "demo-node", .replay = true};
   options.run_for = arguments.duration(opt::kFor);
-  const bool attended = ::isatty(STDOUT_FILENO) == 1;
-  if (!options.run_for && !attended) options.run_for = pace * std::ssize(story.frames) + kLingering;
-  options.watcher = Storyteller(
+  const bool on_terminal = ::isatty(STDOUT_FILENO) == 1;
+  if (!options.run_for && !on_terminal) options.run_for = pace * std::ssize(story.frames) + kServingAfterStory;
+  options.watcher = ScenePrinter(
       std::move(story.scenes),
       fmt::format("That was a replay. The agent still serves it{}; try\n  gpuwitness history --state-dir {}\n",
                   options.run_for ? " for a moment" : " until Ctrl-C", sanitize(folder)));
@@ -86,11 +93,19 @@ int demo(const Arguments& arguments) {
   };
   print("A replay of a made-up node, through the real agent. It skips through half an hour.\n");
   const auto ran = agent::run(std::move(options));
-  if (own_folder) {
-    ::unlink(os::join_path(folder, "lock").c_str());
-    ::rmdir(folder.c_str());
-  }
   return ran ? 0 : report_error(ran.error(), kExitFailed);
+}
+
+// Only flags count here. The environment may name the real agent's folder, address and interval.
+int demo(const Arguments& arguments) {
+  if (arguments.is_flag(opt::kStateDir)) return play_demo(arguments, arguments.text(opt::kStateDir));
+  std::string folder = os::join_path(os::environment("TMPDIR").value_or("/tmp"), "gpuwitness-demo-XXXXXX");
+  if (::mkdtemp(folder.data()) == nullptr)
+    return report_error(os::system_failure("create", folder).value(), kExitFailed);
+  const int status = play_demo(arguments, folder);
+  ::unlink(os::join_path(folder, "lock").c_str());  // a replay stores nothing else
+  ::rmdir(folder.c_str());
+  return status;
 }
 
 }  // namespace

@@ -1,11 +1,8 @@
-#include <algorithm>
+#include "apps/tools/diff.h"
 
 #include "cli/command.h"
 #include "cli/describe.h"
-#include "cli/setup.h"
 #include "cli/terminal.h"
-#include "model/changes.h"
-#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -13,25 +10,14 @@ namespace {
 int diff(const Arguments& arguments) {
   const auto& paths = arguments.operands();
   if (paths.empty()) return report_error({"diff needs two snapshots, or one recording"}, kExitWrongCall);
-  Difference difference;
-  std::optional<Frame> previous;
-  const auto take = [&](Frame frame) {
-    difference.replay = difference.replay || frame.replay;
-    if (previous && frame.at < previous->at)
-      os::log("the snapshot of {} comes after a newer one", format_time(frame.at));
-    if (previous) std::ranges::move(compare(*previous, frame), std::back_inserter(difference.changes));
-    previous = std::move(frame);
-    return true;
-  };
-  for (const std::string& path : paths) {
-    const auto read = paths.size() == 1 ? read_frames(path, take) : last_frame(path).map(take).map([](bool) {});
-    if (!read) return report_error(read.error(), kExitCannotTell);
-  }
+  const auto difference =
+      paths.size() == 1 ? tools::diff_recording(paths[0]) : tools::diff_snapshots(paths[0], paths[1]);
+  if (!difference) return report_error(difference.error(), kExitCannotTell);
   if (arguments.is_on(opt::kJson)) {
-    print_json(difference);
+    print_json(*difference);
   } else {
-    print(replay_banner(difference.replay) +
-          (difference.changes.empty() ? "No change.\n" : change_table(difference.changes)));
+    print(replay_banner(difference->replay));
+    print(difference->changes.empty() ? "No change.\n" : change_table(difference->changes));
   }
   return 0;
 }

@@ -1,15 +1,19 @@
 #include <algorithm>
 
+#include "apps/tools/explanation.h"
+#include "apps/tools/history.h"
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"
-#include "model/findings.h"
 
 namespace gpuwitness::cli {
 namespace {
+
+using tools::Explanation;
+using tools::GpuStory;
 
 constexpr int kFirstSxid = 10000;
 constexpr size_t kEventsPrinted = 10;
@@ -102,8 +106,8 @@ std::string describe_story(const GpuStory& story, Time now) {
   out += fmt::format("  model {}, UUID {}, serial {}\n", or_dash(gpu.model), or_dash(gpu.uuid), or_dash(gpu.serial));
   if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
     out += "  " + note + "\n";
-  if (!gpu.workloads.empty()) out += "  held by " + workload_list(gpu.workloads) + "\n";
-  if (!gpu.processes.empty()) out += "  in use by " + process_list(gpu.processes) + "\n";
+  if (!gpu.workloads.empty()) out += "  held by " + tools::workload_list(gpu.workloads) + "\n";
+  if (!gpu.processes.empty()) out += "  in use by " + tools::process_list(gpu.processes) + "\n";
   std::vector<Incident> closed;
   for (const Incident& incident : story.incidents) {
     if (incident.closed) {

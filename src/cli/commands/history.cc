@@ -1,4 +1,5 @@
-#include "cli/card_record.h"
+#include "apps/tools/history.h"
+
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
@@ -10,12 +11,13 @@ namespace {
 constexpr size_t kHistoryEventsPrinted = 20;
 constexpr size_t kChangesPrinted = 40;
 
-std::string describe_device(const GpuDevice& card) {
+std::string describe_device(const GpuDevice& device) {
   std::string text =
-      fmt::format("{}, UUID {}, serial {}\n", or_dash(card.model), or_dash(card.uuid), or_dash(card.serial));
-  for (const GpuDevice::Place& place : card.places)
-    text +=
-        fmt::format("  at {}{}\n", place.pci.text(), place.since == Time() ? "" : " from " + plain_time(place.since));
+      fmt::format("{}, UUID {}, serial {}\n", or_dash(device.model), or_dash(device.uuid), or_dash(device.serial));
+  for (const GpuDevice::Place& place : device.places) {
+    const bool arrival_is_known = place.since != Time();
+    text += fmt::format("  at {}{}\n", place.pci.text(), arrival_is_known ? " from " + plain_time(place.since) : "");
+  }
   return text + "\n";
 }
 
@@ -25,7 +27,7 @@ int history(const Arguments& arguments) {
   if (arguments.is_set(opt::kGpu)) {
     const auto report = ask_report(arguments);
     if (!report) return report.error();
-    auto record = record_of(*past, *report, arguments.text(opt::kGpu));
+    auto record = tools::device_history(*past, *report, arguments.text(opt::kGpu));
     if (!record) return report_error(record.error(), kExitFailed);
     past = std::move(*record);
   }

@@ -1,8 +1,10 @@
 #include "apps/agent/agent.h"
+#include "apps/tools/diff.h"
 #include "cli/command.h"
 #include "cli/kube_setup.h"
 #include "cli/setup.h"
 #include "platform/os/log.h"
+#include "sources/gpu/recording.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -62,7 +64,8 @@ int run(const Arguments& arguments) {
       !added)
     return report_error(added.error(), kExitWrongCall);
   if (const std::string path = arguments.text(opt::kReplay); !path.empty()) {
-    if (const auto readable = last_frame(path); !readable) return report_error(readable.error(), kExitWrongCall);
+    if (const auto readable = tools::read_last_frame(path); !readable)
+      return report_error(readable.error(), kExitWrongCall);
     if (options.kube.plugin || options.kube.conditions || options.slurm)
       os::log("a replay never reaches a scheduler, so none is told anything");
     options.replay = [path](const gpu::FrameSink& sink) {

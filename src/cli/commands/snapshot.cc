@@ -1,3 +1,4 @@
+#include "apps/tools/diff.h"
 #include "cli/command.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"
@@ -8,7 +9,7 @@ namespace {
 
 int snapshot(const Arguments& arguments) {
   if (const std::string path = arguments.text(opt::kReplay); arguments.is_flag(opt::kReplay)) {
-    auto frame = last_frame(path);
+    auto frame = tools::read_last_frame(path);
     if (!frame) return report_error(frame.error(), kExitCannotTell);
     frame->replay = true;
     print_json(*frame);

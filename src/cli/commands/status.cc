@@ -1,41 +1,48 @@
 #include <algorithm>
 
+#include "apps/tools/reboot.h"
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
+#include "platform/os/clock.h"
 
 namespace gpuwitness::cli {
 namespace {
 
-// Each reads other meanings into an exit status.
+// The programs that can call `status`. Each gives its own meaning to the exit status.
 enum class Caller : uint8_t { kNagios, kProblemDetector, kProlog, kKured };
 constexpr auto names_of(Caller) { return name_list("nagios", "npd", "prolog", "kured"); }
 
-constexpr size_t kProblemDetectorRoom = 76;
+constexpr size_t kMaxOneLineBytes = 76;  // node-problem-detector cuts a message at 80 bytes, and "..." may follow
 
-// A fault that has outlived a reboot does not get another, or they would never end.
-bool has_new_fault(const Report& report) {
-  return std::ranges::any_of(report.incidents,
-                             [](const Incident& one) { return one.keeps_out_of_service && !one.survived_reboot; });
+// To node-problem-detector, 0 is "no problem", 1 is "problem" and 2 is "unknown".
+int problem_detector_status(const Report& report) {
+  if (worst_out_of_service(report) != nullptr) return 1;
+  return report.certain ? 0 : 2;
 }
 
-// `report` is null where no agent answers.
+// kured reboots the node on 0.
+int kured_status(const Report& report) {
+  const Moment now = os::now();
+  return tools::needs_reboot(report, /*booted=*/now.wall - now.uptime) ? 0 : 1;
+}
+
+// `report` is null if no agent answers. That must neither drain nor reboot the node.
 int status_for(Caller caller, const Report* report) {
-  const Incident* fault = report != nullptr ? worst_out_of_service(*report) : nullptr;
+  const bool answered = report != nullptr;
   switch (caller) {
     case Caller::kNagios:
-      return report != nullptr ? exit_status(report->health) : kExitCannotTell;
+      return answered ? exit_status(report->health) : kExitCannotTell;
     case Caller::kProblemDetector:
-      return fault != nullptr ? 1 : report != nullptr && report->certain ? 0 : 2;
-    case Caller::kProlog:
-      return fault != nullptr ? 1 : 0;  // anything but 0 drains the node
+      return answered ? problem_detector_status(*report) : 2;
+    case Caller::kProlog:  // Slurm drains the node on anything but 0
+      return answered && worst_out_of_service(*report) != nullptr ? 1 : 0;
     case Caller::kKured:
       break;
   }
-  return fault != nullptr && fault->action != Action::kInspectHardware && has_new_fault(*report) ? 0
-                                                                                                 : 1;  // 0 reboots it
+  return answered ? kured_status(*report) : 1;
 }
 
 std::string one_line(const Report& report) {
@@ -50,9 +57,9 @@ std::string one_line(const Report& report) {
 }
 
 std::string nagios_text(const Report& report) {
-  constexpr std::string_view kWords[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+  constexpr std::string_view kNagiosStates[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
   std::string text =
-      fmt::format("GPU {} - {} | unhealthy={};;;0;{}\n", kWords[exit_status(report.health)], one_line(report),
+      fmt::format("GPU {} - {} | unhealthy={};;;0;{}\n", kNagiosStates[exit_status(report.health)], one_line(report),
                   std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health), report.gpus.size());
   for (const Incident& one : report.incidents) {
     std::string line = fmt::format("{}: {}. {}\n", headline(one), one.summary, one.remedy);
@@ -69,16 +76,15 @@ int answer_caller(const Arguments& arguments, Caller caller) {
   } else if (arguments.is_on(opt::kJson)) {
     print_json(*report);
   } else {
-    print(caller == Caller::kNagios ? nagios_text(*report) : sanitize(one_line(*report), kProblemDetectorRoom) + "\n");
+    print(caller == Caller::kNagios ? nagios_text(*report) : sanitize(one_line(*report), kMaxOneLineBytes) + "\n");
   }
   return status_for(caller, report ? &*report : nullptr);
 }
 
 int status(const Arguments& arguments) {
   if (arguments.is_set(opt::kCaller)) {
-    const auto caller = arguments.choice(opt::kCaller, all_names<Caller>());
-    return caller ? answer_caller(arguments, *from_name<Caller>(*caller))
-                  : report_error(caller.error(), kExitWrongCall);
+    const auto caller = arguments.choice<Caller>(opt::kCaller);
+    return caller ? answer_caller(arguments, *caller) : report_error(caller.error(), kExitWrongCall);
   }
   const auto report = ask_report(arguments);
   if (!report) return report.error();

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "model/report.h"
+#include "outputs/slurm/outcome.h"
 #include "platform/os/subprocess.h"
 
 namespace gpuwitness::slurm {

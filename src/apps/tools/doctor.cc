@@ -1,0 +1,193 @@
+#include "apps/tools/doctor.h"
+
+#include <algorithm>
+#include <map>
+
+#include "apps/agent/once.h"
+#include "apps/tools/name_lists.h"
+#include "apps/tools/throttling.h"
+#include "base/text.h"
+#include "sources/gpu/driver_files.h"
+#include "sources/gpu/exemptions.h"
+#include "sources/gpu/jetson.h"
+
+namespace gpuwitness::tools {
+namespace {
+
+using SourceState = SourceDiagnosis::State;
+
+SourceDiagnosis diagnose_kernel_log(const std::string& source, const Examination& seen) {
+  if (source == "none") return {"kernel_log", SourceState::kAbsent, "turned off, so Xid errors go unseen"};
+  for (const Incident& incident : seen.report.incidents) {
+    if (incident.kind == Kind::kBlind) return {"kernel_log", SourceState::kFails, incident.evidence, incident.remedy};
+  }
+  SourceDiagnosis log{"kernel_log", SourceState::kWorks,
+                      fmt::format("{}, {}", sanitize(source), counted(seen.kernel_lines, "line"))};
+  if (seen.report.records_lost > 0) {
+    log.detail += fmt::format("; the first {} of this boot are overwritten", seen.report.records_lost);
+    log.remedy = "To keep more, boot with log_buf_len=4M.";
+  }
+  return log;
+}
+
+SourceDiagnosis diagnose_sysfs(const Snapshot& snapshot) {
+  if (!snapshot.bus) {
+    return {"sysfs", SourceState::kAbsent, "there is no sys/bus/pci/devices",
+            "In a container, mount the node's /sys and /proc, and name their folder with --host-root."};
+  }
+  const auto switches = static_cast<size_t>(std::ranges::count_if(*snapshot.bus, &BusDevice::is_switch));
+  std::string detail = counted(snapshot.bus->size() - switches, "NVIDIA GPU") + " on the bus";
+  if (switches > 0) detail += fmt::format(", and {} NVSwitch", switches);
+  std::map<BusDevice::Exemption, std::vector<std::string>> exempt;
+  for (const BusDevice& device : *snapshot.bus) {
+    if (device.exemption != BusDevice::Exemption::kNone) exempt[device.exemption].push_back(device.pci.text());
+  }
+  for (const auto& [why, addresses] : exempt)
+    detail += fmt::format("; not judged: {} ({})", join(addresses, ", "), gpu::to_string(why));
+  return {"sysfs", SourceState::kWorks, detail};
+}
+
+SourceDiagnosis diagnose_module(const std::string& version) {
+  if (version.empty()) return {"driver_module", SourceState::kAbsent, "there is no proc/driver/nvidia"};
+  return {"driver_module", SourceState::kWorks, "version " + version};
+}
+
+std::string driver_remedy(const std::string& problem) {
+  constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
+      {"mismatch", "The driver was upgraded and the old module is still loaded. Reload it, or reboot."},
+      {"module is not loaded", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
+      {"communicate", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
+      {" inside ",
+       "That root must hold the program, its loader and its C library. Name the host's or the driver container's root "
+       "with --driver-root."},
+      {"outside its own root",
+       "It needs a C library that is not here. With CAP_SYS_CHROOT it would run inside a root that has one."},
+      {"nor under",
+       "Install the driver on the node, or wait for its container. For another place, give --driver-root."},
+      {"libnvidia-ml", "Install the driver's libraries, or name their root with --driver-root."},
+      {"initialize NVML",
+       "Give this user or container access to /dev/nvidia*. A container that lost it needs a restart."},
+      {"tegrastats", "Put tegrastats on PATH; it comes with JetPack."},
+      {"in time",
+       "The driver may hang: look for Xid 119 in the kernel log. If the node is only slow, raise --probe-timeout."},
+      {"device handle", "A GPU is lost. Drain the node and power-cycle it."},
+      {"No devices", "The driver has no GPU. Check the cards, and a container's access to them."},
+  };
+  for (const auto& [sign, remedy] : kRemedies) {
+    if (contains(problem, sign)) return std::string(remedy);
+  }
+  return "Install the NVIDIA driver, or give the program's place with --nvidia-smi or --driver-root.";
+}
+
+bool lacks_persistence_mode(const GpuSnapshot& gpu) {
+  return !gpu.readings.flag(Field::kPersistenceMode).value_or(true);
+}
+
+SourceDiagnosis diagnose_probe(const gpu::Options& options, const Examination& seen) {
+  const std::string program = seen.is_jetson ? "tegrastats" : "nvidia_smi";
+  if (!options.probe) return {program, SourceState::kAbsent, "turned off by --no-hardware-probe"};
+  const Snapshot& snapshot = seen.snapshot;
+  const auto answering = static_cast<size_t>(std::ranges::count_if(snapshot.gpus, &GpuSnapshot::responded));
+  if (answering == 0) return {program, SourceState::kFails, snapshot.problem, driver_remedy(snapshot.problem)};
+
+  const size_t all = snapshot.gpus.size() + snapshot.hung_indexes.size() + snapshot.resting_indexes.size();
+  SourceDiagnosis probe{program, SourceState::kWorks,
+                        fmt::format("answers for {} of {}", answering, counted(all, "GPU"))};
+  if (snapshot.took > 0ms) probe.detail += " in " + format_duration(snapshot.took);
+  const bool gpus_sleep = std::ranges::any_of(snapshot.gpus, lacks_persistence_mode);
+  if (gpus_sleep) probe.detail += "; persistence mode is off";
+
+  const bool took_long = snapshot.took >= std::min<Duration>(1s, options.timeout / 2);
+  const bool answers_only_one_by_one = snapshot.one_by_one && answering == all;
+  if (took_long || answers_only_one_by_one) {
+    probe.state = SourceState::kSlow;
+    probe.remedy = "It is slow, not broken: the agent waits longer and observes less often.";
+    if (gpus_sleep) probe.remedy += " Each call has to wake the GPUs; running nvidia-persistenced ends that.";
+  }
+  return probe;
+}
+
+std::string describe_clock(const Readings& readings) {
+  const auto clock = readings.number(Field::kSmClock);
+  if (!clock) {
+    const Reading& reading = readings[Field::kSmClock];
+    return "clock " + (reading.reason.empty() ? to_string(reading) : "unavailable: " + reading.reason);
+  }
+  const auto max_clock = readings.number(Field::kMaxSmClock);
+  return max_clock ? fmt::format("{} of {} MHz", *clock, *max_clock) : fmt::format("{} MHz", *clock);
+}
+
+// False unless both are observed.
+bool is_below(const Readings& readings, Field field, Field usual) {
+  const auto value = readings.number(field);
+  const auto usual_value = readings.number(usual);
+  return value && usual_value && *value < *usual_value;
+}
+
+// What may explain a slow GPU, or surprise its user, without being a fault.
+std::vector<std::string> remarks_on(const GpuReport& gpu) {
+  const Readings& readings = gpu.readings;
+  std::vector<std::string> remarks;
+  if (is_below(readings, Field::kPowerLimit, Field::kDefaultPowerLimit)) {
+    remarks.push_back(fmt::format("power limit {} W, below the default of {} W", *readings.number(Field::kPowerLimit),
+                                  to_string(readings[Field::kDefaultPowerLimit])));
+  }
+  if (is_below(readings, Field::kPcieWidth, Field::kMaxPcieWidth)) {
+    remarks.push_back(
+        fmt::format("PCIe x{} of x{}", *readings.number(Field::kPcieWidth), to_string(readings[Field::kMaxPcieWidth])));
+  }
+  if (readings.number(Field::kNvlinksInactive).value_or(0) > 0)
+    remarks.push_back(to_string(readings[Field::kNvlinksInactive]) + " NVLinks inactive");
+  if (std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
+    remarks.push_back(std::move(note));
+  if (readings.flag(Field::kMigMode).value_or(false)) remarks.emplace_back("MIG is on");
+  if (const auto mode = readings.text(Field::kPowerMode)) remarks.push_back("power mode " + *mode);
+  if (!gpu.processes.empty()) remarks.push_back("in use by " + process_list(gpu.processes));
+  return remarks;
+}
+
+GpuDiagnosis diagnose_gpu(const GpuReport& report) {
+  GpuDiagnosis gpu{report};
+  gpu.clock = describe_clock(gpu.readings);
+  if (gpu.readings[Field::kThrottleReasons].is_observed()) {
+    gpu.throttled = is_throttled(gpu.readings);
+    const auto reasons = gpu.readings.throttle_reasons();
+    gpu.clock += ": " + (reasons.empty() ? "not throttled" : describe_throttle_reasons(reasons));
+  }
+  gpu.remarks = remarks_on(report);
+  return gpu;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const NodeSetup& node, const Examination& seen) {
+  const SourceDiagnosis log = diagnose_kernel_log(node.kernel_log, seen);
+  Diagnosis diagnosis{.at = seen.report.at,
+                      .health = seen.report.health,
+                      .sources = {log, diagnose_sysfs(seen.snapshot), diagnose_module(seen.module_version),
+                                  diagnose_probe(node.hardware, seen)},
+                      .checks = seen.report.checks};
+  for (const GpuReport& gpu : seen.report.gpus) diagnosis.gpus.push_back(diagnose_gpu(gpu));
+
+  // The report counts an unreadable log as a fault of the node, as it is for an agent. Here it may only mean that
+  // this user lacks the right, so the verdict is "unknown" unless another incident makes it worse.
+  if (log.state == SourceState::kFails) diagnosis.health = Health::kUnknown;
+  for (Incident incident : seen.report.incidents) {
+    if (incident.kind == Kind::kBlind) continue;
+    incident.id.clear();
+    diagnosis.health = std::max(diagnosis.health, incident.severity);
+    diagnosis.incidents.push_back(std::move(incident));
+  }
+  return diagnosis;
+}
+
+Diagnosis diagnose_machine(const NodeSetup& node) {
+  agent::Look look = agent::look_once(node.kernel_log, node.hardware, node.settings, {}, /*with_host=*/true);
+  return diagnose(node, {.report = std::move(look.report),
+                         .snapshot = std::move(look.snapshot),
+                         .kernel_lines = look.lines,
+                         .module_version = gpu::DriverFiles(node.hardware.host_root).version(),
+                         .is_jetson = !gpu::jetson_model(node.hardware.host_root).empty()});
+}
+
+}  // namespace gpuwitness::tools

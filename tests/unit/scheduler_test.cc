@@ -8,7 +8,7 @@
 namespace gpuwitness {
 namespace {
 
-TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
+TEST(DeviceList, AFailureDoesNotTipTheChoiceOfMigProfile) {
   Report report;
   for (const char* profile : {"1g", "1g", "2g", "2g"}) {
     const auto number = static_cast<uint8_t>(report.gpus.size());
@@ -19,11 +19,11 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
                            .layout = {.mig_on = true, .mig_devices = {{{0, uuid, profile}}}}});
   }
   const auto healthy = [&] {
-    const device_plugin::DeviceList offer =
+    const device_plugin::DeviceList list =
         device_plugin::make_device_list(report, {.mig = device_plugin::MigStrategy::kSingle});
     std::string ids;
-    for (const device_plugin::Device& one : offer.resources.at("nvidia.com/gpu").devices)
-      ids += one.healthy ? one.id : "";
+    for (const device_plugin::Device& device : list.resources.at("nvidia.com/gpu").devices)
+      ids += device.healthy ? device.id : "";
     return ids;
   };
   EXPECT_EQ(healthy(), "01");
@@ -35,14 +35,14 @@ TEST(Offer, AFailureDoesNotTipTheChoiceOfMigProfile) {
 
 TEST(Remediation, AFaultIsOnlyAsFreshAsItsOwnHeartbeat) {
   Json node = {{"metadata", {{"name", "a"}, {"resourceVersion", "1"}}}};
-  for (const kube_api::GpuCondition& remedy : kube_api::kGpuConditions) {
-    const bool is_set = remedy.action == Action::kReboot;
+  for (const kube_api::GpuCondition& condition : kube_api::kGpuConditions) {
+    const bool is_set = condition.action == Action::kReboot;
     node["status"]["conditions"].push_back(
-        {{"type", remedy.type},
+        {{"type", condition.type},
          {"status", is_set ? "True" : "Unknown"},
          {"lastHeartbeatTime", is_set ? "2026-01-01T00:00:00Z" : "2026-06-01T00:00:00Z"}});
   }
-  EXPECT_EQ(whole_seconds(remediate::read_node(node).heard.value()), "2026-01-01T00:00:00Z");
+  EXPECT_EQ(whole_seconds(remediate::read_node(node).agent.heartbeat.value()), "2026-01-01T00:00:00Z");
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class Kubernetes {
   }
 
   // Has the kubelet asked which pods hold the GPUs, so that a new incident names them. It never blocks.
-  void refresh_pods() { pods_.look_now(); }
+  void refresh_pods() { pods_.refresh(); }
 
  private:
   KubernetesOptions options_;  // first, as the parts refer to it

@@ -2,280 +2,342 @@
 
 #include <algorithm>
 
-#include "apps/remediate/eviction.h"
-#include "apps/remediate/test_job.h"
 #include "base/text.h"
-#include "model/report.h"
-#include "platform/kube_api/events.h"
-#include "platform/os/clock.h"
 #include "platform/os/log.h"
-#include "platform/os/subprocess.h"
 
 namespace gpuwitness::remediate {
 namespace {
 
-constexpr Duration kAgentSilentAfter = 10min;
-// A fault of the whole fleet must have time to show on all its nodes before the first is touched.
-constexpr int kSettlingIntervals = 4;
-constexpr size_t kMinNodesToTrip = 3;
-constexpr size_t kMaxReturnsADay = 3;
-constexpr Duration kCommandTimeout = 30s;
+constexpr size_t kMinNodesToOpenBreaker = 3;
 
-constexpr std::string_view kReasons[] = {"GpuNodeCordoned", "GpuNodeRebooting",       "GpuNodeTesting",
-                                         "GpuNodeStuck",    "GpuNodeNeedsInspection", "GpuNodeReleased"};
-static_assert(std::size(kReasons) == names_of(Step{}).size());
-
-// A parked node can wait for weeks, and is neither work under way nor news.
-bool is_parked(const Node& node) {
-  return node.record && node.record->step == Step::kInspection && node.record->drained;
+std::string_view event_reason(Step step) {
+  switch (step) {
+    case Step::kDraining:
+      return "GpuNodeCordoned";
+    case Step::kRebooting:
+      return "GpuNodeRebooting";
+    case Step::kTesting:
+      return "GpuNodeTesting";
+    case Step::kStuck:
+      return "GpuNodeStuck";
+    case Step::kInspection:
+      return "GpuNodeNeedsInspection";
+    case Step::kReleased:
+      return "GpuNodeReleased";
+  }
+  return "";
 }
-bool takes_budget(const Node& node) {
-  return node.record && node.record->step != Step::kReleased && !is_parked(node) && !node.excluded;
+
+// A parked node can wait for weeks, so it counts neither against the budget nor towards the breaker.
+bool is_parked(const Node& node) {
+  return node.remediation && node.remediation->step == Step::kInspection && node.remediation->drained;
+}
+
+bool uses_budget(const Node& node) {
+  return node.remediation && node.remediation->step != Step::kReleased && !is_parked(node) && !node.excluded;
+}
+
+bool counts_towards_breaker(const Node& node) {
+  return node.agent.required_action != Action::kNone && !is_parked(node) && !node.excluded;
+}
+
+void log_decision(const Node& node, std::string_view why) {
+  const std::string_view step = node.remediation ? name(node.remediation->step) : "not begun";
+  os::log_debug("{} ({}): {}", sanitize(node.name), step, why);
+}
+
+// A conflict is no problem: the next round starts from what is on the Node by then.
+void note_outcome(const Node& node, const Result<>& outcome, Overview& overview) {
+  if (!outcome) {
+    os::log_debug("{}: not moved: {}", sanitize(node.name), outcome.error().message);
+    if (outcome.error().code != ErrorCode::kConflict) overview.problem = outcome.error().message;
+  }
+  if (node.remediation_unreadable) {
+    overview.problem = fmt::format(
+        "{}: its annotation gpuwitness/remediation cannot be read; remove it, and uncordon the node by hand",
+        node.name);
+  }
 }
 
 }  // namespace
 
-bool Controller::is_heard(const Node& node) const { return node.heard && now_ - *node.heard < kAgentSilentAfter; }
-
-bool Controller::is_due(const Node& node) const {
-  return !node.record && !node.record_unreadable && !node.excluded && node.need != Action::kNone && is_heard(node) &&
-         now_ - node.need_since >= kSettlingIntervals * options_.interval;
-}
-
-void Controller::tell(const Node& node, std::string_view reason, const std::string& news, const std::string& message,
-                      bool warning) {
-  const std::string name = kube_api::event_name(fmt::format("{}/{}/{}", node.name, reason, news));
-  if (!told_before_.contains(name) && !told_.contains(name)) {
-    const kube_api::Event event{.name = name,
-                                .warning = warning,
-                                .reason = std::string(reason),
-                                .message = sanitize(message, 1000),
-                                .at = now_};
-    if (const auto posted = options_.act ? kube_api::post_event(events_, event, node.name) : Result<>(); !posted)
-      return os::log("{}: {} (its Event waits: {})", node.name, message, posted.error().message);
-    os::log("{}: {}", node.name, message);
-  }
-  told_.insert(name);
-}
-
-void Controller::tell_step(const Node& node) {
-  const Record& record = *node.record;
-  tell(node, kReasons[static_cast<size_t>(record.step)], format_time(record.since), record.why,
-       record.step != Step::kTesting);
-}
-
-Result<> Controller::write(Node& node) {
-  const auto held = lease_.hold();
-  const auto written = held.value_or(false) ? write_node(api_, node, options_.reboot_command.empty()) : held;
-  if (!written) return propagate(written);
-  return *written ? Result<>() : tl::unexpected(Error{});  // no fault: the next round starts from what is there now
-}
-
-Result<> Controller::enter(Node& node, Step step, std::string why) {
-  Record& record = *node.record;
-  record.step = step;
-  record.since = now_;
-  record.why = std::move(why);
-  node.labelled = node.labelled || step == Step::kInspection;
-  return write(node).map([&] { tell_step(node); });
-}
-
-void Controller::check_breaker(const std::vector<Node>& nodes) {
-  const auto is_failed = [](const Node& node) {
-    return node.need != Action::kNone && !is_parked(node) && !node.excluded;
+Overview Controller::run_round() {
+  const auto unchanged = [&](const Error& error) {
+    return Overview{.breaker_open = breaker_open_, .steps = last_steps_, .problem = error.message};
   };
-  const auto failed = static_cast<size_t>(std::ranges::count_if(nodes, is_failed));
-  const auto fleet = static_cast<size_t>(std::ranges::count_if(nodes, &Node::has_agent));
-  breaker_open_ = failed >= kMinNodesToTrip && failed * 100 > fleet * static_cast<size_t>(options_.breaker_percent);
-  if (!breaker_open_) return;
-  const Node& first = *std::ranges::find_if(nodes, is_failed);
-  tell(first, "GpuRemediationStopped", format_time(first.need_since),
-       fmt::format(
-           "{} of {} GPU nodes have failed at once, which points to a common cause. No node is cordoned, drained or "
-           "rebooted until at most {}% have.",
-           failed, fleet, options_.breaker_percent),
-       true);
+  const Result<bool> leading = options_.act ? cluster_.hold_lease() : true;  // a dry run needs no Lease
+  if (!leading) return unchanged(leading.error());
+  if (!*leading) os::log_debug("another controller holds the Lease, so no node is read");
+  auto nodes = *leading ? cluster_.list_nodes() : std::vector<Node>();
+  if (!nodes) return unchanged(nodes.error());
+
+  now_ = clock_();
+  announced_last_round_ = std::exchange(announced_, {});
+  // The oldest fault gets the budget first.
+  std::ranges::stable_sort(*nodes, {}, [](const Node& node) { return node.agent.required_since; });
+  update_breaker(*nodes);
+  budget_left_ = options_.budget - std::ranges::count_if(*nodes, uses_budget);
+
+  Overview overview{.leading = *leading, .breaker_open = breaker_open_};
+  for (Node& node : *nodes) {
+    Result<> outcome;
+    bool is_due = false;
+    if (node.remediation) {
+      outcome = advance(node);
+    } else {
+      const Decision decision = decide_whether_due(node, situation());
+      log_decision(node, decision.why);
+      is_due = decision.move == Move::kBegin;
+      if (is_due) outcome = begin_if_allowed(node);
+    }
+    note_outcome(node, outcome, overview);
+    if (node.remediation) {
+      overview.steps.push_back({node.name, node.remediation->step});
+    } else if (is_due) {
+      overview.steps.push_back({node.name, std::nullopt});
+    }
+  }
+  last_steps_ = overview.steps;
+  return overview;
 }
 
-Result<> Controller::rehearse(const Node& node) {
-  return pods_to_evict(api_, options_, node, now_).map([&](const std::vector<Pod>& pods) {
-    std::vector<std::string> names;
-    names.reserve(pods.size());
-    for (const Pod& pod : pods) names.push_back(pod.namespace_name + "/" + pod.name);
-    const std::string plan = fmt::format(
-        "would cordon it, evict {}, and {}. {} Give --act to allow it.", names.empty() ? "no pod" : join(names, ", "),
-        node.need == Action::kInspectHardware ? "label it for inspection" : "ask for a reboot", node.fault);
-    tell(node, "", plan, plan, false);
-  });
+void Controller::update_breaker(const std::vector<Node>& nodes) {
+  const auto has_agent = [](const Node& node) { return node.agent.present; };
+  const auto failed = static_cast<size_t>(std::ranges::count_if(nodes, counts_towards_breaker));
+  const auto fleet = static_cast<size_t>(std::ranges::count_if(nodes, has_agent));
+  const bool exceeds_share = failed * 100 > fleet * static_cast<size_t>(options_.breaker_percent);
+  breaker_open_ = failed >= kMinNodesToOpenBreaker && exceeds_share;
+  os::log_debug("{} of {} GPU nodes have failed, so the breaker is {}", failed, fleet,
+                breaker_open_ ? "open" : "closed");
+  if (!breaker_open_) return;
+  const Node& first = *std::ranges::find_if(nodes, counts_towards_breaker);
+  announce(first, {"GpuRemediationStopped", format_time(first.agent.required_since),
+                   fmt::format("{} of {} GPU nodes have failed at once, which points to a common cause. No node is "
+                               "cordoned, drained or rebooted until at most {}% have.",
+                               failed, fleet, options_.breaker_percent)});
+}
+
+Result<> Controller::begin_if_allowed(Node& node) {
+  if (breaker_open_) {
+    log_decision(node, "it waits, as the breaker is open");
+    return {};
+  }
+  if (!options_.act) return log_plan(node);
+  if (budget_left_ <= 0) {
+    log_decision(node, "it waits, as other nodes use up the budget");
+    return {};
+  }
+  --budget_left_;  // even if the write fails, since it may have been applied all the same
+  return begin(node);
+}
+
+Result<> Controller::advance(Node& node) {
+  if (!options_.act) {
+    log_decision(node, "this is a dry run");
+    return {};
+  }
+  if (!node.excluded) announce_step(node);  // in case its Event could not be posted when the step began
+  const Decision decision = decide_next_move(node, situation());
+  log_decision(node, decision.why);
+  switch (decision.move) {
+    case Move::kWait:
+    case Move::kBegin:
+      break;
+    case Move::kDrain:
+      return drain(node);
+    case Move::kReboot:
+      return reboot(node);
+    case Move::kTest:
+      return test(node);
+    case Move::kFinish:
+      return return_to_service(node);
+    case Move::kGiveUp:
+      return enter(node, Step::kStuck,
+                   "Nothing says how its GPUs are. It stays cordoned; check the node and its agent.");
+    case Move::kReleaseUncordoned:
+      node.has_inspection_label = false;
+      return enter(node, Step::kReleased, "Someone uncordoned it, so it is left alone until its GPUs are well again.");
+    case Move::kReleaseExcluded:
+      return enter(node, Step::kReleased,
+                   "It was excluded, so no reboot is asked for any more, and its cordon is yours.");
+    case Move::kParkLabelled:
+      return enter(node, Step::kInspection,
+                   fmt::format("It is not rebooted, and stays cordoned, while it has the label {}.", kInspectionLabel));
+    case Move::kParkBrokenHardware:
+      return park(node, "It needs a hardware inspection.");
+    case Move::kParkRepeatFailure:
+      return park(node, "It keeps failing.");
+  }
+  return {};
+}
+
+Result<> Controller::log_plan(const Node& node) {
+  const auto pods = cluster_.pods_to_evict(node, now_);
+  if (!pods) return propagate(pods);
+  std::vector<std::string> names;
+  names.reserve(pods->size());
+  for (const Pod& pod : *pods) names.push_back(pod.full_name());
+  const bool needs_inspection = node.agent.required_action == Action::kInspectHardware;
+  const std::string plan = fmt::format(
+      "would cordon it, evict {}, and {}. {} Give --act to allow it.", names.empty() ? "no pod" : join(names, ", "),
+      needs_inspection ? "label it for inspection" : "ask for a reboot", node.agent.fault);
+  announce(node, {.key = plan, .message = plan, .warning = false});
+  return {};
 }
 
 Result<> Controller::begin(Node& node) {
-  node.record = {.began = now_, .cordoned = !node.unschedulable, .boot = node.boot};
-  const bool was_cordoned = std::exchange(node.unschedulable, true);
-  return enter(node, Step::kDraining,
-               (was_cordoned ? "It was cordoned already, and is being drained. " : "Cordoned, and being drained. ") +
-                   node.fault);
+  const bool was_cordoned = node.unschedulable;
+  node.unschedulable = true;
+  node.remediation = {.began = now_, .cordoned_by_us = !was_cordoned, .failed_boot = node.boot};
+  const std::string what =
+      was_cordoned ? "It was cordoned already, and is being drained. " : "Cordoned, and being drained. ";
+  return enter(node, Step::kDraining, what + node.agent.fault);
 }
 
+// A node is drained in two steps: in kDraining for its reboot, and in kInspection, where it then stays.
 Result<> Controller::drain(Node& node) {
-  Record& record = *node.record;
-  const auto pods = pods_to_evict(api_, options_, node, now_);
+  Remediation& remediation = *node.remediation;
+  const bool is_for_reboot = remediation.step == Step::kDraining;
+  const auto pods = cluster_.pods_to_evict(node, now_);
   if (!pods) return propagate(pods);
-  if (pods->empty() && record.step == Step::kInspection) {
-    record.drained = true;
-    return write(node);
-  }
   if (pods->empty()) {
-    record.drained = true;
+    remediation.drained = true;
+    if (!is_for_reboot) return write(node);
     return enter(node, Step::kRebooting, "Drained. Asking for a reboot, and waiting for the agent's evidence.");
   }
-  if (now_ - record.since > options_.drain_deadline) {
-    const std::string why =
-        fmt::format("{} left after {}, such as {}/{}; none is forced out.", counted(pods->size(), "pod"),
-                    format_duration(options_.drain_deadline), pods->front().namespace_name, pods->front().name);
-    if (record.step != Step::kInspection) return enter(node, Step::kStuck, why + " Drain and reboot the node by hand.");
-    tell(node, "GpuNodeStuck", format_time(record.since), why, true);
-    record.drained = true;
-    return write(node);
-  }
-  for (const Pod& pod : *pods) {
-    if (pod.leaving || !lease_.hold().value_or(false)) continue;
-    const auto refusal = evict(api_, pod);
-    if (!refusal) return propagate(refusal);
-    if (!refusal->empty())
-      tell(node, "GpuNodeDrainWaits", format_time(record.since) + pod.uid, "Waiting to evict " + *refusal, true);
+  if (now_ - remediation.step_began <= options_.drain_deadline) return evict_all(node, *pods);
+
+  const std::string message =
+      fmt::format("{} left after {}, such as {}; none is forced out.", counted(pods->size(), "pod"),
+                  format_duration(options_.drain_deadline), pods->front().full_name());
+  if (is_for_reboot) return enter(node, Step::kStuck, message + " Drain and reboot the node by hand.");
+  announce(node, {event_reason(Step::kStuck), format_time(remediation.step_began), message});
+  remediation.drained = true;  // as far as it goes, which frees its share of the budget
+  return write(node);
+}
+
+Result<> Controller::evict_all(const Node& node, const std::vector<Pod>& pods) {
+  for (const Pod& pod : pods) {
+    if (pod.terminating || !holds_lease()) continue;
+    os::log_debug("{}: evicting {}", sanitize(node.name), sanitize(pod.full_name()));
+    const auto evicted = cluster_.evict(pod);
+    if (!evicted) return propagate(evicted);
+    if (const std::optional<std::string>& refusal = *evicted) {
+      announce(node, {"GpuNodeDrainWaits", format_time(node.remediation->step_began) + pod.uid,
+                      fmt::format("Waiting to evict {}: {}", pod.full_name(), *refusal)});
+    }
   }
   return {};
 }
 
 Result<> Controller::reboot(Node& node) {
-  Record& record = *node.record;
-  const bool same_boot = node.boot == record.boot;
-  if (now_ - record.since > options_.reboot_deadline) {
+  Remediation& remediation = *node.remediation;
+  const bool has_rebooted = node.boot != remediation.failed_boot;
+  if (now_ - remediation.step_began > options_.reboot_deadline) {
     return enter(node, Step::kStuck,
                  fmt::format("{} within {}. It stays cordoned until the agent has evidence of a repair.",
-                             same_boot ? "No reboot came" : "It rebooted, and its GPUs did not come back",
+                             has_rebooted ? "It rebooted, and its GPUs did not come back" : "No reboot came",
                              format_duration(options_.reboot_deadline)));
   }
-  if (breaker_open_ && same_boot && !record.asked)
-    return enter(node, Step::kDraining, "The reboot is put off while the breaker is open.");
-  // Killed between the command and its record, the controller runs it again, unless the node is going down.
-  if (options_.reboot_command.empty() || record.asked || !same_boot || !node.ready || !lease_.hold().value_or(false))
-    return {};
-  os::Job job{"reboot", options_.reboot_command};
-  job.argv.push_back(node.name);
-  const os::Output output = os::Subprocess().run(job, kCommandTimeout);
-  // One that hangs may well have worked, and taken its own connection down.
-  if (!output.hung() && (output.end == os::Output::End::kFailed || output.status != 0)) {
-    return enter(node, Step::kStuck,
-                 fmt::format("The reboot command failed (status {}): {}. Reboot the node by hand.", output.status,
-                             sanitize(trim(output.err), 200)));
-  }
-  record.asked = true;
-  return write(node);
-}
-
-Result<> Controller::give_back(Node& node) {
-  const Record record = *node.record;
-  const bool ours = record.cordoned && record.step != Step::kReleased;
-  if (record.step != Step::kReleased) {
-    tell(node, "GpuNodeReturned", format_time(record.began),
-         fmt::format("The agent has every GPU in service again. {}",
-                     ours ? "Uncordoning it." : "Someone else cordoned it, so it stays so."),
-         false);
-    if (record.drained) node.returns.push_back(now_);
-  }
-  keep_last(node.returns, kMaxReturnsADay);
-  node.unschedulable = node.unschedulable && !ours;
-  node.record.reset();
+  if (has_rebooted || remediation.reboot_command_ran) return {};
+  if (breaker_open_) return enter(node, Step::kDraining, "The reboot is put off while the breaker is open.");
+  if (options_.reboot_command.empty()) return {};  // the annotation of this step has asked kured
+  // If the controller is killed between the command and the write, it runs the command again. A node that is not Ready
+  // may be going down for the first one.
+  if (!node.ready || !holds_lease()) return {};
+  log_decision(node, "running the reboot command");
+  if (const auto ran = cluster_.run_reboot_command(node); !ran)
+    return enter(node, Step::kStuck, ran.error().message + ". Reboot the node by hand.");
+  remediation.reboot_command_ran = true;
   return write(node);
 }
 
 Result<> Controller::test(Node& node) {
-  if (options_.test_job.empty()) return give_back(node);
-  if (node.record->step != Step::kTesting)
+  if (options_.test_job.empty()) return return_to_service(node);
+  if (node.remediation->step != Step::kTesting) {
     return enter(node, Step::kTesting,
-                 "The agent has evidence of the repair. Running the Job of " + options_.test_job + ".");
-  const auto result = run_test(api_, options_, node);
-  if (result == TestResult::kPassed) return give_back(node);
-  if (result == TestResult::kFailed)
-    return enter(node, Step::kInspection,
-                 fmt::format("The test Job failed. Remove the label {} to try again.", kInspectionLabel));
-  if (!result && now_ - node.record->since > options_.test_deadline)
-    return enter(node, Step::kInspection,
-                 fmt::format("The test Job could not be run: {}. Remove the label {} to try again.",
-                             result.error().message, kInspectionLabel));
-  return result.map([](TestResult) {});
-}
-
-Result<> Controller::advance(Node& node) {
-  Record& record = *node.record;
-  tell_step(node);
-  const bool repaired = node.sound && node.ready && is_heard(node);
-  if (record.step == Step::kReleased) return repaired ? give_back(node) : Result<>();
-  if (!node.unschedulable) {
-    node.labelled = false;
-    return enter(node, Step::kReleased, "Someone uncordoned it, so it is left alone until its GPUs are well again.");
+                 fmt::format("The agent has evidence of the repair. Running the Job of {}.", options_.test_job));
   }
-  if (record.step == Step::kInspection && node.labelled)
-    return record.drained || breaker_open_ ? Result<>() : drain(node);
-  if (node.labelled)
-    return enter(node, Step::kInspection,
-                 fmt::format("It is not rebooted, and stays cordoned, while it has the label {}.", kInspectionLabel));
-  if (repaired) return test(node);
-  const bool keeps_failing =
-      node.returns.size() == kMaxReturnsADay && now_ - node.returns.front() < 24h && record.step == Step::kDraining;
-  const bool failed_again = record.step >= Step::kTesting && record.step != Step::kStuck && node.need != Action::kNone;
-  if (node.need == Action::kInspectHardware || keeps_failing || failed_again) {
-    return enter(
-        node, Step::kInspection,
-        fmt::format("{} It is not rebooted, and stays cordoned until the label {} is removed. {}",
-                    node.need == Action::kInspectHardware ? "It needs a hardware inspection." : "It keeps failing.",
-                    kInspectionLabel, node.fault));
-  }
-  if (record.step == Step::kRebooting) return reboot(node);
-  if (record.step != Step::kDraining && record.step != Step::kTesting) return {};
-  // Unknown is no ground for an eviction, and neither is the old word of a silent agent.
-  if (node.need != Action::kNone && is_heard(node)) return breaker_open_ ? Result<>() : drain(node);
-  const Duration deadline = record.step == Step::kDraining ? options_.drain_deadline : options_.test_deadline;
-  if (now_ - record.since <= deadline) return {};
-  return enter(node, Step::kStuck, "Nothing says how its GPUs are. It stays cordoned; check the node and its agent.");
-}
-
-Overview Controller::round() {
-  Overview overview;
-  const auto note = [&](const Result<>& done) {
-    if (!done && !done.error().message.empty()) overview.problem = done.error().message;
+  const auto park_because = [&](const std::string& why) {
+    return enter(node, Step::kInspection, fmt::format("{}. Remove the label {} to try again.", why, kInspectionLabel));
   };
-  const auto leading = options_.act ? lease_.hold() : true;
-  auto nodes = leading.value_or(false) ? list_nodes(api_) : leading.map([](bool) { return std::vector<Node>(); });
-  if (!nodes) return {.breaker_open = breaker_open_, .steps = steps_, .problem = nodes.error().message};
-  overview.leading = *leading;
-  now_ = os::now().wall;
-  told_before_ = std::exchange(told_, {});
-  std::ranges::stable_sort(*nodes, {}, &Node::need_since);
-  check_breaker(*nodes);
-  auto busy = std::ranges::count_if(*nodes, takes_budget);
-  for (Node& node : *nodes) {
-    const bool due = is_due(node);
-    if (due && !breaker_open_ && !options_.act) {
-      note(rehearse(node));
-    } else if (due && !breaker_open_ && busy++ < options_.budget) {
-      note(begin(node));
-    } else if (node.record && options_.act && !node.excluded) {
-      note(advance(node));
-    } else if (node.record && options_.act && node.record->step == Step::kRebooting) {
-      note(enter(node, Step::kReleased,
-                 "It was excluded, so no reboot is asked for any more, and its cordon is yours."));
-    }
-    if (node.record_unreadable)
-      note(fail("{}: its annotation gpuwitness/remediation cannot be read; remove it, and uncordon the node by hand",
-                node.name));
-    if (node.record || due) overview.steps.emplace_back(node.name, node.record ? name(node.record->step) : "waiting");
+  const Result<TestResult> result = cluster_.run_test(node);
+  if (!result) {
+    if (now_ - node.remediation->step_began <= options_.test_deadline) return propagate(result);
+    return park_because("The test Job could not be run: " + result.error().message);
   }
-  overview.breaker_open = breaker_open_;
-  steps_ = overview.steps;
-  return overview;
+  if (*result == TestResult::kPassed) return return_to_service(node);
+  if (*result == TestResult::kFailed) return park_because("The test Job failed");
+  log_decision(node, "its test Job is running");  // the Job has a deadline of its own
+  return {};
+}
+
+Result<> Controller::park(Node& node, std::string_view why) {
+  return enter(node, Step::kInspection,
+               fmt::format("{} It is not rebooted, and stays cordoned until the label {} is removed. {}", why,
+                           kInspectionLabel, node.agent.fault));
+}
+
+Result<> Controller::return_to_service(Node& node) {
+  const Remediation remediation = *node.remediation;
+  node.remediation.reset();
+  // The cordon of a released node belongs to whoever took it over.
+  if (remediation.step != Step::kReleased) {
+    const std::string_view cordon =
+        remediation.cordoned_by_us ? "Uncordoning it." : "Someone else cordoned it, so it stays so.";
+    announce(node, {.reason = "GpuNodeReturned",
+                    .key = format_time(remediation.began),
+                    .message = fmt::format("The agent has every GPU in service again. {}", cordon),
+                    .warning = false});
+    if (remediation.cordoned_by_us) node.unschedulable = false;
+    if (remediation.drained) node.returns.push_back(now_);
+  }
+  if (node.returns.size() > kMaxReturnsPerDay)
+    node.returns.erase(node.returns.begin(), node.returns.end() - kMaxReturnsPerDay);
+  return write(node);
+}
+
+Result<> Controller::enter(Node& node, Step step, std::string message) {
+  Remediation& remediation = *node.remediation;
+  remediation.step = step;
+  remediation.step_began = now_;
+  remediation.message = std::move(message);
+  if (step == Step::kInspection) node.has_inspection_label = true;
+  return write(node).map([&] { announce_step(node); });
+}
+
+Result<> Controller::write(Node& node) {
+  const Result<bool> leading = cluster_.hold_lease();
+  if (!leading) return propagate(leading);
+  if (!*leading) return fail(ErrorCode::kConflict, "another controller has taken the Lease");
+  return cluster_.write_node(node);
+}
+
+void Controller::announce(const Node& node, const Announcement& announcement) {
+  const std::string name =
+      kube_api::event_name(fmt::format("{}/{}/{}", node.name, announcement.reason, announcement.key));
+  const bool is_new = !announced_last_round_.contains(name) && !announced_.contains(name);
+  if (is_new && options_.act) {
+    const auto posted = cluster_.post_event(node, {.name = name,
+                                                   .warning = announcement.warning,
+                                                   .reason = std::string(announcement.reason),
+                                                   .message = sanitize(announcement.message, 1000),
+                                                   .at = now_});
+    if (!posted) {
+      os::log("{}: {} (its Event waits: {})", node.name, announcement.message, posted.error().message);
+      return;
+    }
+  }
+  if (is_new) os::log("{}: {}", node.name, announcement.message);
+  announced_.insert(name);
+}
+
+void Controller::announce_step(const Node& node) {
+  const Remediation& remediation = *node.remediation;
+  announce(node, {.reason = event_reason(remediation.step),
+                  .key = format_time(remediation.step_began),
+                  .message = remediation.message,
+                  .warning = remediation.step != Step::kTesting});
 }
 
 }  // namespace gpuwitness::remediate

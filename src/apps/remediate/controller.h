@@ -1,56 +1,86 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
-#include "apps/remediate/lease.h"
-#include "apps/remediate/node.h"
+#include "apps/remediate/cluster.h"
+#include "apps/remediate/decision.h"
+#include "apps/remediate/options.h"
 
 namespace gpuwitness::remediate {
 
+// The result of a round, for the controller's metrics.
 struct Overview {
+  struct NodeStep {
+    std::string node;
+    std::optional<Step> step;  // none: it is due, and waits for the budget, the breaker or --act
+  };
+
   bool leading = false;
   bool breaker_open = false;
-  std::vector<std::pair<std::string, std::string>> steps;  // by node; "waiting" before the first
-  std::string problem;
+  std::vector<NodeStep> steps;
+  std::string problem;  // the round's last error
 };
 
-// Takes failed nodes through cordon, drain, reboot and test, and back. Not thread-safe.
+// Takes failed nodes through cordon, drain, reboot and test, and back into service. decision.h chooses each move, and
+// this class carries it out. It blocks while `cluster` does. Not thread-safe.
 class Controller {
  public:
-  explicit Controller(const Options& options)
-      : options_(options), api_(options.api), events_(options.api), lease_(options) {}
-  ~Controller() { lease_.release(); }
+  using Clock = std::function<Time()>;
 
-  // Moves each node at most one step.
-  Overview round();
+  // `options` and `cluster` must outlive it.
+  Controller(const Options& options, Cluster& cluster, Clock clock)
+      : options_(options), cluster_(cluster), clock_(std::move(clock)) {}
+
+  // Reads all nodes anew, and moves each by at most one step.
+  Overview run_round();
 
  private:
-  bool is_heard(const Node& node) const;
-  bool is_due(const Node& node) const;
-  void check_breaker(const std::vector<Node>& nodes);
-  Result<> rehearse(const Node& node);
-  Result<> begin(Node& node);
+  // An Event, before it has a name.
+  struct Announcement {
+    std::string_view reason;
+    std::string key;  // tells it from others of the same node and reason
+    std::string message;
+    bool warning = true;
+  };
+
+  Situation situation() const { return {options_, now_, breaker_open_}; }
+  void update_breaker(const std::vector<Node>& nodes);
+  Result<> begin_if_allowed(Node& node);
   Result<> advance(Node& node);
+
+  Result<> log_plan(const Node& node);
+  Result<> begin(Node& node);
   Result<> drain(Node& node);
+  Result<> evict_all(const Node& node, const std::vector<Pod>& pods);
   Result<> reboot(Node& node);
   Result<> test(Node& node);
-  Result<> give_back(Node& node);
-  Result<> enter(Node& node, Step step, std::string why);
+  Result<> park(Node& node, std::string_view why);
+  Result<> return_to_service(Node& node);
+
+  // Stores the new step on the Node, and announces it.
+  Result<> enter(Node& node, Step step, std::string message);
+  // Fails with ErrorCode::kConflict if someone else has changed the Node, or holds the Lease.
   Result<> write(Node& node);
-  // Once per `news`: to the log, and unless this is a dry run as an Event of the node.
-  void tell(const Node& node, std::string_view reason, const std::string& news, const std::string& message,
-            bool warning);
-  void tell_step(const Node& node);
+  bool holds_lease() { return cluster_.hold_lease().value_or(false); }
+
+  // Logs it and, unless this is a dry run, posts it as an Event. That happens once, however many rounds in a row repeat
+  // it. An Event that cannot be posted is tried again at the next repeat.
+  void announce(const Node& node, const Announcement& announcement);
+  void announce_step(const Node& node);
 
   const Options& options_;
-  kube_api::ApiClient api_;
-  kube_api::ApiClient events_;
-  Lease lease_;
+  Cluster& cluster_;
+  Clock clock_;
+
+  // Set anew in each round.
   Time now_{};
   bool breaker_open_ = false;
-  decltype(Overview::steps) steps_;  // they stand while the server is away, so that no alert resolves
-  std::set<std::string> told_;
-  std::set<std::string> told_before_;  // in the round before
+  std::ptrdiff_t budget_left_ = 0;
+
+  std::vector<Overview::NodeStep> last_steps_;  // shown while the server is away, so that no alert resolves
+  std::set<std::string> announced_;             // the names of this round's Events
+  std::set<std::string> announced_last_round_;
 };
 
 }  // namespace gpuwitness::remediate

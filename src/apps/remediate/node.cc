@@ -6,24 +6,24 @@
 
 namespace gpuwitness::remediate {
 
-// Running controllers of later releases read it: add keys, and never rename one.
+// Controllers of other releases read it too: add keys, and never rename one.
 template <class F>
-void fields(Record& v, F& f) {
+void fields(Remediation& v, F& f) {
   f("step", v.step);
   f("began", v.began);
-  f("since", v.since);
-  f("cordoned", v.cordoned);
+  f("since", v.step_began);
+  f("cordoned", v.cordoned_by_us);
   f("drained", v.drained);
-  f("asked", v.asked);
-  f("boot", v.boot);
-  f("why", v.why);
+  f("asked", v.reboot_command_ran);
+  f("boot", v.failed_boot);
+  f("why", v.message);
 }
 
 namespace {
 
-constexpr const char* kRecord = "gpuwitness/remediation";
-constexpr const char* kReturns = "gpuwitness/returned";
-constexpr const char* kExclude = "gpuwitness/exclude";
+constexpr const char* kRemediationAnnotation = "gpuwitness/remediation";
+constexpr const char* kReturnsAnnotation = "gpuwitness/returned";
+constexpr const char* kExcludeLabel = "gpuwitness/exclude";
 
 std::optional<Time> time_at(const Json& json, const char* key) {
   const Json value = json.value(key, Json());
@@ -32,24 +32,26 @@ std::optional<Time> time_at(const Json& json, const char* key) {
 }
 
 void read_conditions(const Json& conditions, Node& node) {
-  size_t false_ones = 0;
-  for (const Json& one : conditions) {
-    const std::string type = one.value("type", "");
-    const std::string status = one.value("status", "");
+  AgentStatus& agent = node.agent;
+  size_t false_count = 0;
+  for (const Json& condition : conditions) {
+    const std::string type = condition.value("type", "");
+    const std::string status = condition.value("status", "");
     if (type == "Ready") node.ready = status == "True";
-    const auto* remedy = std::ranges::find(kube_api::kGpuConditions, type, &kube_api::GpuCondition::type);
-    if (remedy == std::end(kube_api::kGpuConditions)) continue;
-    node.has_agent = true;
-    const auto heartbeat = time_at(one, "lastHeartbeatTime");
-    if (node.need == Action::kNone) node.heard = std::max(node.heard, heartbeat);
-    false_ones += status == "False" ? 1 : 0;
-    if (status != "True" || remedy->action < node.need) continue;
-    node.need = remedy->action;
-    node.heard = heartbeat;  // an agent that cannot tell renews only the other conditions
-    node.need_since = time_at(one, "lastTransitionTime").value_or(Time());
-    node.fault = sanitize(one.value("message", ""), 500);
+    const kube_api::GpuCondition* ours = kube_api::find_gpu_condition(type);
+    if (ours == nullptr) continue;
+    agent.present = true;
+    const auto heartbeat = time_at(condition, "lastHeartbeatTime");
+    if (agent.required_action == Action::kNone) agent.heartbeat = std::max(agent.heartbeat, heartbeat);
+    if (status == "False") ++false_count;
+    if (status != "True" || ours->action < agent.required_action) continue;
+    agent.required_action = ours->action;
+    // Only this condition's own heartbeat counts: an agent that cannot confirm the fault still renews the others.
+    agent.heartbeat = heartbeat;
+    agent.required_since = time_at(condition, "lastTransitionTime").value_or(Time());
+    agent.fault = sanitize(condition.value("message", ""), 500);
   }
-  node.sound = false_ones == std::size(kube_api::kGpuConditions);
+  agent.all_conditions_false = false_count == std::size(kube_api::kGpuConditions);
 }
 
 }  // namespace
@@ -57,50 +59,37 @@ void read_conditions(const Json& conditions, Node& node) {
 Node read_node(const Json& json) {
   const Json& metadata = json.at("metadata");
   const Json labels = metadata.value("labels", Json::object());
-  const Json notes = metadata.value("annotations", Json::object());
+  const Json annotations = metadata.value("annotations", Json::object());
+  const auto returns = from_json_text<std::vector<Time>>(annotations.value(kReturnsAnnotation, "[]"));
   Node node{.name = metadata.at("name").get<std::string>(),
-            .version = metadata.at("resourceVersion").get<std::string>(),
+            .resource_version = metadata.at("resourceVersion").get<std::string>(),
             .boot = json.value("/status/nodeInfo/bootID"_json_pointer, std::string()),
             .unschedulable = json.value("/spec/unschedulable"_json_pointer, false),
-            .excluded = labels.value(kExclude, "false") != "false",
-            .labelled = labels.contains(kInspectionLabel),
-            .returns = from_json_text<std::vector<Time>>(notes.value(kReturns, "[]")).value_or(std::vector<Time>())};
+            .excluded = labels.value(kExcludeLabel, "false") != "false",
+            .has_inspection_label = labels.contains(kInspectionLabel),
+            .returns = returns.value_or(std::vector<Time>())};
   read_conditions(json.value("/status/conditions"_json_pointer, Json::array()), node);
-  if (notes.contains(kRecord)) {
-    auto record = from_json_text<Record>(notes.value(kRecord, ""));
-    node.record_unreadable = !record;
-    if (record) node.record = std::move(*record);
+  if (annotations.contains(kRemediationAnnotation)) {
+    auto remediation = from_json_text<Remediation>(annotations.value(kRemediationAnnotation, ""));
+    node.remediation_unreadable = !remediation;
+    if (remediation) node.remediation = std::move(*remediation);
   }
   return node;
 }
 
-Result<std::vector<Node>> list_nodes(kube_api::ApiClient& api) {
-  std::vector<Node> nodes;
-  return api.list("/api/v1/nodes?", [&](const Json& item) { nodes.push_back(read_node(item)); }).map([&] {
-    return std::move(nodes);
-  });
-}
-
-Result<bool> write_node(kube_api::ApiClient& api, Node& node, bool asks_kured) {
-  const bool rebooting = asks_kured && node.record && node.record->step == Step::kRebooting;
+// In a merge patch, null removes a key.
+std::string node_patch(const Node& node, bool uses_kured) {
+  const bool asks_for_reboot = uses_kured && node.remediation && node.remediation->step == Step::kRebooting;
   Json patch = {{"spec", {{"unschedulable", node.unschedulable}}}};
   Json& metadata = patch["metadata"];
-  metadata["resourceVersion"] = node.version;
-  metadata["labels"][std::string(kInspectionLabel)] = node.labelled ? Json("true") : Json();
-  metadata["annotations"][kRecord] = node.record ? Json(to_json_text(*node.record)) : Json();
-  metadata["annotations"][kReturns] = node.returns.empty() ? Json() : Json(to_json_text(node.returns));
-  metadata["annotations"][std::string(kube_api::kRebootAnnotation)] = rebooting ? Json(node.record->boot) : Json();
-  const auto response = api.call({.method = "PATCH",
-                                  .path = "/api/v1/nodes/" + net::percent_encoded(node.name),
-                                  .body = dump_json(patch),
-                                  .content_type = "application/merge-patch+json",
-                                  .expected = {404, 409}});
-  if (!response) return propagate(response);
-  if (response->status != 200) return false;
-  return api
-      .read(*response,
-            [&](const Json& json) { node.version = json.at("metadata").at("resourceVersion").get<std::string>(); })
-      .map([] { return true; });
+  metadata["resourceVersion"] = node.resource_version;
+  metadata["labels"][std::string(kInspectionLabel)] = node.has_inspection_label ? Json("true") : Json();
+  Json& annotations = metadata["annotations"];
+  annotations[kRemediationAnnotation] = node.remediation ? Json(to_json_text(*node.remediation)) : Json();
+  annotations[kReturnsAnnotation] = node.returns.empty() ? Json() : Json(to_json_text(node.returns));
+  annotations[std::string(kube_api::kRebootAnnotation)] =
+      asks_for_reboot ? Json(node.remediation->failed_boot) : Json();
+  return dump_json(patch);
 }
 
 }  // namespace gpuwitness::remediate

@@ -1,15 +1,18 @@
-// A Node as the controller sees it. All that it remembers stands on the Node, so it can be killed at any moment.
+// A Node as the controller sees it. All that the controller remembers is stored on the Node, so it can be killed at any
+// moment.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "model/enums.h"
-#include "platform/kube_api/api_client.h"
 
 namespace gpuwitness::remediate {
 
+// The usual way is draining, rebooting, testing, and back into service. docs/remediation.md has every transition.
 enum class Step : uint8_t {
   kDraining,
   kRebooting,
@@ -22,34 +25,40 @@ constexpr auto names_of(Step) {
   return name_list("draining", "rebooting", "testing", "stuck", "inspection", "released");
 }
 
-struct Record {
+// A remediation in progress. It is stored in an annotation.
+struct Remediation {
   Step step = Step::kDraining;
   Time began{};
-  Time since{};           // this step
-  bool cordoned = false;  // by us
+  Time step_began{};
+  bool cordoned_by_us = false;
   bool drained = false;
-  bool asked = false;  // for the reboot
-  std::string boot;    // in which it failed
-  std::string why;     // of this step, for its Event
+  bool reboot_command_ran = false;
+  std::string failed_boot;  // the id of the boot in which the node failed
+  std::string message;      // why it is in this step, for the step's Event
+};
+
+// What the conditions of a node's agent say. If they name no action and are not all False, the agent cannot tell.
+struct AgentStatus {
+  bool present = false;
+  Action required_action = Action::kNone;  // the heaviest one whose condition is True
+  Time required_since{};
+  std::string fault;  // that condition's message
+  bool all_conditions_false = false;
+  std::optional<Time> heartbeat;  // of that condition; without one, the latest of any
 };
 
 struct Node {
   std::string name;
-  std::string version;  // of the object: a change is refused if someone else's came first
+  std::string resource_version;  // a write is refused if someone else's came first
   std::string boot;
   bool ready = false;
   bool unschedulable = false;
   bool excluded = false;
-  bool labelled = false;  // for inspection
-  bool has_agent = false;
-  std::optional<Time> heard;  // the agent's heartbeat on `need`, if there is one
-  Action need = Action::kNone;
-  Time need_since{};
-  std::string fault;   // in the agent's words
-  bool sound = false;  // every condition is False
-  std::optional<Record> record;
-  bool record_unreadable = false;
-  std::vector<Time> returns;  // the latest times that it was returned to service
+  bool has_inspection_label = false;
+  AgentStatus agent;
+  std::optional<Remediation> remediation;
+  bool remediation_unreadable = false;
+  std::vector<Time> returns;  // the latest times at which it was returned to service, oldest first
 };
 
 constexpr std::string_view kInspectionLabel = "gpuwitness/needs-inspection";
@@ -57,10 +66,8 @@ constexpr std::string_view kInspectionLabel = "gpuwitness/needs-inspection";
 // Throws where the JSON has another shape.
 Node read_node(const nlohmann::ordered_json& json);
 
-Result<std::vector<Node>> list_nodes(kube_api::ApiClient& api);
-
-// Writes `record`, `returns`, `unschedulable` and `labelled` in one change. False if the Node has changed since it
-// was read, or is gone.
-Result<bool> write_node(kube_api::ApiClient& api, Node& node, bool asks_kured);
+// The merge patch that writes `remediation`, `returns`, `unschedulable` and `has_inspection_label` in one change. With
+// `uses_kured`, a node in the step kRebooting also gets the annotation that asks for the reboot.
+std::string node_patch(const Node& node, bool uses_kured);
 
 }  // namespace gpuwitness::remediate

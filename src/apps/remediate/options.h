@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "base/time.h"
@@ -11,20 +12,17 @@ namespace gpuwitness::remediate {
 struct Options {
   kube_api::ApiOptions api;
   net::Address listen;
-  std::string namespace_name;  // the namespace of the Lease and of test Jobs
+  std::string namespace_name;  // of the Lease and of test Jobs
   std::string identity;        // in a pod, that pod's name
-  bool act = false;
+  bool act = false;            // otherwise it is a dry run, which only logs
   Duration interval = 15s;
-  int budget = 1;
-  int breaker_percent = 10;
+  int budget = 1;            // how many nodes may be under remediation at once
+  int breaker_percent = 10;  // the circuit breaker opens when more of the GPU nodes than this have failed
   Duration drain_deadline = 30min;
   Duration reboot_deadline = 2h;
   Duration test_deadline = 30min;
-  std::vector<std::string> reboot_command;  // empty: kured
-  std::string test_job;                     // a CronJob whose template is run
+  std::vector<std::string> reboot_command;  // empty: kured is asked
+  std::string test_job;                     // a CronJob whose template is run; empty: nodes are not tested
 };
-
-// Runs the controller on this thread until SIGINT or SIGTERM. It fails only at the start.
-Result<> run(Options options);
 
 }  // namespace gpuwitness::remediate

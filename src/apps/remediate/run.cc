@@ -1,9 +1,13 @@
+#include "apps/remediate/run.h"
+
 #include <mutex>
 
 #include "apps/remediate/controller.h"
+#include "apps/remediate/kube_cluster.h"
 #include "platform/net/exposition.h"
 #include "platform/net/http_server.h"
 #include "platform/net/replies.h"
+#include "platform/os/clock.h"
 #include "platform/os/event.h"
 #include "platform/os/log.h"
 
@@ -20,7 +24,8 @@ std::string metrics_of(const Overview& overview, bool acts) {
   flag("gpuwitness_remediation_up", "1 if its latest round met no error.", overview.problem.empty());
   flag("gpuwitness_remediation_breaker_open", "1 while too many nodes have failed at once.", overview.breaker_open);
   out.family("gpuwitness_remediation_step", "gauge", "1 for the step that a node is in.");
-  for (const auto& [node, step] : overview.steps) out.sample({{"node", node}, {"step", step}}, 1);
+  for (const auto& [node, step] : overview.steps)
+    out.sample({{"node", node}, {"step", step ? name(*step) : "waiting"}}, 1);
   return out.take();
 }
 
@@ -30,7 +35,7 @@ Result<> run(Options options) {
   const os::Fd terminated = os::catch_termination();
   auto socket = net::listen_tcp(options.listen);
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
-  std::mutex mutex;
+  std::mutex mutex;  // guards `latest`, which the server's thread reads
   Overview latest;
   const net::HttpServer server(
       std::move(*socket), os::Fd(), [&](const net::HttpRequest& request, const net::Respond& respond) {
@@ -41,9 +46,10 @@ Result<> run(Options options) {
       });
   os::log("serving http://{}/metrics; {}", net::reachable(options.listen),
           options.act ? "acting on failed nodes" : "this is a DRY RUN, which changes nothing");
-  Controller controller(options);
+  KubeCluster cluster(options);
+  Controller controller(options, cluster, [] { return os::now().wall; });
   do {
-    Overview overview = controller.round();
+    Overview overview = controller.run_round();
     const std::lock_guard lock(mutex);
     if (overview.problem != latest.problem)
       os::log("{}", overview.problem.empty() ? "working again" : overview.problem);

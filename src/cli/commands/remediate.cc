@@ -1,4 +1,4 @@
-#include "apps/remediate/options.h"
+#include "apps/remediate/run.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/kube_setup.h"
@@ -10,11 +10,11 @@ namespace {
 Result<remediate::Options> remediate_options(const Arguments& arguments) {
   auto api = api_options(arguments);
   if (!api) return propagate(api);
-  const std::string own_space = os::read_value(os::join_path(api->credentials, "namespace")).value_or("");
+  const std::string own_namespace = os::read_value(os::join_path(api->credentials, "namespace")).value_or("");
   remediate::Options options{
       .api = std::move(*api),
       .listen = arguments.is_set(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15135},
-      .namespace_name = arguments.is_set(opt::kKubeNamespace) ? arguments.text(opt::kKubeNamespace) : own_space,
+      .namespace_name = arguments.is_set(opt::kKubeNamespace) ? arguments.text(opt::kKubeNamespace) : own_namespace,
       .identity = os::environment("POD_NAME").value_or(os::host_name()),
       .act = arguments.is_on(opt::kAct),
       .interval = arguments.duration(opt::kInterval).value_or(0ms),

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kListFolder = "/var/run/nvidia-container-devices";
 
-// One for each GPU or MIG device, in the node's order.
+// The devices that `ids` name, in the node's order. Several shares of one GPU or MIG device count as one.
 Result<std::vector<const Device*>> distinct_devices(const Resource& resource, const std::vector<std::string>& ids) {
   std::map<std::string_view, const Device*> by_uuid;
   for (const std::string& id : ids) {
@@ -28,34 +28,36 @@ Result<std::vector<const Device*>> distinct_devices(const Resource& resource, co
   return devices;
 }
 
-std::string told_name(const Resource& resource, const Device& device, const Options& options) {
+std::string name_for_runtime(const Resource& resource, const Device& device, const Options& options) {
   const std::optional<int> index = resource.gpus[device.gpu].index;
   if (!options.by_index || !index) return device.uuid;
   return device.mig_index ? fmt::format("{}:{}", *index, *device.mig_index) : std::to_string(*index);
 }
 
-void add_names(const std::vector<std::string>& names, const Options& options, AllocateResponse& out) {
+void add_names(const std::vector<std::string>& names, const Options& options, AllocateResponse& response) {
   using enum ListStrategy;
-  // Under CDI alone it must still be set: CUDA images say "all".
-  std::string& visible = out.variables["NVIDIA_VISIBLE_DEVICES"] = "void";
+  // The variable must be set even if only CDI is used, since CUDA images set it to "all".
+  std::string& visible = response.variables["NVIDIA_VISIBLE_DEVICES"] = "void";
   if (options.strategies.contains(kEnvvar)) visible = join(names, ",");
   if (options.strategies.contains(kVolumeMounts)) {
     visible = kListFolder;
-    for (const std::string& one : names) out.mounts.push_back({os::join_path(kListFolder, one), "/dev/null"});
+    for (const std::string& device : names)
+      response.mounts.push_back({os::join_path(kListFolder, device), "/dev/null"});
   }
   std::vector<std::string> qualified;
   qualified.reserve(names.size());
-  for (const std::string& one : names) qualified.push_back(fmt::format("{}={}", options.cdi_kind, one));
+  for (const std::string& device : names) qualified.push_back(fmt::format("{}={}", options.cdi_kind, device));
   if (options.strategies.contains(kCdiAnnotations)) {
     // A container with two resources gets two annotations, whose keys must differ.
     const std::string list = join(qualified, ",");
-    out.annotations[fmt::format("cdi.k8s.io/gpuwitness_{:016x}", stable_hash(list))] = list;
+    response.annotations[fmt::format("cdi.k8s.io/gpuwitness_{:016x}", stable_hash(list))] = list;
   }
-  if (options.strategies.contains(kCdiCri)) out.cdi_devices = std::move(qualified);
+  if (options.strategies.contains(kCdiCri)) response.cdi_devices = std::move(qualified);
 }
 
-// They keep a container's access when its cgroup is rewritten. A driver container has the nodes in its own /dev.
-void add_device_nodes(const std::set<int>& minors, const Options& options, AllocateResponse& out) {
+// With these, a container keeps its access when its cgroup is rewritten. A driver container has the device nodes in its
+// own /dev.
+void add_device_nodes(const std::set<int>& minors, const Options& options, AllocateResponse& response) {
   const std::string& host_root = options.host_root;
   const std::string root = os::exists(host_root + options.driver_root + "/dev/nvidiactl") ? options.driver_root : "";
   std::vector<std::string> nodes = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
@@ -63,17 +65,18 @@ void add_device_nodes(const std::set<int>& minors, const Options& options, Alloc
   for (const int minor : minors) nodes.push_back(fmt::format("/dev/nvidia{}", minor));
   for (const std::string& node : nodes) {
     const std::string on_host = root + node;
-    if (os::exists(host_root + on_host)) out.device_nodes.push_back({node, on_host});
+    if (os::exists(host_root + on_host)) response.device_nodes.push_back({node, on_host});
   }
 }
 
 }  // namespace
 
-Result<AllocateResponse> grant(const Resource& resource, const std::vector<std::string>& ids, const Options& options) {
+Result<AllocateResponse> make_allocate_response(const Resource& resource, const std::vector<std::string>& ids,
+                                                const Options& options) {
   const auto devices = distinct_devices(resource, ids);
   if (!devices) return propagate(devices);
   if (devices->empty()) return fail("no device of {} was asked for", resource.name);
-  AllocateResponse out;
+  AllocateResponse response;
   if (resource.by_memory()) {
     if (devices->size() > 1) {
       return fail(
@@ -83,21 +86,22 @@ Result<AllocateResponse> grant(const Resource& resource, const std::vector<std::
     }
     const Device& device = *devices->front();
     if (const auto index = resource.gpus[device.gpu].index)
-      out.variables["ALIYUN_COM_GPU_MEM_IDX"] = std::to_string(*index);
-    out.variables["ALIYUN_COM_GPU_MEM_CONTAINER"] = std::to_string(ids.size());
-    out.variables["ALIYUN_COM_GPU_MEM_DEV"] =
+      response.variables["ALIYUN_COM_GPU_MEM_IDX"] = std::to_string(*index);
+    response.variables["ALIYUN_COM_GPU_MEM_CONTAINER"] = std::to_string(ids.size());
+    response.variables["ALIYUN_COM_GPU_MEM_DEV"] =
         std::to_string(std::ranges::count(resource.devices, device.gpu, &Device::gpu));
   }
   std::vector<std::string> names;
   std::set<int> minors;
   for (const Device* device : *devices) {
-    names.push_back(told_name(resource, *device, options));
+    names.push_back(name_for_runtime(resource, *device, options));
     if (const auto minor = resource.gpus[device->gpu].minor) minors.insert(*minor);
   }
-  add_names(names, options, out);
-  const bool only_cdi = *options.strategies.begin() >= ListStrategy::kCdiAnnotations;
-  if (options.device_specs && !only_cdi) add_device_nodes(minors, options, out);
-  return out;
+  add_names(names, options, response);
+  const bool only_cdi =
+      !options.strategies.contains(ListStrategy::kEnvvar) && !options.strategies.contains(ListStrategy::kVolumeMounts);
+  if (options.device_specs && !only_cdi) add_device_nodes(minors, options, response);
+  return response;
 }
 
 }  // namespace gpuwitness::device_plugin

@@ -1,4 +1,5 @@
-// What a container is told of its GPUs. It only names them: NVIDIA's toolkit or a CDI runtime does the rest.
+// The answer to the kubelet's Allocate call. It only names a container's GPUs: NVIDIA's toolkit or a CDI runtime does
+// the rest.
 #pragma once
 
 #include "outputs/device_plugin/device_list.h"
@@ -19,6 +20,7 @@ struct AllocateResponse {
 };
 
 // An error becomes the message of the failed pod. It asks no driver, and looks only at which device nodes exist.
-Result<AllocateResponse> grant(const Resource& resource, const std::vector<std::string>& ids, const Options& options);
+Result<AllocateResponse> make_allocate_response(const Resource& resource, const std::vector<std::string>& ids,
+                                                const Options& options);
 
 }  // namespace gpuwitness::device_plugin

@@ -1,4 +1,5 @@
-// The kubelet takes a second plugin for the same GPUs without a word, and then hands them out twice or not at all.
+// Finds another plugin that advertises the same GPUs. The kubelet accepts a second one without a warning, and then
+// allocates them twice or not at all.
 #pragma once
 
 #include <functional>
@@ -8,21 +9,27 @@
 
 namespace gpuwitness::device_plugin {
 
-// The socket of a running plugin or DRA driver that is known by its name to offer NVIDIA GPUs; empty if there is none.
-// It only connects: a stream of ours could take a fault that was meant for the kubelet.
-std::string named_rival(const std::string& kubelet_dir, const std::function<bool(std::string_view)>& is_ours);
+// Whether a file in the kubelet's device-plugins folder is one of this process's sockets.
+using IsOwnSocket = std::function<bool(std::string_view file)>;
 
-// Finds a plugin of any name by what the kubelet offers. Ask only while we are not registered.
-class UnnamedRival {
+// The socket of a running plugin or DRA driver whose name shows that it advertises NVIDIA GPUs; empty if there is none.
+// It never blocks. It only connects: a stream that it opened could consume a fault that was meant for the kubelet.
+std::string find_conflict_by_socket_name(const std::string& kubelet_dir, const IsOwnSocket& is_own);
+
+// Finds a conflicting plugin of any name by the devices that the kubelet can allocate. Use it only while this process
+// is not registered, or it finds our own devices. Not thread-safe.
+class ConflictByDevices {
  public:
-  // A resource under which it already offers one of these GPUs, or one of these names; empty if there is none. If the
-  // kubelet is there and does not say, a rival stands while all its possible sockets do; without one, this fails.
-  Result<std::string> find(const std::string& kubelet_dir, const DeviceList& offer,
-                           const std::function<bool(std::string_view)>& is_ours);
+  // Describes a resource that has one of our GPUs or one of our resources' names; empty if there is none. It blocks for
+  // up to five seconds.
+  //
+  // If the kubelet does not answer, the last conflict stands for as long as all the sockets that it may be on are live.
+  // Without such a conflict, the call fails.
+  Result<std::string> find(const std::string& kubelet_dir, const DeviceList& ours, const IsOwnSocket& is_own);
 
  private:
-  std::string found_;
-  std::vector<std::string> suspects_;
+  std::string last_conflict_;
+  std::vector<std::string> suspect_sockets_;  // the other plugins at the kubelet's last answer
 };
 
 }  // namespace gpuwitness::device_plugin

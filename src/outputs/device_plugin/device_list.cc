@@ -8,7 +8,7 @@ namespace gpuwitness::device_plugin {
 namespace {
 
 constexpr std::string_view kGpuResource = "nvidia.com/gpu";
-constexpr int kMaxUnits = 1024;  // of one GPU
+constexpr int kMaxUnitsPerGpu = 1024;
 
 std::vector<MigDevice> mig_devices(const GpuReport& gpu) {
   return gpu.layout.mig_devices.value_or(std::vector<MigDevice>());
@@ -19,26 +19,80 @@ std::string mig_resource(std::string profile) {
   return "nvidia.com/mig-" + profile;
 }
 
-// Empty if no GPU has MIG devices. Dead cards count, or one failure could tip the choice and withdraw healthy GPUs;
-// but a profile that only they have does not, as they cannot be partitioned anew.
+// The one MIG profile that the strategy "single" advertises; empty if there is none.
+//
+// GPUs that are out of service are counted too, or one failure could tip the choice and remove healthy GPUs from the
+// list. But a profile that only such GPUs have is never chosen while another GPU works, as they cannot be partitioned
+// anew.
 std::string commonest_profile(const Report& report) {
-  std::map<std::string, std::pair<bool, int>> counts;
-  const bool any_works = std::ranges::any_of(report.gpus, &GpuReport::in_service);
+  std::map<std::string, std::pair<bool, int>> ranks;  // whether it is usable, and how many devices have it
+  const bool any_in_service = std::ranges::any_of(report.gpus, &GpuReport::in_service);
   for (const GpuReport& gpu : report.gpus) {
     for (const MigDevice& device : mig_devices(gpu)) {
-      auto& [works, count] = counts[device.profile];
-      works = works || gpu.in_service || !any_works;
+      auto& [is_usable, count] = ranks[device.profile];
+      is_usable = is_usable || gpu.in_service || !any_in_service;
       ++count;
     }
   }
-  const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  return most == counts.end() || !most->second.first ? "" : most->first;
+  const auto best = std::ranges::max_element(ranks, {}, [](const auto& entry) { return entry.second; });
+  return best == ranks.end() || !best->second.first ? "" : best->first;
 }
 
-class Builder {
+class DeviceListBuilder {
  public:
-  Builder(const Report& report, const Options& options) : report_(report), options_(options) {}
+  DeviceListBuilder(const Report& report, const Options& options)
+      : report_(report),
+        options_(options),
+        single_profile_(options.mig == MigStrategy::kSingle ? commonest_profile(report) : "") {}
 
+  void add_gpu(const GpuReport& gpu) {
+    const bool is_partitioned = gpu.layout.mig_on.value_or(false);
+    if (options_.by_memory) {
+      if (!is_partitioned && gpu.layout.memory_mib) {
+        add_memory(gpu);
+      } else if (gpu.admitted) {
+        note_left_out(gpu, "sharing by memory needs MIG off, and a memory size from nvidia-smi.");
+      }
+    } else if (is_partitioned && options_.mig != MigStrategy::kNone) {
+      add_mig_devices(gpu);
+    } else if (fits_strategy(gpu, /*profile=*/"")) {
+      add_replicas(std::string(kGpuResource), gpu, nullptr);
+    } else {
+      note_other_profile(gpu);
+    }
+  }
+
+  DeviceList take() { return std::move(list_); }
+
+ private:
+  // A GPU that is out of service always fits, so that the kubelet goes on showing its devices as unhealthy.
+  bool fits_strategy(const GpuReport& gpu, std::string_view profile) const {
+    return single_profile_.empty() || profile == single_profile_ || !gpu.in_service;
+  }
+
+  void note_left_out(const GpuReport& gpu, std::string_view why) {
+    list_.problem = fmt::format("{} is not offered in full: {}", gpu_name(gpu.index, gpu.pci), why);
+  }
+
+  void note_other_profile(const GpuReport& gpu) {
+    note_left_out(gpu, fmt::format("mig-strategy single offers only devices of one profile, here {}. Partition all "
+                                   "GPUs alike, or use mixed.",
+                                   single_profile_));
+  }
+
+  void add_mig_devices(const GpuReport& gpu) {
+    if (!gpu.layout.mig_devices && gpu.in_service) note_left_out(gpu, "nvidia-smi has not listed its MIG devices.");
+    for (const MigDevice& device : mig_devices(gpu)) {
+      if (fits_strategy(gpu, device.profile)) {
+        const bool is_mixed = options_.mig == MigStrategy::kMixed;
+        add_replicas(is_mixed ? mig_resource(device.profile) : std::string(kGpuResource), gpu, &device);
+      } else {
+        note_other_profile(gpu);
+      }
+    }
+  }
+
+  // `mig` is null for a whole GPU.
   void add_replicas(std::string resource, const GpuReport& gpu, const MigDevice* mig) {
     if (options_.rename_shared && options_.replicas > 1) resource += ".shared";
     const std::string& uuid = mig != nullptr ? mig->uuid : gpu.uuid;
@@ -52,7 +106,7 @@ class Builder {
   }
 
   void add_memory(const GpuReport& gpu) {
-    for (int unit = 0; unit < std::min(gpu.layout.memory_mib.value_or(0) / 1024, kMaxUnits); ++unit) {
+    for (int unit = 0; unit < std::min(gpu.layout.memory_mib.value_or(0) / 1024, kMaxUnitsPerGpu); ++unit) {
       add(std::string(workloads::kMemoryResource), gpu,
           {.id = fmt::format("{}{}{}", gpu.uuid, workloads::kUnitMark, unit),
            .uuid = gpu.uuid,
@@ -60,14 +114,11 @@ class Builder {
     }
   }
 
-  std::map<std::string, Resource> take() { return std::move(resources_); }
-
- private:
   void add(const std::string& resource_name, const GpuReport& gpu, Device device) {
-    Resource& resource = resources_[resource_name];
+    Resource& resource = list_.resources[resource_name];
     resource.name = resource_name;
     if (resource.gpus.empty() || resource.gpus.back().pci != gpu.pci) {
-      const auto troubles_it = [&](const Incident& one) { return one.pci == gpu.pci && !one.drill; };
+      const auto troubles_it = [&](const Incident& incident) { return incident.pci == gpu.pci && !incident.drill; };
       resource.gpus.push_back(
           {.pci = gpu.pci,
            .name = gpu_name(gpu.index, gpu.pci),
@@ -85,7 +136,8 @@ class Builder {
 
   const Report& report_;
   const Options& options_;
-  std::map<std::string, Resource> resources_;
+  std::string single_profile_;
+  DeviceList list_;
 };
 
 }  // namespace
@@ -96,41 +148,11 @@ const Device* Resource::find(std::string_view id) const {
 }
 
 DeviceList make_device_list(const Report& report, const Options& options) {
-  Builder builder(report, options);
-  const std::string single = options.mig == MigStrategy::kSingle ? commonest_profile(report) : "";
-  std::string problem;
+  DeviceListBuilder builder(report, options);
   for (const GpuReport& gpu : report.gpus) {
-    if (gpu.uuid.empty() || gpu.passed_through) continue;
-    const auto leave_out = [&](std::string_view why) {
-      problem = fmt::format("{} is not offered in full: {}", gpu_name(gpu.index, gpu.pci), why);
-    };
-    const std::string unlike = fmt::format(
-        "mig-strategy single offers only devices of one profile, here {}. Partition all GPUs alike, or use mixed.",
-        single);
-    if (options.by_memory) {
-      if (gpu.layout.mig_on != true && gpu.layout.memory_mib) {
-        builder.add_memory(gpu);
-      } else if (gpu.admitted) {
-        leave_out("sharing by memory needs MIG off, and a memory size from nvidia-smi.");
-      }
-    } else if (options.mig != MigStrategy::kNone && gpu.layout.mig_on == true) {
-      if (!gpu.layout.mig_devices && gpu.in_service) leave_out("nvidia-smi has not listed its MIG devices.");
-      for (const MigDevice& device : mig_devices(gpu)) {
-        if (single.empty() || !gpu.in_service || device.profile == single) {
-          builder.add_replicas(
-              options.mig == MigStrategy::kMixed ? mig_resource(device.profile) : std::string(kGpuResource), gpu,
-              &device);
-        } else {
-          leave_out(unlike);
-        }
-      }
-    } else if (single.empty() || !gpu.in_service) {
-      builder.add_replicas(std::string(kGpuResource), gpu, nullptr);
-    } else {
-      leave_out(unlike);
-    }
+    if (!gpu.uuid.empty() && !gpu.passed_through) builder.add_gpu(gpu);
   }
-  return {builder.take(), std::move(problem)};
+  return builder.take();
 }
 
 }  // namespace gpuwitness::device_plugin

@@ -1,4 +1,4 @@
-// The devices that the kubelet is offered: a view of the report.
+// The report as the devices that are advertised to the kubelet. It is pure.
 #pragma once
 
 #include <map>
@@ -11,17 +11,17 @@
 
 namespace gpuwitness::device_plugin {
 
-// One GPU, as far as handing it out depends on it.
-struct OfferedGpu {
+// What an allocation needs to know of a GPU.
+struct ListedGpu {
   Pci pci;
   std::string name;  // for people
   std::optional<int> index;
   std::optional<int> minor;
   std::optional<int> numa_node;
-  std::map<Pci, std::string> paths;
-  bool last_choice = false;  // it has an open incident, or keeps memory that no pod accounts for
+  std::map<Pci, std::string> paths;  // to each other GPU, as nvidia-smi topo spells them
+  bool last_choice = false;          // it has an open incident, or keeps memory that no pod accounts for
 
-  bool operator==(const OfferedGpu&) const = default;
+  bool operator==(const ListedGpu&) const = default;
 };
 
 // A GPU, a MIG device, or a share of either.
@@ -37,7 +37,7 @@ struct Device {
 
 struct Resource {
   std::string name;
-  std::vector<OfferedGpu> gpus;
+  std::vector<ListedGpu> gpus;
   std::vector<Device> devices;
 
   bool operator==(const Resource&) const = default;

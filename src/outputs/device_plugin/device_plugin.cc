@@ -8,88 +8,99 @@
 namespace gpuwitness::device_plugin {
 namespace {
 
-constexpr Duration kCheckEvery = 1s;
-constexpr Duration kRetryEvery = 250ms;
-constexpr Duration kMinGap = 5ms;  // a storm brings hundreds of reports a second
-// A GPU may have failed while the agent was away, and the kernel log says so within moments.
+constexpr Duration kCheckInterval = 1s;
+constexpr Duration kRetryInterval = 250ms;
+constexpr Duration kMinGap = 5ms;  // between two reports, of which a storm brings hundreds a second
+// The first registration waits for the kernel log, which shows within moments if a GPU failed while no agent ran.
 constexpr Duration kMaxWaitForLog = 1s;
 
 }  // namespace
 
 DevicePlugin::DevicePlugin(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
     : options_(options), source_status_(std::string(kDevicePluginSource), send_fact), subscription_(publisher) {
-  thread_ = std::jthread([this] { run(); });
-}
-
-// A resource that has lost its last device stays, with an empty list.
-void DevicePlugin::update(const Report& report) {
-  offer_ = make_device_list(report, options_);
-  const std::string folder = os::join_path(options_.kubelet_dir, "device-plugins");
-  for (const auto& [name, resource] : offer_.resources) endpoints_.try_emplace(name, folder, name, options_);
-  for (auto& [name, endpoint] : endpoints_) {
-    const auto found = offer_.resources.find(name);
-    endpoint.set(found == offer_.resources.end() ? Resource{name} : found->second);
-  }
-}
-
-Result<std::string> DevicePlugin::rival(bool any_registered) {
-  const auto is_ours = [&](std::string_view file) {
-    return std::ranges::any_of(endpoints_, [&](const auto& entry) { return entry.second.owns(file); });
-  };
-  const std::string named = named_rival(options_.kubelet_dir, is_ours);
-  return !named.empty() || any_registered ? named : unnamed_rival_.find(options_.kubelet_dir, offer_, is_ours);
-}
-
-std::string DevicePlugin::keep_registered(Duration now) {
-  const bool any_registered =
-      std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
-  const auto found = rival(any_registered);
-  in_doubt_since_ = found ? std::nullopt : std::optional(in_doubt_since_.value_or(now));
-  // A mere doubt must not keep healthy GPUs away for good.
-  if (!found && now - *in_doubt_since_ <= 2 * options_.interval) return found.error().message;
-  if (const std::string seen = found.value_or(""); !seen.empty()) {
-    rival_ = seen;
-    rival_seen_ = now;
-  }
-  // One that is only restarting must not lose its place. Leaving beside it would take its devices along.
-  if (!rival_.empty() && now - rival_seen_ <= 2 * options_.interval) {
-    return fmt::format("another plugin offers these GPUs ({}), so {}. Remove that one, or run without --device-plugin.",
-                       rival_, any_registered ? "a failed GPU may be handed out" : "this one does not start");
-  }
-  // When a rival ends, the kubelet drops the resource until someone registers it anew.
-  const bool rival_left = !std::exchange(rival_, "").empty();
-  std::string problem;
-  for (auto& [name, endpoint] : endpoints_) {
-    if (!rival_left && endpoint.registered()) continue;
-    if (const auto done = endpoint.register_now(); !done) problem = done.error().message;
-  }
-  return problem;
+  worker_.start([this] { run(); });
 }
 
 void DevicePlugin::run() {
-  const Duration started = os::now().uptime;
-  all_well_at_ = started;
-  Duration next_check = started;
-  for (bool news = true; !stop_.is_set();) {
+  const Duration started_at = os::now().uptime;
+  last_settled_at_ = started_at;
+  while (!worker_.should_stop()) {
     const Duration now = os::now().uptime;
-    const outputs::View published = subscription_.latest();
-    const size_t resources = endpoints_.size();
-    if (published.report != shown_) update(*published.report);
-    shown_ = published.report;
-    const bool log_read = published.report->log_read || now - started >= kMaxWaitForLog;
-    if (endpoints_.size() != resources) next_check = now;
-    if (log_read && now >= next_check) {
-      const std::string problem = keep_registered(now);
-      const bool retrying = !problem.empty() && rival_.empty();
-      if (!retrying) all_well_at_ = now;
-      // A kubelet that restarts is no news.
-      if (!retrying || now - all_well_at_ >= options_.interval)
-        source_status_.set(problem.empty() ? offer_.problem : problem);
-      next_check = os::now().uptime + (retrying ? kRetryEvery : kCheckEvery);
-    }
-    if (news) os::wait_for_input({stop_.fd()}, kMinGap);
-    news = os::wait_for_input({stop_.fd(), subscription_.fd()}, log_read ? next_check - os::now().uptime : kRetryEvery);
+    const std::shared_ptr<const Report> report = subscription_.latest().report;
+    const bool is_new = report != listed_report_;
+    if (is_new) update_endpoints(*report);
+    listed_report_ = report;
+    const bool may_register = report->log_read || now - started_at >= kMaxWaitForLog;
+    if (may_register && now >= next_check_at_) check_registration(now);
+    if (is_new) worker_.sleep(kMinGap);
+    worker_.wait(may_register ? next_check_at_ - os::now().uptime : kRetryInterval, subscription_.fd());
   }
+}
+
+// A resource that has lost its last device stays, with an empty list.
+void DevicePlugin::update_endpoints(const Report& report) {
+  device_list_ = make_device_list(report, options_);
+  for (const auto& [name, resource] : device_list_.resources) {
+    if (endpoints_.contains(name)) continue;
+    endpoints_.try_emplace(name, os::join_path(options_.kubelet_dir, "device-plugins"), name, options_);
+    next_check_at_ = {};  // a new resource is registered at once
+  }
+  for (auto& [name, endpoint] : endpoints_) {
+    const auto found = device_list_.resources.find(name);
+    endpoint.set(found == device_list_.resources.end() ? Resource{name} : found->second);
+  }
+}
+
+void DevicePlugin::check_registration(Duration now) {
+  const Result<> registered = keep_registered(now);
+  const bool should_retry = !registered && conflict_.empty();
+  if (!should_retry) last_settled_at_ = now;
+  // A failure is reported only once it has lasted, since a kubelet that restarts is normal.
+  if (!should_retry || now - last_settled_at_ >= options_.interval)
+    source_status_.set(registered ? device_list_.problem : registered.error().message);
+  next_check_at_ = os::now().uptime + (should_retry ? kRetryInterval : kCheckInterval);
+}
+
+Result<> DevicePlugin::keep_registered(Duration now) {
+  const Duration grace_period = 2 * options_.interval;
+  const bool any_registered =
+      std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
+  const Result<std::string> found = find_conflict(any_registered);
+  if (found) {
+    conflict_unknown_since_.reset();
+  } else {
+    if (!conflict_unknown_since_) conflict_unknown_since_ = now;
+    // After the grace period it goes on, as a kubelet that never says must not keep healthy GPUs away for good.
+    if (now - *conflict_unknown_since_ <= grace_period) return propagate(found);
+  }
+  if (found && !found->empty()) {
+    conflict_ = *found;
+    conflict_seen_at_ = now;
+  }
+  // The grace period keeps the place of a plugin that is only restarting. Endpoints that are registered already stay
+  // so: if they left, the kubelet would drop the other plugin's devices too.
+  if (!conflict_.empty() && now - conflict_seen_at_ <= grace_period) {
+    return fail("another plugin offers these GPUs ({}), so {}. Remove that one, or run without --device-plugin.",
+                conflict_, any_registered ? "a failed GPU may be handed out" : "this one does not start");
+  }
+  // When the other plugin ends, the kubelet drops the resource until someone registers it anew.
+  const bool conflict_has_ended = !conflict_.empty();
+  conflict_.clear();
+  Result<> result;
+  for (auto& [name, endpoint] : endpoints_) {
+    if (endpoint.registered() && !conflict_has_ended) continue;
+    if (auto registered = endpoint.register_now(); !registered) result = std::move(registered);
+  }
+  return result;
+}
+
+Result<std::string> DevicePlugin::find_conflict(bool any_registered) {
+  const auto is_own = [&](std::string_view file) {
+    return std::ranges::any_of(endpoints_, [&](const auto& entry) { return entry.second.owns(file); });
+  };
+  std::string socket = find_conflict_by_socket_name(options_.kubelet_dir, is_own);
+  if (!socket.empty() || any_registered) return socket;
+  return conflict_by_devices_.find(options_.kubelet_dir, device_list_, is_own);
 }
 
 }  // namespace gpuwitness::device_plugin

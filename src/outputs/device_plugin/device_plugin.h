@@ -1,42 +1,47 @@
 #pragma once
 
 #include <map>
-#include <thread>
 
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
 #include "outputs/device_plugin/conflicting_plugins.h"
 #include "outputs/device_plugin/endpoint.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::device_plugin {
 
 // Keeps the kubelet's list of devices in step with the report, on a thread of its own, through kubelet restarts.
-// Beside another plugin for the same GPUs it does not register, and says so. `options` must outlive it.
+// While another plugin advertises the same GPUs it does not register, and reports that as its problem. `options` must
+// outlive it. The destructor waits for a call to the kubelet that is in progress.
 class DevicePlugin {
  public:
   DevicePlugin(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
-  ~DevicePlugin() { stop_.set(); }
 
  private:
   void run();
-  void update(const Report& report);
-  Result<std::string> rival(bool any_registered);
-  // Gives the problem, if any.
-  std::string keep_registered(Duration now);
+  void update_endpoints(const Report& report);
+  // Registers what is not registered, reports how that went, and sets `next_check_at_`.
+  void check_registration(Duration now);
+  Result<> keep_registered(Duration now);
+  // Describes a conflicting plugin; empty if there is none. It fails if the kubelet does not say.
+  Result<std::string> find_conflict(bool any_registered);
 
   const Options& options_;
   SourceStatusReporter source_status_;
-  std::shared_ptr<const Report> shown_;
-  DeviceList offer_;
-  std::map<std::string, Endpoint> endpoints_;
-  UnnamedRival unnamed_rival_;
-  std::string rival_;
-  Duration rival_seen_{};
-  std::optional<Duration> in_doubt_since_;  // the kubelet has not said what the other plugins offer
-  Duration all_well_at_{};
+  std::shared_ptr<const Report> listed_report_;  // the one that `device_list_` was made from
+  DeviceList device_list_;
+  std::map<std::string, Endpoint> endpoints_;  // by resource
+
+  // All times are uptimes.
+  ConflictByDevices conflict_by_devices_;
+  std::string conflict_;  // kept for a grace period after it was last seen
+  Duration conflict_seen_at_{};
+  std::optional<Duration> conflict_unknown_since_;
+  Duration next_check_at_{};
+  Duration last_settled_at_{};  // the last check that needed no retry
+
   outputs::Subscription subscription_;
-  os::Event stop_;
-  std::jthread thread_;
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::device_plugin

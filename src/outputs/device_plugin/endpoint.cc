@@ -13,6 +13,7 @@
 #include "outputs/device_plugin/allocate_response.h"
 #include "outputs/device_plugin/preference.h"
 #include "platform/os/files.h"
+#include "platform/os/log.h"
 #include "sources/workloads/kubelet_grpc.h"
 
 namespace gpuwitness::device_plugin {
@@ -20,35 +21,35 @@ namespace {
 
 namespace wire = v1beta1;
 
-// A stream's handler learns only by asking that the kubelet has gone.
-constexpr Duration kStreamCheck = 1s;
+// A stream's handler is not woken when the kubelet goes away, so it checks this often.
+constexpr Duration kCancelCheckInterval = 1s;
 
 wire::ListAndWatchResponse list_of(const Resource& resource) {
   wire::ListAndWatchResponse list;
-  for (const Device& one : resource.devices) {
-    wire::Device& device = *list.add_devices();
-    device.set_id(one.id);
-    device.set_health(one.healthy ? "Healthy" : "Unhealthy");
-    if (const auto numa = resource.gpus[one.gpu].numa_node) device.mutable_topology()->add_nodes()->set_id(*numa);
+  for (const Device& device : resource.devices) {
+    wire::Device& entry = *list.add_devices();
+    entry.set_id(device.id);
+    entry.set_health(device.healthy ? "Healthy" : "Unhealthy");
+    if (const auto numa = resource.gpus[device.gpu].numa_node) entry.mutable_topology()->add_nodes()->set_id(*numa);
   }
   return list;
 }
 
-void write_grant(const AllocateResponse& granted, wire::ContainerAllocateResponse& out) {
-  out.mutable_envs()->insert(granted.variables.begin(), granted.variables.end());
-  out.mutable_annotations()->insert(granted.annotations.begin(), granted.annotations.end());
-  for (const AllocateResponse::Path& path : granted.mounts) {
+void write_allocate_response(const AllocateResponse& response, wire::ContainerAllocateResponse& out) {
+  out.mutable_envs()->insert(response.variables.begin(), response.variables.end());
+  out.mutable_annotations()->insert(response.annotations.begin(), response.annotations.end());
+  for (const AllocateResponse::Path& path : response.mounts) {
     wire::Mount& mount = *out.add_mounts();
     mount.set_container_path(path.in_container);
     mount.set_host_path(path.on_host);
   }
-  for (const AllocateResponse::Path& path : granted.device_nodes) {
+  for (const AllocateResponse::Path& path : response.device_nodes) {
     wire::DeviceSpec& node = *out.add_devices();
     node.set_container_path(path.in_container);
     node.set_host_path(path.on_host);
     node.set_permissions("rw");
   }
-  for (const std::string& one : granted.cdi_devices) out.add_cdi_devices()->set_name(one);
+  for (const std::string& device : response.cdi_devices) out.add_cdi_devices()->set_name(device);
 }
 
 template <class Field>
@@ -72,9 +73,9 @@ class Endpoint::Service final : public wire::DevicePlugin::Service {
     return server_ != nullptr;
   }
 
-  // It unlinks the socket's path, whoever owns that by now.
+  // gRPC unlinks the socket's path here, even if that has become someone else's socket.
   void stop() {
-    put(resource(), true);
+    put(resource(), /*stopping=*/true);
     if (server_) server_->Shutdown(std::chrono::system_clock::now() + 200ms);
     server_.reset();
   }
@@ -108,36 +109,39 @@ class Endpoint::Service final : public wire::DevicePlugin::Service {
     std::optional<std::string> sent;
     while (!context->IsCancelled()) {
       std::unique_lock lock(mutex_);
-      if (!changed_.wait_for(lock, kStreamCheck, [&] { return stopping_ || resource_ != seen; })) continue;
+      if (!changed_.wait_for(lock, kCancelCheckInterval, [&] { return stopping_ || resource_ != seen; })) continue;
       if (stopping_) break;
       seen = resource_;
       lock.unlock();
       const wire::ListAndWatchResponse list = list_of(*seen);
       const std::string bytes = list.SerializeAsString();
-      if (std::exchange(sent, bytes) != bytes && !writer->Write(list)) break;
+      if (bytes == sent) continue;  // the change was in something that the kubelet is not told
+      sent = bytes;
+      if (!writer->Write(list)) break;
     }
-    abandoned = --streams_ == 0;
+    const int streams_left = --streams_;
+    abandoned = streams_left == 0;
     return grpc::Status::OK;
   }
 
   grpc::Status GetPreferredAllocation(grpc::ServerContext* /*context*/, const wire::PreferredAllocationRequest* request,
                                       wire::PreferredAllocationResponse* reply) override {
-    for (const auto& one : request->container_requests()) {
+    for (const auto& container : request->container_requests()) {
       auto& answer = *reply->add_container_responses();
-      for (const std::string& id : prefer(*resource(), strings(one.available_deviceids()),
-                                          strings(one.must_include_deviceids()), std::max(one.allocation_size(), 0))) {
-        answer.add_deviceids(id);
-      }
+      const auto ids =
+          preferred_allocation(*resource(), strings(container.available_deviceids()),
+                               strings(container.must_include_deviceids()), std::max(container.allocation_size(), 0));
+      for (const std::string& id : ids) answer.add_deviceids(id);
     }
     return grpc::Status::OK;
   }
 
   grpc::Status Allocate(grpc::ServerContext* /*context*/, const wire::AllocateRequest* request,
                         wire::AllocateResponse* reply) override {
-    for (const auto& one : request->container_requests()) {
-      const auto granted = grant(*resource(), strings(one.devices_ids()), options_);
-      if (!granted) return {grpc::StatusCode::FAILED_PRECONDITION, granted.error().message};
-      write_grant(*granted, *reply->add_container_responses());
+    for (const auto& container : request->container_requests()) {
+      const auto response = make_allocate_response(*resource(), strings(container.devices_ids()), options_);
+      if (!response) return {grpc::StatusCode::FAILED_PRECONDITION, response.error().message};
+      write_allocate_response(*response, *reply->add_container_responses());
     }
     return grpc::Status::OK;
   }
@@ -148,7 +152,7 @@ class Endpoint::Service final : public wire::DevicePlugin::Service {
   }
 
   const Options& options_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // guards `resource_` and `stopping_`
   std::condition_variable changed_;
   std::shared_ptr<const Resource> resource_;
   bool stopping_ = false;
@@ -204,6 +208,7 @@ Result<> Endpoint::register_now() {
   if (!reply)
     return fail("the kubelet at {} did not take {}: {}", sanitize(kubelet), resource_name_, reply.error().message);
   kubelet_identity_ = identity;
+  os::log_debug("registered {} with the kubelet, on {}", resource_name_, sanitize(socket));
   return {};
 }
 

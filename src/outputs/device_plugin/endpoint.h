@@ -18,7 +18,7 @@ class Endpoint {
 
   // Open streams send the new list at once.
   void set(Resource resource);
-  // Whether the kubelet that runs now has accepted it, and still listens to it.
+  // Whether the running kubelet has accepted it, and still watches its list.
   bool registered() const;
   // Binds the socket if a starting kubelet has deleted it, and registers. It blocks for up to five seconds.
   Result<> register_now();
@@ -28,14 +28,15 @@ class Endpoint {
  private:
   class Service;
 
+  // Whether the socket file is still the one that this endpoint made.
   bool bound() const;
 
   std::string folder_;
   std::string resource_name_;
   std::string socket_name_;
   const Options& options_;
-  std::string own_identity_;
-  std::string kubelet_identity_;
+  std::string own_identity_;      // of its socket file, from os::file_identity()
+  std::string kubelet_identity_;  // of kubelet.sock when it registered; a kubelet that restarts makes a new file
   std::unique_ptr<Service> service_;
 };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "base/time.h"
 #include "platform/kube_api/options.h"
@@ -11,9 +12,10 @@
 
 namespace gpuwitness::kube_api {
 
-// Calls the API server as a service account. After a failure it backs off: until retry_at(), calls fail at once
-// with the same error. A request that the server refuses holds up only its like. A call blocks for up to ten seconds.
-// Not thread-safe.
+// Calls the API server as a service account. A call blocks for up to ten seconds. Not thread-safe.
+//
+// After a failure it backs off: until retry_at(), calls fail at once with the same error. If the server refused one
+// request, as for a missing right, that holds up only requests with the same method and path.
 class ApiClient {
  public:
   explicit ApiClient(ApiOptions options) : options_(std::move(options)) {}
@@ -24,38 +26,43 @@ class ApiClient {
     std::string body;
     std::string content_type = "application/json";
     bool only_metadata = false;
-    // Statuses besides 2xx that are an answer, and no failure.
-    std::vector<int> expected;
+    std::vector<int> expected;  // statuses besides 2xx that are an answer, and no failure
   };
 
-  Result<net::HttpResponse> call(const Request& request);
-  // Both hand JSON to `take`, which may throw where that has another shape.
-  using Take = std::function<void(const nlohmann::ordered_json&)>;
-  Result<> read(const net::HttpResponse& response, const Take& take);
-  // Each item of a list, page by page. `path` ends in a query. With `optional`, a server without that API has none.
-  Result<> list(const std::string& path, const Take& take, bool optional = false);
+  // Gets JSON from the server. It may throw where that has another shape, which then counts as a failure.
+  using JsonVisitor = std::function<void(const nlohmann::ordered_json&)>;
+  // What a server that lacks the API of a list means.
+  enum class IfAbsent : bool { kFail, kEmptyList };
 
-  // The uptime from which the call that failed last goes out again.
+  Result<net::HttpResponse> call(const Request& request);
+  // Parses the body of `response`, and hands it to `visit`.
+  Result<> read(const net::HttpResponse& response, const JsonVisitor& visit);
+  // Hands each item of a list to `visit`, with one call per page. `path` must end in a query, even an empty one.
+  Result<> list(const std::string& path, const JsonVisitor& visit, IfAbsent if_absent = IfAbsent::kFail);
+
+  // The uptime from which the call that failed last is sent again.
   Duration retry_at() const { return retry_at_; }
-  // For an answer that could not be used: it backs off as after a failure.
+  // For an answer that the caller could not use. It backs off as after a failure.
   tl::unexpected<Error> unreadable(const std::string& why);
 
  private:
   struct Backoff {
-    Duration wait{};
-    Duration until{};
+    Duration delay{};
+    Duration until{};  // an uptime
     std::string problem;
   };
 
+  Result<> check_backoff(const std::string& request_key);
+  Result<net::HttpResponse> send(const Request& request) const;
   tl::unexpected<Error> back_off(Backoff& backoff, std::string message, Duration at_least = 0ms);
 
   ApiOptions options_;
-  Backoff server_;
-  std::map<std::string, Backoff> refused_;  // by method and path
+  Backoff server_backoff_;
+  std::map<std::string, Backoff> request_backoffs_;  // by method and path
   Duration retry_at_{};
 };
 
-// The server's own words for a refusal.
+// The status and the server's own message, sanitized, with the next step where there is one.
 std::string refusal_in(const net::HttpResponse& response);
 
 }  // namespace gpuwitness::kube_api

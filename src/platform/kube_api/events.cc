@@ -35,7 +35,7 @@ ApiClient::Request request_for(const Event& event, const std::string& node) {
 
 }  // namespace
 
-std::string event_name(std::string_view news) { return fmt::format("gpuwitness.{:016x}", stable_hash(news)); }
+std::string event_name(std::string_view key) { return fmt::format("gpuwitness.{:016x}", stable_hash(key)); }
 
 Result<> post_event(ApiClient& api, const Event& event, const std::string& node) {
   return api.call(request_for(event, node)).map([](const net::HttpResponse&) {});

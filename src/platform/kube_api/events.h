@@ -1,3 +1,4 @@
+// Posts Kubernetes Events, which kubectl describe shows.
 #pragma once
 
 #include "model/workload.h"
@@ -6,7 +7,7 @@
 namespace gpuwitness::kube_api {
 
 struct Event {
-  std::string name;             // the same news always has the same name, so sending it twice does no harm
+  std::string name;             // from event_name(), so that posting it twice does no harm
   std::optional<Workload> pod;  // otherwise it is the node's
   bool warning = true;
   std::string reason;
@@ -14,7 +15,10 @@ struct Event {
   Time at{};
 };
 
-std::string event_name(std::string_view news);
+// The same `key` always gives the same name.
+std::string event_name(std::string_view key);
+
+// Blocks as ApiClient::call() does. It also succeeds if the Event exists already, or if its pod's namespace refuses it.
 Result<> post_event(ApiClient& api, const Event& event, const std::string& node);
 
 }  // namespace gpuwitness::kube_api

@@ -1,4 +1,4 @@
-// For .cc files only: gRPC is slow to compile.
+// Calls to the kubelet's gRPC services. Include it only from .cc files, as gRPC is slow to compile.
 #pragma once
 
 #include <grpcpp/client_context.h>
@@ -22,14 +22,14 @@ inline std::string grpc_address(const std::string& socket) {
 inline std::shared_ptr<grpc::Channel> open_channel(const std::string& socket) {
   grpc::ChannelArguments arguments;
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-  // A shared connection would sit out the wait after an earlier failure.
+  // A connection shared with an earlier channel would inherit that one's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetMaxReceiveMessageSize(16 << 20);
   return grpc::CreateCustomChannel(grpc_address(socket), grpc::InsecureChannelCredentials(), arguments);
 }
 
-// Always under a deadline: Register blocks while the kubelet cannot call back.
+// Blocks for up to five seconds. Without that deadline, Register would hang while the kubelet cannot call back.
 template <class Stub, class Request, class Reply>
 Result<Reply> call_kubelet(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
                            const Request& request) {

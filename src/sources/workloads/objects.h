@@ -1,4 +1,4 @@
-// What is read of the API server's pods, ReplicaSets and ResourceSlices.
+// Reads the JSON of the API server's pods, ReplicaSets and ResourceSlices.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ struct Owner {
   std::string name;
 };
 
-// Its texts are as the server sent them.
+// Its strings are not sanitized.
 struct Metadata {
   std::string uid;
   std::optional<Owner> controller;
@@ -24,7 +24,7 @@ struct Metadata {
 
 Result<Metadata> read_metadata(std::string_view object);
 
-// Gives a function that adds the GPU of each device of a slice to `uuids`, by the device's name.
-kube_api::ApiClient::Take slice_reader(std::map<std::string, std::string>& uuids);
+// Gives a visitor of ResourceSlices. For each device, it stores the UUID of its GPU in `uuids` under the device's name.
+kube_api::ApiClient::JsonVisitor slice_reader(std::map<std::string, std::string>& uuids);
 
 }  // namespace gpuwitness::workloads

@@ -10,8 +10,8 @@ namespace gpuwitness::workloads {
 namespace {
 
 // Empty for an object that is gone.
-Result<Metadata> metadata_of(kube_api::ApiClient& api, std::string_view group, const std::string& namespace_name,
-                             std::string_view plural, const std::string& name) {
+Result<Metadata> fetch_metadata(kube_api::ApiClient& api, std::string_view group, const std::string& namespace_name,
+                                std::string_view plural, const std::string& name) {
   const auto response =
       api.call({.path = fmt::format("/{}/namespaces/{}/{}/{}", group, net::percent_encoded(namespace_name), plural,
                                     net::percent_encoded(name)),
@@ -26,61 +26,64 @@ Result<Metadata> metadata_of(kube_api::ApiClient& api, std::string_view group, c
 
 }  // namespace
 
-Result<PodMetadataCache::Pod> PodMetadataCache::ask_about(const Workload& workload) {
-  const auto own = metadata_of(api_, "api/v1", workload.namespace_name, "pods", workload.pod);
-  if (!own) return propagate(own);
-  Pod pod{.uid = sanitize(own->uid, 64), .gpushare_index = own->gpushare_index};
-  if (!own->controller) return pod;
-  Owner owner = *own->controller;
+Result<PodMetadataCache::Pod> PodMetadataCache::fetch_pod(const Workload& workload) {
+  const auto metadata = fetch_metadata(api_, "api/v1", workload.namespace_name, "pods", workload.pod);
+  if (!metadata) return propagate(metadata);
+  Pod pod{.uid = sanitize(metadata->uid, 64), .gpushare_index = metadata->gpushare_index};
+  if (!metadata->controller) return pod;
+  Owner owner = *metadata->controller;
   if (owner.kind == "ReplicaSet") {
-    const auto set = metadata_of(api_, "apis/apps/v1", workload.namespace_name, "replicasets", owner.name);
-    if (!set) return propagate(set);
-    owner = set->controller.value_or(owner);
+    const auto replica_set = fetch_metadata(api_, "apis/apps/v1", workload.namespace_name, "replicasets", owner.name);
+    if (!replica_set) return propagate(replica_set);
+    owner = replica_set->controller.value_or(owner);
   }
   pod.owner_kind = sanitize(owner.kind, 63);
   pod.owner = sanitize(owner.name, 253);
   return pod;
 }
 
-Result<> PodMetadataCache::read_slices() {
+Result<> PodMetadataCache::refresh_dra_devices(const std::vector<KubeletDevice>& devices) {
+  std::set<std::string> allocated;
+  for (const KubeletDevice& device : devices) {
+    if (device.is_dra) allocated.insert(device.id);
+  }
+  std::erase_if(dra_uuids_, [&](const auto& entry) { return !allocated.contains(entry.first); });
+  if (dra_uuids_.size() == allocated.size()) return {};
   const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
-  return api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + net::percent_encoded(selector),
-                   slice_reader(dynamic_), true);
+  const auto listed =
+      api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + net::percent_encoded(selector),
+                slice_reader(dra_uuids_), kube_api::ApiClient::IfAbsent::kEmptyList);
+  if (!listed) return propagate(listed);
+  // A device that no slice has is remembered as unknown, so that it is not asked about again.
+  for (const std::string& device : allocated) dra_uuids_.try_emplace(device);
+  return {};
 }
 
-Result<> PodMetadataCache::learn(const std::vector<HandedDevice>& devices, const std::function<bool()>& interrupted) {
-  std::set<std::string> pods;
-  std::set<std::string> dynamic;
-  for (const HandedDevice& one : devices) {
-    pods.insert(one.workload.name());
-    if (one.dynamic) dynamic.insert(one.id);
-  }
-  std::erase_if(pods_, [&](const auto& entry) { return !pods.contains(entry.first); });
-  std::erase_if(dynamic_, [&](const auto& entry) { return !dynamic.contains(entry.first); });
-  // One refusal must not leave the other pods without an owner.
-  Result<> learnt;
-  if (dynamic_.size() < dynamic.size()) {
-    learnt = read_slices().map([&] {
-      for (const std::string& device : dynamic) dynamic_.try_emplace(device);
-    });
-  }
-  for (const HandedDevice& one : devices) {
-    if (const Pod* known = pod(one.workload); known != nullptr && known->current) continue;
-    if (interrupted()) break;
-    auto told = ask_about(one.workload);
-    if (!told) {
-      learnt = propagate(told);
+Result<> PodMetadataCache::refresh(const std::vector<KubeletDevice>& devices,
+                                   const std::function<bool()>& should_stop) {
+  std::set<std::string> pod_names;
+  for (const KubeletDevice& device : devices) pod_names.insert(device.workload.name());
+  std::erase_if(pods_, [&](const auto& entry) { return !pod_names.contains(entry.first); });
+  // It goes on after an error, so that one refusal does not leave the other pods without an owner.
+  Result<> result = refresh_dra_devices(devices);
+  for (const KubeletDevice& device : devices) {
+    if (const Pod* known = pod(device.workload); known != nullptr && !known->is_stale) continue;
+    if (should_stop()) break;
+    auto fetched = fetch_pod(device.workload);
+    if (!fetched) {
+      result = propagate(fetched);
       continue;
     }
-    Pod& entry = pods_[one.workload.name()];
-    if (!told->uid.empty()) entry = std::move(*told);
-    entry.current = true;
+    Pod& entry = pods_[device.workload.name()];
+    const bool was_deleted = fetched->uid.empty();
+    if (!was_deleted) entry = std::move(*fetched);
+    entry.is_stale = false;
   }
-  return learnt;
+  return result;
 }
 
-void PodMetadataCache::doubt() {
-  for (auto& [name, entry] : pods_) entry.current = false;
+void PodMetadataCache::mark_all_stale() {
+  for (auto& [name, entry] : pods_) entry.is_stale = true;
 }
 
 const PodMetadataCache::Pod* PodMetadataCache::pod(const Workload& workload) const {
@@ -88,9 +91,9 @@ const PodMetadataCache::Pod* PodMetadataCache::pod(const Workload& workload) con
   return found == pods_.end() ? nullptr : &found->second;
 }
 
-std::string PodMetadataCache::uuid_of_dynamic(const std::string& device) const {
-  const auto found = dynamic_.find(device);
-  return found == dynamic_.end() ? "" : found->second;
+std::string PodMetadataCache::uuid_of_dra_device(const std::string& device) const {
+  const auto found = dra_uuids_.find(device);
+  return found == dra_uuids_.end() ? "" : found->second;
 }
 
 }  // namespace gpuwitness::workloads

@@ -9,7 +9,7 @@ namespace {
 
 using Stub = v1::PodResourcesLister::Stub;
 
-void add(const Workload& workload, const v1::ContainerDevices& entry, std::vector<HandedDevice>& devices) {
+void add_devices(const Workload& workload, const v1::ContainerDevices& entry, std::vector<KubeletDevice>& devices) {
   for (const std::string& id : entry.device_ids())
     devices.push_back({workload, sanitize(entry.resource_name(), 320), sanitize(id, 200)});
 }
@@ -25,7 +25,7 @@ PodResources::PodResources(const std::string& kubelet_dir)
 
 PodResources::~PodResources() = default;
 
-bool PodResources::present() const { return os::exists(socket_); }
+bool PodResources::socket_exists() const { return os::exists(socket_); }
 
 PodResources::Connection& PodResources::connection() {
   if (!connection_)
@@ -39,32 +39,33 @@ tl::unexpected<Error> PodResources::failure(const Error& error) {
               sanitize(socket_), error.message);
 }
 
-Result<std::vector<HandedDevice>> PodResources::held() {
-  if (!present()) return failure({"there is no such socket"});
+Result<std::vector<KubeletDevice>> PodResources::allocated() {
+  if (!socket_exists()) return failure({"there is no such socket"});
   const auto reply = call_kubelet(*connection().stub, &Stub::List, v1::ListPodResourcesRequest());
   if (!reply) return failure(reply.error());
-  std::vector<HandedDevice> devices;
+  std::vector<KubeletDevice> devices;
   for (const v1::PodResources& pod : reply->pod_resources()) {
     for (const v1::ContainerResources& container : pod.containers()) {
       const Workload workload{sanitize(pod.namespace_(), 253), sanitize(pod.name(), 253),
                               sanitize(container.name(), 253)};
-      for (const v1::ContainerDevices& entry : container.devices()) add(workload, entry, devices);
+      for (const v1::ContainerDevices& entry : container.devices()) add_devices(workload, entry, devices);
       for (const v1::DynamicResource& claim : container.dynamic_resources()) {
-        for (const v1::ClaimResource& one : claim.claim_resources())
-          devices.push_back({workload, sanitize(one.driver_name(), 253), sanitize(one.device_name(), 200), true});
+        for (const v1::ClaimResource& resource : claim.claim_resources())
+          devices.push_back(
+              {workload, sanitize(resource.driver_name(), 253), sanitize(resource.device_name(), 200), true});
       }
     }
   }
   return devices;
 }
 
-Result<std::vector<HandedDevice>> PodResources::offered() {
-  if (!present()) return failure({"there is no such socket"});
+Result<std::vector<KubeletDevice>> PodResources::allocatable() {
+  if (!socket_exists()) return failure({"there is no such socket"});
   const auto reply =
       call_kubelet(*connection().stub, &Stub::GetAllocatableResources, v1::AllocatableResourcesRequest());
   if (!reply) return failure(reply.error());
-  std::vector<HandedDevice> devices;
-  for (const v1::ContainerDevices& entry : reply->devices()) add({}, entry, devices);
+  std::vector<KubeletDevice> devices;
+  for (const v1::ContainerDevices& entry : reply->devices()) add_devices({}, entry, devices);
   return devices;
 }
 

@@ -9,12 +9,12 @@
 
 namespace gpuwitness::workloads {
 
-// A device in the kubelet's words, whoever handed it out.
-struct HandedDevice {
-  Workload workload;   // empty for one that is merely on offer
+// A device as the kubelet lists it, of any plugin or DRA driver.
+struct KubeletDevice {
+  Workload workload;   // empty in the list of allocatable devices
   std::string source;  // a resource's name, or a DRA driver's
   std::string id;
-  bool dynamic = false;  // through DRA
+  bool is_dra = false;  // it comes from Dynamic Resource Allocation
 };
 
 // Asks the kubelet's PodResources service. Each call blocks for up to five seconds. Not thread-safe.
@@ -23,16 +23,17 @@ class PodResources {
   explicit PodResources(const std::string& kubelet_dir);
   ~PodResources();
 
-  bool present() const;
-  // A pod that has ended is no longer listed.
-  Result<std::vector<HandedDevice>> held();
+  bool socket_exists() const;
+  // The devices that containers hold. A pod that has ended is not listed.
+  Result<std::vector<KubeletDevice>> allocated();
   // The healthy devices of all plugins.
-  Result<std::vector<HandedDevice>> offered();
+  Result<std::vector<KubeletDevice>> allocatable();
 
  private:
   struct Connection;
 
   Connection& connection();
+  // Drops the connection, and words the error for the operator.
   tl::unexpected<Error> failure(const Error& error);
 
   std::string socket_;

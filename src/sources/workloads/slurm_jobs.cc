@@ -13,19 +13,26 @@ bool is_sluid(std::string_view word) {
          word.find_first_not_of("0123456789ABCDEFGHJKMNPQRSTVWXYZ", 1) == std::string_view::npos;
 }
 
-// The job's id, or from Slurm 26.05 on its SLUID, which does not give the id away.
+std::string_view job_in_path(std::string_view path) {
+  bool is_below_slurm = false;
+  for (const std::string_view part : split(path, "/")) {
+    if (is_below_slurm) {
+      if (is_sluid(part)) return part;
+      if (part.starts_with("job_") && parse_integer<uint32_t>(after(part, "job_"))) return after(part, "job_");
+      if (part.starts_with("uid_")) continue;
+    }
+    is_below_slurm = part == "slurm" || part.starts_with("slurm_") || part.ends_with("slurmstepd.scope");
+  }
+  return {};
+}
+
+// The job's id, or from Slurm 26.05 on its SLUID, from which the id cannot be derived.
 //   4:freezer:/slurm/uid_1000/job_4242/step_0
 //   0::/system.slice/slurmstepd.scope/job_4242/step_0/user/task_0
 std::string job_in(std::string_view cgroups) {
   for (const std::string_view line : split(cgroups, "\n")) {
     if (contains(line, "/user.slice/user-")) continue;  // a user names the cgroups there
-    bool below_slurm = false;
-    for (std::string_view part : split(line, "/")) {
-      if (below_slurm && is_sluid(part)) return std::string(part);
-      if (below_slurm && consume(part, "job_") && parse_integer<uint32_t>(part)) return std::string(part);
-      below_slurm = part == "slurm" || part.starts_with("slurm_") || part.ends_with("slurmstepd.scope") ||
-                    (below_slurm && part.starts_with("uid_"));
-    }
+    if (const std::string_view job = job_in_path(line); !job.empty()) return std::string(job);
   }
   return "";
 }
@@ -53,8 +60,9 @@ void name_jobs(Snapshot& snapshot, const std::string& host_root) {
     for (Process& process : gpu.processes) {
       const std::string cgroups = os::read_value(fmt::format("{}/{}/cgroup", proc, process.pid)).value_or("");
       process.job = job_in(cgroups);
-      // A site that tracks no job by cgroup leaves them all in slurmd's own.
-      if (!is_sluid(process.job) && (!process.job.empty() || !contains(cgroups, "slurm"))) continue;
+      // A site that tracks no job by cgroup leaves them all in slurmd's own cgroup.
+      const bool is_in_slurmd = process.job.empty() && contains(cgroups, "slurm");
+      if (!is_sluid(process.job) && !is_in_slurmd) continue;
       if (std::string id = job_of_ancestors(proc, process.pid); !id.empty()) process.job = std::move(id);
     }
   }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "apps/remediate/cluster.h"
+#include "apps/remediate/lease.h"
+#include "apps/remediate/options.h"
+
+namespace gpuwitness::remediate {
+
+// A real cluster, through its API server. A request blocks for up to ten seconds, and the reboot command for thirty.
+// `options` must outlive it. Not thread-safe.
+class KubeCluster final : public Cluster {
+ public:
+  explicit KubeCluster(const Options& options)
+      : options_(options), api_(options.api), event_api_(options.api), lease_(options) {}
+  ~KubeCluster() override { lease_.release(); }
+
+  Result<bool> hold_lease() override { return lease_.hold(); }
+  Result<std::vector<Node>> list_nodes() override;
+  Result<> write_node(Node& node) override;
+  Result<> post_event(const Node& node, const kube_api::Event& event) override;
+  Result<std::vector<Pod>> pods_to_evict(const Node& node, Time now) override;
+  Result<std::optional<std::string>> evict(const Pod& pod) override;
+  Result<> run_reboot_command(const Node& node) override;
+  Result<TestResult> run_test(const Node& node) override;
+
+ private:
+  Result<> start_test(const std::string& batch_path, const std::string& job_name, const Node& node);
+
+  const Options& options_;
+  kube_api::ApiClient api_;
+  kube_api::ApiClient event_api_;  // backs off by itself, so that refused Events hold up no step
+  Lease lease_;
+};
+
+}  // namespace gpuwitness::remediate

@@ -76,6 +76,16 @@ def test_it_resumes_only_on_evidence(node, state, known, driver, step):
     assert slurm_step(node, agent, state, reason) == {"node": "n", "step": step, "acted": False, "reason": reason}
 
 
+@pytest.mark.parametrize("states, step", [
+    (["MIXED+POWER_DOWN", "IDLE+CLOUD+POWERED_DOWN", "IDLE+POWERING_DOWN", "IDLE+POWER"], "drain"),
+    (["DOWN", "DOWN*", "DOWN+POWERED_DOWN", "MIXED+DRAIN+POWER_DOWN", "ALLOCATED+FAIL"], "leave")])
+def test_power_saving_is_not_being_down(node, states, step):
+    agent = node.start()
+    node.print(xid(7, 119))
+    wait_for(agent.out_of_service)
+    assert {state: slurm_step(node, agent, state, "another reason")["step"] for state in states} == dict.fromkeys(states, step)
+
+
 def test_wrong_slurm_settings(node):
     for name in ("ALL", "gpu[1-9]", "a,b"):
         assert gpuwitness("slurm", "--slurm-node", name).returncode == 64

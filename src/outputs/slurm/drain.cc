@@ -4,13 +4,14 @@
 
 #include "base/text.h"
 #include "platform/net/url.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::slurm {
 namespace {
 
 using Step = SlurmOutcome::Step;
 
-constexpr std::string_view kOurs = "gpuwitness: ";
+constexpr std::string_view kReasonPrefix = "gpuwitness: ";
 constexpr Duration kTimeout = 20s;
 
 // The rest of the line of "scontrol show node" that starts with `key`.
@@ -22,8 +23,30 @@ std::string_view line_of(std::string_view text, std::string_view key) {
   return {};
 }
 
-bool has_any(std::string_view state, std::initializer_list<std::string_view> flags) {
-  return std::ranges::any_of(flags, [&](std::string_view flag) { return contains(state, flag); });
+// Whether the base state or a flag begins with one of `prefixes`. Older releases of Slurm append marks, as in DOWN*.
+bool has_state(const ShownNode& node, std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view part : split(node.state, "+")) {
+    if (std::ranges::any_of(prefixes, [&](std::string_view prefix) { return part.starts_with(prefix); })) return true;
+  }
+  return false;
+}
+
+// POWER_DOWN, POWERING_DOWN and POWERED_DOWN do not count: they are power saving, and such a node gets jobs again.
+bool is_out_of_service(const ShownNode& node) { return has_state(node, {"DRAIN", "DOWN", "FAIL"}); }
+
+bool is_rebooting_or_power_saving(const ShownNode& node) { return has_state(node, {"REBOOT", "POWER"}); }
+
+Step choose_step(const ShownNode& node, const Report& report, const HasClosed& has_closed) {
+  const std::string wanted_reason = drain_reason(report);
+  const bool has_fault = !wanted_reason.empty();
+  if (!is_out_of_service(node)) return has_fault ? Step::kDrain : Step::kNothing;
+  if (!node.reason.starts_with(kReasonPrefix)) return Step::kLeave;
+  if (is_rebooting_or_power_saving(node)) return Step::kWait;
+  // Only the start is compared, since Slurm appends to the reason when it reboots the node.
+  if (has_fault) return node.reason.starts_with(wanted_reason) ? Step::kWait : Step::kDrain;
+  // A ledger that does not know the incident has no evidence of its repair.
+  const std::string incident_id(before(after(node.reason, "(incident "), ")"));
+  return report.certain && has_closed(incident_id) ? Step::kResume : Step::kWait;
 }
 
 }  // namespace
@@ -41,8 +64,8 @@ ShownNode read_shown_node(std::string_view text) {
 std::string drain_reason(const Report& report) {
   const Incident* worst = worst_out_of_service(report);
   if (worst == nullptr) return "";
-  return fmt::format("{}{}: {} (incident {})", kOurs, title_on_subject(*worst),
-                     name(std::max(worst->action, Action::kResetGpu)), worst->id);
+  return fmt::format("{}{}: {} (incident {})", kReasonPrefix, title_on_subject(*worst), name(worst->required_action),
+                     worst->id);
 }
 
 Result<std::string> Drain::scontrol(const std::vector<std::string>& words) {
@@ -69,20 +92,13 @@ Result<SlurmOutcome> Drain::reconcile(const Report& report, const HasClosed& has
   const auto shown = scontrol({"show", "node", options_.node});
   if (!shown) return propagate(shown);
   const ShownNode node = read_shown_node(*shown);
-  const std::string& state = node.state;
-  const std::string& reason = node.reason;
-  if (state.empty()) return fail("scontrol shows no state for {}; check --slurm-node", options_.node);
-  const std::string wanted = drain_reason(report);
-  const auto leave = [&](Step step) { return SlurmOutcome{options_.node, step, false, reason}; };
-  const bool held = has_any(state, {"DRAIN", "DOWN", "FAIL"});
-  if (!held) return wanted.empty() ? leave(Step::kNothing) : update(Step::kDrain, wanted);
-  if (!reason.starts_with(kOurs)) return leave(Step::kLeave);
-  // Slurm appends to the reason when it reboots the node.
-  if (has_any(state, {"REBOOT", "POWER"})) return leave(Step::kWait);
-  if (!wanted.empty()) return reason.starts_with(wanted) ? leave(Step::kWait) : update(Step::kDrain, wanted);
-  // A ledger that does not know the incident has no evidence of its repair.
-  const bool repaired = report.certain && has_closed(std::string(before(after(reason, "(incident "), ")")));
-  return repaired ? update(Step::kResume, reason) : leave(Step::kWait);
+  if (node.state.empty()) return fail("scontrol shows no state for {}; check --slurm-node", options_.node);
+  const Step step = choose_step(node, report, has_closed);
+  os::log_debug("Slurm shows {} as {} with the reason '{}'; next step: {}", options_.node, sanitize(node.state),
+                node.reason, name(step));
+  if (step == Step::kDrain) return update(step, drain_reason(report));
+  if (step == Step::kResume) return update(step, node.reason);
+  return SlurmOutcome{options_.node, step, false, node.reason};
 }
 
 }  // namespace gpuwitness::slurm

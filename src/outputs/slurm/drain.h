@@ -1,4 +1,5 @@
-// Keeps a node's state in Slurm in step with the report. It never touches a reason that is not its own.
+// Keeps a node's state in Slurm in step with the report. A node that someone else has drained, or that is down for
+// another reason, is left alone.
 #pragma once
 
 #include <functional>
@@ -15,14 +16,14 @@ struct Options {
   bool act = false;
 };
 
-// It stands in scontrol's arguments, where ALL or a range would mean many nodes.
+// The name goes into scontrol's arguments, where ALL or a range would mean many nodes.
 Result<> check_node_name(const std::string& node);
 
 struct ShownNode {
-  std::string state;
+  std::string state;  // a base state and its flags, as in MIXED+DRAIN
   std::string reason;
 };
-// The output of scontrol show node.
+// Reads the output of scontrol show node.
 ShownNode read_shown_node(std::string_view text);
 
 // The reason to drain with; empty if every GPU is in service.
@@ -31,7 +32,7 @@ std::string drain_reason(const Report& report);
 // Whether the incident with this id has closed.
 using HasClosed = std::function<bool(const std::string& id)>;
 
-// Not thread-safe.
+// Runs scontrol. A readable `cancel_fd` ends a call early. Not thread-safe.
 class Drain {
  public:
   explicit Drain(Options options, int cancel_fd = -1) : options_(std::move(options)), subprocess_(cancel_fd) {}

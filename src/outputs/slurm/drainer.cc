@@ -8,39 +8,46 @@
 namespace gpuwitness::slurm {
 namespace {
 
-constexpr Duration kMinGap = 100ms;
+constexpr Duration kMinGap = 100ms;  // between two looks at the report
 
 }  // namespace
 
-Drainer::Drainer(const Options& options, Duration retry, const FactSink& send_fact, outputs::ReportPublisher& publisher)
-    : source_status_("slurm", send_fact), subscription_(publisher), drain_(options, stop_.fd()) {
-  thread_ = std::jthread([this, retry] { run(retry); });
+Drainer::Drainer(const Options& options, Duration retry_interval, const FactSink& send_fact,
+                 outputs::ReportPublisher& publisher)
+    : retry_interval_(retry_interval), source_status_("slurm", send_fact), subscription_(publisher) {
+  drain_.emplace(options, worker_.stop_fd());
+  worker_.start([this] { run(); });
 }
 
-void Drainer::run(Duration retry) {
-  std::optional<std::pair<std::string, bool>> acted_on;
-  std::string said;
-  Duration again = Duration::max();
-  while (!stop_.is_set()) {
-    const outputs::View published = subscription_.latest();
-    const std::pair wanted(drain_reason(*published.report), published.report->certain);
-    if (acted_on != wanted || os::now().uptime >= again) {
-      acted_on = wanted;
-      const auto outcome = drain_.reconcile(*published.report, [&](const std::string& id) {
-        return std::ranges::count(*published.closed, id, &Incident::id) > 0;
-      });
-      if (stop_.is_set()) return;
-      source_status_.set(outcome ? "" : outcome.error().message);
-      // Someone may resume a node whose GPU is still broken, or end the reboot that we wait for.
-      const bool settled = outcome && wanted.first.empty() && outcome->step != SlurmOutcome::Step::kWait;
-      again = settled ? Duration::max() : os::now().uptime + retry;
-      const bool is_news = outcome && outcome->step != SlurmOutcome::Step::kNothing &&
-                           std::exchange(said, to_string(*outcome)) != to_string(*outcome);
-      if (is_news || (outcome && outcome->acted)) os::log("{}", said);
-    }
-    os::wait_for_input({stop_.fd()}, kMinGap);
-    os::wait_for_input({stop_.fd(), subscription_.fd()}, std::min<Duration>(again - os::now().uptime, 1h));
+void Drainer::run() {
+  while (!worker_.should_stop()) {
+    const outputs::View view = subscription_.latest();
+    const Verdict verdict{drain_reason(*view.report), view.report->certain};
+    if (verdict != last_verdict_ || os::now().uptime >= retry_at_) reconcile(view, verdict);
+    worker_.sleep(kMinGap);
+    worker_.wait(retry_at_ - os::now().uptime, subscription_.fd());
   }
+}
+
+void Drainer::reconcile(const outputs::View& view, const Verdict& verdict) {
+  last_verdict_ = verdict;
+  const auto has_closed = [&](const std::string& id) {
+    return std::ranges::count(*view.closed, id, &Incident::id) > 0;
+  };
+  const auto outcome = drain_->reconcile(*view.report, has_closed);
+  if (worker_.should_stop()) return;  // scontrol was cancelled, which is no failure of Slurm
+  source_status_.set(outcome ? "" : outcome.error().message);
+  // A drained node is watched: someone may resume it while its GPU is broken, or its reboot may end.
+  const bool is_settled = outcome && verdict.drain_reason.empty() && outcome->step != SlurmOutcome::Step::kWait;
+  retry_at_ = is_settled ? Duration::max() : os::now().uptime + retry_interval_;
+  if (outcome) log_if_new(*outcome);
+}
+
+void Drainer::log_if_new(const SlurmOutcome& outcome) {
+  if (outcome.step == SlurmOutcome::Step::kNothing) return;
+  const std::string line = to_string(outcome);
+  if (outcome.acted || line != last_logged_) os::log("{}", line);
+  last_logged_ = line;
 }
 
 }  // namespace gpuwitness::slurm

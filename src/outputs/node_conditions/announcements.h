@@ -1,4 +1,4 @@
-// What the cluster is told, as a view of the report: node conditions and Events.
+// The report as node conditions and Events. These functions are pure; NodeConditionWriter sends their results.
 #pragma once
 
 #include <string>
@@ -20,16 +20,16 @@ struct Condition {
   bool operator==(const Condition&) const = default;
 };
 
-// One per remedy, since NodeHealthCheck reads only type and status. Only what keeps a GPU out of service makes one
-// True.
+// There is one condition for each required action, since NodeHealthCheck reads only type and status. Only an incident
+// that keeps a GPU out of service makes one True.
 std::vector<Condition> conditions_of(const Report& report);
 
 // The fault that an earlier agent's condition shows, unless a reboot since then may have repaired it.
-// `renewed_since_boot` decides for a message that names no boot.
+// If its message names no boot, `renewed_since_boot` says whether it is of this one.
 std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,
                                                       const Report& report);
 
-// Everything that is worth an Event now, the most urgent first. Drills have none.
+// The Events for open and recently closed incidents and for other problems, the most urgent first. Drills have none.
 std::vector<kube_api::Event> events_of(const Report& report, const std::vector<Incident>& closed);
 
 }  // namespace gpuwitness::node_conditions

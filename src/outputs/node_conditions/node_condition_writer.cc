@@ -9,16 +9,16 @@
 namespace gpuwitness::node_conditions {
 namespace {
 
-constexpr Duration kHeartbeat = 2min;
-constexpr Duration kMinGap = 100ms;
-// An agent that has just started cannot tell yet, which is no news.
-constexpr Duration kSettling = 1min;
-// A change of condition must not wait behind a long list.
-constexpr int kEventsAtOnce = 8;
+constexpr Duration kHeartbeatInterval = 2min;
+constexpr Duration kMinGap = 100ms;  // between two looks at the report
+// For this long after the start, it is normal that the agent has not read everything.
+constexpr Duration kStartupGrace = 1min;
+// A change of condition must not wait behind a long list of Events.
+constexpr int kMaxEventsPerRound = 8;
 
 struct WireCondition : Condition {
-  std::string since;
-  std::string heartbeat;
+  std::string transition_time;
+  std::string heartbeat_time;
 };
 template <class F>
 void fields(WireCondition& v, F& f) {
@@ -26,8 +26,8 @@ void fields(WireCondition& v, F& f) {
   f("status", v.status);
   f("reason", v.reason);
   f("message", v.message);
-  f("lastTransitionTime", v.since);
-  f("lastHeartbeatTime", v.heartbeat);
+  f("lastTransitionTime", v.transition_time);
+  f("lastHeartbeatTime", v.heartbeat_time);
 }
 
 struct Node {
@@ -48,128 +48,168 @@ std::string status_path(const Report& report) {
   return fmt::format("/api/v1/nodes/{}/status", net::percent_encoded(report.node));
 }
 
+bool has_read_log_and_gpus(const Report& report) {
+  const auto lists_gpus = [](const SourceReport& source) {
+    return source.name == "nvidia_smi" || source.name == "sysfs";
+  };
+  return report.certain || (report.log_read && std::ranges::any_of(report.sources, lists_gpus));
+}
+
 }  // namespace
 
 NodeConditionWriter::NodeConditionWriter(const Options& options, const FactSink& send_fact,
                                          outputs::ReportPublisher& publisher)
-    : api_(options.api),
+    : options_(options),
+      api_(options.api),
       event_api_(options.api),
       send_fact_(send_fact),
       source_status_("kube_api", send_fact),
-      started_(os::now().uptime),
-      interval_(options.interval),
-      reboot_file_(options.reboot_file),
-      boot_(options.boot),
+      started_at_(os::now().uptime),
       subscription_(publisher) {
-  thread_ = std::jthread([this] { run(); });
-}
-
-Result<> NodeConditionWriter::take_node(const Result<net::HttpResponse>& response) {
-  if (!response) return propagate(response);
-  const auto node = from_json_text<Node>(response->body);
-  if (!node) return api_.unreadable(node.error().message);
-  if (!reboot_file_.empty()) {
-    std::string asked;
-    auto read = api_.read(*response, [&](const Json& json) {
-      asked = json.value("/metadata/annotations"_json_pointer, Json::object())
-                  .value(std::string(kube_api::kRebootAnnotation), "");
-    });
-    if (!read) return read;
-    reboot_asked_ = !asked.empty() && asked == boot_;
-    reboot_file_kept_ = keep_reboot_file(reboot_file_, reboot_asked_);
-  }
-  written_.emplace();
-  for (const WireCondition& one : node->status.conditions)
-    (*written_)[one.type] = {static_cast<const Condition&>(one), one.since, one.heartbeat};
-  return {};
-}
-
-// Once the log and the GPUs have been read, so that a fault which they still show is not opened twice.
-void NodeConditionWriter::hand_over_faults(const Report& report) {
-  const bool has_looked = std::ranges::any_of(
-      report.sources, [](const SourceReport& source) { return source.name == "nvidia_smi" || source.name == "sysfs"; });
-  const Moment now = os::now();
-  const bool waited_enough = now.uptime - started_ >= kSettling;
-  if (faults_handed_over_ || !((report.log_read && has_looked) || report.certain || waited_enough)) return;
-  InheritedFaults faults;
-  for (const auto& [type, written] : *written_) {
-    std::string_view heartbeat = written.heartbeat;
-    const bool renewed_since_boot = consume_time(heartbeat).value_or(now.wall) >= now.wall - now.uptime;
-    if (auto fault = inherited_fault(written.condition, renewed_since_boot, report))
-      faults.all.push_back(std::move(*fault));
-  }
-  send_fact_(std::move(faults));
-  faults_handed_over_ = true;
-}
-
-// The server never sets lastTransitionTime, and NodeHealthCheck counts from it: it changes with the status, and only
-// then.
-Result<> NodeConditionWriter::write_conditions(const Report& report, Duration now) {
-  if (!written_) {
-    if (auto read = take_node(api_.call({.path = status_path(report)})); !read) return read;
-  }
-  if (report.awaits_inherited_faults) hand_over_faults(report);
-  std::vector<Condition> wanted = conditions_of(report);
-  std::erase_if(wanted, [&](const Condition& one) {
-    const bool no_gpu_node = report.gpus.empty() && !written_->contains(one.type);
-    // An earlier agent knew of a fault that this one has no record of, and no evidence against.
-    const bool inherited = written_->contains(one.type) && written_->at(one.type).condition.status == "True" &&
-                           !raised_.contains(one.type);
-    if (inherited && report.awaits_inherited_faults) return true;
-    return one.status == "Unknown" && (now - started_ < kSettling || no_gpu_node || inherited);
-  });
-  if (wanted.empty()) told_.clear();
-  if (wanted.empty() || (wanted == told_ && now < next_heartbeat_)) return {};
-  const std::string time = whole_seconds(os::now().wall);
-  Node patch;
-  for (const Condition& one : wanted) {
-    if (one.status == "True") raised_.insert(one.type);
-    const Written& before = (*written_)[one.type];
-    const bool lasts = before.condition.status == one.status && !before.since.empty();
-    patch.status.conditions.push_back({one, lasts ? before.since : time, time});
-  }
-  // Only a strategic patch leaves the kubelet's own conditions alone.
-  auto done = take_node(api_.call({.method = "PATCH",
-                                   .path = status_path(report),
-                                   .body = to_json_text(patch),
-                                   .content_type = "application/strategic-merge-patch+json"}));
-  told_ = done ? std::move(wanted) : std::vector<Condition>();
-  // The answer is also how a request for a reboot arrives.
-  const bool expects_request = !reboot_file_.empty() && (reboot_asked_ || worst_out_of_service(report) != nullptr);
-  if (done) next_heartbeat_ = now + (expects_request ? std::min(interval_, kHeartbeat) : kHeartbeat);
-  if (!done) written_.reset();  // it may have been written all the same
-  return done;
-}
-
-Result<bool> NodeConditionWriter::write_events(const outputs::View& published) {
-  const std::vector<kube_api::Event> events = events_of(*published.report, *published.closed);
-  std::set<std::string_view> names;
-  for (const kube_api::Event& event : events) names.insert(event.name);
-  std::erase_if(sent_, [&](const std::string& one) { return !names.contains(one); });
-  int left = kEventsAtOnce;
-  for (const kube_api::Event& event : events) {
-    if (sent_.contains(event.name)) continue;
-    if (left-- == 0 || stop_.is_set()) return true;
-    const auto response = kube_api::post_event(event_api_, event, published.report->node);
-    if (!response) return propagate(response);
-    sent_.insert(event.name);
-  }
-  return false;
+  worker_.start([this] { run(); });
 }
 
 void NodeConditionWriter::run() {
-  while (!stop_.is_set()) {
-    const outputs::View published = subscription_.latest();
-    const auto conditions = write_conditions(*published.report, os::now().uptime);
-    const auto more = write_events(published);
-    const auto all =
-        conditions.and_then([&] { return more.map([](bool) {}); }).and_then([&] { return reboot_file_kept_; });
-    source_status_.set(all ? "" : all.error().message);
-    Duration next = !conditions ? api_.retry_at() : told_.empty() ? os::now().uptime + kSettling : next_heartbeat_;
-    if (!more || *more) next = std::min(next, event_api_.retry_at());
-    os::wait_for_input({stop_.fd()}, kMinGap);
-    os::wait_for_input({stop_.fd(), subscription_.fd()}, next - os::now().uptime);
+  while (!worker_.should_stop()) {
+    const outputs::View view = subscription_.latest();
+    const Result<> conditions = write_conditions(*view.report, os::now().uptime);
+    const Result<Backlog> events = write_events(view);
+
+    Result<> status = reboot_file_result_;
+    if (!events) status = propagate(events);
+    if (!conditions) status = conditions;
+    source_status_.set(status ? "" : status.error().message);
+
+    Duration wake_at = conditions_due_at(conditions);
+    // Unless the last Event failed, its retry time is past, and the next ones follow at once.
+    if (!events || *events == Backlog::kMoreEvents) wake_at = std::min(wake_at, event_api_.retry_at());
+    worker_.sleep(kMinGap);
+    worker_.wait(wake_at - os::now().uptime, subscription_.fd());
   }
+}
+
+Duration NodeConditionWriter::conditions_due_at(const Result<>& last_write) const {
+  if (!last_write) return api_.retry_at();
+  const bool all_held_back = last_written_.empty();
+  return all_held_back ? os::now().uptime + kStartupGrace : next_heartbeat_;
+}
+
+Result<> NodeConditionWriter::write_conditions(const Report& report, Duration now) {
+  if (!stored_) {
+    if (auto read = call_and_read_node({.path = status_path(report)}); !read) return read;
+  }
+  if (report.awaits_inherited_faults) send_inherited_faults(report);
+  std::vector<Condition> conditions = conditions_of(report);
+  std::erase_if(conditions, [&](const Condition& condition) { return should_hold_back(condition, report, now); });
+  if (conditions.empty()) {
+    last_written_.clear();
+    return {};
+  }
+  if (conditions == last_written_ && now < next_heartbeat_) return {};
+
+  if (auto patched = patch_conditions(conditions, report); !patched) {
+    last_written_.clear();
+    stored_.reset();  // the patch may have been applied all the same
+    return patched;
+  }
+  last_written_ = std::move(conditions);
+  // The answer to a heartbeat is also how the controller's request for a reboot, or its withdrawal, arrives.
+  const bool has_fault = report.required_action != Action::kNone;
+  const bool expects_request = !options_.reboot_file.empty() && (reboot_requested_ || has_fault);
+  next_heartbeat_ = now + (expects_request ? std::min(options_.interval, kHeartbeatInterval) : kHeartbeatInterval);
+  return {};
+}
+
+// Whether the Node is better left with what it has for this condition.
+bool NodeConditionWriter::should_hold_back(const Condition& condition, const Report& report, Duration now) const {
+  const auto stored = stored_->find(condition.type);
+  const bool is_stored = stored != stored_->end();
+  // An earlier agent knew of a fault that this one has no record of, and perhaps no evidence against.
+  const bool is_inherited =
+      is_stored && stored->second.condition.status == "True" && !raised_types_.contains(condition.type);
+  if (is_inherited && report.awaits_inherited_faults) return true;
+  if (condition.status != "Unknown") return false;
+  const bool is_starting = now - started_at_ < kStartupGrace;
+  const bool never_had_gpus = report.gpus.empty() && !is_stored;
+  return is_inherited || is_starting || never_had_gpus;
+}
+
+Result<> NodeConditionWriter::patch_conditions(const std::vector<Condition>& conditions, const Report& report) {
+  const std::string now = whole_seconds(os::now().wall);
+  Node patch;
+  for (const Condition& condition : conditions) {
+    if (condition.status == "True") raised_types_.insert(condition.type);
+    // The server never sets lastTransitionTime, and NodeHealthCheck counts from it. It must change with the status,
+    // and only then.
+    const StoredCondition& stored = (*stored_)[condition.type];
+    const bool is_unchanged = stored.condition.status == condition.status && !stored.transition_time.empty();
+    patch.status.conditions.push_back({condition, is_unchanged ? stored.transition_time : now, now});
+  }
+  // Only a strategic patch leaves the kubelet's own conditions alone.
+  return call_and_read_node({.method = "PATCH",
+                             .path = status_path(report),
+                             .body = to_json_text(patch),
+                             .content_type = "application/strategic-merge-patch+json"});
+}
+
+Result<> NodeConditionWriter::call_and_read_node(const kube_api::ApiClient::Request& request) {
+  const auto response = api_.call(request);
+  if (!response) return propagate(response);
+  const auto node = from_json_text<Node>(response->body);
+  if (!node) return api_.unreadable(node.error().message);
+  if (auto followed = follow_reboot_request(*response); !followed) return followed;
+  stored_.emplace();
+  for (const WireCondition& wire : node->status.conditions)
+    (*stored_)[wire.type] = {static_cast<const Condition&>(wire), wire.transition_time, wire.heartbeat_time};
+  return {};
+}
+
+Result<> NodeConditionWriter::follow_reboot_request(const net::HttpResponse& node) {
+  if (options_.reboot_file.empty()) return {};
+  std::string boot_to_end;
+  auto read = api_.read(node, [&](const Json& json) {
+    const Json annotations = json.value("/metadata/annotations"_json_pointer, Json::object());
+    boot_to_end = annotations.value(std::string(kube_api::kRebootAnnotation), "");
+  });
+  if (!read) return read;
+  reboot_requested_ = !boot_to_end.empty() && boot_to_end == options_.boot;
+  reboot_file_result_ = keep_reboot_file(options_.reboot_file, reboot_requested_);
+  return {};
+}
+
+// Gives health, once, the faults that an earlier agent left on the Node. It waits until the log and the GPUs have been
+// read, so that a fault which they still show is not opened twice.
+void NodeConditionWriter::send_inherited_faults(const Report& report) {
+  if (inherited_faults_sent_) return;
+  const Moment now = os::now();
+  if (!has_read_log_and_gpus(report) && now.uptime - started_at_ < kStartupGrace) return;
+  const Time booted_at = now.wall - now.uptime;
+  InheritedFaults faults;
+  for (const auto& [type, stored] : *stored_) {
+    std::string_view heartbeat = stored.heartbeat_time;
+    const bool renewed_since_boot = consume_time(heartbeat).value_or(now.wall) >= booted_at;
+    if (auto fault = inherited_fault(stored.condition, renewed_since_boot, report))
+      faults.all.push_back(std::move(*fault));
+  }
+  send_fact_(std::move(faults));
+  inherited_faults_sent_ = true;
+}
+
+Result<NodeConditionWriter::Backlog> NodeConditionWriter::write_events(const outputs::View& view) {
+  const std::vector<kube_api::Event> events = events_of(*view.report, *view.closed);
+  std::set<std::string_view> names;
+  for (const kube_api::Event& event : events) names.insert(event.name);
+  std::erase_if(posted_events_, [&](const std::string& posted) { return !names.contains(posted); });
+  int posted_count = 0;
+  for (const kube_api::Event& event : events) {
+    if (posted_events_.contains(event.name)) continue;
+    if (posted_count == kMaxEventsPerRound || worker_.should_stop()) return Backlog::kMoreEvents;
+    const auto posted = kube_api::post_event(event_api_, event, view.report->node);
+    if (!posted) return propagate(posted);
+    posted_events_.insert(event.name);
+    ++posted_count;
+  }
+  return Backlog::kNone;
 }
 
 }  // namespace gpuwitness::node_conditions

@@ -2,57 +2,64 @@
 
 #include <map>
 #include <set>
-#include <thread>
 
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
 #include "outputs/node_conditions/announcements.h"
 #include "outputs/node_conditions/options.h"
 #include "platform/kube_api/api_client.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::node_conditions {
 
-// Writes conditions and Events to the API server from a thread of its own. It works from the latest report, so
-// nothing piles up while the server is away.
+// Writes conditions and Events to the API server from a thread of its own, and keeps kured's reboot file. It works from
+// the latest report, so nothing piles up while the server is away. The destructor waits for a request in progress.
 class NodeConditionWriter {
  public:
   NodeConditionWriter(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher);
-  ~NodeConditionWriter() { stop_.set(); }
 
  private:
-  struct Written {
+  // A condition as the server has it.
+  struct StoredCondition {
     Condition condition;
-    std::string since;
-    std::string heartbeat;
+    std::string transition_time;
+    std::string heartbeat_time;
   };
+  enum class Backlog : bool { kNone, kMoreEvents };
 
   void run();
-  Result<> take_node(const Result<net::HttpResponse>& response);
-  void hand_over_faults(const Report& report);
-  Result<> write_conditions(const Report& report, Duration now);
-  // Whether more are waiting.
-  Result<bool> write_events(const outputs::View& published);
+  // The uptime at which the conditions are due again, if no report comes first.
+  Duration conditions_due_at(const Result<>& last_write) const;
 
+  Result<> write_conditions(const Report& report, Duration now);
+  bool should_hold_back(const Condition& condition, const Report& report, Duration now) const;
+  Result<> patch_conditions(const std::vector<Condition>& conditions, const Report& report);
+  // Sends a request that the server answers with the Node, and learns from that answer.
+  Result<> call_and_read_node(const kube_api::ApiClient::Request& request);
+  Result<> follow_reboot_request(const net::HttpResponse& node);
+  void send_inherited_faults(const Report& report);
+
+  Result<Backlog> write_events(const outputs::View& view);
+
+  Options options_;
   kube_api::ApiClient api_;
   kube_api::ApiClient event_api_;  // backs off by itself, as a site may grant one right and not the other
   FactSink send_fact_;
   SourceStatusReporter source_status_;
-  bool faults_handed_over_ = false;
-  Duration started_;
-  Duration interval_;
-  std::string reboot_file_;
-  std::string boot_;
-  bool reboot_asked_ = false;
-  Result<> reboot_file_kept_;  // a failure holds up no condition
-  std::optional<std::map<std::string, Written>>
-      written_;  // the node's conditions, by type, as the server last gave them
-  std::vector<Condition> told_;
-  std::set<std::string> raised_;  // the types that this run has found True
-  Duration next_heartbeat_{};
-  std::set<std::string> sent_;
+  Duration started_at_;  // an uptime
+
+  std::optional<std::map<std::string, StoredCondition>> stored_;  // by type; none: the Node must be read first
+  std::vector<Condition> last_written_;
+  std::set<std::string> raised_types_;  // the conditions that this process has set to True
+  Duration next_heartbeat_{};           // an uptime
+  bool inherited_faults_sent_ = false;
+
+  bool reboot_requested_ = false;
+  Result<> reboot_file_result_;  // a failure is reported, and holds up no condition
+
+  std::set<std::string> posted_events_;  // by name
   outputs::Subscription subscription_;
-  os::Event stop_;
-  std::jthread thread_;
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::node_conditions

@@ -7,7 +7,8 @@
 
 namespace gpuwitness::node_conditions {
 
-// Makes the file, or removes it if it is ours: the system's updates write the same one.
+// Makes the file if it is `wanted`. Otherwise it removes the file, but only if the agent wrote it: the system's package
+// updates ask for their reboots through the same one.
 Result<> keep_reboot_file(const std::string& path, bool wanted);
 
 }  // namespace gpuwitness::node_conditions

@@ -209,7 +209,8 @@ def test_gpuds_command_lines(node):
                        "--auto-update-exit-code", "-1", "--endpoint=", "--token", "s3cret", "--gpu-count", "9",
                        "--components=*,-disk", "--xid-lookback-period", "1s", "--pprof")
     said = agent.output.read_text()
-    assert said.count("ignoring gpud's") == 1 and "s3cret" not in said
+    assert said.count("ignoring gpud's") == 1 and "s3cret" not in said and "--log-level" not in said
+    assert "ignoring gpud's --log-level" in gpuwitness("scan", "--log-level", "warn", "--help").stderr
     assert "gpu_count is 8, not 9" in wait_for(agent.incidents)[0]["evidence"]
     assert wait_for(lambda: [one["name"] for one in agent.report()["checks"] if one["state"] == "off"]) == ["disks"]
     node.print(xid(7, 119))

@@ -17,7 +17,10 @@ constexpr Duration kClosedShownFor = 1h;
 std::string label(const std::optional<int>& number) { return number ? std::to_string(*number) : ""; }
 std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""; }
 
-double level(Health health) { return health == Health::kUnhealthy ? 2 : health == Health::kDegraded ? 1 : 0; }
+double level(Health health) {
+  if (health == Health::kUnhealthy) return 2;
+  return health == Health::kDegraded ? 1 : 0;
+}
 
 void write_withdrawn(net::Exposition& out, const outputs::View& view) {
   const Report& report = *view.report;
@@ -65,13 +68,13 @@ void write_health(net::Exposition& out, const outputs::View& view) {
 void write_workloads(net::Exposition& out, const Report& report) {
   out.family("gpuwitness_gpu_workload", "gauge", "1 for each container that holds the GPU or a share of it.");
   for (const GpuReport& gpu : report.gpus) {
-    for (const Workload& one : gpu.workloads) {
+    for (const Workload& workload : gpu.workloads) {
       out.sample({{"pci", gpu.pci.text()},
-                  {"workload_namespace", one.namespace_name},
-                  {"workload_pod", one.pod},
-                  {"workload_container", one.container},
-                  {"owner_kind", one.owner_kind},
-                  {"owner", one.owner}},
+                  {"workload_namespace", workload.namespace_name},
+                  {"workload_pod", workload.pod},
+                  {"workload_container", workload.container},
+                  {"owner_kind", workload.owner_kind},
+                  {"owner", workload.owner}},
                  1);
     }
   }
@@ -156,13 +159,16 @@ void write_sources(net::Exposition& out, const Report& report) {
   out.sample({}, static_cast<double>(report.records_lost));
 }
 
-void write_host(net::Exposition& out, const Report& report) {
+void write_checks(net::Exposition& out, const Report& report) {
   out.family("gpuwitness_check_passing", "gauge",
              "1 or 0 for each check of the fabric and the host that applies here.");
-  for (const CheckReport& one : report.checks) {
-    if (one.state <= CheckReport::State::kFailing)
-      out.sample({{"check", name(one.check)}}, one.state == CheckReport::State::kPassing ? 1 : 0);
+  for (const CheckReport& check : report.checks) {
+    if (check.state == CheckReport::State::kPassing) out.sample({{"check", name(check.check)}}, 1);
+    if (check.state == CheckReport::State::kFailing) out.sample({{"check", name(check.check)}}, 0);
   }
+}
+
+void write_ports(net::Exposition& out, const Report& report) {
   if (!report.host) return;
   const auto write = [&](std::string_view metric, std::string_view help, std::optional<double> (*value)(const Port&)) {
     out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
@@ -191,7 +197,8 @@ void write_all(net::Exposition& out, const outputs::View& view) {
   write_sources(out, *view.report);
   write_readings(out, *view.report);
   write_channels(out, view.channels);
-  write_host(out, *view.report);
+  write_checks(out, *view.report);
+  write_ports(out, *view.report);
 }
 
 }  // namespace
@@ -207,7 +214,8 @@ net::Exposition::Families metric_families() {
 void write_channels(net::Exposition& out, const std::vector<ChannelStatus>& channels) {
   const auto write = [&](std::string_view metric, std::string_view help, uint64_t ChannelStatus::* number) {
     out.family(metric, metric.ends_with("_total") ? "counter" : "gauge", help);
-    for (const ChannelStatus& one : channels) out.sample({{"channel", one.name}}, static_cast<double>(one.*number));
+    for (const ChannelStatus& channel : channels)
+      out.sample({{"channel", channel.name}}, static_cast<double>(channel.*number));
   };
   write("gpuwitness_outbox_cards", "Cards that wait to be delivered.", &ChannelStatus::waiting);
   write("gpuwitness_cards_delivered_total", "Cards delivered, alone or in a digest.", &ChannelStatus::delivered);

@@ -1,3 +1,4 @@
+// The part of /metrics that comes from the table of readings.
 #pragma once
 
 #include "model/report.h"
@@ -5,7 +6,7 @@
 
 namespace gpuwitness::http {
 
-// Only fresh observed readings, in base units. Any other has no series.
+// Writes the readings in base units. One that is stale or was not observed has no series.
 void write_readings(net::Exposition& out, const Report& report);
 
 }  // namespace gpuwitness::http

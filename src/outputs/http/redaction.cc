@@ -56,7 +56,7 @@ void redact(Report& report) {
       if (reading.reason.find('/') != std::string::npos) reading.reason = kHidden;
     }
   }
-  for (GpuDevice& card : report.devices) card.serial.clear();
+  for (GpuDevice& device : report.devices) device.serial.clear();
   for (SourceReport& source : report.sources) {
     if (!source.problem.empty()) source.problem = kHidden;
   }

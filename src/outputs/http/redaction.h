@@ -1,4 +1,5 @@
-// The packages and the chart listen on every address, and a node's tenants can reach that port.
+// Hides private details from readers on other machines. The packages and the chart listen on every address, so a node's
+// tenants can reach the agent's port. These functions are pure.
 #pragma once
 
 #include <string>

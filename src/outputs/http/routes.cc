@@ -25,7 +25,7 @@ History history_of(const outputs::View& view) {
                   .changes = *view.changes,
                   .replay = view.report->replay,
                   .devices = view.report->devices};
-  // A GPU has one number, also where an incident was stored with another.
+  // A closed incident shows its GPU's present index, even if it was stored with another.
   for (Incident& incident : history.incidents) {
     const auto gpu = std::ranges::find(view.report->gpus, incident.pci, &GpuReport::pci);
     if (incident.index && gpu != view.report->gpus.end() && gpu->index) incident.index = gpu->index;
@@ -41,7 +41,7 @@ net::HttpResponse serve(const net::HttpRequest& request, const outputs::View& vi
   const std::string& path = request.path;
   if (request.method != "GET") return net::refusal(405, "only GET is served here");
   if (auto file = serve_page(path, "node.html")) return std::move(*file);
-  // An old "healthy" is worse than no answer.
+  // A stale "healthy" would be worse than no answer.
   if (stalled) return net::refusal(503, "the agent has stopped judging; restart it");
   if (path == "/metrics") return net::metrics_response(render_metrics(view));
   if (path == "/healthz")

@@ -14,7 +14,7 @@ struct Series {
   std::string_view name;
   Field field;
   std::string_view type = "gauge";
-  double per_unit = 1;  // of ours
+  double per_unit = 1;  // how many of the reading's units make one of DCGM's
 };
 
 constexpr Series kSeries[] = {
@@ -76,33 +76,32 @@ std::string labels_of(const GpuReport& gpu, const std::string& node) {
 
 // The worst open Xid of the GPU, or else the node's. Null if there is none.
 const Incident* open_xid(const GpuReport& gpu, const Report& report) {
-  const auto rank = [](const Incident* one) { return std::tuple(one->severity, !one->drill, one->pci.has_value()); };
+  const auto rank = [](const Incident* incident) {
+    return std::tuple(incident->severity, !incident->drill, incident->pci.has_value());
+  };
   const Incident* worst = nullptr;
-  for (const Incident& one : report.incidents) {
-    if (one.kind != Kind::kXid || !one.code || one.pci.value_or(gpu.pci) != gpu.pci) continue;
-    if (worst == nullptr || rank(&one) > rank(worst)) worst = &one;
+  for (const Incident& incident : report.incidents) {
+    if (incident.kind != Kind::kXid || !incident.code || incident.pci.value_or(gpu.pci) != gpu.pci) continue;
+    if (worst == nullptr || rank(&incident) > rank(worst)) worst = &incident;
   }
   return worst;
 }
 
-}  // namespace
-
-std::string dcgm_metrics(const Report& report) {
-  net::Exposition out("");
-  std::vector<std::string> labels;
-  labels.reserve(report.gpus.size());
-  for (const GpuReport& gpu : report.gpus) labels.push_back(labels_of(gpu, report.node));
-  for (const Series& series : kSeries) {
-    out.family(series.name, series.type, kAsDcgm);
-    for (size_t i = 0; i < labels.size(); ++i) {
-      const Readings& readings = report.gpus[i].readings;
-      if (const auto number = readings.number(series.field)) out.sample(labels[i], {}, *number / series.per_unit);
-      if (const auto flag = readings.flag(series.field)) out.sample(labels[i], {}, *flag ? 1 : 0);
-    }
+// `labels` has an entry for each GPU of the report.
+void write_series(net::Exposition& out, const Series& series, const Report& report,
+                  const std::vector<std::string>& labels) {
+  out.family(series.name, series.type, kAsDcgm);
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const Readings& readings = report.gpus[i].readings;
+    if (const auto number = readings.number(series.field)) out.sample(labels[i], {}, *number / series.per_unit);
+    if (const auto flag = readings.flag(series.field)) out.sample(labels[i], {}, *flag ? 1 : 0);
   }
+}
+
+void write_xids(net::Exposition& out, const Report& report, const std::vector<std::string>& labels) {
   out.family("DCGM_FI_DEV_XID_ERRORS", "gauge", "The GPU's open Xid, from the kernel log; 0 without one.");
-  const bool reads_log =
-      std::ranges::any_of(report.sources, [](const SourceReport& one) { return one.name == "kernel_log" && one.up; });
+  const bool reads_log = std::ranges::any_of(
+      report.sources, [](const SourceReport& source) { return source.name == "kernel_log" && source.up; });
   for (size_t i = 0; i < labels.size(); ++i) {
     if (const Incident* xid = open_xid(report.gpus[i], report)) {
       out.sample(
@@ -113,6 +112,17 @@ std::string dcgm_metrics(const Report& report) {
       out.sample(labels[i], {{"err_code", "0"}, {"err_msg", "No Error"}}, 0);
     }
   }
+}
+
+}  // namespace
+
+std::string dcgm_metrics(const Report& report) {
+  net::Exposition out("");
+  std::vector<std::string> labels;
+  labels.reserve(report.gpus.size());
+  for (const GpuReport& gpu : report.gpus) labels.push_back(labels_of(gpu, report.node));
+  for (const Series& series : kSeries) write_series(out, series, report, labels);
+  write_xids(out, report, labels);
   return out.take();
 }
 

@@ -10,8 +10,17 @@ namespace gpuwitness::compat {
 namespace {
 
 constexpr size_t kMaxMessageLength = 976;
-constexpr std::string_view kSettable[] = {"-error-xid",  "-error-sxid", "-hw-slowdown", "-gpu-counts", "-remapped-rows",
-                                          "-infiniband", "disk",        "memory",       "nfs",         "os"};
+// The components for which gpud's route works.
+constexpr std::string_view kSettableComponents[] = {kXidComponent,
+                                                    kSxidComponent,
+                                                    "accelerator-nvidia-hw-slowdown",
+                                                    "accelerator-nvidia-gpu-counts",
+                                                    "accelerator-nvidia-remapped-rows",
+                                                    "accelerator-nvidia-infiniband",
+                                                    "disk",
+                                                    "memory",
+                                                    "nfs",
+                                                    "os"};
 
 struct FaultXid {
   int id = 0;
@@ -37,11 +46,17 @@ void fields(Fault& v, F& f) {
   f("kernel_message", v.message);
 }
 
-// Here, unlike elsewhere, the code is a number.
-net::HttpResponse coded(int status, const std::string& message, const Json& more = Json::object()) {
+// Unlike in gpud's other answers, the code is a number.
+Json set_healthy_body(int status, const std::string& message, const Json& outcome = Json::object()) {
   Json body = {{"code", status}, {"message", message}};
-  body.update(more);
-  return {status, kGpudJson, dump_json(body)};
+  body.update(outcome);
+  return body;
+}
+
+net::HttpResponse plain_json(int status, const Json& body) { return {status, kGpudJson, dump_json(body)}; }
+
+bool was_found_by_observation(const Incident& incident) {
+  return incident.lines.empty() && info_of(incident.kind).origin != Origin::kNodeCondition;
 }
 
 }  // namespace
@@ -50,30 +65,30 @@ tl::expected<std::pair<SetHealthy, net::HttpResponse>, net::HttpResponse> read_g
     const net::HttpRequest& request, const Report& report) {
   const std::string list = net::query_value(request.query, "components");
   const auto selected = named_components(list);
-  if (!selected) {
-    const std::string& body = selected.error().body;
-    return tl::unexpected(coded(404, std::string(after(parse_json(body)->value("message", ""), ": "))));
-  }
+  if (!selected) return tl::unexpected(plain_json(404, set_healthy_body(404, selected.error().message)));
   std::vector<std::string> names;
   Json outcome = Json::object();
-  for (const Component* one : *selected) {
-    if (std::ranges::any_of(
-            kSettable, [&](auto end) { return one->name == end || (end[0] == '-' && one->name.ends_with(end)); })) {
-      outcome["successful"].push_back(names.emplace_back(one->name));
+  for (const Component* component : *selected) {
+    const std::string component_name(component->name);
+    if (std::ranges::count(kSettableComponents, component->name) > 0) {
+      names.push_back(component_name);
+      outcome["successful"].push_back(component_name);
     } else if (!list.empty()) {
-      outcome["failed"][std::string(one->name)] = "component does not support setting healthy state";
+      outcome["failed"][component_name] = "component does not support setting healthy state";
     }
   }
-  if (names.empty()) return tl::unexpected(coded(400, "failed to set any component to healthy", outcome));
-  net::HttpResponse done = coded(200, "set healthy states completed", outcome);
-  if (contains(request.header("accept-encoding"), "gzip")) done = gpud_answer(request, *parse_json(done.body));
+  if (names.empty())
+    return tl::unexpected(plain_json(400, set_healthy_body(400, "failed to set any component to healthy", outcome)));
+
   SetHealthy command = resolve_components(
       {{.note = "through gpud's set-healthy route", .by = "a holder of the token"}, join(names, ",")}, report);
+  // A request that names no component must not accept a fault that can still be observed, such as a missing GPU.
   for (const Incident& incident : report.incidents) {
-    const bool is_observed = incident.lines.empty() && incident.kind != Kind::kInherited;
-    if (list.empty() && is_observed) std::erase(*command.incident_ids, incident.id);
+    if (list.empty() && was_found_by_observation(incident)) std::erase(*command.incident_ids, incident.id);
   }
-  return std::pair(std::move(command), std::move(done));
+  const Json body = set_healthy_body(200, "set healthy states completed", outcome);
+  const bool wants_gzip = contains(request.header("accept-encoding"), "gzip");
+  return std::pair(std::move(command), wants_gzip ? gpud_answer(request, body) : plain_json(200, body));
 }
 
 tl::expected<std::string, net::HttpResponse> read_gpud_fault(const net::HttpRequest& request, const Report& report) {

@@ -4,7 +4,7 @@
 namespace gpuwitness::compat {
 namespace {
 
-// What is not known is left out.
+// An object of the entries whose value is known.
 Json known(std::initializer_list<std::pair<const char*, Json>> entries) {
   Json object = Json::object();
   for (const auto& [key, value] : entries) {
@@ -13,7 +13,7 @@ Json known(std::initializer_list<std::pair<const char*, Json>> entries) {
   return object;
 }
 
-Json whole(std::optional<double> number) { return number ? encode(Reading::Value(*number)) : Json(); }
+Json number_or_null(std::optional<double> number) { return number ? encode(Reading::Value(*number)) : Json(); }
 
 Json gpu_info(const Report& report) {
   if (report.gpus.empty()) return {};
@@ -34,12 +34,12 @@ Json gpu_info(const Report& report) {
 Json disk_info(const HostSnapshot& host) {
   Json devices = Json::array();
   for (const Mount& mount : host.mounts.value_or(std::vector<Mount>())) {
-    const auto if_told = [&](double bytes) {
-      return mount.probe_status == Mount::ProbeStatus::kAnswered ? whole(bytes) : Json();
+    const auto if_answered = [&](double bytes) {
+      return mount.probe_status == Mount::ProbeStatus::kAnswered ? number_or_null(bytes) : Json();
     };
     devices.push_back(known({{"name", mount.source},
-                             {"size", if_told(mount.total_bytes)},
-                             {"used", if_told(mount.total_bytes - mount.available_bytes)},
+                             {"size", if_answered(mount.total_bytes)},
+                             {"used", if_answered(mount.total_bytes - mount.available_bytes)},
                              {"mountPoint", mount.path},
                              {"fsType", mount.type}}));
   }
@@ -68,7 +68,7 @@ net::HttpResponse machine_info(const net::HttpRequest& request, const Report& re
                                                         {"manufacturer", encode(machine.cpu_vendor)},
                                                         {"architecture", encode(machine.architecture)},
                                                         {"logicalCores", encode(machine.cpus)}})},
-                                     {"memoryInfo", known({{"totalBytes", whole(machine.memory_bytes)}})},
+                                     {"memoryInfo", known({{"totalBytes", number_or_null(machine.memory_bytes)}})},
                                      {"gpuInfo", gpu_info(report)},
                                      {"diskInfo", disk_info(host)}}));
 }

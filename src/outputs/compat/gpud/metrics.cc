@@ -11,7 +11,7 @@ namespace gpuwitness::compat {
 namespace {
 
 constexpr std::string_view kAsGpud = "As gpud names it.";
-constexpr std::string_view kSidecarComponents[] = {kXidComponent, kSxidComponent, "accelerator-nvidia-ecc",
+constexpr std::string_view kSidecarComponents[] = {kXidComponent, kSxidComponent, kEccComponent,
                                                    "accelerator-nvidia-hw-slowdown",
                                                    "accelerator-nvidia-fabric-manager"};
 
@@ -42,14 +42,16 @@ void write_sidecar(net::Exposition& out, const Report& report) {
     std::set<std::string> written;
     for (const GpudState& state : states_of(*find_component(component), report)) {
       const std::string xid = state.xid ? std::to_string(*state.xid) : "";
-      if (state.health != "Unhealthy" || !written.insert(state.uuid + "/" + xid + state.action).second) continue;
+      const std::string labels = state.uuid + "/" + xid + state.action;
+      if (state.health != "Unhealthy" || written.contains(labels)) continue;
+      written.insert(labels);
       out.sample({{"node", report.node},
                   {"component", component},
                   {"name", state.name},
                   {"uuid", state.uuid},
                   {"xid", xid},
                   {"repair", state.action},
-                  {state.reason.ends_with("(DRILL)") ? "drill" : "", "true"}},
+                  {state.drill ? "drill" : "", "true"}},
                  1);
     }
   }

@@ -36,48 +36,63 @@ Result<Window> read_window(const net::HttpRequest& request, Time now) {
   return window;
 }
 
+net::HttpResponse unknown_component(const Error& error) {
+  return gpud_refusal(404, "component not found: " + error.message);
+}
+
 Json states_json(const Component& component, const Report& report) {
   Json list = Json::array();
   for (const GpudState& state : states_of(component, report)) {
+    // gpud's Xid and SXid states have a name of their own, and neither time nor component.
     const bool from_log = state.name != component.name;
-    Json& one = list.emplace_back(Json{{"time", from_log ? Json() : Json(whole_seconds(report.at))}});
-    if (!from_log) one["component"] = component.name;
-    one.update({{"name", state.name}, {"health", state.health}, {"reason", state.reason}});
-    if (!state.error.empty()) one["error"] = state.error;
+    Json& entry = list.emplace_back(Json{{"time", from_log ? Json() : Json(whole_seconds(report.at))}});
+    if (!from_log) entry["component"] = component.name;
+    entry.update({{"name", state.name}, {"health", state.health}, {"reason", state.reason}});
+    if (!state.error.empty()) entry["error"] = state.error;
     if (!state.action.empty())
-      one["suggested_actions"] = {{"description", ""}, {"repair_actions", Json::array({state.action})}};
+      entry["suggested_actions"] = {{"description", ""}, {"repair_actions", Json::array({state.action})}};
   }
   return list;
 }
 
-// The kernel's events, and what observation opened. The newest first.
+// `text` is the message of an incident without a code.
+Json event_json(const Incident& incident, EventClass event_class, const std::string& text, const Report& report) {
+  constexpr std::string_view kTypes[] = {"Info", "Warning", "Critical", "Fatal"};  // by EventClass
+  const auto gpu = std::ranges::find(report.gpus, incident.pci, &GpuReport::pci);
+  const std::string uuid = gpu == report.gpus.end() ? "" : gpu->uuid;
+  const std::string_view kind = incident.kind == Kind::kSlowdown ? "hw_slowdown" : name(incident.kind);
+  std::string message = incident.code ? code_reason(incident.kind, *incident.code, incident.pci, uuid) : text;
+  if (incident.drill) message += " (DRILL)";
+  return {{"time", whole_seconds(incident.opened)},
+          {"name", fmt::format("{}{}", incident.code ? "error_" : "", kind)},
+          {"type", kTypes[static_cast<size_t>(event_class)]},
+          {"message", message}};
+}
+
+bool has_event_record(const Incident& incident, const outputs::View& view) {
+  return std::ranges::any_of(*view.events, [&](const EventRecord& event) {
+    return event.at == incident.opened && event.kind == incident.kind;
+  });
+}
+
+// The newest first. Besides the kernel's events it has each incident without one: those that observation opened, and
+// those whose event a storm has pushed out of the history.
 Json events_json(const Component& component, const outputs::View& view, Time after) {
-  constexpr std::string_view kTypes[] = {"Info", "Warning", "Critical", "Fatal"};
   std::multimap<Time, Json, std::greater<>> events;
-  const auto is_shown = [&](const Incident& one) { return one.opened > after && component.shows(one); };
-  const auto add = [&](const Incident& one, EventClass event_class, const std::string& text) {
-    if (!is_shown(one)) return;
-    const auto gpu = std::ranges::find(view.report->gpus, one.pci, &GpuReport::pci);
-    const std::string uuid = gpu == view.report->gpus.end() ? "" : gpu->uuid;
-    const std::string_view kind = one.kind == Kind::kSlowdown ? "hw_slowdown" : name(one.kind);
-    events.emplace(one.opened, Json{{"time", whole_seconds(one.opened)},
-                                    {"name", fmt::format("{}{}", one.code ? "error_" : "", kind)},
-                                    {"type", kTypes[static_cast<size_t>(event_class)]},
-                                    {"message", (one.code ? code_reason(one.kind, *one.code, one.pci, uuid) : text) +
-                                                    (one.drill ? " (DRILL)" : "")}});
-  };
-  for (const EventRecord& one : *view.events)
-    add({.kind = one.kind, .code = one.code, .pci = one.pci, .drill = one.drill, .opened = one.at}, one.event_class,
-        one.line);
+  const auto is_shown = [&](const Incident& incident) { return incident.opened > after && component.shows(incident); };
+  for (const EventRecord& event : *view.events) {
+    const Incident as_incident{
+        .kind = event.kind, .code = event.code, .pci = event.pci, .drill = event.drill, .opened = event.at};
+    if (is_shown(as_incident))
+      events.emplace(event.at, event_json(as_incident, event.event_class, event.line, *view.report));
+  }
   for (const auto* incidents : {view.closed.get(), &view.report->incidents}) {
-    for (const Incident& one : *incidents) {
-      if (!is_shown(one)) continue;
-      // The list of events is short, and a storm must not push the fault out of it.
-      const bool listed = std::ranges::any_of(
-          *view.events, [&](const EventRecord& event) { return event.at == one.opened && event.kind == one.kind; });
-      if (!listed)
-        add(one, one.severity == Health::kUnhealthy ? EventClass::kFatal : EventClass::kWarning,
-            one.summary + ": " + one.evidence);
+    for (const Incident& incident : *incidents) {
+      if (!is_shown(incident) || has_event_record(incident, view)) continue;
+      const EventClass event_class =
+          incident.severity == Health::kUnhealthy ? EventClass::kFatal : EventClass::kWarning;
+      events.emplace(incident.opened,
+                     event_json(incident, event_class, incident.summary + ": " + incident.evidence, *view.report));
     }
   }
   Json list = Json::array();
@@ -88,9 +103,11 @@ Json events_json(const Component& component, const outputs::View& view, Time aft
 Json metrics_json(const Component& component, const outputs::View& view, Time from) {
   Json list = Json::array();
   for (const auto& sample : *view.samples) {
-    for (const GpudSeries& series : sample->at < from ? std::span<const GpudSeries>() : gpud_series()) {
+    if (sample->at < from) continue;
+    for (const GpudSeries& series : gpud_series()) {
+      if (series.component != component.name) continue;
       for (const outputs::Numbers& gpu : sample->gpus) {
-        const auto value = series.component == component.name ? series.value(gpu) : std::nullopt;
+        const auto value = series.value(gpu);
         if (!value) continue;
         // The key says seconds, and gpud fills it with milliseconds.
         list.push_back({{"unix_seconds", sample->at.time_since_epoch().count()},
@@ -105,45 +122,53 @@ Json metrics_json(const Component& component, const outputs::View& view, Time fr
 
 Json all_states(const Components& components, const Report& report) {
   Json list = Json::array();
-  for (const Component* one : components) {
-    if (Json states = states_json(*one, report); !states.empty())
-      list.push_back({{"component", one->name}, {"states", std::move(states)}});
+  for (const Component* component : components) {
+    if (Json states = states_json(*component, report); !states.empty())
+      list.push_back({{"component", component->name}, {"states", std::move(states)}});
   }
   return list;
 }
 
+// A component's entry in the list that `path` answers with; null if it has none.
+Json list_entry(std::string_view path, const Component& component, const outputs::View& view, const Window& window) {
+  if (path == "/v1/components") return component.name;
+  Json entry = {{"component", component.name}};
+  if (path == "/v1/metrics") {
+    entry["metrics"] = metrics_json(component, view, view.report->at - window.since);
+    if (entry["metrics"].empty()) return {};
+    return entry;
+  }
+  entry.update({{"startTime", whole_seconds(window.start)}, {"endTime", whole_seconds(window.end)}});
+  if (path == "/v1/events") {
+    entry["events"] = events_json(component, view, window.start);
+  } else {
+    entry["info"]["states"] = states_json(component, *view.report);
+    entry["info"]["events"] = events_json(component, view, window.start);
+    entry["info"]["metrics"] = metrics_json(component, view, window.start - window.since);
+  }
+  return entry;
+}
+
 net::HttpResponse serve_components(const net::HttpRequest& request, const outputs::View& view) {
   const auto selected = named_components(net::query_value(request.query, "components"));
-  if (!selected) return selected.error();
+  if (!selected) return unknown_component(selected.error());
   const auto window = read_window(request, view.report->at);
   if (!window) return gpud_refusal(400, window.error().message);
   if (request.path == "/v1/states") return gpud_answer(request, all_states(*selected, *view.report));
   Json list = Json::array();
-  for (const Component* one : *selected) {
-    Json entry = {{"component", one->name}};
-    if (request.path == "/v1/metrics") {
-      entry["metrics"] = metrics_json(*one, view, view.report->at - window->since);
-      if (entry["metrics"].empty()) continue;
-    } else {
-      entry.update({{"startTime", whole_seconds(window->start)}, {"endTime", whole_seconds(window->end)}});
-      if (request.path == "/v1/events") entry["events"] = events_json(*one, view, window->start);
-    }
-    if (request.path == "/v1/info") {
-      entry["info"]["states"] = states_json(*one, *view.report);
-      entry["info"]["events"] = events_json(*one, view, window->start);
-      entry["info"]["metrics"] = metrics_json(*one, view, window->start - window->since);
-    }
-    list.push_back(request.path == "/v1/components" ? Json(one->name) : std::move(entry));
+  for (const Component* component : *selected) {
+    if (Json entry = list_entry(request.path, *component, view, *window); !entry.is_null())
+      list.push_back(std::move(entry));
   }
   return gpud_answer(request, list);
 }
 
-Components tagged(std::string_view tag) {
+Components with_tag(std::string_view tag) {
   Components found;
-  for (const Component& one : components()) {
+  for (const Component& component : components()) {
     const bool of_gpus =
-        one.name.starts_with("accelerator-") && (tag == "accelerator" || tag == "gpu" || tag == "nvidia");
-    if (of_gpus || one.name == tag) found.push_back(&one);
+        component.name.starts_with("accelerator-") && (tag == "accelerator" || tag == "gpu" || tag == "nvidia");
+    if (of_gpus || component.name == tag) found.push_back(&component);
   }
   return found;
 }
@@ -153,15 +178,15 @@ net::HttpResponse serve_trigger(const net::HttpRequest& request, const Report& r
   if (request.path == kTriggerCheck) {
     const std::string name = net::query_value(request.query, "componentName");
     if (name.empty() && tag.empty()) return gpud_refusal(400, "component or tag name is required");
-    const auto selected = name.empty() ? tagged(tag) : named_components(name);
-    return selected ? gpud_answer(request, all_states(*selected, report)) : selected.error();
+    const auto selected = name.empty() ? with_tag(tag) : named_components(name);
+    return selected ? gpud_answer(request, all_states(*selected, report)) : unknown_component(selected.error());
   }
   if (tag.empty()) return {400, kGpudJson, R"({"error":"tagName parameter is required"})"};
   Json names = Json::array();
   bool healthy = true;
-  for (const Component* one : tagged(tag)) {
-    const auto states = states_of(*one, report);
-    if (!states.empty()) names.push_back(one->name);
+  for (const Component* component : with_tag(tag)) {
+    const auto states = states_of(*component, report);
+    if (!states.empty()) names.push_back(component->name);
     healthy = healthy && (states.empty() || states[0].health == "Healthy");
   }
   return gpud_answer(request, {{"components", names}, {"exit", healthy ? 0 : 1}, {"success", healthy}});

@@ -9,16 +9,26 @@
 namespace gpuwitness::compat {
 namespace {
 
-// Where gpud's own words are known; scripts may match them.
+// The Xids for which gpud's own description is known. Scripts may match it.
 constexpr std::pair<int, std::string_view> kDescriptions[] = {{48, "Double Bit ECC Error"},
                                                               {79, "GPU has fallen off the bus"},
                                                               {119, "GSP RPC Timeout"},
                                                               {154, "GPU Recovery Action Changed"}};
 
-// gpud has no word for a reset.
-constexpr std::string_view kActions[] = {"IGNORE_NO_ACTION_REQUIRED", "CHECK_USER_APP_AND_GPU", "REBOOT_SYSTEM",
-                                         "REBOOT_SYSTEM", "HARDWARE_INSPECTION"};
-static_assert(std::size(kActions) == names_of(Action{}).size());
+std::string repair_action(Action action) {
+  switch (action) {
+    case Action::kNone:
+      break;
+    case Action::kCheckApplication:
+      return "CHECK_USER_APP_AND_GPU";
+    case Action::kResetGpu:  // gpud has no word for a reset
+    case Action::kReboot:
+      return "REBOOT_SYSTEM";
+    case Action::kInspectHardware:
+      return "HARDWARE_INSPECTION";
+  }
+  return "IGNORE_NO_ACTION_REQUIRED";
+}
 
 std::string uuid_suffix(const std::string& uuid) { return uuid.empty() ? "" : " UUID:" + uuid; }
 
@@ -27,61 +37,84 @@ std::string state_name(const Component& component) {
   return std::string(component.name == kSxidComponent ? "error_sxid" : component.name);
 }
 
-GpudState state_of(const Component& component, const Incident& one, const GpuReport* gpu) {
+// `gpu` is null for an incident that concerns no GPU.
+GpudState state_of(const Component& component, const Incident& incident, const GpuReport* gpu) {
   GpudState state{.name = state_name(component),
-                  .health = capitalised(name(one.severity)),
-                  .action = std::string(kActions[static_cast<size_t>(one.action)]),
-                  .uuid = gpu != nullptr && one.uuid.empty() ? gpu->uuid : one.uuid};
-  const std::optional<Pci> place = one.pci || gpu == nullptr ? one.pci : gpu->pci;
-  if (one.code) {
-    state.reason = code_reason(one.kind, *one.code, place, state.uuid);
-    if (one.kind == Kind::kXid) state.xid = one.code;
+                  .health = capitalised(name(incident.severity)),
+                  .action = repair_action(incident.action),
+                  .uuid = incident.uuid,
+                  .drill = incident.drill && !incident.replay};
+  std::optional<Pci> pci = incident.pci;
+  if (gpu != nullptr && state.uuid.empty()) state.uuid = gpu->uuid;
+  if (gpu != nullptr && !pci) pci = gpu->pci;
+  if (incident.code) {
+    state.reason = code_reason(incident.kind, *incident.code, pci, state.uuid);
   } else {
-    state.reason = one.summary + (place ? " on PCI:" + place->text() : "") + uuid_suffix(state.uuid);
+    state.reason = incident.summary + (pci ? " on PCI:" + pci->text() : "") + uuid_suffix(state.uuid);
   }
-  state.reason += one.replay ? " (REPLAY)" : one.drill ? " (DRILL)" : "";
-  if (one.kind == Kind::kBlind) state.error = one.evidence;
+  if (incident.replay) state.reason += " (REPLAY)";
+  if (state.drill) state.reason += " (DRILL)";
+  if (incident.kind == Kind::kXid) state.xid = incident.code;
+  if (incident.kind == Kind::kBlind) state.error = incident.evidence;
   return state;
 }
 
-// A state without a UUID is lost in its users' joins, so a fault of the fabric is told of each GPU that it cuts off.
-std::vector<const GpuReport*> gpus_of(const Incident& one, const Report& report) {
-  const bool of_all = !one.pci && (one.kind == Kind::kXid || one.kind == Kind::kResetRequired);
+// The GPUs that each get a state for `incident`. gpud's users join on the UUID, and would lose a state without one.
+std::vector<const GpuReport*> gpus_of(const Incident& incident, const Report& report) {
+  const bool is_switch_warning =
+      info_of(incident.kind).addressee == Addressee::kSwitch && incident.severity != Health::kUnhealthy;
+  if (is_switch_warning) return {};
+  const bool could_be_any_gpu = incident.scope == Scope::kGpu && !incident.pci;
   std::vector<const GpuReport*> gpus;
   for (const GpuReport& gpu : report.gpus) {
-    if (of_all || gpu.pci == one.pci || std::ranges::count(one.cuts_off, gpu.pci) > 0) gpus.push_back(&gpu);
+    if (could_be_any_gpu || std::ranges::count(incident.affected_gpus, gpu.pci) > 0) gpus.push_back(&gpu);
   }
-  if (gpus.empty()) gpus.push_back(nullptr);
   return gpus;
 }
 
-std::vector<GpudState> fault_states(const Component& component, const Report& report) {
-  std::vector<const Incident*> incidents;
-  std::set<const GpuReport*> told;
-  for (const Incident& one : report.incidents) {
-    // A GPU that is lost after an Xid is one failed GPU, and not two.
-    const auto explains_it = [&](const Incident& other) {
-      return names_a_gpu(other.kind) && other.pci == one.pci && other.severity == Health::kUnhealthy && !other.drill;
-    };
-    if (component.name == "accelerator-nvidia-ecc" && std::ranges::any_of(report.incidents, explains_it)) continue;
-    if (component.shows(one)) incidents.push_back(&one);
-  }
-  std::ranges::stable_sort(incidents, std::ranges::greater(), [](const Incident* one) {
-    return std::tuple(one->severity, !one->drill, one->pci.has_value(), one->action, one->code.has_value());
+bool has_fatal_log_incident(const std::optional<Pci>& pci, const Report& report) {
+  return std::ranges::any_of(report.incidents, [&](const Incident& incident) {
+    return names_a_gpu(incident.kind) && incident.pci == pci && incident.severity == Health::kUnhealthy &&
+           !incident.drill;
   });
+}
+
+std::vector<const Incident*> shown_incidents_worst_first(const Component& component, const Report& report) {
+  std::vector<const Incident*> incidents;
+  for (const Incident& incident : report.incidents) {
+    // A GPU that is lost after an Xid is one failed GPU, so only the Xid component shows it.
+    if (component.name == kEccComponent && has_fatal_log_incident(incident.pci, report)) continue;
+    if (component.shows(incident)) incidents.push_back(&incident);
+  }
+  std::ranges::stable_sort(incidents, std::ranges::greater(), [](const Incident* incident) {
+    return std::tuple(incident->severity, !incident->drill, incident->pci.has_value(), incident->action,
+                      incident->code.has_value());
+  });
+  return incidents;
+}
+
+std::vector<GpudState> fault_states(const Component& component, const Report& report) {
   std::vector<GpudState> states;
-  for (const Incident* one : incidents) {
-    for (const GpuReport* gpu : gpus_of(*one, report)) {
-      if (gpu == nullptr || told.insert(gpu).second) states.push_back(state_of(component, *one, gpu));
+  std::set<const GpuReport*> gpus_with_state;
+  for (const Incident* incident : shown_incidents_worst_first(component, report)) {
+    const std::vector<const GpuReport*> gpus = gpus_of(*incident, report);
+    if (gpus.empty()) states.push_back(state_of(component, *incident, nullptr));
+    for (const GpuReport* gpu : gpus) {
+      if (gpus_with_state.contains(gpu)) continue;
+      gpus_with_state.insert(gpu);
+      states.push_back(state_of(component, *incident, gpu));
     }
   }
   return states;
 }
 
-GpudState log_state(const Component& component, const Report& report) {
-  if (!report.log_read) return {state_name(component), "Initializing", "the kernel log has not been read to its end"};
-  return {state_name(component), "Healthy",
-          component.name == kXidComponent ? "XIDComponent is healthy" : "SXIDComponent is healthy"};
+std::optional<GpudState> log_state(const Component& component, const Report& report) {
+  if (!report.log_read)
+    return GpudState{state_name(component), "Initializing", "the kernel log has not been read to its end"};
+  const bool log_is_off = std::ranges::count(report.sources, "kernel_log", &SourceReport::name) == 0;
+  if (log_is_off) return std::nullopt;
+  return GpudState{state_name(component), "Healthy",
+                   component.name == kXidComponent ? "XIDComponent is healthy" : "SXIDComponent is healthy"};
 }
 
 // Unlike gpud, it does not call "no data" healthy.
@@ -98,24 +131,43 @@ std::optional<GpudState> reading_state(const Component& component, const Report&
   return GpudState{state_name(component), "Healthy", fmt::format("all {} GPU(s) were read", read)};
 }
 
+GpudState inventory_state(const Component& component, const Report& report) {
+  const bool all_known =
+      !report.gpus.empty() && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
+  return {state_name(component), all_known ? "Healthy" : "Initializing",
+          fmt::format("found {} GPU(s)", report.gpus.size())};
+}
+
+// The components kubelet and containerd share one check, and each applies only where its own socket is.
+bool lacks_its_socket(const Component& component, const Report& report) {
+  if (component.checks != std::vector{Check::kSockets} || !report.host) return false;
+  return std::ranges::none_of(report.host->parts, [&](const Part& part) {
+    const bool is_its_own = (part.name == "kubelet") == (component.name == "kubelet");
+    return part.check == Check::kSockets && part.present.value_or(false) && is_its_own;
+  });
+}
+
 std::optional<GpudState> check_state(const Component& component, const Report& report) {
+  if (lacks_its_socket(component, report)) return std::nullopt;
   const auto any_is = [&](CheckReport::State state) {
-    return std::ranges::any_of(report.checks, [&](const CheckReport& one) {
-      return one.state == state && std::ranges::count(component.checks, one.check) > 0;
+    return std::ranges::any_of(report.checks, [&](const CheckReport& check) {
+      return check.state == state && std::ranges::count(component.checks, check.check) > 0;
     });
   };
-  // Two components share the sockets.
-  const auto listens = [&](const Part& one) {
-    return one.check == Check::kSockets && one.present == true &&
-           (one.name == "kubelet") == (component.name == "kubelet");
-  };
-  if (component.checks == std::vector{Check::kSockets} && report.host &&
-      std::ranges::none_of(report.host->parts, listens))
-    return std::nullopt;
   if (any_is(CheckReport::State::kWaiting))
     return GpudState{state_name(component), "Initializing", "something looks wrong, and is being watched"};
   if (!any_is(CheckReport::State::kPassing) && !any_is(CheckReport::State::kFailing)) return std::nullopt;
   return GpudState{state_name(component), "Healthy", "no issue found"};
+}
+
+// None where the component does not apply.
+std::optional<GpudState> state_without_incident(const Component& component, const Report& report) {
+  if (component.name == kXidComponent || component.name == kSxidComponent) return log_state(component, report);
+  if (component.reading) {
+    if (auto state = reading_state(component, report)) return state;
+  }
+  if (component.always) return inventory_state(component, report);
+  return check_state(component, report);
 }
 
 }  // namespace
@@ -136,22 +188,10 @@ std::string code_reason(Kind kind, int code, const std::optional<Pci>& pci, cons
 std::vector<GpudState> states_of(const Component& component, const Report& report) {
   std::vector<GpudState> states = fault_states(component, report);
   if (!states.empty()) return states;
-  const auto is_shown = [&](const Incident& one) { return component.shows(one); };
-  if (std::ranges::any_of(report.incidents, is_shown)) return {{state_name(component), "Degraded", "see error-xid"}};
-  if (component.name == kXidComponent || component.name == kSxidComponent) {
-    const bool log_is_off =
-        report.log_read && std::ranges::count(report.sources, "kernel_log", &SourceReport::name) == 0;
-    if (!log_is_off) states.push_back(log_state(component, report));
-  } else if (const auto state = component.reading ? reading_state(component, report) : std::nullopt) {
-    states.push_back(*state);
-  } else if (component.always) {
-    const bool known =
-        !report.gpus.empty() && std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health) == 0;
-    states.push_back({state_name(component), known ? "Healthy" : "Initializing",
-                      fmt::format("found {} GPU(s)", report.gpus.size())});
-  } else if (const auto checked = check_state(component, report)) {
-    states.push_back(*checked);
-  }
+  const auto is_shown = [&](const Incident& incident) { return component.shows(incident); };
+  const bool left_to_xid_component = std::ranges::any_of(report.incidents, is_shown);
+  if (left_to_xid_component) return {{state_name(component), "Degraded", "see error-xid"}};
+  if (auto state = state_without_incident(component, report)) states.push_back(std::move(*state));
   return states;
 }
 

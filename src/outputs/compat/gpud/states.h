@@ -1,4 +1,4 @@
-// The report in the words of gpud's health states.
+// The report as gpud's health states. These functions are pure.
 #pragma once
 
 #include <string>
@@ -17,6 +17,7 @@ struct GpudState {
   std::string error;
   std::string uuid;
   std::optional<int> xid;
+  bool drill = false;
 };
 
 // The worst first, and one per failed GPU. None where the component does not apply.

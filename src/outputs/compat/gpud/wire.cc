@@ -10,7 +10,9 @@ namespace {
 void write_yaml(const Json& json, const std::string& indent, std::string& out) {
   bool first = true;
   for (const auto& [key, value] : json.items()) {
-    out += (std::exchange(first, false) ? "" : indent) + (json.is_array() ? "-" : key + ":");
+    if (!first) out += indent;  // the caller has indented the first line
+    first = false;
+    out += json.is_array() ? "-" : key + ":";
     if (!value.is_structured() || value.empty()) {
       out += " " + dump_json(value) + "\n";
       continue;
@@ -44,16 +46,17 @@ net::HttpResponse gpud_answer(const net::HttpRequest& request, const Json& body)
   return response;
 }
 
-tl::expected<std::vector<const Component*>, net::HttpResponse> named_components(std::string_view list) {
+Result<std::vector<const Component*>> named_components(std::string_view list) {
   std::vector<const Component*> named;
-  for (const Component& one : list.empty() ? components() : std::span<const Component>()) named.push_back(&one);
-  for (const std::string_view word : list.empty() ? std::vector<std::string_view>() : split(list, ",")) {
-    const Component* one = find_component(word);
-    if (one == nullptr) {
-      return tl::unexpected(gpud_refusal(
-          404, fmt::format("component not found: component {} not found (not found)", sanitize(word, 100))));
-    }
-    if (std::ranges::count(named, one) == 0) named.push_back(one);
+  if (list.empty()) {
+    for (const Component& component : components()) named.push_back(&component);
+    return named;
+  }
+  for (const std::string_view word : split(list, ",")) {
+    const Component* component = find_component(word);
+    if (component == nullptr)
+      return fail(ErrorCode::kNotFound, "component {} not found (not found)", sanitize(word, 100));
+    if (std::ranges::count(named, component) == 0) named.push_back(component);
   }
   return named;
 }

@@ -166,7 +166,7 @@ Result<> Arguments::read_config_file(const std::string& path) {
 
 std::string Arguments::value_of(const Option& option) const {
   const auto found = values_.find(&option);
-  return found != values_.end() ? found->second : std::string(option.fallback);
+  return found != values_.end() ? found->second : std::string(option.default_value);
 }
 
 std::optional<int> Arguments::number(const NumberOption& option) const { return parse_integer<int>(value_of(option)); }

@@ -14,33 +14,44 @@ namespace {
 constexpr Duration kReadTimeout = 10s;
 constexpr Duration kCommandTimeout = 30s;  // it waits for the disk
 
+tl::unexpected<int> exit_with(std::string message, int status) {
+  return tl::unexpected(report_error({std::move(message)}, status));
+}
+
+// What to try when nothing answers on the control socket in `folder`.
+std::string advice_without_agent(const std::string& folder) {
+  const bool is_read_only = ::access(folder.c_str(), W_OK) != 0 && errno == EROFS;
+  std::string advice = is_read_only ? "Its state folder is read-only, so one may be running without its socket; "
+                                      "see its /metrics. Mend the disk, and restart it."
+                                    : "Start one with gpuwitness run, or give its --state-dir.";
+  const bool may_be_another_users =
+      ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
+  if (may_be_another_users) advice += " Only the agent's user and root can ask it.";
+  return advice;
+}
+
+// The body of the agent's answer.
+OrExit<std::string> send_to_agent(const Arguments& arguments, const net::HttpRequest& request) {
+  const std::string folder = state_dir(arguments);
+  auto response = net::send_to_unix_socket(agent::control_socket_path(folder), request,
+                                           request.method == "GET" ? kReadTimeout : kCommandTimeout);
+  if (!response) {
+    return exit_with(fmt::format("no agent answers: {}\n  {}", response.error().message, advice_without_agent(folder)),
+                     kExitCannotTell);
+  }
+  if (response->status == 200) return std::move(response->body);
+  const auto refusal = from_json_text<ErrorReply>(response->body);
+  return exit_with(refusal ? refusal->error : fmt::format("the agent answered with status {}", response->status),
+                   response->status == 404 ? kExitFailed : kExitCannotTell);
+}
+
 template <class T>
 OrExit<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
-  const auto refuse = [](std::string message, int status) {
-    return tl::unexpected(report_error({std::move(message)}, status));
-  };
-  const std::string folder = state_dir(arguments);
-  const auto response = net::send_to_unix_socket(agent::control_socket_path(folder), request,
-                                                 request.method == "GET" ? kReadTimeout : kCommandTimeout);
-  if (!response) {
-    const bool others = ::geteuid() != 0 && (os::exists(std::string(kSystemStateDir)) || os::exists(folder));
-    const bool unwritable = ::access(folder.c_str(), W_OK) != 0 && errno == EROFS;
-    const std::string_view next = unwritable
-                                      ? "Its state folder is read-only, so one may be running without its socket; "
-                                        "see its /metrics. Mend the disk, and restart it."
-                                      : "Start one with gpuwitness run, or give its --state-dir.";
-    return refuse(fmt::format("no agent answers: {}\n  {}{}", response.error().message, next,
-                              others ? " Only the agent's user and root can ask it." : ""),
-                  kExitCannotTell);
-  }
-  if (response->status != 200) {
-    const auto reason = from_json_text<ErrorReply>(response->body);
-    return refuse(reason ? reason->error : fmt::format("the agent answered with status {}", response->status),
-                  response->status == 404 ? kExitFailed : kExitCannotTell);
-  }
-  auto reply = from_json_text<T>(response->body);
+  const auto body = send_to_agent(arguments, request);
+  if (!body) return tl::unexpected(body.error());
+  auto reply = from_json_text<T>(*body);
   if (reply) return std::move(*reply);
-  return refuse(
+  return exit_with(
       fmt::format("cannot read the agent's answer: {}\n  Use the same release as the agent.", reply.error().message),
       kExitCannotTell);
 }

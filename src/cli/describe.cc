@@ -152,29 +152,29 @@ std::string change_table(const std::vector<Change>& changes) {
     return to_string({state, value.value_or(Reading::Value())});
   };
   Table table({"BETWEEN", "AND", "GPU", "READING", "FROM", "TO"});
-  for (const Change& one : changes) {
-    table.add({format_time(one.from_at), format_time(one.to_at), one.pci.text(), one.reading,
-               cell(one.from, one.from_state), cell(one.to, one.to_state)});
+  for (const Change& change : changes) {
+    table.add({format_time(change.from_at), format_time(change.to_at), change.pci.text(), change.reading,
+               cell(change.from, change.from_state), cell(change.to, change.to_state)});
   }
   return table.text();
 }
 
 std::string incident_table(const std::vector<Incident>& incidents) {
   Table table({"OPENED", "INCIDENT", "ON", "WHAT", "SEVERITY", "ACTION", "COUNT", "STATE"});
-  for (const Incident& one : incidents) {
-    table.add({plain_time(one.opened), one.id, subject_name(one.kind, one.index, one.pci),
-               marked_title(one.kind, one.code, one.drill), std::string(name(one.severity)),
-               std::string(name(one.action)), std::to_string(one.count), incident_state(one)});
+  for (const Incident& incident : incidents) {
+    table.add({plain_time(incident.opened), incident.id, subject_name(incident.kind, incident.index, incident.pci),
+               marked_title(incident.kind, incident.code, incident.drill), std::string(name(incident.severity)),
+               std::string(name(incident.action)), std::to_string(incident.count), incident_state(incident)});
   }
   return table.text();
 }
 
 std::string event_table(const std::vector<EventRecord>& events) {
   Table table({"AT", "ON", "WHAT", "CLASS", "PROCESS"});
-  for (const EventRecord& one : events) {
-    table.add({plain_time(one.at), subject_name(one.kind, std::nullopt, one.pci),
-               marked_title(one.kind, one.code, one.drill), std::string(name(one.event_class)),
-               or_dash(tools::process_name(one.process, one.pid))});
+  for (const EventRecord& event : events) {
+    table.add({plain_time(event.at), subject_name(event.kind, std::nullopt, event.pci),
+               marked_title(event.kind, event.code, event.drill), std::string(name(event.event_class)),
+               or_dash(tools::process_name(event.process, event.pid))});
   }
   return table.text();
 }

@@ -1,4 +1,4 @@
-// The wording that several commands share.
+// The text for the terminal that several commands share. These functions only format, and print nothing.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ std::string headline(const Incident& incident);
 std::string describe(const Incident& incident, Time now, bool all_lines);
 // All of `status`.
 std::string describe(Report report);
-// A line that says so; empty if it is no replay.
+// A line that warns the reader of a replay; empty if `replay` is false.
 std::string replay_banner(bool replay);
 
 std::string change_table(const std::vector<Change>& changes);

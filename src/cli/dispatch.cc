@@ -21,6 +21,17 @@ std::string overview(const std::vector<Command>& commands) {
   return text + "\nSee gpuwitness COMMAND --help.\n";
 }
 
+Result<const Command*> find_command(const std::vector<Command>& commands, const std::string& word) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == word) return &command;
+    names.emplace_back(command.name);
+  }
+  if (word.starts_with('-')) return fail("the command comes before its flags; see gpuwitness --help");
+  return fail("there is no command '{}'; did you mean '{}'?", sanitize(word),
+              nearest(compat::counterpart_of(word), names));
+}
+
 bool looks_like_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
 
 // CLI11 takes every word that it does not know for an operand, misspelt flags included.
@@ -48,7 +59,7 @@ void declare_option(CLI::App& parser, const Option& option) {
     parser.add_flag(flag_of(option), std::as_const(help));
     return;
   }
-  if (!option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
+  if (!option.default_value.empty()) help += fmt::format(" [{}]", option.default_value);
   CLI::Option* declared =
       parser.add_option(flag_of(option))->description(help)->type_name(std::string(option.placeholder));
   // A wrapper script may give a setting that its caller overrides. Two values for --gpu, though, are a mistake.
@@ -155,24 +166,19 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
   const std::string first = compat::from_gpud_command(words[0]);
   words.erase(words.begin());
-  if (first == "--help" || first == "-h" || first == "help" || first == "--version" || first == "version") {
-    print(contains(first, "version") ? fmt::format("gpuwitness {} ({})\n", version(), built_from_commit())
-                                     : overview(commands));
+  if (first == "--help" || first == "-h" || first == "help") {
+    print(overview(commands));
     return 0;
   }
-  std::vector<std::string> names;
-  for (const Command& command : commands) {
-    if (command.name == first) {
-      auto ours = compat::from_gpud_flags(command.name, words);
-      return ours ? parse_and_run(command, std::move(*ours)) : report_error(ours.error(), kExitWrongCall);
-    }
-    names.emplace_back(command.name);
+  if (first == "--version" || first == "version") {
+    print(fmt::format("gpuwitness {} ({})\n", version(), built_from_commit()));
+    return 0;
   }
-  if (first.starts_with('-'))
-    return report_error({"the command comes before its flags; see gpuwitness --help"}, kExitWrongCall);
-  return report_error({fmt::format("there is no command '{}'; did you mean '{}'?", sanitize(first),
-                                   nearest(compat::counterpart_of(first), names))},
-                      kExitWrongCall);
+  const auto command = find_command(commands, first);
+  if (!command) return report_error(command.error(), kExitWrongCall);
+  auto own_words = compat::from_gpud_flags(first, words);
+  if (!own_words) return report_error(own_words.error(), kExitWrongCall);
+  return parse_and_run(**command, std::move(*own_words));
 }
 
 }  // namespace gpuwitness::cli

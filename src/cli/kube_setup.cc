@@ -8,6 +8,29 @@ namespace {
 
 constexpr int kMaxReplicas = 256;
 
+// The container runtime needs the host's own path for what this process sees below `host_root`.
+std::string path_on_host(const std::string& path, const std::string& host_root) {
+  const bool is_below_root = host_root != "/" && path.starts_with(host_root);
+  return is_below_root ? path.substr(host_root.size()) : path;
+}
+
+Result<> check_plugin_options(const device_plugin::Options& options, bool probes_hardware) {
+  if (options.replicas < 1 || options.replicas > kMaxReplicas) return fail("replicas takes 1 to {}", kMaxReplicas);
+  if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
+    return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
+  const bool offers_mig = options.mig != device_plugin::MigStrategy::kNone;
+  if (options.by_memory && (options.replicas > 1 || offers_mig)) {
+    return fail(
+        "share-memory cannot go with replicas or a mig-strategy, which would hand the same memory out twice; choose "
+        "one");
+  }
+  if ((options.by_memory || offers_mig) && !probes_hardware) {
+    return fail(
+        "only nvidia-smi knows the memory and the MIG devices; leave out no-hardware-probe, or offer whole GPUs");
+  }
+  return {};
+}
+
 Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
   device_plugin::Options options{.strategies = {},
                                  .cdi_kind = std::string(trim(arguments.text(opt::kCdiKind))),
@@ -18,10 +41,8 @@ Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
                                  .by_memory = arguments.is_on(opt::kShareMemory),
                                  .kubelet_dir = arguments.text(opt::kKubeletDir),
                                  .interval = arguments.duration(opt::kInterval).value_or(0ms)};
-  if (const std::string given = arguments.text(opt::kDriverRoot); !given.empty()) {
-    const bool below = options.host_root != "/" && given.starts_with(options.host_root);
-    options.driver_root = below ? given.substr(options.host_root.size()) : given;
-  }
+  if (arguments.is_set(opt::kDriverRoot))
+    options.driver_root = path_on_host(arguments.text(opt::kDriverRoot), options.host_root);
   const auto strategies = arguments.choices(opt::kDeviceListStrategy, all_names<device_plugin::ListStrategy>());
   if (!strategies) return propagate(strategies);
   if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
@@ -32,18 +53,14 @@ Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
   const auto mig = arguments.choice<device_plugin::MigStrategy>(opt::kMigStrategy);
   if (!mig) return propagate(mig);
   options.mig = *mig;
-  if (options.replicas < 1 || options.replicas > kMaxReplicas) return fail("replicas takes 1 to {}", kMaxReplicas);
-  if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
-    return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
-  const bool by_mig = options.mig != device_plugin::MigStrategy::kNone;
-  if (options.by_memory && (options.replicas > 1 || by_mig))
-    return fail(
-        "share-memory cannot go with replicas or a mig-strategy, which would hand the same memory out twice; choose "
-        "one");
-  if ((options.by_memory || by_mig) && arguments.is_on(opt::kNoHardwareProbe))
-    return fail(
-        "only nvidia-smi knows the memory and the MIG devices; leave out no-hardware-probe, or offer whole GPUs");
+  const auto checked = check_plugin_options(options, /*probes_hardware=*/!arguments.is_on(opt::kNoHardwareProbe));
+  if (!checked) return propagate(checked);
   return options;
+}
+
+// --kube-api implies --kubernetes, unless that is set to false.
+bool uses_api_server(const Arguments& arguments) {
+  return arguments.is_set(opt::kKubernetes) ? arguments.is_on(opt::kKubernetes) : arguments.is_set(opt::kKubeApi);
 }
 
 }  // namespace
@@ -76,7 +93,7 @@ Result<agent::KubernetesOptions> kube_options(const Arguments& arguments) {
   auto plugin = plugin_options(arguments);
   if (!plugin) return propagate(plugin);
   if (arguments.is_on(opt::kDevicePlugin)) options.plugin = std::move(*plugin);
-  if (arguments.is_on(opt::kKubernetes) || (arguments.is_set(opt::kKubeApi) && !arguments.is_set(opt::kKubernetes))) {
+  if (uses_api_server(arguments)) {
     auto api = api_options(arguments);
     if (!api) return propagate(api);
     options.pods.api = *api;

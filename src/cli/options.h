@@ -23,8 +23,8 @@ struct Option {
 
   std::string_view name;
   ValueType type;
-  std::string_view placeholder;  // stands for the value in the help
-  std::string_view fallback;     // the default; empty if there is none, or if it depends on the machine
+  std::string_view placeholder;    // stands for the value in the help
+  std::string_view default_value;  // empty if there is none, or if it depends on the machine
   std::string_view help;
   Scope scope;
 
@@ -35,9 +35,9 @@ struct Option {
 // An option whose value type the compiler knows, so that reading a duration as a switch does not compile.
 template <ValueType kType>
 struct TypedOption : Option {
-  constexpr TypedOption(std::string_view flag, std::string_view value_name, std::string_view default_value,
+  constexpr TypedOption(std::string_view flag, std::string_view value_name, std::string_view default_text,
                         std::string_view meaning, Scope where = Scope::kSetting)
-      : Option{flag, kType, value_name, default_value, meaning, where} {}
+      : Option{flag, kType, value_name, default_text, meaning, where} {}
 };
 
 using SwitchOption = TypedOption<ValueType::kSwitch>;

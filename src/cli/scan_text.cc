@@ -14,11 +14,11 @@ std::string time_or_line(const Finding& finding) {
   return finding.line > 0 ? fmt::format("line {}", finding.line) : "now";
 }
 
-std::string remarks(const Finding& finding) {
+std::string finding_remarks(const Finding& finding) {
   std::vector<std::string> parts;
   if (finding.count > 1) {
-    const bool later = !finding.last_when.empty() && finding.last_when != finding.when;
-    parts.push_back(fmt::format("{} lines{}", finding.count, later ? " until " + finding.last_when : ""));
+    const bool ended_later = !finding.last_when.empty() && finding.last_when != finding.when;
+    parts.push_back(fmt::format("{} lines{}", finding.count, ended_later ? " until " + finding.last_when : ""));
   }
   if (finding.pid) parts.push_back(tools::process_name(finding.process, finding.pid));
   if (finding.node_wide && finding.pci) parts.push_back("printed by " + finding.pci->text());
@@ -35,7 +35,7 @@ std::string describe_subject(const tools::SubjectFindings& subject, const std::v
   for (const size_t position : subject.findings) {
     const Finding& finding = findings[position];
     table.add({time_or_line(finding), styled(title(finding.kind, finding.code), health_of(finding.event_class)),
-               finding.summary + remarks(finding)});
+               finding.summary + finding_remarks(finding)});
   }
   out += "\n" + table.text("  ");
   const std::string place = cause.line > 0 ? fmt::format(" ({}:{})", cause.file, cause.line) : "";

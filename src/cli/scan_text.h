@@ -1,3 +1,4 @@
+// The text that `scan` prints.
 #pragma once
 
 #include <string>

@@ -7,10 +7,13 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr int kPatientIntervals = 20;
+constexpr int kGracePeriodIntervals = 20;
+constexpr size_t kMaxNodeNameBytes = 253;
+constexpr size_t kMaxTokenFileBytes = 1 << 20;
+constexpr size_t kMaxTokenBytes = 16 << 10;
 
 template <class T>
-Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
+Result<T> load_file(const std::string& path, Result<T> (*read)(const Document&)) {
   const auto document = load_document(path);
   if (!document) return propagate(document);
   auto value = read(*document);
@@ -20,7 +23,7 @@ Result<T> load(const std::string& path, Result<T> (*read)(const Document&)) {
 
 std::string node_name(const Arguments& arguments) {
   const std::string given = arguments.text(opt::kNodeName);
-  return sanitize(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, 253);
+  return sanitize(given.empty() ? os::environment("NODE_NAME").value_or(os::host_name()) : given, kMaxNodeNameBytes);
 }
 
 Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
@@ -29,7 +32,8 @@ Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
   const auto words = arguments.choices(opt::kSkipChecks, known);
   if (!words) return propagate(words);
   std::set<Check> skipped;
-  for (const std::string& word : std::ranges::count(*words, "all") > 0 ? known : *words) {
+  const bool skips_all = std::ranges::count(*words, "all") > 0;
+  for (const std::string& word : skips_all ? known : *words) {
     if (const auto check = from_name<Check>(word)) skipped.insert(*check);
   }
   return skipped;
@@ -38,10 +42,10 @@ Result<std::set<Check>> skipped_checks(const Arguments& arguments) {
 }  // namespace
 
 OptionList observing_options(std::initializer_list<const Option*> more) {
-  OptionList names(more);
-  names.insert(names.end(), {&opt::kConfig, &opt::kLogLevel, &opt::kKernelLog, &opt::kHostRoot, &opt::kNvidiaSmi,
-                             &opt::kDriverRoot, &opt::kNoHardwareProbe, &opt::kInterval, &opt::kProbeTimeout});
-  return names;
+  OptionList options(more);
+  options.insert(options.end(), {&opt::kConfig, &opt::kLogLevel, &opt::kKernelLog, &opt::kHostRoot, &opt::kNvidiaSmi,
+                                 &opt::kDriverRoot, &opt::kNoHardwareProbe, &opt::kInterval, &opt::kProbeTimeout});
+  return options;
 }
 
 std::string state_dir(const Arguments& arguments) {
@@ -54,13 +58,13 @@ std::string state_dir(const Arguments& arguments) {
 
 Result<catalog::Policy> load_policy(const Arguments& arguments) {
   const std::string path = arguments.text(opt::kPolicy);
-  return path.empty() ? catalog::Policy{} : load(path, catalog::read_policy);
+  return path.empty() ? catalog::Policy{} : load_file(path, catalog::read_policy);
 }
 
-Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url) {
+Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& default_node_url) {
   auto channels = alerting::parse_channels(arguments.list(opt::kNotify));
   if (!channels) return propagate(channels);
-  auto pages = alerting::Pages::make(arguments.is_set(opt::kNodeUrl) ? arguments.text(opt::kNodeUrl) : usual_node_url,
+  auto pages = alerting::Pages::make(arguments.is_set(opt::kNodeUrl) ? arguments.text(opt::kNodeUrl) : default_node_url,
                                      arguments.text(opt::kFleetUrl));
   if (!pages) return propagate(pages);
   for (alerting::Channel& channel : *channels) channel.pages = *pages;
@@ -80,12 +84,14 @@ Result<slurm::Options> slurm_options(const Arguments& arguments) {
 Result<std::string> load_token(const Arguments& arguments) {
   const std::string path = arguments.text(opt::kTokenFile);
   if (path.empty()) return "";
-  const auto token = os::read_secret(path, 1 << 20);
-  if (!token) return propagate(token);
-  if (trim(*token).empty()) return fail("{} is empty; put a long random token into it", sanitize(path));
-  if (trim(*token).find_first_of("\r\n") != std::string_view::npos || trim(*token).size() > 16 << 10)
+  const auto content = os::read_secret(path, kMaxTokenFileBytes);
+  if (!content) return propagate(content);
+  const std::string_view token = trim(*content);
+  if (token.empty()) return fail("{} is empty; put a long random token into it", sanitize(path));
+  const bool has_line_break = token.find_first_of("\r\n") != std::string_view::npos;
+  if (has_line_break || token.size() > kMaxTokenBytes)
     return fail("no request can carry the token in {}; make it a single line of at most a few KiB", sanitize(path));
-  return std::string(trim(*token));
+  return std::string(token);
 }
 
 Result<gpu::Options> hardware_options(const Arguments& arguments) {
@@ -111,7 +117,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
   if (!policy) return propagate(policy);
   std::optional<Profile> profile;
   if (const std::string path = arguments.text(opt::kProfile); !path.empty()) {
-    auto loaded = load(path, tools::read_profile);
+    auto loaded = load_file(path, tools::read_profile);
     if (!loaded) return propagate(loaded);
     profile = std::move(*loaded);
   }
@@ -129,7 +135,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
                           .frozen_after = arguments.duration(opt::kFrozenAfter).value_or(0ms),
                           .profile = std::move(profile),
                           .skipped = std::move(*skipped),
-                          .grace_period = kPatientIntervals * arguments.duration(opt::kInterval).value_or(0ms)};
+                          .grace_period = kGracePeriodIntervals * arguments.duration(opt::kInterval).value_or(0ms)};
 }
 
 Result<tools::NodeSetup> node_setup(const Arguments& arguments) {

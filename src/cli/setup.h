@@ -11,7 +11,7 @@
 
 namespace gpuwitness::cli {
 
-// The options of every command that observes, followed by `more`.
+// `more`, followed by the options of every command that observes.
 OptionList observing_options(std::initializer_list<const Option*> more);
 
 std::string state_dir(const Arguments& arguments);
@@ -21,7 +21,7 @@ Result<health::Settings> health_settings(const Arguments& arguments);
 // The two above, and the kernel log's source.
 Result<tools::NodeSetup> node_setup(const Arguments& arguments);
 
-Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& usual_node_url);
+Result<alerting::Options> notify_options(const Arguments& arguments, const std::string& default_node_url);
 Result<slurm::Options> slurm_options(const Arguments& arguments);
 // Empty without --token-file.
 Result<std::string> load_token(const Arguments& arguments);

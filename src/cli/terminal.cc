@@ -9,13 +9,13 @@
 namespace gpuwitness::cli {
 namespace {
 
-constexpr Duration kRedraw = 100ms;
+constexpr Duration kRedrawInterval = 100ms;
 
 bool write_failed = false;
 
 bool is_terminal(int fd) { return ::isatty(fd) == 1 && os::environment("TERM") != "dumb"; }
 
-bool& colour() {
+bool& uses_colour() {
   static bool on = is_terminal(STDOUT_FILENO) && !os::environment("NO_COLOR");
   return on;
 }
@@ -25,19 +25,52 @@ size_t width_of(std::string_view text) {
   size_t width = 0;
   bool in_escape = false;
   for (const char c : text) {
+    const bool continues_utf8_character = (static_cast<unsigned char>(c) & 0xc0) == 0x80;
     if (c == '\x1b' || in_escape) {
       in_escape = c != 'm';
-    } else if ((static_cast<unsigned char>(c) & 0xc0) != 0x80) {
+    } else if (!continues_utf8_character) {
       ++width;
     }
   }
   return width;
 }
 
+std::string_view ansi_code(Style style) {
+  switch (style) {
+    case Style::kDim:
+      return "2";
+    case Style::kGreen:
+      return "32";
+    case Style::kYellow:
+      return "33";
+    case Style::kRed:
+      return "1;31";
+    case Style::kBold:
+      break;
+  }
+  return "1";
+}
+
+Style style_of(Health health) {
+  switch (health) {
+    case Health::kHealthy:
+      return Style::kGreen;
+    case Health::kDegraded:
+      return Style::kYellow;
+    case Health::kUnhealthy:
+      return Style::kRed;
+    case Health::kUnknown:
+      break;
+  }
+  return Style::kBold;
+}
+
 }  // namespace
 
 void print(std::string_view text) {
-  if (write_failed || os::write_all(STDOUT_FILENO, text) || errno == EPIPE) return;
+  if (write_failed) return;
+  const bool written = os::write_all(STDOUT_FILENO, text);
+  if (written || errno == EPIPE) return;
   write_failed = true;
   os::log("{}", os::system_failure("write", "the result").value().message);
 }
@@ -45,16 +78,12 @@ void print(std::string_view text) {
 bool output_failed() { return write_failed; }
 
 std::string styled(std::string_view text, Style style) {
-  constexpr std::string_view kCodes[] = {"1", "2", "32", "33", "1;31"};
-  return colour() ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text) : std::string(text);
+  return uses_colour() ? fmt::format("\x1b[{}m{}\x1b[0m", ansi_code(style), text) : std::string(text);
 }
 
-void turn_colour_off() { colour() = false; }
+void turn_colour_off() { uses_colour() = false; }
 
-std::string styled(std::string_view text, Health health) {
-  constexpr Style kStyles[] = {Style::kGreen, Style::kBold, Style::kYellow, Style::kRed};
-  return styled(text, kStyles[static_cast<size_t>(health)]);
-}
+std::string styled(std::string_view text, Health health) { return styled(text, style_of(health)); }
 
 Table::Table(std::vector<std::string> header) {
   for (std::string& cell : header) cell = styled(cell, Style::kDim);
@@ -80,7 +109,7 @@ std::string Table::text(std::string_view indent) const {
   return out;
 }
 
-ProgressBar::ProgressBar() : enabled_(is_terminal(STDERR_FILENO)), next_(os::now().uptime + kRedraw) {}
+ProgressBar::ProgressBar() : enabled_(is_terminal(STDERR_FILENO)), next_redraw_(os::now().uptime + kRedrawInterval) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_) os::write_all(STDERR_FILENO, "\r\x1b[K");
@@ -89,9 +118,11 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::show(uint64_t done, uint64_t total) {
   constexpr uint64_t kWidth = 30;
   constexpr uint64_t kMegabyte = 1000000;
-  const bool long_input = !drawn_ && total >= 50 * kMegabyte;
-  if (!enabled_ || (os::now().uptime < next_ && !long_input)) return;
-  next_ = os::now().uptime + kRedraw;
+  if (!enabled_) return;
+  const bool begins_large_input = !drawn_ && total >= 50 * kMegabyte;
+  const bool is_due = begins_large_input || os::now().uptime >= next_redraw_;
+  if (!is_due) return;
+  next_redraw_ = os::now().uptime + kRedrawInterval;
   drawn_ = true;
   if (total == 0 || done > total) {
     os::write_all(STDERR_FILENO, fmt::format("\r{} MB read\x1b[K", done / kMegabyte));

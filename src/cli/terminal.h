@@ -61,7 +61,7 @@ class ProgressBar {
  private:
   bool enabled_;
   bool drawn_ = false;
-  Duration next_;
+  Duration next_redraw_;  // an uptime
 };
 
 }  // namespace gpuwitness::cli

@@ -1,13 +1,15 @@
+// `gpuwitness explain CODE`: what a code or a kind of incident means. Pure functions.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <string_view>
 
-#include "model/enums.h"
+#include "base/result.h"
+#include "catalog/policy.h"
 
 namespace gpuwitness::tools {
 
-// What a code or kind means, for `gpuwitness explain`.
 struct Explanation {
   Kind kind = Kind::kXid;
   std::optional<int> code;
@@ -18,6 +20,13 @@ struct Explanation {
   std::string summary;
   std::string remedy;
   std::string note;
+
+  // These two are not in the JSON.
+  std::string consequence;     // what it does to the GPU or the node, and until when
+  bool set_by_policy = false;  // the class or the action is the site's, and not the catalog's
 };
+
+// `subject` is as the operator typed it: "119", "xid119", "SXid 20034", or a kind such as "fell_off_bus".
+Result<Explanation> explain(std::string_view subject, const catalog::Policy& policy);
 
 }  // namespace gpuwitness::tools

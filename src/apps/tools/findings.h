@@ -1,5 +1,5 @@
-// What a kernel log contains, as `scan` reports it. Unlike an incident, a finding says nothing about the node's state
-// now: a later reboot or reset does not cancel it.
+// What a kernel log contains, as `scan` reports it. Unlike an incident, a finding says nothing about the node's
+// present state: a later reboot or reset does not cancel it.
 #pragma once
 
 #include <map>

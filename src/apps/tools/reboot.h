@@ -1,3 +1,4 @@
+// The decision of `status --caller kured`. A pure function.
 #pragma once
 
 #include "model/report.h"

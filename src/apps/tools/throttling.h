@@ -1,3 +1,4 @@
+// What `doctor` and `calibrate` count as a throttled GPU.
 #pragma once
 
 #include <algorithm>

@@ -23,7 +23,7 @@ int calibrate(const Arguments& arguments) {
   auto hardware = hardware_options(arguments);
   if (!hardware) return report_error(hardware.error(), kExitWrongCall);
   if (!arguments.is_flag(opt::kInterval)) hardware->interval = 1s;
-  // Checked now, and not after a long measurement.
+  // A wrong path must not come to light only after a long measurement.
   const std::optional<std::string> output = profile_path(arguments);
   if (output && !can_write_file(*output))
     return report_error({fmt::format("cannot write {}; choose another --output", sanitize(*output))}, kExitWrongCall);

@@ -30,7 +30,7 @@ Result<gateway::Options> gateway_options(const Arguments& arguments) {
   return options;
 }
 
-int serve(const Arguments& arguments) {
+int run_gateway(const Arguments& arguments) {
   auto options = gateway_options(arguments);
   if (!options) return report_error(options.error(), kExitWrongCall);
   const auto ran = gateway::run(std::move(*options));
@@ -45,7 +45,7 @@ Command gateway_command() {
       .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards, and serve its page",
       .options = {&opt::kListen, &opt::kStateDir, &opt::kPrometheus, &opt::kNotify, &opt::kLanguage, &opt::kRepeat,
                   &opt::kNodeUrl, &opt::kFleetUrl, &opt::kTokenFile, &opt::kConfig, &opt::kLogLevel},
-      .run = serve,
+      .run = run_gateway,
       .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
 }
 

@@ -11,20 +11,26 @@ namespace {
 
 constexpr Duration kMaxObservationTime = 5min;
 
-int pause(const Arguments& arguments) {
-  const auto length = arguments.duration(opt::kFor);
-  if (length.has_value() == arguments.is_on(opt::kResume)) {
-    return report_error({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
-  }
-  const auto reply = send_command(arguments, agent::kPauseRoute, to_json_text(Pause{length.value_or(0ms)}));
-  if (!reply) return reply.error();
-  // The caller is about to unload the driver, so an observation that is under way must end first.
-  const Duration deadline = os::now().uptime + std::min(length.value_or(0ms), kMaxObservationTime);
+// The first report that shows the pause in effect, or the latest one after `timeout`.
+OrExit<Report> wait_until_paused(const Arguments& arguments, Duration timeout) {
+  const Duration deadline = os::now().uptime + timeout;
   auto report = ask_report(arguments);
   while (report && !report->paused_until && os::now().uptime < deadline) {
     std::this_thread::sleep_for(20ms);
     report = ask_report(arguments);
   }
+  return report;
+}
+
+int pause(const Arguments& arguments) {
+  const auto length = arguments.duration(opt::kFor);
+  if (length.has_value() == arguments.is_on(opt::kResume))
+    return report_error({"pause takes either --for, as in pause --for 30m, or --resume"}, kExitWrongCall);
+  const Pause command{length.value_or(0ms)};  // a pause of no length ends the present one
+  const auto reply = send_command(arguments, agent::kPauseRoute, to_json_text(command));
+  if (!reply) return reply.error();
+  // The caller is about to unload the driver, so an observation that is under way must end first.
+  const auto report = wait_until_paused(arguments, std::min(length.value_or(0ms), kMaxObservationTime));
   if (!report) return report.error();
   if (length && !report->paused_until) {
     return report_error({"an observation is still under way, so the GPUs may be in use; pause for longer"},

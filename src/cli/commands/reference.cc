@@ -11,6 +11,7 @@
 namespace gpuwitness::cli {
 namespace {
 
+// Puts a backslash before each of the characters in `special`.
 std::string escaped(std::string_view text, std::string_view special) {
   std::string out;
   for (const char c : text) {
@@ -34,20 +35,20 @@ std::vector<std::string> commands_with(const Option& option) {
   return names;
 }
 
-std::string flags() {
+std::string flag_reference() {
   std::string text = heading("Flags", "flags") +
                      " Those marked * are flags only; the others are also\n[keys and variables](../configuration.md)."
                      "\n\n| Flag | Meaning | Default | Commands |\n|---|---|---|---|\n";
   for (const Option* option : all_options()) {
-    const Option& one = *option;
-    text += fmt::format("| `--{}{}{}`{} | {} | {} | {} |\n", one.name, takes_value(one) ? " " : "",
-                        escaped(one.placeholder, "|"), one.scope == Option::Scope::kFlagOnly ? " *" : "",
-                        escaped(one.help, "|$"), takes_value(one) ? one.fallback : "", join(commands_with(one), ", "));
+    text +=
+        fmt::format("| `--{}{}{}`{} | {} | {} | {} |\n", option->name, takes_value(*option) ? " " : "",
+                    escaped(option->placeholder, "|"), option->is_setting() ? "" : " *", escaped(option->help, "|$"),
+                    takes_value(*option) ? option->default_value : "", join(commands_with(*option), ", "));
   }
   return text;
 }
 
-std::string metrics() {
+std::string metric_reference() {
   std::string text = heading("Metrics", "metrics") +
                      " These are the agent's own series; [their labels](../api.md#metrics) are described beside the "
                      "routes.\n\n| Series | Type | Meaning |\n|---|---|---|\n";
@@ -56,23 +57,30 @@ std::string metrics() {
   return text;
 }
 
-std::string xids() {
-  constexpr int kHighestCode = 99999;
+// Empty for a kind that has no codes.
+std::string code_rows(Kind kind) {
+  constexpr int kMaxCode = 99999;
+  if (!has_code(kind)) return "";
+  std::string rows;
+  for (int code = 0; code <= kMaxCode; ++code) {
+    const catalog::Entry* entry = catalog::find(kind, code);
+    if (entry == nullptr) continue;
+    rows += fmt::format("| {} | {} | {} | {} |\n", title(kind, code), name(entry->event_class), name(entry->action),
+                        escaped(entry->meaning, "|"));
+  }
+  return rows;
+}
+
+std::string xid_reference() {
   std::string text = heading("Xids and SXids", "xids") +
                      " Class, action and meaning are model-labelled, from NVIDIA's sources and\npublic reports. A "
                      "line's own words can raise them, and [a policy](../configuration.md#policy) changes them. Any "
                      "other\ncode is a warning.\n\n| Code | Class | Action | Meaning |\n|---|---|---|---|\n";
-  for (const Kind kind : {Kind::kXid, Kind::kSxid}) {
-    for (int code = 0; code <= kHighestCode; ++code) {
-      if (const auto* one = catalog::find(kind, code))
-        text += fmt::format("| {} | {} | {} | {} |\n", title(kind, code), name(one->event_class), name(one->action),
-                            escaped(one->meaning, "|"));
-    }
-  }
+  for (const KindInfo& kind : kKinds) text += code_rows(*from_name<Kind>(kind.name));
   return text;
 }
 
-std::string man() {
+std::string man_page() {
   const auto roff = [](std::string_view text) { return "\\&" + escaped(text, "-"); };
   std::string text = fmt::format(R"(.TH GPUWITNESS 1 "" "gpuwitness {}"
 .SH NAME
@@ -86,16 +94,17 @@ evidence of repair.
 .SH COMMANDS
 )",
                                  version());
-  for (const Command& one : all_commands())
-    text += fmt::format(".TP\n\\fB{}\\fR {}\n{}.\n", roff(one.name), roff(one.operands), roff(one.summary));
+  for (const Command& command : all_commands())
+    text += fmt::format(".TP\n\\fB{}\\fR {}\n{}.\n", roff(command.name), roff(command.operands), roff(command.summary));
   text +=
       ".SH OPTIONS\nA setting is also a key in the \\fB\\-\\-config\\fR file, and a variable such as "
       "GPUWITNESS_STATE_DIR.\n";
   for (const Option* option : all_options()) {
-    const Option& one = *option;
-    const std::string usual = takes_value(one) && !one.fallback.empty() ? fmt::format(" [{}]", one.fallback) : "";
-    text += fmt::format(".TP\n\\fB\\-\\-{}\\fR \\fI{}\\fR\n{}.\nFor {}.\n", roff(one.name), roff(one.placeholder),
-                        roff(std::string(one.help) + usual), roff(join(commands_with(one), ", ")));
+    const std::string default_note =
+        takes_value(*option) && !option->default_value.empty() ? fmt::format(" [{}]", option->default_value) : "";
+    text +=
+        fmt::format(".TP\n\\fB\\-\\-{}\\fR \\fI{}\\fR\n{}.\nFor {}.\n", roff(option->name), roff(option->placeholder),
+                    roff(std::string(option->help) + default_note), roff(join(commands_with(*option), ", ")));
   }
   return text + R"(.SH EXIT STATUS
 For scan, status and doctor: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell.
@@ -113,12 +122,12 @@ The manual.
 )";
 }
 
-std::string bash() {
+std::string bash_completions() {
   std::string names;
   std::string cases;
-  for (const Command& one : all_commands()) {
-    names += fmt::format(" {}", one.name);
-    cases += fmt::format("    {}) words='--help --{}' ;;\n", one.name, join(option_names(one), " --"));
+  for (const Command& command : all_commands()) {
+    names += fmt::format(" {}", command.name);
+    cases += fmt::format("    {}) words='--help --{}' ;;\n", command.name, join(option_names(command), " --"));
   }
   return fmt::format(R"(_gpuwitness() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} words=
@@ -133,16 +142,15 @@ complete -o default -F _gpuwitness gpuwitness
                      cases, names);
 }
 
-std::string zsh() {
+std::string zsh_completions() {
   std::string names;
   std::string cases;
   for (const Command& command : all_commands()) {
     names += fmt::format("    \"{}:{}\"\n", command.name, escaped(command.summary, "\"$`"));
     cases += fmt::format("  {}) _arguments '*:file:_files'", command.name);
     for (const Option* option : command.options) {
-      const Option& one = *option;
-      cases += fmt::format(" \\\n    \"--{}{}[{}]{}\"", one.name, takes_value(one) ? "=" : "",
-                           escaped(one.help, "\"$`[]"), takes_value(one) ? ":value:_files" : "");
+      cases += fmt::format(" \\\n    \"--{}{}[{}]{}\"", option->name, takes_value(*option) ? "=" : "",
+                           escaped(option->help, "\"$`[]"), takes_value(*option) ? ":value:_files" : "");
     }
     cases += " ;;\n";
   }
@@ -161,23 +169,23 @@ case $words[1] in
                      names, cases);
 }
 
-std::string fish() {
+std::string fish_completions() {
   std::string text;
-  for (const Command& one : all_commands())
-    text += fmt::format("complete -c gpuwitness -n __fish_use_subcommand -f -a {} -d '{}'\n", one.name,
-                        escaped(one.summary, "'"));
+  for (const Command& command : all_commands())
+    text += fmt::format("complete -c gpuwitness -n __fish_use_subcommand -f -a {} -d '{}'\n", command.name,
+                        escaped(command.summary, "'"));
   for (const Option* option : all_options()) {
-    const Option& one = *option;
     text += fmt::format("complete -c gpuwitness -n '__fish_seen_subcommand_from {}' -l {}{} -d '{}'\n",
-                        join(commands_with(one), " "), one.name, takes_value(one) ? " -r" : "", escaped(one.help, "'"));
+                        join(commands_with(*option), " "), option->name, takes_value(*option) ? " -r" : "",
+                        escaped(option->help, "'"));
   }
   return text;
 }
 
-int write(const Arguments& arguments) {
+int reference(const Arguments& arguments) {
   constexpr std::pair<std::string_view, std::string (*)()> kTopics[] = {
-      {"flags", flags}, {"metrics", metrics}, {"xids", xids}, {"man", man},
-      {"bash", bash},   {"zsh", zsh},         {"fish", fish}};
+      {"flags", flag_reference},  {"metrics", metric_reference}, {"xids", xid_reference},   {"man", man_page},
+      {"bash", bash_completions}, {"zsh", zsh_completions},      {"fish", fish_completions}};
   for (const auto& [topic, make] : kTopics) {
     if (arguments.operands().empty() || arguments.operands()[0] != topic) continue;
     print(make());
@@ -193,7 +201,7 @@ Command reference_command() {
           .summary = "Print the table of flags, metrics or Xids, the man page, or a shell's completions",
           .operands = "flags|metrics|xids|man|bash|zsh|fish",
           .max_operands = 1,
-          .run = write};
+          .run = reference};
 }
 
 }  // namespace gpuwitness::cli

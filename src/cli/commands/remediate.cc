@@ -7,6 +7,17 @@
 namespace gpuwitness::cli {
 namespace {
 
+// The words of --reboot-command; none if kured is to be asked.
+Result<std::vector<std::string>> reboot_command(const Arguments& arguments) {
+  const std::string command = arguments.text(opt::kRebootCommand);
+  std::vector<std::string> words;
+  for (const std::string_view word : split(command, " ")) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  if (words.empty() || os::exists(words[0]) || os::find_program(words[0])) return words;
+  return fail("reboot-command: there is no program {}; it runs here, without a shell", sanitize(words[0]));
+}
+
 Result<remediate::Options> remediate_options(const Arguments& arguments) {
   auto api = api_options(arguments);
   if (!api) return propagate(api);
@@ -28,18 +39,13 @@ Result<remediate::Options> remediate_options(const Arguments& arguments) {
     return fail("remediate needs a namespace for its Lease; give --kube-namespace");
   if (options.budget < 1) return fail("budget takes a number of nodes, at least 1");
   if (options.breaker_percent > 100) return fail("breaker-percent takes 0 to 100");
-  const std::string command = arguments.text(opt::kRebootCommand);
-  for (const std::string_view word : split(command, " ")) {
-    if (!word.empty()) options.reboot_command.emplace_back(word);
-  }
-  if (!options.reboot_command.empty() && !os::exists(options.reboot_command[0]) &&
-      !os::find_program(options.reboot_command[0]))
-    return fail("reboot-command: there is no program {}; it runs here, without a shell",
-                sanitize(options.reboot_command[0]));
+  auto command = reboot_command(arguments);
+  if (!command) return propagate(command);
+  options.reboot_command = std::move(*command);
   return options;
 }
 
-int control(const Arguments& arguments) {
+int run_controller(const Arguments& arguments) {
   auto options = remediate_options(arguments);
   if (!options) return report_error(options.error(), kExitWrongCall);
   const auto ran = remediate::run(std::move(*options));
@@ -54,7 +60,7 @@ Command remediate_command() {
           .options = {&opt::kAct, &opt::kBudget, &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand,
                       &opt::kRebootDeadline, &opt::kTestJob, &opt::kTestDeadline, &opt::kInterval, &opt::kListen,
                       &opt::kKubeApi, &opt::kKubeCredentials, &opt::kKubeNamespace, &opt::kConfig, &opt::kLogLevel},
-          .run = control,
+          .run = run_controller,
           .footer = "Without --act it only says what it would do. Unlike the agent, it listens on 127.0.0.1:15135."};
 }
 

@@ -8,6 +8,14 @@
 namespace gpuwitness::cli {
 namespace {
 
+// False if the agent does not answer, so that a node is never resumed without evidence.
+bool is_closed_incident(const Arguments& arguments, const std::string& id) {
+  const auto past = ask_history(arguments);
+  if (!past) return false;
+  return std::ranges::any_of(past->incidents,
+                             [&](const Incident& incident) { return incident.id == id && incident.closed; });
+}
+
 int reconcile(const Arguments& arguments) {
   const auto options = slurm_options(arguments);
   if (!options) return report_error(options.error(), kExitWrongCall);
@@ -15,11 +23,8 @@ int reconcile(const Arguments& arguments) {
   if (!report) return report.error();
   if (report->replay)
     return report_error({"the agent shows a replay, which never reaches a scheduler"}, kExitCannotTell);
-  const auto outcome = slurm::Drain(*options).reconcile(*report, [&](const std::string& id) {
-    const auto past = ask_history(arguments);
-    return past &&
-           std::ranges::any_of(past->incidents, [&](const Incident& one) { return one.id == id && one.closed; });
-  });
+  const auto outcome = slurm::Drain(*options).reconcile(
+      *report, [&](const std::string& id) { return is_closed_incident(arguments, id); });
   if (!outcome) return report_error(outcome.error(), kExitFailed);
   if (arguments.is_on(opt::kJson)) {
     print_json(*outcome);

@@ -8,8 +8,8 @@ namespace gpuwitness::cli {
 namespace {
 
 int snapshot(const Arguments& arguments) {
-  if (const std::string path = arguments.text(opt::kReplay); arguments.is_flag(opt::kReplay)) {
-    auto frame = tools::read_last_frame(path);
+  if (arguments.is_flag(opt::kReplay)) {
+    auto frame = tools::read_last_frame(arguments.text(opt::kReplay));
     if (!frame) return report_error(frame.error(), kExitCannotTell);
     frame->replay = true;
     print_json(*frame);

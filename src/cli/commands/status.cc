@@ -61,8 +61,8 @@ std::string nagios_text(const Report& report) {
   std::string text =
       fmt::format("GPU {} - {} | unhealthy={};;;0;{}\n", kNagiosStates[exit_status(report.health)], one_line(report),
                   std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health), report.gpus.size());
-  for (const Incident& one : report.incidents) {
-    std::string line = fmt::format("{}: {}. {}\n", headline(one), one.summary, one.remedy);
+  for (const Incident& incident : report.incidents) {
+    std::string line = fmt::format("{}: {}. {}\n", headline(incident), incident.summary, incident.remedy);
     std::ranges::replace(line, '|', '/');  // it would begin performance data
     text += line;
   }

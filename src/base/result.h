@@ -18,6 +18,19 @@ enum class ErrorCode : uint8_t {
   kForbidden,        // this user or token may not do it
   kUnavailable,      // the other side cannot be reached, or did not answer in time
   kUnknownName,      // well-formed JSON names a kind, reading or the like that only a later release knows
+
+  // Why no GPU answers. `doctor` has a remedy for each.
+  kDriverNotInstalled,    // nvidia-smi is under none of the roots where a driver is installed
+  kDriverNotLoaded,       // the kernel module is absent
+  kDriverMismatch,        // the library and the kernel module are of different releases
+  kDriverLibraryMissing,  // nvidia-smi cannot find libnvidia-ml
+  kDriverInaccessible,    // the library cannot open the driver's devices
+  kDriverHangs,           // nvidia-smi did not return
+  kDriverHasNoGpu,        // it works, and lists nothing
+  kGpuLost,               // the driver cannot reach a GPU that it knows
+  kCannotRunInsideRoot,   // nvidia-smi does not start inside the driver's root
+  kCannotRunOutsideRoot,  // it does not start with this system's C library
+  kTegrastatsFailed,      // on a Jetson
 };
 
 // An expected failure, worded for the operator: the cause first, then the next step.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
 #include "base/text.h"
 #include "model/layout.h"
 #include "model/pci.h"
@@ -76,16 +77,21 @@ struct Snapshot {
   std::string boot;
   std::optional<std::vector<BusDevice>> bus;  // absent where there is no sysfs
   std::vector<GpuSnapshot> gpus;
-  std::string problem;               // why the driver gave no answer at all
-  std::vector<int> hung_indexes;     // of GPUs that hang before their address has been learnt
-  std::vector<int> resting_indexes;  // of such GPUs that were not asked this time
-  Duration took{};                   // the time that the driver needed for its answers
-  bool one_by_one = false;           // the call for all GPUs failed or took too long
-  Duration valid_for = 1min;         // if the next snapshot is later than this, the readings are stale
+  std::string problem;                         // why the driver gave no answer at all
+  ErrorCode problem_code = ErrorCode::kOther;  // the same for a program; a recording does not keep it
+  std::vector<int> hung_indexes;               // of GPUs that hang before their address has been learnt
+  std::vector<int> resting_indexes;            // of such GPUs that were not asked this time
+  Duration took{};                             // the time that the driver needed for its answers
+  bool one_by_one = false;                     // the call for all GPUs failed or took too long
+  Duration valid_for = 1min;                   // if the next snapshot is later than this, the readings are stale
   bool extra = false;   // it was asked for between two regular ones, so it does not count toward "three in a row"
   bool paused = false;  // nothing was looked at, as the operator asked
   bool replay = false;
 
+  void set_problem(Error error) {
+    problem = std::move(error.message);
+    problem_code = error.code;
+  }
   bool responded() const { return std::ranges::any_of(gpus, &GpuSnapshot::responded); }
   const GpuSnapshot* gpu_at(const std::optional<Pci>& pci) const {
     for (const GpuSnapshot& gpu : gpus) {

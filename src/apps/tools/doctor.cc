@@ -52,31 +52,35 @@ SourceDiagnosis diagnose_module(const std::string& version) {
   return {"driver_module", SourceState::kWorks, "version " + version};
 }
 
-std::string driver_remedy(const std::string& problem) {
-  constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
-      {"mismatch", "The driver was upgraded and the old module is still loaded. Reload it, or reboot."},
-      {"module is not loaded", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
-      {"communicate", "Load the NVIDIA kernel module (modprobe nvidia), or install the driver."},
-      {" inside ",
-       "That root must hold the program, its loader and its C library. Name the host's or the driver container's root "
-       "with --driver-root."},
-      {"outside its own root",
-       "It needs a C library that is not here. With CAP_SYS_CHROOT it would run inside a root that has one."},
-      {"nor under",
-       "Install the driver on the node, or wait for its container. For another place, give --driver-root."},
-      {"libnvidia-ml", "Install the driver's libraries, or name their root with --driver-root."},
-      {"initialize NVML",
-       "Give this user or container access to /dev/nvidia*. A container that lost it needs a restart."},
-      {"tegrastats", "Put tegrastats on PATH; it comes with JetPack."},
-      {"in time",
-       "The driver may hang: look for Xid 119 in the kernel log. If the node is only slow, raise --probe-timeout."},
-      {"device handle", "A GPU is lost. Drain the node and power-cycle it."},
-      {"No devices", "The driver has no GPU. Check the cards, and a container's access to them."},
-  };
-  for (const auto& [sign, remedy] : kRemedies) {
-    if (contains(problem, sign)) return std::string(remedy);
+std::string driver_remedy(ErrorCode problem) {
+  switch (problem) {
+    case ErrorCode::kDriverNotInstalled:
+      return "Install the driver on the node, or wait for its container. For another place, give --driver-root.";
+    case ErrorCode::kDriverNotLoaded:
+      return "Load the NVIDIA kernel module (modprobe nvidia), or install the driver.";
+    case ErrorCode::kDriverMismatch:
+      return "The driver was upgraded and the old module is still loaded. Reload it, or reboot.";
+    case ErrorCode::kDriverLibraryMissing:
+      return "Install the driver's libraries, or name their root with --driver-root.";
+    case ErrorCode::kDriverInaccessible:
+      return "Give this user or container access to /dev/nvidia*. A container that lost it needs a restart.";
+    case ErrorCode::kDriverHangs:
+      return "The driver may hang: look for Xid 119 in the kernel log. If the node is only slow, raise "
+             "--probe-timeout.";
+    case ErrorCode::kDriverHasNoGpu:
+      return "The driver has no GPU. Check the cards, and a container's access to them.";
+    case ErrorCode::kGpuLost:
+      return "A GPU is lost. Drain the node and power-cycle it.";
+    case ErrorCode::kCannotRunInsideRoot:
+      return "That root must hold the program, its loader and its C library. Name the host's or the driver "
+             "container's root with --driver-root.";
+    case ErrorCode::kCannotRunOutsideRoot:
+      return "It needs a C library that is not here. With CAP_SYS_CHROOT it would run inside a root that has one.";
+    case ErrorCode::kTegrastatsFailed:
+      return "Put tegrastats on PATH; it comes with JetPack.";
+    default:
+      return "Install the NVIDIA driver, or give the program's place with --nvidia-smi or --driver-root.";
   }
-  return "Install the NVIDIA driver, or give the program's place with --nvidia-smi or --driver-root.";
 }
 
 bool lacks_persistence_mode(const GpuSnapshot& gpu) {
@@ -88,7 +92,7 @@ SourceDiagnosis diagnose_probe(const gpu::Options& options, const Examination& s
   if (!options.probe) return {program, SourceState::kAbsent, "turned off by --no-hardware-probe"};
   const Snapshot& snapshot = seen.snapshot;
   const auto answering = static_cast<size_t>(std::ranges::count_if(snapshot.gpus, &GpuSnapshot::responded));
-  if (answering == 0) return {program, SourceState::kFails, snapshot.problem, driver_remedy(snapshot.problem)};
+  if (answering == 0) return {program, SourceState::kFails, snapshot.problem, driver_remedy(snapshot.problem_code)};
 
   const size_t all = snapshot.gpus.size() + snapshot.hung_indexes.size() + snapshot.resting_indexes.size();
   SourceDiagnosis probe{program, SourceState::kWorks,

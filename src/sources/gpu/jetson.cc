@@ -101,7 +101,7 @@ void JetsonProbe::observe(bool /*thorough*/, Snapshot& snapshot) {
 
   const Result<> read = run_tegrastats(gpu->readings);
   if (read) {
-    snapshot.problem.clear();
+    snapshot.set_problem({});
     return;
   }
   const std::string& why = read.error().message;
@@ -109,7 +109,7 @@ void JetsonProbe::observe(bool /*thorough*/, Snapshot& snapshot) {
   if (was_listed) return;
   gpu->probe_status = ProbeStatus::kNotAsked;
   gpu->problem = why;
-  if (is_only_gpu) snapshot.problem = why;
+  if (is_only_gpu) snapshot.set_problem({why, ErrorCode::kTegrastatsFailed});
 }
 
 Result<> JetsonProbe::run_tegrastats(Readings& readings) {

@@ -28,12 +28,19 @@ bool concerns_all_gpus(const os::Output& output, const QueryOutput& parsed) {
          contains(parsed.message, "No devices");
 }
 
-std::string problem_of(const os::Output& output, const QueryOutput& parsed) {
-  if (output.end == os::Output::End::kFailed) return output.err;
-  if (output.end == os::Output::End::kStillStuck) return kStillStuckProblem;
-  if (output.hung()) return kTimedOutProblem;
-  if (!parsed.message.empty()) return parsed.message;
-  return fmt::format("nvidia-smi listed no GPU (exit status {})", output.status);
+Error problem_of(const SmiCommand& smi, const os::Output& output, const QueryOutput& parsed) {
+  if (output.end == os::Output::End::kFailed) return {output.err};
+  if (output.end == os::Output::End::kStillStuck) return {kStillStuckProblem, ErrorCode::kDriverHangs};
+  if (output.hung()) return {kTimedOutProblem, ErrorCode::kDriverHangs};
+  if (parsed.message.empty()) return {fmt::format("nvidia-smi listed no GPU (exit status {})", output.status)};
+  const bool did_not_start = output.status == kExitCannotRun && parsed.message_code == ErrorCode::kOther;
+  return {parsed.message, did_not_start ? smi.start_failure() : parsed.message_code};
+}
+
+// A GPU is left unasked only after it has hung, or while an earlier call about it has not returned.
+Error problem_of(const Unreachable& gpu) {
+  const bool hangs = gpu.probe_status == ProbeStatus::kHung || gpu.probe_status == ProbeStatus::kNotAsked;
+  return {gpu.reason, hangs ? ErrorCode::kDriverHangs : ErrorCode::kGpuLost};
 }
 
 // The GPUs on the bus that the driver should list, by address.
@@ -65,9 +72,9 @@ void GpuQuery::run(const SmiCommand& smi, Snapshot& snapshot) {
     adapt_timeout(joint_call, round);
   }
   update_startup(round);
-  if (snapshot.problem.empty() && !round.unreachable.empty()) snapshot.problem = round.unreachable[0].reason;
+  if (snapshot.problem.empty() && !round.unreachable.empty()) snapshot.set_problem(problem_of(round.unreachable[0]));
   add_unreachable_gpus(round);
-  if (snapshot.responded()) snapshot.problem.clear();
+  if (snapshot.responded()) snapshot.set_problem({});
 }
 
 Duration GpuQuery::timeout() const {
@@ -145,7 +152,7 @@ GpuQuery::JointCall GpuQuery::query_all(Round& round) {
   }
 
   Response response = std::move(query(round.smi, {std::nullopt})[0]);
-  round.snapshot.problem = problem_of(response.output, response.parsed);
+  round.snapshot.set_problem(problem_of(round.smi, response.output, response.parsed));
   if (response.parsed.count > 0) gpu_count_ = response.parsed.count;
   if (response.output.hung()) return JointCall::kTimedOut;
   if (!response.parsed.gpus.empty()) {
@@ -228,14 +235,15 @@ std::optional<Unreachable> GpuQuery::reason_to_skip(int index, Duration now) {
 
 void GpuQuery::store_single_response(int index, Response response, Round& round) {
   auto& [output, parsed] = response;
-  if (parsed.gpus.empty()) round.snapshot.problem = problem_of(output, parsed);
+  if (parsed.gpus.empty()) round.snapshot.set_problem(problem_of(round.smi, output, parsed));
   if (output.hung()) {
     Backoff& backoff = hung_[index];
     const Duration delay = options_.interval * (1 << std::min(backoff.failures, kMaxBackoffDoublings));
     backoff.next_try = os::now().uptime + delay;
     ++backoff.failures;
     os::log_debug("GPU {} hangs, and is left alone for {} ms", index, delay.count());
-    round.unreachable.push_back({index, std::nullopt, ProbeStatus::kHung, problem_of(output, parsed)});
+    round.unreachable.push_back(
+        {index, std::nullopt, ProbeStatus::kHung, problem_of(round.smi, output, parsed).message});
     return;
   }
   if (output.end == os::Output::End::kFailed) {  // the failure is this program's, and must not make the GPU missing

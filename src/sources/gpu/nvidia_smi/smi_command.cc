@@ -82,11 +82,12 @@ std::optional<SmiCommand> SmiCommand::under_root(const std::string& root) {
   for (const std::string_view folder : kProgramFolders) {
     const std::string program = os::join_path(os::join_path(root, folder), "nvidia-smi");
     if (!is_own_root && os::has_entry(program) && os::can_enter(root))
-      return SmiCommand(os::inside(root, {fmt::format("/{}/nvidia-smi", folder)}), root);
+      return SmiCommand(os::inside(root, {fmt::format("/{}/nvidia-smi", folder)}), ErrorCode::kCannotRunInsideRoot,
+                        root);
     if (!os::exists(program)) continue;
     for (const std::string_view libraries : kLibraryFolders) {
       const std::string library = os::join_path(os::join_path(root, libraries), "libnvidia-ml.so.1");
-      if (os::exists(library)) return SmiCommand(os::with_library(library, program));
+      if (os::exists(library)) return SmiCommand(os::with_library(library, program), ErrorCode::kCannotRunOutsideRoot);
     }
     return SmiCommand({program});
   }
@@ -106,14 +107,14 @@ Result<SmiCommand> SmiCommand::find(const std::string& path, const std::string& 
       return std::move(*command);
   }
   if (host_root == "/") return fail("nvidia-smi is not on PATH");
-  return fail("nvidia-smi is not on PATH, nor under {}", sanitize(host_root));
+  return fail(ErrorCode::kDriverNotInstalled, "nvidia-smi is not on PATH, nor under {}", sanitize(host_root));
 }
 
 Result<SmiCommand> SmiCommand::locate(const std::string& path, const std::string& driver_root,
                                       const std::string& host_root) {
   auto command = find(path, driver_root, host_root);
   if (command && module_is_known_absent(host_root))
-    return fail("the NVIDIA kernel module is not loaded, so nvidia-smi is not run");
+    return fail(ErrorCode::kDriverNotLoaded, "the NVIDIA kernel module is not loaded, so nvidia-smi is not run");
   return command;
 }
 

@@ -28,14 +28,18 @@ class SmiCommand {
   static std::string target(std::optional<int> index);
   // The root folder that the program sees.
   const std::string& root() const { return root_; }
+  // What it means if a job exits with 127, as it does when the program cannot be started.
+  ErrorCode start_failure() const { return start_failure_; }
 
  private:
-  explicit SmiCommand(Argv program, std::string root = "/") : program_(std::move(program)), root_(std::move(root)) {}
+  explicit SmiCommand(Argv program, ErrorCode start_failure = ErrorCode::kOther, std::string root = "/")
+      : program_(std::move(program)), start_failure_(start_failure), root_(std::move(root)) {}
 
   static Result<SmiCommand> find(const std::string& path, const std::string& driver_root, const std::string& host_root);
   static std::optional<SmiCommand> under_root(const std::string& root);
 
   Argv program_;
+  ErrorCode start_failure_;
   std::string root_;
 };
 

@@ -115,8 +115,27 @@ void add_row(Row&& row, QueryOutput& output) {
   if (row.process && gpu->processes.size() < kMaxProcesses) gpu->processes.push_back(std::move(*row.process));
 }
 
+// nvidia-smi tells these failures apart only by its words. The first row that matches counts.
+ErrorCode classify_message(std::string_view message) {
+  constexpr std::pair<std::string_view, ErrorCode> kPhrases[] = {
+      {"mismatch", ErrorCode::kDriverMismatch},
+      {"communicate", ErrorCode::kDriverNotLoaded},
+      {"libnvidia-ml", ErrorCode::kDriverLibraryMissing},
+      {"initialize NVML", ErrorCode::kDriverInaccessible},
+      {"device handle", ErrorCode::kGpuLost},
+      {"No devices", ErrorCode::kDriverHasNoGpu},
+  };
+  for (const auto& [phrase, code] : kPhrases) {
+    if (contains(message, phrase)) return code;
+  }
+  return ErrorCode::kOther;
+}
+
 void add_message(std::string_view line, QueryOutput& output) {
-  if (output.message.empty()) output.message = sanitize(trim(line), 200);
+  if (output.message.empty()) {
+    output.message = sanitize(trim(line), 200);
+    output.message_code = classify_message(output.message);
+  }
   if (auto gpu = parse_unreachable(line); gpu && output.unreachable.size() < kMaxGpus) {
     output.unreachable.push_back(std::move(*gpu));
   }

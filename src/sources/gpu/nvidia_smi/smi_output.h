@@ -22,9 +22,10 @@ struct Unreachable {
 struct QueryOutput {
   std::vector<GpuSnapshot> gpus;
   std::vector<Unreachable> unreachable;
-  int count = 0;               // of GPUs, by the driver
-  std::string rejected_field;  // one unknown field fails the whole query
-  std::string message;         // the first line that is not a row
+  int count = 0;                               // of GPUs, by the driver
+  std::string rejected_field;                  // one unknown field fails the whole query
+  std::string message;                         // the first line that is not a row
+  ErrorCode message_code = ErrorCode::kOther;  // what that line means
 };
 
 // For any --query-* with --format=csv. The rows of one GPU's processes are gathered into one entry.

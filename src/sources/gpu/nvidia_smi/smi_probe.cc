@@ -15,7 +15,7 @@ void SmiProbe::observe(bool thorough, Snapshot& snapshot) {
   const auto smi = SmiCommand::locate(options_.nvidia_smi, options_.driver_root, options_.host_root);
   if (!smi) {
     os::log_debug("not asking the driver: {}", smi.error().message);
-    snapshot.problem = smi.error().message;
+    snapshot.set_problem(smi.error());
     device_root_.reset();
     main_query_.expect_cold_start();
     return;

@@ -6,8 +6,10 @@
 #include <list>
 #include <utility>
 
+#include "base/text.h"
 #include "platform/os/clock.h"
 #include "platform/os/event.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::os {
 namespace {
@@ -48,6 +50,29 @@ bool wait_for_any(const std::list<Running>& running, int cancel_fd, Duration tim
   for (const Running& one : running) polled.push_back({one.child.ended.get(), POLLIN, 0});
   ::poll(polled.data(), polled.size(), static_cast<int>(timeout.count()));
   return polled[0].revents == 0;
+}
+
+std::string describe_end(const Output& output) {
+  switch (output.end) {
+    case Output::End::kExited:
+      return fmt::format("exit status {} after {} ms", output.status, output.took.count());
+    case Output::End::kTimedOut:
+      return fmt::format("no answer after {} ms", output.took.count());
+    case Output::End::kStillStuck:
+      return "not started, as an earlier call is stuck";
+    case Output::End::kFailed:
+      break;
+  }
+  return sanitize(output.err);
+}
+
+void log_jobs(const std::vector<Job>& jobs, const std::vector<Output>& outputs) {
+  constexpr size_t kMaxCommandBytes = 4096;
+  if (!logs_debug()) return;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const std::string command = jobs[i].logs_arguments ? join(jobs[i].argv, " ") : jobs[i].argv.front();
+    log_debug("{}: {}", sanitize(command, kMaxCommandBytes), describe_end(outputs[i]));
+  }
 }
 
 }  // namespace
@@ -129,6 +154,7 @@ std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration t
   }
   const Duration given_up = now().uptime + kTimeToDie;
   for (const int fd : dying) wait_for_input({fd}, given_up - now().uptime);
+  log_jobs(jobs, outputs);
   return outputs;
 }
 

@@ -15,6 +15,7 @@ struct Job {
   std::vector<std::string> argv;
   bool one_line = false;  // it prints without end, and its first line is enough
   Duration spared_for{};  // from its start. Until then it is only no longer waited for, as killing it could do harm
+  bool logs_arguments = false;  // the debug log may show them, as they hold no secret
 };
 
 struct Output {

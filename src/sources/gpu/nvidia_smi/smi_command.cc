@@ -124,7 +124,7 @@ os::Job SmiCommand::job(SmiQuery query, const std::vector<std::string>& fields, 
   Argv argv = program_;
   for (std::string& argument : arguments_for(query, fields)) argv.push_back(std::move(argument));
   if (index) argv.insert(argv.end(), {"-i", std::to_string(*index)});
-  return {target(index), std::move(argv)};
+  return {.target = target(index), .argv = std::move(argv), .logs_arguments = true};
 }
 
 }  // namespace gpuwitness::gpu

@@ -50,8 +50,13 @@ Result<std::vector<Sample>> ask(const net::Url& prometheus, const std::string& p
   const std::string_view path = before(prometheus.target, "?");
   url.target =
       fmt::format("{}{}api/v1/query{}", path, path.ends_with('/') ? "" : "/", prometheus.target.substr(path.size()));
-  return net::post(url, "application/x-www-form-urlencoded", "query=" + net::percent_encoded(promql), timeout)
-      .and_then(read_vector);
+  auto samples = net::post(url, "application/x-www-form-urlencoded", "query=" + net::percent_encoded(promql), timeout)
+                     .and_then(read_vector);
+  if (os::logs_debug()) {
+    os::log_debug("asked Prometheus for {}: {}", sanitize(promql, 1000),
+                  samples ? counted(samples->size(), "sample") : samples.error().message);
+  }
+  return samples;
 }
 
 void Prometheus::start_round() {
@@ -66,10 +71,6 @@ Result<std::vector<Sample>> Prometheus::query(const std::string& promql) {
   auto samples = ask(*url_, promql, kTimeout);
   if (!samples) round_ = Round::kFailed;
   record_status(samples);
-  if (os::logs_debug()) {
-    os::log_debug("asked Prometheus for {}: {}", sanitize(promql, 1000),
-                  samples ? counted(samples->size(), "sample") : samples.error().message);
-  }
   return samples;
 }
 

@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <stdexcept>
+#include <variant>
 #include <vector>
 
 #include "base/enum_names.h"

@@ -8,7 +8,7 @@
 
 namespace gpuwitness::net {
 
-// Writes Prometheus's text format. Every series gets the label `node`, unless that is empty.
+// Writes Prometheus's text format. Every series gets the label `node`, unless that is empty. Not thread-safe.
 class Exposition {
  public:
   struct Label {
@@ -18,13 +18,13 @@ class Exposition {
 
   using Families = std::vector<std::array<std::string_view, 3>>;  // name, type and help
 
-  // `seen` collects the families, with samples or without.
+  // If `seen` is given, every family is added to it, whether or not it has samples.
   explicit Exposition(std::string_view node, Families* seen = nullptr);
 
-  // Starts a metric; one without samples leaves no trace. The three texts must outlive its samples.
+  // Starts a metric family. One without samples is not written. The three texts must outlive its samples.
   void family(std::string_view name, std::string_view type, std::string_view help);
   void sample(std::initializer_list<Label> labels, double value) { sample(node_, labels, value); }
-  // With labels from prepare() in the place of `node`.
+  // Writes a sample that has the labels from prepare() instead of `node`.
   void sample(std::string_view prepared, std::initializer_list<Label> labels, double value);
   static std::string prepare(std::initializer_list<Label> labels);
   std::string take() { return std::move(text_); }

@@ -1,3 +1,4 @@
+// The requests and responses that the HTTP client and the server share.
 #pragma once
 
 #include <functional>
@@ -29,7 +30,7 @@ struct HttpResponse {
   std::string content_encoding;
 };
 
-// May be called from any thread, once, while the server exists.
+// Sends the answer to a request. Any thread may call it while the server exists. Only the first call counts.
 using Respond = std::function<void(HttpResponse)>;
 
 }  // namespace gpuwitness::net

@@ -2,6 +2,7 @@
 #include "platform/net/http_client.h"
 
 #include <boost/asio/connect.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl/stream.hpp>
@@ -14,6 +15,7 @@
 #include "base/text.h"
 #include "platform/net/crypto.h"
 #include "platform/os/files.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::net {
 namespace {
@@ -21,9 +23,15 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Tcp = asio::ip::tcp;
-using ErrorCode = boost::system::error_code;
+using Protocol = asio::generic::stream_protocol;  // TCP or a Unix socket
+using SystemError = boost::system::error_code;
 
 constexpr size_t kMaxReplyBytes = 16 << 20;
+constexpr size_t kMaxLocalReplyBytes = 256 << 20;  // a report can list 256 processes on each of 256 GPUs
+
+struct TimedOut : std::runtime_error {
+  TimedOut() : std::runtime_error("no answer in time") {}
+};
 
 asio::ssl::context new_tls_context() {
   start_openssl();
@@ -33,7 +41,8 @@ asio::ssl::context new_tls_context() {
   return context;
 }
 
-// Made on first use: it costs megabytes. OpenSSL's own default is Debian's folder, and silently empty elsewhere.
+// Made on first use, because it costs megabytes. The bundles are listed here because OpenSSL's built-in default is
+// Debian's folder, which is empty on other distributions.
 asio::ssl::context& system_tls_context() {
   static asio::ssl::context& context = []() -> asio::ssl::context& {
     auto* made = new asio::ssl::context(new_tls_context());  // in use until the process ends
@@ -51,17 +60,22 @@ std::string basic_header(std::string_view header, const std::string& credentials
   return credentials.empty() ? "" : fmt::format("{}: Basic {}\r\n", header, base64(credentials));
 }
 
-// Steps that block, under one deadline. A failed one throws.
+// One request on a connection of its own. Its steps block, share one deadline, and throw when they fail.
 class Call {
  public:
-  explicit Call(Duration timeout) : deadline_(std::chrono::steady_clock::now() + timeout) {}
+  Call(Duration timeout, size_t max_reply_bytes)
+      : deadline_(std::chrono::steady_clock::now() + timeout), max_reply_bytes_(max_reply_bytes) {}
 
   void connect(const Address& address) {
-    const auto endpoints =
-        Tcp::resolver(context_).resolve(address.host, std::to_string(address.port), Tcp::resolver::numeric_service);
-    asio::async_connect(socket_, endpoints, [this](ErrorCode error, const Tcp::endpoint&) { result_ = error; });
-    finish();
+    std::vector<Protocol::endpoint> endpoints;
+    for (const auto& found :
+         Tcp::resolver(context_).resolve(address.host, std::to_string(address.port), Tcp::resolver::numeric_service))
+      endpoints.emplace_back(found.endpoint());
+    asio::async_connect(socket_, endpoints, [this](SystemError error, const Protocol::endpoint&) { result_ = error; });
+    wait_for_operation();
   }
+
+  void use_unix_socket(os::Fd connected) { socket_.assign(Protocol(AF_UNIX, 0), connected.release()); }
 
   void tunnel(const Url& proxy, const Address& to) {
     const int status = exchange(socket_,
@@ -76,56 +90,63 @@ class Call {
 
   HttpResponse secure(const std::string& host, const std::string& authorities, const std::string& request) {
     if (!authorities.empty() &&
-        SSL_CTX_load_verify_file(own_trust_.emplace(new_tls_context()).native_handle(), authorities.c_str()) != 1) {
+        SSL_CTX_load_verify_file(private_authorities_.emplace(new_tls_context()).native_handle(),
+                                 authorities.c_str()) != 1) {
       throw std::runtime_error(fmt::format("{} holds no certificate to trust it by", authorities));
     }
-    SSL* ssl = tls_.emplace(socket_, own_trust_ ? *own_trust_ : system_tls_context()).native_handle();
+    SSL* ssl =
+        tls_.emplace(socket_, private_authorities_ ? *private_authorities_ : system_tls_context()).native_handle();
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) != 1) {
       if (SSL_set1_host(ssl, host.c_str()) != 1) throw std::runtime_error("its name cannot be verified");
       SSL_set_tlsext_host_name(ssl, host.c_str());
     }
-    tls_->async_handshake(asio::ssl::stream_base::client, [this, ssl](ErrorCode error) {
+    tls_->async_handshake(asio::ssl::stream_base::client, [this, ssl](SystemError error) {
       result_ = error;
       if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
         throw std::runtime_error(fmt::format("its certificate is not trusted ({}){}",
                                              X509_verify_cert_error_string(verdict),
-                                             own_trust_ ? "" : "; SSL_CERT_FILE names other authorities"));
+                                             private_authorities_ ? "" : "; SSL_CERT_FILE names other authorities"));
       }
     });
-    finish();
+    wait_for_operation();
     return exchange(*tls_, request, false);
   }
 
  private:
-  void finish() {
+  void wait_for_operation() {
     context_.restart();
     context_.run_until(deadline_);
     if (!result_) {  // the operation still refers to the caller's buffers
       socket_.close();
       context_.run();
-      throw std::runtime_error("no answer in time");
+      throw TimedOut();
     }
-    const ErrorCode error = *std::exchange(result_, std::nullopt);
+    const SystemError error = *result_;
+    result_.reset();
     if (error) throw std::runtime_error(error.message());
   }
 
   template <class Stream>
   HttpResponse exchange(Stream& stream, const std::string& request, bool header_only) {
-    const std::function<void(ErrorCode, size_t)> done = [this](ErrorCode error, size_t) { result_ = error; };
+    // A server that refuses a large request closes the connection early, and its reply says why.
+    const std::function<void(SystemError, size_t)> done = [this](SystemError error, size_t) {
+      result_ = error == asio::error::broken_pipe ? SystemError() : error;
+    };
     asio::async_write(stream, asio::buffer(request), done);
-    finish();
+    wait_for_operation();
     boost::beast::flat_buffer buffer(1 << 20);
+    buffer.reserve(16384);  // Beast reads only as much at once as there is room for
     http::response_parser<http::string_body> parser;
     parser.header_limit(65536);
-    parser.body_limit(kMaxReplyBytes);
+    parser.body_limit(max_reply_bytes_);
     parser.skip(header_only);
-    http::async_read(stream, buffer, parser, [&](ErrorCode error, size_t) {
-      // A reply without a length ends with the connection, and many servers end that without a TLS farewell.
+    http::async_read(stream, buffer, parser, [&](SystemError error, size_t) {
+      // A reply without a length ends with the connection, and many servers close it without TLS's close_notify.
       result_ = error == asio::ssl::error::stream_truncated && parser.is_header_done() && parser.need_eof()
-                    ? ErrorCode()
+                    ? SystemError()
                     : error;
     });
-    finish();
+    wait_for_operation();
     auto& reply = parser.get();
     return {.status = static_cast<int>(reply.result_int()),
             .body = std::move(reply.body()),
@@ -133,12 +154,31 @@ class Call {
   }
 
   std::chrono::steady_clock::time_point deadline_;
+  size_t max_reply_bytes_;
   asio::io_context context_{1};
-  Tcp::socket socket_{context_};
-  std::optional<asio::ssl::context> own_trust_;
-  std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
-  std::optional<ErrorCode> result_;
+  Protocol::socket socket_{context_};
+  std::optional<asio::ssl::context> private_authorities_;
+  std::optional<asio::ssl::stream<Protocol::socket&>> tls_;
+  std::optional<SystemError> result_;  // of the current operation, once it has completed
 };
+
+// The host, and the port unless it is the scheme's default.
+std::string host_header(const Url& url) {
+  std::string host = url.address.text();
+  if (url.address.port == (url.tls ? 443 : 80)) host.erase(host.rfind(':'));
+  return host;
+}
+
+Result<std::string> format_request(const Outgoing& outgoing) {
+  std::string headers = basic_header("Authorization", outgoing.url.credentials);
+  for (const auto& [header, value] : outgoing.headers) {
+    if (value.find_first_of("\r\n") != std::string::npos) return fail("the header {} cannot hold a line break", header);
+    headers += fmt::format("{}: {}\r\n", header, value);
+  }
+  return fmt::format(
+      "{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpuwitness\r\n{}Content-Length: {}\r\nConnection: close\r\n\r\n{}",
+      outgoing.method, outgoing.url.target, host_header(outgoing.url), headers, outgoing.body.size(), outgoing.body);
+}
 
 }  // namespace
 
@@ -147,23 +187,36 @@ Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
   const auto found = outgoing.may_use_proxy ? proxy_for(url) : std::optional<Url>();
   if (!found) return propagate(found);
   const std::optional<Url>& proxy = *found;
-  std::string host = url.address.text();
-  if (url.address.port == (url.tls ? 443 : 80)) host.erase(host.rfind(':'));
-  std::string headers = basic_header("Authorization", url.credentials);
-  for (const auto& [header, value] : outgoing.headers) {
-    if (value.find_first_of("\r\n") != std::string::npos) return fail("the header {} cannot hold a line break", header);
-    headers += fmt::format("{}: {}\r\n", header, value);
-  }
-  const std::string request = fmt::format(
-      "{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpuwitness\r\n{}Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-      outgoing.method, url.target, host, headers, outgoing.body.size(), outgoing.body);
+  const auto request = format_request(outgoing);
+  if (!request) return propagate(request);
+  const std::string destination = host_header(url) + (proxy ? " through the proxy" : "");
   try {
-    Call call(timeout);
+    Call call(timeout, kMaxReplyBytes);
     call.connect(proxy ? proxy->address : url.address);
     if (proxy) call.tunnel(*proxy, url.address);
-    return url.tls ? call.secure(url.address.host, outgoing.authorities, request) : call.plain(request);
+    HttpResponse response =
+        url.tls ? call.secure(url.address.host, outgoing.authorities, *request) : call.plain(*request);
+    os::log_debug("{} to {}: status {}", outgoing.method, destination, response.status);
+    return response;
   } catch (const std::exception& error) {
-    return fail("cannot reach {}{}: {}", host, proxy ? " through the proxy" : "",
+    return fail(ErrorCode::kUnavailable, "cannot reach {}: {}", destination, sanitize(before(error.what(), " ["), 200));
+  }
+}
+
+Result<HttpResponse> send_to_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {
+  const auto text = format_request(
+      {.method = request.method, .url = {.address = {"localhost", 80}, .target = request.path}, .body = request.body});
+  if (!text) return propagate(text);
+  auto socket = connect_unix(path, timeout);
+  if (!socket) return propagate(socket);
+  try {
+    Call call(timeout, kMaxLocalReplyBytes);
+    call.use_unix_socket(std::move(*socket));
+    return call.plain(*text);
+  } catch (const TimedOut&) {
+    return fail(ErrorCode::kUnavailable, "no answer on {} within {}", sanitize(path), format_duration(timeout));
+  } catch (const std::exception& error) {
+    return fail(ErrorCode::kUnavailable, "{} closed the connection without an answer ({})", sanitize(path),
                 sanitize(before(error.what(), " ["), 200));
   }
 }

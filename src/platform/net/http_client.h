@@ -1,3 +1,4 @@
+// The program's HTTP client, for TCP, TLS and Unix sockets.
 #pragma once
 
 #include <vector>
@@ -17,11 +18,12 @@ struct Outgoing {
   bool may_use_proxy = true;
 };
 
-// One request, blocking for up to `timeout` after the name is resolved. It verifies certificates, honours the proxy
-// variables, and follows no redirect. An error names the host at most. Thread-safe.
+// Sends one request, blocking for up to `timeout` after the name is resolved. It verifies certificates, honours the
+// proxy variables, and follows no redirect. An error names the host, but never the rest of the URL. Thread-safe.
 Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout);
 
-// One request to a server of ours on the Unix socket at `path`. It blocks for up to `timeout`. Thread-safe.
+// Sends the method, path and body of `request` to the Unix socket at `path`. It blocks for up to `timeout` to connect,
+// and as long again for the answer. Thread-safe.
 Result<HttpResponse> send_to_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout);
 
 inline Result<HttpResponse> post(const Url& url, std::string_view content_type, const std::string& body,

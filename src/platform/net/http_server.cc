@@ -21,10 +21,12 @@
 #include <boost/beast/http/write.hpp>
 #include <list>
 #include <optional>
-#include <thread>
 
 #include "base/text.h"
 #include "base/time.h"
+#include "platform/net/replies.h"
+#include "platform/os/log.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::net {
 namespace {
@@ -32,12 +34,12 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Protocol = asio::generic::stream_protocol;
-using ErrorCode = boost::system::error_code;
+using SystemError = boost::system::error_code;
 
 constexpr size_t kMaxConnections = 256;  // per listening socket
-// Bodies on their way in or out, over all connections of a listening socket. Small ones are not counted.
-constexpr size_t kMaxHeld = 64 << 20;
-constexpr size_t kSmallBody = 65536;
+// The memory for request and response bodies, over all connections of a listening socket. Small ones are not counted.
+constexpr size_t kMaxHeldBytes = 64 << 20;
+constexpr size_t kSmallBodyBytes = 65536;
 constexpr char kTlsHandshake = 0x16;
 constexpr uint32_t kMaxHeaderBytes = 16384;
 constexpr Duration kDeadline = 30s;  // for a whole request, and again for its answer
@@ -51,7 +53,7 @@ struct Service {
 };
 
 bool is_from_loopback(Protocol::socket& socket) {
-  ErrorCode error;
+  SystemError error;
   const Protocol::endpoint peer = socket.remote_endpoint(error);
   if (error) return false;
   if (peer.data()->sa_family == AF_INET)
@@ -61,8 +63,8 @@ bool is_from_loopback(Protocol::socket& socket) {
   return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
 }
 
-// Clients get only a share of the file descriptors, as the program needs the rest to see.
-size_t most_connections() {
+// Clients get only a share of the file descriptors, because the program needs the rest to observe the node.
+size_t max_connections() {
   rlimit files{.rlim_cur = RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &files);
   return std::clamp<size_t>(files.rlim_cur / 4, 4, kMaxConnections);
@@ -70,22 +72,22 @@ size_t most_connections() {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  // `make_room` is called when it has come to hold more.
-  Connection(Protocol::socket socket, const Service& service, bool local, std::function<void()> make_room)
+  // `enforce_memory_limit` is called whenever this connection starts to hold more memory.
+  Connection(Protocol::socket socket, const Service& service, bool local, std::function<void()> enforce_memory_limit)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
         service_(service),
         local_(local),
         from_loopback_(is_from_loopback(socket_)),
-        make_room_(std::move(make_room)) {}
+        enforce_memory_limit_(std::move(enforce_memory_limit)) {}
 
   // The first byte tells TLS from plain HTTP.
   void start() {
     if (local_ || !service_.identity) return read();
     set_deadline();
     socket_.async_receive(asio::buffer(&first_byte_, 1), Protocol::socket::message_peek,
-                          Step([self = shared_from_this()](ErrorCode error, size_t) {
-                            if (!error) self->first_byte_ == kTlsHandshake ? self->shake_hands() : self->read();
+                          Step([self = shared_from_this()](SystemError error, size_t) {
+                            if (!error) self->first_byte_ == kTlsHandshake ? self->start_tls() : self->read();
                           }));
   }
 
@@ -94,13 +96,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(service_.max_body_bytes);
     set_deadline();
-    const Step next = [self = shared_from_this()](ErrorCode error, size_t) { self->read_body(error); };
+    const Step next = [self = shared_from_this()](SystemError error, size_t) { self->read_body(error); };
     tls_ ? http::async_read_header(*tls_, buffer_, *parser_, next)
          : http::async_read_header(socket_, buffer_, *parser_, next);
   }
 
   void close() {
-    ErrorCode ignored;
+    SystemError ignored;
     std::ignore = socket_.close(ignored);
     held_ = 0;
     closed_ = true;
@@ -110,35 +112,36 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t held() const { return held_; }
 
  private:
-  using Step = std::function<void(ErrorCode, size_t)>;
+  using Step = std::function<void(SystemError, size_t)>;
 
-  void shake_hands() {
+  void start_tls() {
     SSL_CTX* native = service_.identity->context();
     if (native == nullptr || SSL_CTX_up_ref(native) != 1) return;
-    asio::ssl::context context(native);  // the stream keeps its own hold on it
+    asio::ssl::context context(native);  // the stream keeps its own reference
     tls_.emplace(socket_, context);
-    tls_->async_handshake(asio::ssl::stream_base::server, std::function([self = shared_from_this()](ErrorCode error) {
+    tls_->async_handshake(asio::ssl::stream_base::server, std::function([self = shared_from_this()](SystemError error) {
                             if (!error) self->read();
                           }));
   }
 
   void set_deadline() {
     timer_.expires_after(kDeadline);
-    timer_.async_wait([weak = weak_from_this()](ErrorCode error) {
+    timer_.async_wait([weak = weak_from_this()](SystemError error) {
       if (const auto self = weak.lock(); self && !error) self->close();
     });
   }
 
   void hold(size_t bytes) {
-    const size_t before = std::exchange(held_, bytes > kSmallBody ? bytes : 0);
-    if (held_ > before) make_room_();
+    const size_t held_before = held_;
+    held_ = bytes > kSmallBodyBytes ? bytes : 0;
+    if (held_ > held_before) enforce_memory_limit_();
   }
 
-  void read_body(ErrorCode error) {
+  void read_body(SystemError error) {
     if (error || parser_->is_done()) return on_request(error);
     hold(parser_->content_length().value_or(parser_->get().body().capacity()));
-    const Step next = [self = shared_from_this()](ErrorCode failed, size_t) { self->read_body(failed); };
-    // Through the queue, behind the connections that have been closed, so that their memory is free by then.
+    const Step next = [self = shared_from_this()](SystemError failed, size_t) { self->read_body(failed); };
+    // Posted, so that the connections that hold() has just closed free their memory before this one reads more.
     asio::post(timer_.get_executor(), [this, next] {
       if (!socket_.is_open()) return;
       tls_ ? http::async_read_some(*tls_, buffer_, *parser_, next)
@@ -146,7 +149,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void on_request(ErrorCode error) {
+  void on_request(SystemError error) {
     keep_alive_ = !error && parser_->get().keep_alive();
     head_only_ = !error && parser_->get().method() == http::verb::head;
     if (error == http::error::body_limit || error == http::error::header_limit ||
@@ -175,11 +178,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
+  // A handler that throws costs its client a 500, and must not end the process.
   void handle(const HttpRequest& request) {
-    service_.handler(request, [self = shared_from_this()](HttpResponse response) {
+    // The handler may have answered, or passed `respond` on, before it threw. Only the first answer is sent.
+    const Respond respond = [self = shared_from_this(),
+                             answered = std::make_shared<std::atomic<bool>>(false)](HttpResponse response) {
+      const bool was_answered = answered->exchange(true);
+      if (was_answered) return;
       asio::dispatch(self->timer_.get_executor(),
                      [self, answer = std::move(response)]() mutable { self->write(std::move(answer)); });
-    });
+    };
+    const auto report_failure = [&](std::string_view cause) {
+      respond(refusal(500, "internal error; the server's log has the cause"));
+      os::log("internal error in {} {}: {}", sanitize(request.method, 20), sanitize(request.path, 200),
+              sanitize(cause, 200));
+    };
+    try {
+      service_.handler(request, respond);
+    } catch (const std::exception& error) {
+      report_failure(error.what());
+    } catch (...) {
+      report_failure("an exception of an unknown type");
+    }
   }
 
   void write(HttpResponse response) {
@@ -200,13 +220,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!head_only_) response_.body() = std::move(response.body);
     set_deadline();
     hold(response_.body().size());
-    const Step next = [self = shared_from_this()](ErrorCode error, size_t) {
+    const Step next = [self = shared_from_this()](SystemError error, size_t) {
       self->response_ = {};
       self->response_.body().shrink_to_fit();
       self->hold(0);
       if (!error && self->keep_alive_) return self->read();
-      // Some clients take an end without TLS's own farewell for an error.
-      if (!error && self->tls_) self->tls_->async_shutdown(std::function([self](ErrorCode) {}));
+      // Some clients report an error if the connection ends without TLS's close_notify.
+      if (!error && self->tls_) self->tls_->async_shutdown(std::function([self](SystemError) {}));
     };
     tls_ ? http::async_write(*tls_, response_, next) : http::async_write(socket_, response_, next);
   }
@@ -219,7 +239,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool local_;
   bool from_loopback_;
   std::atomic<bool> closed_ = false;
-  std::function<void()> make_room_;
+  std::function<void()> enforce_memory_limit_;
   size_t held_ = 0;
   boost::beast::flat_buffer buffer_{kMaxHeaderBytes + 65536};  // the parser's limits miss a chunk's size line
   std::optional<http::request_parser<http::string_body>> parser_;
@@ -240,15 +260,15 @@ class Listener {
 
  private:
   void accept() {
-    acceptor_.async_accept([this](ErrorCode error, Protocol::socket socket) {
+    acceptor_.async_accept([this](SystemError error, Protocol::socket socket) {
       std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
-      if (error || connections_.size() >= most_connections()) close_oldest(0);
+      if (error || connections_.size() >= max_connections()) close_oldest(0);
       if (error) {  // most likely out of descriptors
         pause_.expires_after(50ms);
-        return pause_.async_wait([this](ErrorCode) { accept(); });
+        return pause_.async_wait([this](SystemError) { accept(); });
       }
-      const auto connection =
-          std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX, [this] { make_room(); });
+      const auto connection = std::make_shared<Connection>(std::move(socket), service_, family_ == AF_UNIX,
+                                                           [this] { enforce_memory_limit(); });
       connections_.push_back(connection);
       connection->start();
       accept();
@@ -258,16 +278,16 @@ class Listener {
   size_t held() const {
     size_t sum = 0;
     for (const auto& weak : connections_) {
-      if (const auto connection = weak.lock()) sum += std::min(connection->held(), kMaxHeld);
+      if (const auto connection = weak.lock()) sum += std::min(connection->held(), kMaxHeldBytes);
     }
     return sum;
   }
 
-  void make_room() {
-    while (held() > kMaxHeld) close_oldest(1);
+  void enforce_memory_limit() {
+    while (held() > kMaxHeldBytes) close_oldest(1);
   }
 
-  // Of those that hold at least so many bytes.
+  // Closes the oldest of the connections that hold at least `bytes`.
   void close_oldest(size_t bytes) {
     std::shared_ptr<Connection> oldest;
     for (const auto& weak : connections_) {
@@ -308,19 +328,20 @@ class HttpServer::Impl {
   }
 
   void run(asio::io_context& context) {
-    threads_.emplace_back([&context] {
+    workers_.emplace_back().start([&context] {
       const auto even_when_idle = asio::make_work_guard(context);
       context.run();
     });
   }
 
-  // In this order: the threads end first, and a waiting request lets go of its connection while that has its context.
+  // Members are destroyed from the last to the first. The threads must end first. A request in `costly_requests_`
+  // holds a connection, so it must be dropped while that connection's context still exists.
   asio::io_context tcp_{1};
   asio::io_context unix_{1};
   asio::io_context costly_requests_{1};
   Service service_;
   std::list<Listener> listeners_;
-  std::vector<std::jthread> threads_;
+  std::list<os::Worker> workers_;
 };
 
 HttpServer::HttpServer(os::Fd tcp_socket, os::Fd unix_socket, Handler handler, size_t max_body_bytes,

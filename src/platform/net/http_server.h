@@ -17,10 +17,11 @@ inline std::string reachable(const Address& address) {
 }
 
 // Serves HTTP/1.1, with a thread for each socket. No client can hold it up: every step has a deadline, and
-// when connections or memory run out the oldest makes room.
+// when connections or memory run out, the oldest connection is closed. The destructor waits for running handlers.
 class HttpServer {
  public:
   // Runs on any of the server's threads, so it must not block; it may keep `Respond` for later.
+  // If it throws, the client gets status 500 and the cause is logged.
   using Handler = std::function<void(const HttpRequest&, Respond)>;
   // Picks the requests over TCP that may take long. They are handled in turn on one more thread, and delay no other.
   using IsCostly = bool (*)(const HttpRequest&);

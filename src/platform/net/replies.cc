@@ -11,7 +11,9 @@ bool has_token(const HttpRequest& request, const std::string& token) {
   std::string_view header = request.header("authorization");
   if (consume(header, "Bearer ")) return same_secret(trim(header), token);
   if (consume(header, "Basic ")) return same_secret(after(from_base64(header), ":"), token);
-  return same_secret(query_value(request.query, "token"), token);
+  // A base64 token that was pasted into a URL has literal plus signs, which query_value() reads as spaces.
+  const std::string with_plus_signs = percent_decoded(raw_query_value(request.query, "token"));
+  return same_secret(with_plus_signs, token) || same_secret(query_value(request.query, "token"), token);
 }
 
 HttpResponse json_response(std::string json) { return {200, "application/json", std::move(json) + "\n"}; }

@@ -8,12 +8,10 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <array>
 #include <cerrno>
 #include <memory>
 
 #include "base/text.h"
-#include "platform/net/http_client.h"
 #include "platform/os/files.h"
 
 namespace gpuwitness::net {
@@ -106,29 +104,13 @@ std::optional<bool> has_listener(const std::string& path) {
   return errno == ECONNREFUSED || errno == ENOENT || errno == ENOTSOCK ? std::optional(false) : std::nullopt;
 }
 
-Result<HttpResponse> send_to_unix_socket(const std::string& path, const HttpRequest& request, Duration timeout) {
-  const os::Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Result<os::Fd> connect_unix(const std::string& path, Duration timeout) {
+  os::Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval limit{.tv_sec = timeout / 1s, .tv_usec = timeout % 1s / 1us};
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-  if (::connect(socket.get(), UnixAddress(path).get(), sizeof(sockaddr_un)) != 0) {
-    return os::system_failure("connect to", path);
-  }
-  const std::string message = fmt::format("{} {} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{}", request.method,
-                                          request.path, request.body.size(), request.body);
-  if (::send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL) < 0)
-    return os::system_failure("write to", path);
-
-  std::string reply;
-  std::array<char, 16384> buffer;
-  ssize_t size = 0;
-  while ((size = ::read(socket.get(), buffer.data(), buffer.size())) > 0) {
-    reply.append(buffer.data(), static_cast<size_t>(size));
-  }
-  if (size < 0 && errno == EAGAIN) return fail("no answer on {} within {}", sanitize(path), format_duration(timeout));
-  const auto status = parse_integer<int>(after(reply, " ").substr(0, 3));
-  if (!status) return fail("{} closed the connection without an answer", sanitize(path));
-  return HttpResponse{.status = *status, .body = std::string(after(reply, "\r\n\r\n"))};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);  // it also limits connect()
+  const UnixAddress address(path);
+  if (::connect(socket.get(), address.get(), sizeof(sockaddr_un)) != 0) return os::system_failure("connect to", path);
+  return socket;
 }
 
 }  // namespace gpuwitness::net

@@ -5,12 +5,11 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <thread>
-
 #include "base/text.h"
 #include "platform/net/crypto.h"
 #include "platform/net/url.h"
 #include "platform/os/log.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::net {
 namespace {
@@ -51,7 +50,7 @@ Result<std::shared_ptr<SSL_CTX>> make_context(const std::string& chain, const st
   return context;
 }
 
-// The certificate, and then its key.
+// Returns the certificate and then its key, in PEM form. Empty if OpenSSL fails.
 std::string make_self_signed(const std::string& host_name) {
   start_openssl();
   const Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
@@ -100,7 +99,8 @@ TlsIdentity TlsIdentity::self_signed(std::string path, std::string host_name) {
 
 Result<> TlsIdentity::reload() {
   const std::string files = os::file_identity(certificate_path_) + "/" + os::file_identity(key_path_);
-  if (std::exchange(files_, files) == files) return {};
+  if (files == loaded_files_) return {};
+  loaded_files_ = files;
   const auto chain = os::read_file(certificate_path_, kMaxFileBytes);
   const auto key = chain ? os::read_file(key_path_, kMaxFileBytes) : chain;
   if (!key) return propagate(key);
@@ -123,10 +123,11 @@ SSL_CTX* TlsIdentity::context() {
   context_ = make_context(pem_, pem_).value_or(nullptr);
   if (context_ && !certificate_path_.empty()) {
     // The server's thread must not wait for a disk.
-    std::thread([path = certificate_path_, pem = pem_] {
+    saver_ = std::make_shared<os::Worker>();
+    saver_->start([path = certificate_path_, pem = pem_] {
       if (const auto kept = os::replace_file(path, pem, 0600); !kept)
         os::log("{}; the next start makes another", kept.error().message);
-    }).detach();
+    });
   }
   return context_.get();
 }

@@ -7,18 +7,22 @@
 
 struct ssl_ctx_st;
 
+namespace gpuwitness::os {
+class Worker;
+}
+
 namespace gpuwitness::net {
 
 // The certificate that a server shows. OpenSSL costs megabytes, so a self-signed one is made or loaded only when the
 // first client asks for TLS. Not thread-safe.
 class TlsIdentity {
  public:
-  // The operator's own, which is read again whenever its files change.
+  // The operator's own certificate, which is read again whenever its files change.
   static Result<TlsIdentity> from_files(std::string certificate, std::string key);
-  // One that is kept at `path`, unless that is empty.
+  // A self-signed certificate. It is saved at `path` for the next start, unless `path` is empty.
   static TlsIdentity self_signed(std::string path, std::string host_name);
 
-  // Null if there is none to be had. It is valid until the next call.
+  // Null if no certificate can be made. The result is valid until the next call. It can block to read the files.
   ssl_ctx_st* context();
 
  private:
@@ -29,8 +33,9 @@ class TlsIdentity {
   std::string key_path_;  // empty for a self-signed one
   std::string host_name_;
   std::string pem_;
-  std::string files_;  // their identity when last read
+  std::string loaded_files_;  // the identity of both files when they were last read
   std::shared_ptr<ssl_ctx_st> context_;
+  std::shared_ptr<os::Worker> saver_;  // writes a new self-signed certificate to the disk
 };
 
 }  // namespace gpuwitness::net

@@ -21,6 +21,7 @@ bool in_network(const std::string& host, std::string_view network) {
   return uint64_t{ntohl(address.s_addr ^ base.s_addr)} >> (32 - *bits) == 0;
 }
 
+// Whether one entry of NO_PROXY covers `address`.
 bool is_exempt(const Address& address, std::string_view entry) {
   entry = trim(entry);
   if (entry == "*" || entry == address.text() || in_network(address.host, entry)) return true;
@@ -29,7 +30,7 @@ bool is_exempt(const Address& address, std::string_view entry) {
   return !entry.empty() && (address.host == entry || address.host.ends_with("." + std::string(entry)));
 }
 
-std::optional<std::string> in_either_case(const std::string& variable) {
+std::optional<std::string> environment_in_either_case(const std::string& variable) {
   const auto value = os::environment(variable);
   return value ? value : os::environment(lower(variable));
 }
@@ -53,7 +54,8 @@ Result<Url> parse_url(std::string_view text) {
     authority.remove_prefix(at + 1);
   }
   const bool has_port = contains(authority, ":") && !authority.ends_with(']');
-  const auto address = parse_address(lower(authority) + (has_port ? "" : url.tls ? ":443" : ":80"));
+  const char* default_port = url.tls ? ":443" : ":80";
+  const auto address = parse_address(lower(authority) + (has_port ? "" : default_port));
   if (!address || address->host.empty() || address->port == 0) return fail("the URL has no valid host and port");
   url.address = *address;
   return url;
@@ -82,18 +84,24 @@ std::string percent_decoded(std::string_view text) {
   return out;
 }
 
-std::string query_value(std::string_view query, std::string_view key) {
+std::string_view raw_query_value(std::string_view query, std::string_view key) {
   for (const std::string_view pair : split(query, "&")) {
-    if (before(pair, "=") == key) return percent_decoded(after(pair, "="));
+    if (before(pair, "=") == key) return after(pair, "=");
   }
-  return "";
+  return {};
+}
+
+std::string query_value(std::string_view query, std::string_view key) {
+  std::string value(raw_query_value(query, key));
+  std::ranges::replace(value, '+', ' ');
+  return percent_decoded(value);
 }
 
 Result<std::optional<Url>> proxy_for(const Url& url) {
-  const auto named = in_either_case("HTTPS_PROXY");
-  const std::string exempt = lower(in_either_case("NO_PROXY").value_or(""));
-  const auto spares_it = [&](std::string_view entry) { return is_exempt(url.address, entry); };
-  if (!url.tls || !named || std::ranges::any_of(split(exempt, ","), spares_it)) return std::nullopt;
+  const auto named = environment_in_either_case("HTTPS_PROXY");
+  const std::string exempt = lower(environment_in_either_case("NO_PROXY").value_or(""));
+  const auto exempts_url = [&](std::string_view entry) { return is_exempt(url.address, entry); };
+  if (!url.tls || !named || std::ranges::any_of(split(exempt, ","), exempts_url)) return std::nullopt;
   auto proxy = parse_url(contains(*named, "://") ? *named : "http://" + *named);
   if (!proxy || proxy->tls) return fail("HTTPS_PROXY must have the form http://HOST:PORT");
   return std::move(*proxy);

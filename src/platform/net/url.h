@@ -1,3 +1,4 @@
+// Parses URLs and queries. Nothing here blocks, and any thread may call it.
 #pragma once
 
 #include <optional>
@@ -8,7 +9,7 @@
 
 namespace gpuwitness::net {
 
-// All of it but the address may be a secret, and so no error repeats it.
+// Every part but the address may be a secret, so no error message repeats those parts.
 struct Url {
   bool tls = false;
   Address address;
@@ -19,12 +20,14 @@ struct Url {
 
 Result<Url> parse_url(std::string_view text);
 
-// Letters, digits and ".-_" alone: it means nothing else in an address, a certificate or a command line.
+// Whether `text` has only letters, digits and ".-_", and so is safe in an address, a certificate or a command line.
 bool is_host_name(std::string_view text);
 
 std::string percent_encoded(std::string_view text);
 std::string percent_decoded(std::string_view text);
-// Decoded; empty if the query has no such key.
+// The value of `key` as it was sent. Empty if the query has no such key.
+std::string_view raw_query_value(std::string_view query, std::string_view key);
+// The same value, decoded as an HTML form's is: "+" stands for a space.
 std::string query_value(std::string_view query, std::string_view key);
 
 // The proxy for `url` by HTTPS_PROXY and NO_PROXY, in either case. Plain HTTP uses none.

@@ -71,7 +71,7 @@ Result<> Store::write(const Edits& edits) {
     return {};
   });
   if (written) unwritten_.clear();
-  if (database_.take_loss()) {
+  if (database_.consume_data_loss()) {
     for (const auto& [name, body] : items_) unwritten_.insert(name);
   }
   if (!written && problem_.value_or("").empty())

@@ -11,30 +11,31 @@
 namespace gpuwitness::ledger {
 namespace {
 
-// Append only: released ledgers have run the earlier ones. Bodies are the JSON of core/stored_json.cc.
+// Append only: released ledgers have run the earlier ones. Bodies are the JSON of health/state_json.cc.
 constexpr std::string_view kMigrations[] = {
     R"(CREATE TABLE current (name TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
        CREATE TABLE closed_incidents (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
        CREATE TABLE events (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT)",
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
-    // The tables stay. The number keeps out releases that take a name which they do not know for damage.
+    // This changes no table. The higher version keeps out older releases, which mistake an unknown name for damage.
     "SELECT 1",
 };
 
 using sqlite::Database;
 using OpenError = Database::OpenError;
 
-// SQLite does not notice a changed letter, and a key that is misspelt reads as "no incident". The sum is a last key.
-constexpr std::string_view kSumKey = R"(,"checksum":")";
+// SQLite does not notice a changed letter, and a misspelt key would read as "no incident". So the state and the
+// position have a checksum, as the last key of their JSON. Rows that were written by older releases have none.
+constexpr std::string_view kChecksumKey = R"(,"checksum":")";
 
-std::string sealed(std::string_view json) {
+std::string with_checksum(std::string_view json) {
   json.remove_suffix(1);
-  return fmt::format(R"({}{}{:016x}"}})", json, kSumKey, stable_hash(json));
+  return fmt::format(R"({}{}{:016x}"}})", json, kChecksumKey, stable_hash(json));
 }
 
 bool is_intact(std::string_view body) {
-  const size_t at = body.rfind(kSumKey);
-  return at == std::string_view::npos || sealed(body.substr(0, at + 1)) == body;
+  const size_t at = body.rfind(kChecksumKey);
+  return at == std::string_view::npos || with_checksum(body.substr(0, at + 1)) == body;
 }
 
 Result<> put(Database& database, std::string_view name, std::string_view body) {
@@ -52,7 +53,7 @@ Result<> append(Database& database, std::string_view table, const std::vector<T>
       .map([](const auto&) {});
 }
 
-// Reads rows on through any fault, and keeps the latest.
+// Reads rows. After a failure it carries on, and `error` holds the latest one.
 struct Reader {
   std::vector<std::string> rows(const std::string& sql) {
     auto found = database.run(sql);
@@ -77,7 +78,7 @@ struct Reader {
     if (error && error->code == ErrorCode::kUnknownName) too_new = error;
   }
 
-  // A row of the past with an unknown name stays in the file and is not shown. Nothing depends on it.
+  // A history row with an unknown name stays in the file and is not shown. No decision depends on history.
   template <class T>
   void read_latest(std::string_view table, size_t count, std::vector<T>& list) {
     for (const std::string& body :
@@ -104,7 +105,7 @@ struct Content {
   bool has_checksums = false;
 };
 
-Content read_present(Reader& reader) {
+Content read_current_state(Reader& reader) {
   const auto state = reader.current("state");
   const auto position = reader.current("position");
   Content content{.machine = reader.current("machine").value_or(""), .has_state = state.has_value()};
@@ -115,19 +116,19 @@ Content read_present(Reader& reader) {
     for (health::OpenIncident& incident : content.stored.state.open) {
       if (incident.closing == health::Closing::kFatal) incident.severity = Health::kUnhealthy;
     }
-    content.has_checksums = contains(*state, kSumKey) && contains(*position, kSumKey);
+    content.has_checksums = contains(*state, kChecksumKey) && contains(*position, kChecksumKey);
   } else if ((state || position) && !reader.error) {
     reader.error = Error{"its state or its position is gone"};
   }
   return content;
 }
 
-// The state of a damaged ledger, if its checksums prove it whole.
+// The state of a damaged ledger if its checksums prove it intact, and otherwise empty content.
 Content salvage(const std::string& path) {
   auto database = Database::open_as_is(path);
   if (!database) return {};
   Reader reader{*database};
-  Content content = read_present(reader);
+  Content content = read_current_state(reader);
   return !reader.error && content.has_checksums ? std::move(content) : Content();
 }
 
@@ -139,7 +140,7 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
   auto database = Database::open(path, kMigrations);
   if (!database) return tl::unexpected(database.error());
   Reader reader{*database};
-  Content content = read_present(reader);
+  Content content = read_current_state(reader);
   if (reader.too_new) {
     return tl::unexpected(
         OpenError{Database::Refusal::kTooNew, "a later release wrote it: " + reader.too_new->message});
@@ -151,45 +152,55 @@ tl::expected<Loaded, OpenError> load(const std::string& path) {
   return Loaded{std::move(content), std::move(*database)};
 }
 
+// The ledger that the agent starts with.
+struct Start {
+  tl::expected<Loaded, OpenError> loaded;
+  // Whether an agent has run on this machine before. If so, old faults in the kernel log do not predate the install.
+  bool installed = false;
+  std::string notice;
+};
+
+// Loads the ledger at `path`. One that is damaged or another machine's is set aside, and a new one takes its place.
+Start load_or_replace(const std::string& path, const std::string& machine, bool installed) {
+  auto loaded = load(path);
+  const bool damaged = !loaded && loaded.error().refusal == Database::Refusal::kDamaged;
+  Content rescued = damaged ? salvage(path) : Content();
+  const std::string owner = loaded ? loaded->machine : rescued.machine;
+  const bool foreign = !machine.empty() && !owner.empty() && owner != machine;
+  if (!foreign && !damaged) return {std::move(loaded), installed};
+
+  const std::string cause = foreign ? "the ledger is another machine's (the DMI product UUID changed)"
+                                    : "the ledger is damaged (" + loaded.error().message + ")";
+  if (foreign) rescued = {};
+  const std::string_view starts_with = rescued.has_state ? "with its open incidents and counts" : "from the kernel log";
+  loaded = tl::unexpected(OpenError{});  // closes the file before it is renamed
+  std::string kept;
+  loaded = Database::open_anew(path, kMigrations, foreign ? "archived" : "damaged", kept).map([&](Database database) {
+    return Loaded{std::move(rescued), std::move(database)};
+  });
+  return {std::move(loaded), !foreign, fmt::format("{}. {} {}.", cause, kept, starts_with)};
+}
+
 }  // namespace
 
 Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string& machine) {
   auto lock = os::lock_state_folder(folder, "agent");
   if (!lock) return propagate(lock);
   const std::string path = os::join_path(folder, "ledger.db");
+  // This file outlives a lost ledger, and so tells a loss from a first install.
   const std::string marker = os::join_path(folder, "installed");
-  // It outlives a lost ledger. Lines that a rebuilt one finds in the log are not from before the first install.
-  bool installed = os::exists(marker);
 
-  auto loaded = load(path);
-  std::string notice;
-  const bool damaged = !loaded && loaded.error().refusal == Database::Refusal::kDamaged;
-  Content rescued = damaged ? salvage(path) : Content();
-  const std::string owner = loaded ? loaded->machine : rescued.machine;
-  const bool foreign = !machine.empty() && !owner.empty() && owner != machine;
-  if (foreign || damaged) {
-    const std::string cause = foreign ? "the ledger is another machine's (the DMI product UUID changed)"
-                                      : "the ledger is damaged (" + loaded.error().message + ")";
-    if (foreign) rescued = {};
-    const std::string_view start = rescued.has_state ? "with its open incidents and counts" : "from the kernel log";
-    loaded = tl::unexpected(OpenError{});  // closes it
-    std::string kept;
-    loaded = Database::open_anew(path, kMigrations, foreign ? "archived" : "damaged", kept).map([&](Database database) {
-      return Loaded{std::move(rescued), std::move(database)};
-    });
-    notice = fmt::format("{}. {} {}.", cause, kept, start);
-    installed = !foreign;
-  }
+  auto [loaded, installed, notice] = load_or_replace(path, machine, os::exists(marker));
   if (!loaded) {
     const bool too_new = loaded.error().refusal == Database::Refusal::kTooNew;
     return fail("cannot open the ledger {}: {}\n  {}", sanitize(path), loaded.error().message,
                 too_new ? "It is untouched. Run the newer gpuwitness that wrote it, or choose another --state-dir."
                         : "Check the disk and the folder's owner, or choose another --state-dir.");
   }
-
-  if (!loaded->has_state) loaded->stored.state = {.installed = installed, .is_new = true};
-  if (!loaded->has_state && installed && notice.empty())
-    notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
+  if (!loaded->has_state) {
+    loaded->stored.state = {.installed = installed, .is_new = true};
+    if (installed && notice.empty()) notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
+  }
   Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};
   opened.ledger.machine_ = machine.empty() ? loaded->machine : machine;
   // A disk that fails here fails again at the first commit, which raises the incident.
@@ -214,17 +225,19 @@ Result<> Ledger::store(const Commit& commit) {
       commit.past.events.empty() && commit.past.changes.empty()) {
     return {};
   }
+  const bool is_first_write = stored_state_.empty();
+  const bool write_machine = is_first_write && !machine_.empty();
   const auto stored = database_.transaction([&] {
-    return put(database_, "position", sealed(to_json_text(commit.position)))
-        .and_then([&] { return same_state ? Result<>() : put(database_, "state", sealed(to_json_text(commit.state))); })
+    return put(database_, "position", with_checksum(to_json_text(commit.position)))
         .and_then([&] {
-          return !stored_state_.empty() || machine_.empty() ? Result<>() : put(database_, "machine", machine_);
+          return same_state ? Result<>() : put(database_, "state", with_checksum(to_json_text(commit.state)));
         })
+        .and_then([&] { return write_machine ? put(database_, "machine", machine_) : Result<>(); })
         .and_then([&] { return append(database_, "closed_incidents", commit.past.incidents, kClosedIncidentsKept); })
         .and_then([&] { return append(database_, "events", commit.past.events, kEventsKept); })
         .and_then([&] { return append(database_, "changes", commit.past.changes, kChangesKept); });
   });
-  if (database_.take_loss()) stored_state_.clear();
+  if (database_.consume_data_loss()) stored_state_.clear();
   if (!stored) return fail("cannot write the ledger: {}", stored.error().message);
   stored_state_ = std::move(image);
   stored_position_ = commit.position;

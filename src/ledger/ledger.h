@@ -12,7 +12,7 @@
 
 namespace gpuwitness::ledger {
 
-// The ledger's size is bounded by these. Counts live in the state, so thinning never changes one.
+// The ledger's size is bounded by these. Counts are part of the state, so dropping old rows never changes them.
 constexpr size_t kClosedIncidentsKept = 1000;
 constexpr size_t kEventsKept = 20000;
 constexpr size_t kChangesKept = 20000;
@@ -32,13 +32,14 @@ class Ledger {
  public:
   struct Opened;
 
-  // Takes the folder for this process alone. `machine` is the DMI product UUID, or empty if it is not known.
+  // Locks the folder for this process. `machine` is the DMI product UUID, or empty if it is not known.
   // A damaged ledger, or another machine's, is set aside and never deleted.
   static Result<Opened> open(const std::string& folder, const std::string& machine);
 
-  // For a replay: it takes the folder, and neither reads nor writes the ledger there.
+  // For a replay. It locks the folder, but neither reads nor writes the ledger there.
   static Result<Opened> open_in_memory(const std::string& folder);
 
+  // Writes `commit` in one transaction, unless it changes nothing.
   Result<> store(const Commit& commit);
 
  private:
@@ -47,7 +48,7 @@ class Ledger {
   os::Fd lock_;
   sqlite::Database database_;
   std::string machine_;
-  std::string stored_state_;
+  std::string stored_state_;  // the image of the state on disk; empty until the first write to this file
   LogPosition stored_position_;
 };
 

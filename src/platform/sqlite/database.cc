@@ -13,13 +13,14 @@ void Database::Close::operator()(sqlite3* handle) const { sqlite3_close(handle);
 
 tl::unexpected<Error> Database::failure() {
   const int code = sqlite3_errcode(handle_.get());
-  // Our statements fit our schema, so a plain error means that the file has another.
-  damaged_ = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+  // Our statements fit our schema, so a plain error means that the file has another schema.
+  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+  last_failure_ = damaged ? Refusal::kDamaged : Refusal::kCannotOpen;
   return fail("{}", sanitize(sqlite3_errmsg(handle_.get())));
 }
 
 tl::unexpected<Database::OpenError> Database::refusal(const Error& error) const {
-  return tl::unexpected(OpenError{damaged_ ? Refusal::kDamaged : Refusal::kCannotOpen, error.message});
+  return tl::unexpected(OpenError{last_failure_, error.message});
 }
 
 Result<> Database::script(std::string_view sql) {
@@ -48,29 +49,35 @@ Result<std::vector<std::string>> Database::run(std::string_view sql,
   return rows;
 }
 
-Result<> Database::all_or_nothing(const std::function<Result<>()>& body) {
+Result<> Database::commit_or_roll_back(const std::function<Result<>()>& body) {
   auto done = script("BEGIN IMMEDIATE").and_then(body).and_then([&] { return script("COMMIT"); });
   if (!done) sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
   return done;
 }
 
+Result<> Database::move_to_disk() {
+  if (state_ == State::kAwaitingSetAside) {
+    if (const auto kept = os::set_aside(path_, set_aside_reason_); !kept) return propagate(kept);
+    state_ = State::kAwaitingFile;
+  }
+  if (state_ == State::kAwaitingFile) {
+    Database on_disk(path_, migrations_);
+    if (const auto opened = on_disk.open_file(); !opened) return fail("{}", opened.error().message);
+    *this = std::move(on_disk);
+  }
+  return {};
+}
+
 Result<> Database::transaction(const std::function<Result<>()>& body) {
-  if (!unwanted_.empty()) {
-    if (const auto kept = os::set_aside(path_, unwanted_); !kept) return propagate(kept);
-    unwanted_.clear();
-  }
-  if (detached_) {
-    Database real(path_, migrations_);
-    if (const auto opened = real.open_file(); !opened) return fail("{}", opened.error().message);
-    *this = std::move(real);
-  }
-  damaged_ = false;
-  auto done = all_or_nothing(body);
-  if (done || !damaged_) return done;
+  if (const auto moved = move_to_disk(); !moved) return propagate(moved);
+  last_failure_ = Refusal::kCannotOpen;
+  auto done = commit_or_roll_back(body);
+  if (done || last_failure_ != Refusal::kDamaged) return done;
   const auto kept = os::set_aside(path_, "damaged");
   if (!kept) return done;
   handle_.reset();
-  detached_ = lost_ = true;
+  state_ = State::kAwaitingFile;
+  data_lost_ = true;
   return fail("it is damaged ({}). {}", done.error().message, *kept);
 }
 
@@ -80,7 +87,8 @@ Database::Opened Database::connect(const std::string& name, int flags) {
   handle_.reset(handle);
   if (opened != SQLITE_OK) return refusal(failure().value());
   sqlite3_busy_timeout(handle, 2000);
-  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);  // until it is known to be ours
+  // Closing must not change the file until check_and_migrate() has accepted it.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return {};
 }
 
@@ -102,7 +110,7 @@ Database::Opened Database::check_and_migrate() {
   if (!check) return refusal(check.error());
   if (check->at(0) != "ok") return tl::unexpected(OpenError{Refusal::kDamaged, sanitize(check->at(0), 200)});
   for (size_t next = version; ready && next < migrations_.size(); ++next)
-    ready = all_or_nothing(
+    ready = commit_or_roll_back(
         [&] { return script(fmt::format("{}; PRAGMA user_version = {}", migrations_[next], next + 1)); });
   if (!ready) return refusal(ready.error());
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
@@ -113,8 +121,8 @@ Database::Opened Database::open_file() {
   return connect(path_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE).and_then([&] { return check_and_migrate(); });
 }
 
-// The write-ahead log's index lies in memory, which takes a lock that is only pretended: the state folder's keeps
-// others out.
+// In exclusive locking mode SQLite keeps the write-ahead log's index in memory, and so creates no -shm file. The
+// unix-none VFS takes no real lock, which is safe because the lock on the state folder keeps other processes out.
 tl::expected<Database, Database::OpenError> Database::open_as_is(const std::string& path) {
   Database file(path, {});
   const std::string_view how = os::exists(path + "-wal") ? "vfs=unix-none" : "immutable=1";
@@ -126,16 +134,20 @@ tl::expected<Database, Database::OpenError> Database::open_as_is(const std::stri
   return file;
 }
 
-Database::Opened Database::open_copy() {
-  detached_ = true;
+Database::Opened Database::copy_from_file() {
+  const auto file = open_as_is(path_);
+  if (!file) return tl::unexpected(file.error());
+  sqlite3_backup* backup = sqlite3_backup_init(handle_.get(), "main", file->handle_.get(), "main");
+  const bool copied = backup != nullptr && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+  const bool finished = sqlite3_backup_finish(backup) == SQLITE_OK;
+  if (!copied || !finished) return refusal(failure().value());
+  return {};
+}
+
+// Starts from a copy of the file, unless there is none or it is about to be set aside.
+Database::Opened Database::open_in_memory() {
   auto ready = connect(":memory:", SQLITE_OPEN_READWRITE);
-  if (ready && unwanted_.empty() && os::has_entry(path_)) {
-    const auto file = open_as_is(path_);
-    if (!file) return tl::unexpected(file.error());
-    sqlite3_backup* copying = sqlite3_backup_init(handle_.get(), "main", file->handle_.get(), "main");
-    const bool whole = copying != nullptr && sqlite3_backup_step(copying, -1) == SQLITE_DONE;
-    if (sqlite3_backup_finish(copying) != SQLITE_OK || !whole) return refusal(failure().value());
-  }
+  if (ready && state_ == State::kAwaitingFile && os::has_entry(path_)) ready = copy_from_file();
   return ready.and_then([&] { return check_and_migrate(); });
 }
 
@@ -143,23 +155,27 @@ tl::expected<Database, Database::OpenError> Database::open(const std::string& pa
                                                            std::span<const std::string_view> migrations) {
   Database database(path, migrations);
   auto opened = database.open_file();
-  if (!opened && opened.error().refusal == Refusal::kCannotOpen) opened = database.open_copy();
+  if (!opened && opened.error().refusal == Refusal::kCannotOpen) {
+    database.state_ = State::kAwaitingFile;
+    opened = database.open_in_memory();
+  }
   if (!opened) return tl::unexpected(opened.error());
   return database;
 }
 
 tl::expected<Database, Database::OpenError> Database::open_anew(const std::string& path,
                                                                 std::span<const std::string_view> migrations,
-                                                                std::string_view why, std::string& said) {
+                                                                std::string_view why, std::string& notice) {
   const auto kept = os::set_aside(path, why);
   if (kept) {
-    said = *kept;
+    notice = *kept;
     return open(path, migrations);
   }
-  said = fmt::format("It is set aside once the disk allows that ({}), and a new one starts", kept.error().message);
+  notice = fmt::format("It is set aside once the disk allows that ({}), and a new one starts", kept.error().message);
   Database database(path, migrations);
-  database.unwanted_ = why;
-  return database.open_copy().map([&] { return std::move(database); });
+  database.state_ = State::kAwaitingSetAside;
+  database.set_aside_reason_ = why;
+  return database.open_in_memory().map([&] { return std::move(database); });
 }
 
 }  // namespace gpuwitness::sqlite

@@ -24,7 +24,7 @@ Result<std::string> fetch(const PollOptions& options, std::string method, std::s
 }
 
 // It only reads: on Azure, a POST would let the maintenance begin.
-Result<std::string> ask(const PollOptions& options) {
+Result<std::string> fetch_notices(const PollOptions& options) {
   if (options.vendor == Vendor::kGcp)
     return fetch(options, "GET", "/computeMetadata/v1/instance/upcoming-maintenance?alt=json",
                  {"Metadata-Flavor", "Google"});
@@ -37,11 +37,23 @@ Result<std::string> ask(const PollOptions& options) {
       });
 }
 
+Fact poll_once(const PollOptions& options) {
+  auto notices = fetch_notices(options).and_then(
+      [&](const std::string& body) { return read_notices(options.vendor, body, options.instance); });
+  if (!notices) return SourceStatus{kSource, notices.error().message};
+  notices->source = kSource;
+  return std::move(*notices);
+}
+
+bool can_be_polled(Vendor vendor) {
+  return vendor == Vendor::kAws || vendor == Vendor::kGcp || vendor == Vendor::kAzure;
+}
+
 }  // namespace
 
 Result<PollOptions> parse_poll(std::string_view text, std::string instance) {
   const auto vendor = from_name<Vendor>(lower(trim(before(text, "="))));
-  if (!vendor || *vendor > Vendor::kAzure || !contains(text, "="))
+  if (!vendor || !can_be_polled(*vendor) || !contains(text, "="))
     return fail("notice-poll takes aws=URL, gcp=URL or azure=URL, with the address of the metadata service");
   auto url = net::parse_url(trim(after(text, "=")));
   if (!url) return fail("notice-poll: {}", url.error().message);
@@ -50,14 +62,12 @@ Result<PollOptions> parse_poll(std::string_view text, std::string instance) {
   return PollOptions{*vendor, std::move(*url), std::move(instance)};
 }
 
-Poller::Poller(PollOptions options, Duration every, const FactSink& send_fact)
-    : thread_([this, options = std::move(options), every, send_fact] {
-        do {
-          auto notices = ask(options).and_then(
-              [&](const std::string& body) { return read_notices(options.vendor, body, options.instance); });
-          if (notices) notices->source = kSource;
-          send_fact(notices ? Fact(std::move(*notices)) : Fact(SourceStatus{kSource, notices.error().message}));
-        } while (!os::wait_for_input({stop_.fd()}, every));
-      }) {}
+Poller::Poller(PollOptions options, Duration every, const FactSink& send_fact) {
+  worker_.start([this, options = std::move(options), every, send_fact] {
+    do {
+      send_fact(poll_once(options));
+    } while (worker_.wait(every));
+  });
+}
 
 }  // namespace gpuwitness::cloud

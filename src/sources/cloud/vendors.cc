@@ -9,19 +9,21 @@
 namespace gpuwitness::cloud {
 namespace {
 
-// These throw on a payload of another shape.
 struct Entry {
   Notice notice;
   std::vector<std::string> instances;
 };
 struct Parsed {
   std::vector<Entry> entries;
-  std::string list;  // if it is all that there is of some list: that list's name
+  std::string list;  // set if the payload is a complete list, so that a notice which is absent from it has ended
 };
+
+// The functions from here to parse() throw on a payload of an unexpected shape.
 
 std::string text_at(const Json& json, const char* key) {
   const Json value = json.value(key, Json());
-  return value.is_null() ? "" : value.is_string() ? value.get<std::string>() : dump_json(value);
+  if (value.is_null()) return "";
+  return value.is_string() ? value.get<std::string>() : dump_json(value);
 }
 
 const Json& list_at(const Json& json, const char* key, bool null_is_empty = true) {
@@ -31,14 +33,14 @@ const Json& list_at(const Json& json, const char* key, bool null_is_empty = true
   return list;
 }
 
-Entry entry(const Json& json, const char* id, std::vector<std::string> words, const std::string& when, bool over,
-            std::vector<std::string> instances = {}) {
+Entry make_entry(const Json& json, const char* id, std::vector<std::string> words, const std::string& when,
+                 bool has_ended, std::vector<std::string> instances = {}) {
   if (text_at(json, id).empty()) throw std::invalid_argument(fmt::format("{} is missing", id));
   std::erase(words, "");
   std::erase(instances, "");
   return {{.id = text_at(json, id),
            .text = join(words, ": ") + (when.empty() ? "" : " (from " + when + ")"),
-           .close = over},
+           .close = has_ended},
           std::move(instances)};
 }
 
@@ -50,20 +52,20 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
 Parsed read_aws(const Json& json) {
   if (json.is_array()) {
     Parsed parsed{.list = "aws"};
-    for (const Json& one : json) {
-      parsed.entries.push_back(entry(one, "EventId", {text_at(one, "Code"), text_at(one, "Description")},
-                                     text_at(one, "NotBefore"),
-                                     is_one_of(text_at(one, "State"), {"completed", "canceled"})));
+    for (const Json& item : json) {
+      parsed.entries.push_back(make_entry(item, "EventId", {text_at(item, "Code"), text_at(item, "Description")},
+                                          text_at(item, "NotBefore"),
+                                          is_one_of(text_at(item, "State"), {"completed", "canceled"})));
     }
     return parsed;
   }
   const Json& detail = json.at("detail");
   const std::string description = detail.value("/eventDescription/0/latestDescription"_json_pointer, std::string());
-  return {{entry(detail, "eventArn", {text_at(detail, "eventTypeCode"), description}, text_at(detail, "startTime"),
-                 text_at(detail, "statusCode") == "closed", json.value("resources", std::vector<std::string>()))}};
+  return {{make_entry(detail, "eventArn", {text_at(detail, "eventTypeCode"), description}, text_at(detail, "startTime"),
+                      text_at(detail, "statusCode") == "closed", json.value("resources", std::vector<std::string>()))}};
 }
 
-// It has at most one, without an id. Another type or cause is another warning.
+// GCP lists at most one event, and gives it no id. The id is made from its type and reasons.
 Parsed read_gcp(const Json& json) {
   if (!json.is_object() || (!json.empty() && !json.contains("maintenance_status") && !json.contains("type")))
     throw std::invalid_argument("maintenance_status is missing");
@@ -72,63 +74,79 @@ Parsed read_gcp(const Json& json) {
       fmt::format("{} maintenance, {}", text_at(json, "type"), text_at(json, "maintenance_status"));
   const std::string reasons = join(json.value("maintenance_reasons", std::vector<std::string>()), ", ");
   const std::string id = fmt::format("maintenance-{:08x}", stable_hash(text_at(json, "type") + reasons) >> 32);
-  return {{entry({{"id", id}}, "id", {what, reasons}, text_at(json, "window_start_time"), false)}, "gcp"};
+  return {{make_entry({{"id", id}}, "id", {what, reasons}, text_at(json, "window_start_time"), false)}, "gcp"};
 }
 
 Parsed read_azure(const Json& json) {
   Parsed parsed{.list = "azure"};
-  for (const Json& one : list_at(json, "Events", false)) {
-    parsed.entries.push_back(entry(one, "EventId", {text_at(one, "EventType"), text_at(one, "Description")},
-                                   text_at(one, "NotBefore"), false,
-                                   one.value("Resources", std::vector<std::string>())));
+  for (const Json& item : list_at(json, "Events", false)) {
+    parsed.entries.push_back(make_entry(item, "EventId", {text_at(item, "EventType"), text_at(item, "Description")},
+                                        text_at(item, "NotBefore"), false,
+                                        item.value("Resources", std::vector<std::string>())));
   }
   return parsed;
 }
 
 Parsed read_alibaba(const Json& json) {
-  const Json& one = json.at("content");
-  return {{entry(one, "eventId", {text_at(one, "eventType")}, text_at(one, "notBefore"),
-                 is_one_of(text_at(one, "eventStatus"), {"executed", "avoided", "canceled", "failed"}),
-                 {text_at(one, "instanceId")})}};
+  const Json& item = json.at("content");
+  return {{make_entry(item, "eventId", {text_at(item, "eventType")}, text_at(item, "notBefore"),
+                      is_one_of(text_at(item, "eventStatus"), {"executed", "avoided", "canceled", "failed"}),
+                      {text_at(item, "instanceId")})}};
 }
 
-// Its list holds only today's tasks unless asked otherwise, so one that is not in it has not ended.
+// By default Tencent lists only today's tasks, so a task that is absent from the list may still be open.
 Parsed read_tencent(const Json& json) {
   constexpr std::string_view kTypes[] = {"latent risk",     "running fault", "disk fault", "network fault",
                                          "running warning", "disk warning",  "maintenance"};
   Parsed parsed;
-  for (const Json& one : list_at(json.at("Response"), "RepairTaskInfoSet")) {
-    const auto type = parse_integer<size_t>(text_at(one, "TaskTypeId")).value_or(0) - 101;
+  for (const Json& item : list_at(json.at("Response"), "RepairTaskInfoSet")) {
+    const auto type = parse_integer<size_t>(text_at(item, "TaskTypeId")).value_or(0) - 101;
     parsed.entries.push_back(
-        entry(one, "TaskId",
-              {std::string(type < std::size(kTypes) ? kTypes[type] : "repair task"), text_at(one, "TaskDetail")},
-              text_at(one, "CreateTime"), is_one_of(text_at(one, "TaskStatus"), {"3", "5", "6"}),
-              {text_at(one, "InstanceId")}));
+        make_entry(item, "TaskId",
+                   {std::string(type < std::size(kTypes) ? kTypes[type] : "repair task"), text_at(item, "TaskDetail")},
+                   text_at(item, "CreateTime"), is_one_of(text_at(item, "TaskStatus"), {"3", "5", "6"}),
+                   {text_at(item, "InstanceId")}));
   }
   return parsed;
 }
 
 Parsed read_volcengine(const Json& json) {
   Parsed parsed;
-  for (const Json& one : list_at(json.at("Result"), "SystemEvents")) {
+  for (const Json& item : list_at(json.at("Result"), "SystemEvents")) {
     parsed.entries.push_back(
-        entry(one, "Id", {text_at(one, "Type"), text_at(one, "Status")}, text_at(one, "OperatedStartAt"),
-              is_one_of(text_at(one, "Status"), {"succeeded", "canceled", "cancelled", "recovered"}),
-              {text_at(one, "ResourceId")}));
+        make_entry(item, "Id", {text_at(item, "Type"), text_at(item, "Status")}, text_at(item, "OperatedStartAt"),
+                   is_one_of(text_at(item, "Status"), {"succeeded", "canceled", "cancelled", "recovered"}),
+                   {text_at(item, "ResourceId")}));
   }
   return parsed;
+}
+
+Parsed read_payload(Vendor vendor, const Json& json) {
+  switch (vendor) {
+    case Vendor::kAws:
+      return read_aws(json);
+    case Vendor::kGcp:
+      return read_gcp(json);
+    case Vendor::kAzure:
+      return read_azure(json);
+    case Vendor::kAlibaba:
+      return read_alibaba(json);
+    case Vendor::kTencent:
+      return read_tencent(json);
+    case Vendor::kVolcengine:
+      return read_volcengine(json);
+  }
+  throw std::invalid_argument("unknown vendor");
 }
 
 Result<Parsed> parse(Vendor vendor, std::string_view payload) {
   if (vendor == Vendor::kGcp && (payload == "NONE" || payload.ends_with("_ON_HOST_MAINTENANCE"))) {
     return Parsed{{{{.id = "event", .text = std::string(payload), .close = payload == "NONE"}}}};
   }
-  constexpr Parsed (*kReaders[])(const Json&) = {read_aws,     read_gcp,     read_azure,
-                                                 read_alibaba, read_tencent, read_volcengine};
   const auto json = parse_json(payload);
   if (!json) return propagate(json);
   try {
-    return kReaders[static_cast<size_t>(vendor)](*json);
+    return read_payload(vendor, *json);
   } catch (const std::exception& error) {
     return fail("{}", to_string(error));
   }
@@ -143,15 +161,15 @@ Result<Notices> read_notices(Vendor vendor, std::string_view payload, const std:
                 parsed.error().message);
   Notices notices{.whole_list = parsed->list};
   std::set<std::string> named;
-  for (Entry& one : parsed->entries) {
-    named.insert(one.instances.begin(), one.instances.end());
+  for (Entry& entry : parsed->entries) {
+    named.insert(entry.instances.begin(), entry.instances.end());
     const bool ours =
-        std::ranges::count(one.instances, lower(instance), [](const std::string& name) { return lower(name); }) > 0;
-    if (!instance.empty() && !one.instances.empty() && !ours) continue;
-    one.notice.id = fmt::format("{}/{}", name(vendor), one.notice.id);
-    one.notice.list = parsed->list;
-    one.notice.from_vendor = true;
-    notices.all.push_back(std::move(one.notice));
+        std::ranges::count(entry.instances, lower(instance), [](const std::string& name) { return lower(name); }) > 0;
+    if (!instance.empty() && !entry.instances.empty() && !ours) continue;
+    entry.notice.id = fmt::format("{}/{}", name(vendor), entry.notice.id);
+    entry.notice.list = parsed->list;
+    entry.notice.from_vendor = true;
+    notices.all.push_back(std::move(entry.notice));
   }
   if (instance.empty() && named.size() > 1) {
     return fail("it is about {} instances, such as {}; say which one this node is, with --instance", named.size(),

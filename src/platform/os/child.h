@@ -10,11 +10,14 @@
 namespace gpuwitness::os {
 
 // A running program in a process group of its own, with its output on two non-blocking pipes.
-// Nothing here waits for it to end: a process blocked in a hung driver outlives SIGKILL.
+// Nothing here waits for it to end: a process blocked in a hung driver outlives SIGKILL. Not thread-safe.
 class Child {
  public:
-  // With its own pipes, or in this process's group and with its streams.
-  enum class Streams : uint8_t { kPiped, kOurs, kOursButNotOutput };
+  enum class Streams : uint8_t {
+    kPiped,                    // its own process group, no input, and pipes for its output
+    kInherited,                // this process's group and streams
+    kInheritedOutputToStderr,  // the same, but its standard output goes to our standard error
+  };
 
   // Runs argv without a shell. It blocks until the program is loaded, so keep it off the health thread.
   static Result<Child> start(const std::vector<std::string>& argv, Streams streams = Streams::kPiped);
@@ -25,7 +28,7 @@ class Child {
 
   // Its exit status, or 128 plus the signal, once it has ended.
   std::optional<int> status();
-  // Signals its whole group and closes the pipes.
+  // Sends SIGKILL to its whole group and closes the pipes.
   void kill();
   void signal(int number) const;
   // Lets it run on, even after this process has ended.

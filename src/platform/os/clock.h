@@ -1,3 +1,4 @@
+// The system's clocks. Any thread may call these functions, and none blocks.
 #pragma once
 
 #include <ctime>
@@ -13,7 +14,7 @@ inline Moment now() {
           floor<Duration>(std::chrono::steady_clock::now().time_since_epoch())};
 }
 
-// How far local time was ahead of UTC when this was first asked.
+// How far local time was ahead of UTC at the first call.
 inline Duration utc_offset() {
   static const Duration kOffset = [] {
     const std::time_t time = std::time(nullptr);

@@ -37,6 +37,7 @@ Fd catch_termination() {
   return Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
+// This thread is not a Worker, because it must outlive every object and must never be joined.
 void exit_at_the_latest(Duration grace) {
   std::thread([grace] {
     std::this_thread::sleep_for(grace);

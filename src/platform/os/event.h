@@ -7,13 +7,13 @@
 
 namespace gpuwitness::os {
 
-// A flag that one thread raises and another can wait for together with its files. Thread-safe.
+// A flag that one thread sets, and that another can wait for together with its file descriptors. Thread-safe.
 class Event {
  public:
   Event();
   void set() const;
   bool is_set() const;
-  // Lowers it, and tells whether it was raised.
+  // Clears the flag, and returns whether it was set.
   bool consume() const;
   int fd() const { return fd_.get(); }
 
@@ -21,7 +21,7 @@ class Event {
   Fd fd_;
 };
 
-// Waits until one of `fds` can be read; false at the timeout. Negative ones are ignored.
+// Blocks until one of `fds` can be read. Returns false at the timeout. Negative descriptors are ignored.
 bool wait_for_input(std::initializer_list<int> fds, Duration timeout);
 
 // Makes SIGINT and SIGTERM readable from the result instead of fatal. Call it before starting a thread.

@@ -84,7 +84,7 @@ Result<std::string> read_file(const std::string& path, size_t limit) {
 Result<std::string> read_secret(const std::string& path, size_t limit) {
   const auto bytes = read_file(path, limit);
   if (!bytes) return propagate(bytes);
-  // What an editor adds unseen would make a secret that never matches, with no hint of why.
+  // Bytes that an editor adds invisibly would make a secret that never matches, with no hint of why.
   if (contains(*bytes, {"\0", 1}))
     return fail("cannot read {}: it has zero bytes, as UTF-16 does; save it as ASCII or UTF-8", sanitize(path));
   if (bytes->starts_with(kByteOrderMark))
@@ -140,10 +140,9 @@ Result<> replace_file(const std::string& path, std::string_view content, mode_t 
   const bool in_place = ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   const std::string draft = in_place ? path : fmt::format("{}.{}.new", path, ::getpid());
   const Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
-  if (file && write_all(file.get(), content) &&
-      (in_place || (::fsync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0))) {
-    return {};
-  }
+  bool written = file && write_all(file.get(), content);
+  if (written && !in_place) written = ::fsync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
+  if (written) return {};
   auto failure = system_failure("write", path);
   if (!in_place) ::unlink(draft.c_str());
   return failure;

@@ -1,4 +1,5 @@
-// Small blocking file operations. Errors read "cannot VERB PATH: REASON".
+// Small file operations. Any thread may call them, and each can block on the file system.
+// Errors read "cannot VERB PATH: REASON".
 #pragma once
 
 #include <optional>
@@ -36,8 +37,9 @@ Result<std::string> read_secret(const std::string& path, size_t limit);
 
 // The trimmed content of a small file in sysfs or procfs; nothing if it is absent, unreadable or empty.
 std::optional<std::string> read_value(const std::string& path);
-// Both are empty if there is none.
+// Empty if `path` is not a symbolic link.
 std::string link_target(const std::string& path);
+// The path with all links resolved; empty if it does not exist.
 std::string real_path(const std::string& path);
 // The last part of a symbolic link's target; empty if there is none.
 std::string link_name(const std::string& path);

@@ -10,7 +10,8 @@
 namespace gpuwitness::os {
 
 Result<int> run_in_foreground(const std::vector<std::string>& argv, bool output_to_stderr, const Fd& terminated) {
-  auto child = Child::start(argv, output_to_stderr ? Child::Streams::kOursButNotOutput : Child::Streams::kOurs);
+  auto child =
+      Child::start(argv, output_to_stderr ? Child::Streams::kInheritedOutputToStderr : Child::Streams::kInherited);
   if (!child) return propagate(child);
   while (true) {
     if (const auto status = child->status()) return *status;

@@ -1,4 +1,5 @@
-// Jobs that need a process of their own. Each is this very program, as an image need hold no other.
+// Runs a program inside another root, or with a preloaded library. Both need a step between fork and exec. This
+// program runs itself to take that step, so that its container image needs no other program. Thread-safe.
 #pragma once
 
 #include <string>
@@ -6,7 +7,8 @@
 
 namespace gpuwitness::os {
 
-// Call it first in main. For a command line that was made here, it does not return.
+// Call it first in main. If the command line came from inside() or with_library(), it runs the wanted program and does
+// not return.
 void help_if_asked(int argc, char** argv);
 
 // Whether `root` holds a whole system, and this process may enter it.

@@ -1,4 +1,4 @@
-// The program's own log, on standard error. Thread-safe. A write blocks while whoever reads the log does not.
+// The program's own log, on standard error. Thread-safe. A write blocks if the reader of the log falls behind.
 #pragma once
 
 #include <fmt/core.h>

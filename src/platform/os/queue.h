@@ -9,20 +9,20 @@
 
 namespace gpuwitness::os {
 
-// A bounded queue from many threads to one, which waits on `fd()`.
+// A bounded queue from many threads to one, which waits for fd() to become readable. Thread-safe.
 template <class T>
 class Queue {
  public:
   explicit Queue(size_t capacity) : capacity_(capacity) {}
 
-  // Waits for room. After close() the item is dropped.
+  // Blocks until there is room. After close() the item is dropped.
   void push(T item) {
     std::unique_lock lock(mutex_);
-    room_.wait(lock, [&] { return closed_ || items_.size() < capacity_; });
+    has_room_.wait(lock, [&] { return closed_ || items_.size() < capacity_; });
     if (!closed_) add(std::move(item));
   }
 
-  // Never waits. It may use a reserve that push() leaves alone, and returns false when that is full too.
+  // Never blocks. It may use a reserve that push() leaves alone, and returns false when that is full too.
   bool try_push(T item) {
     const std::lock_guard lock(mutex_);
     if (closed_ || items_.size() >= capacity_ + kReserve) return false;
@@ -30,17 +30,18 @@ class Queue {
     return true;
   }
 
+  // Removes and returns all items. It never blocks.
   std::vector<T> take_all() {
     const std::lock_guard lock(mutex_);
     filled_.consume();
-    room_.notify_all();
+    has_room_.notify_all();
     return std::exchange(items_, {});
   }
 
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
-    room_.notify_all();
+    has_room_.notify_all();
   }
 
   int fd() const { return filled_.fd(); }
@@ -55,7 +56,7 @@ class Queue {
 
   const size_t capacity_;
   std::mutex mutex_;
-  std::condition_variable room_;
+  std::condition_variable has_room_;
   std::vector<T> items_;
   bool closed_ = false;
   Event filled_;

@@ -7,11 +7,11 @@
 
 namespace gpuwitness::os {
 
-// Makes the folder if need be, and takes it for this process for as long as the result lives. `who` is "agent" or
-// "gateway".
+// Creates the folder if necessary, and locks it for as long as the result lives. It blocks for a few seconds if another
+// process holds the lock. `who` is "agent" or "gateway", for the error message.
 Result<Fd> lock_state_folder(const std::string& folder, std::string_view who);
 
-// Renames a closed SQLite database to PATH.WHY-TIME, and says so in a sentence without its full stop.
+// Renames a closed SQLite database to PATH.WHY-TIME, and returns a sentence for the operator, without its full stop.
 Result<std::string> set_aside(const std::string& path, std::string_view why);
 
 }  // namespace gpuwitness::os

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <list>
 #include <utility>
 
 #include "base/text.h"
@@ -15,42 +14,11 @@ namespace gpuwitness::os {
 namespace {
 
 // nvidia-smi writes cell by cell. Letting output gather for this long saves hundreds of wake-ups per call.
-constexpr Duration kGather = 50ms;
+constexpr Duration kGatherTime = 50ms;
 // An ordinary process needs a moment to die of SIGKILL; only then is it called stuck.
 constexpr Duration kTimeToDie = 100ms;
-
-struct Running {
-  const Job& job;
-  Output& output;
-  Child child;
-};
-
-// Takes the child's output, and tells whether there is no more to wait for.
-bool collect(Running& running, bool& output_flows) {
-  Output& output = running.output;
-  const size_t had = output.out.size() + output.err.size();
-  const auto status = running.child.status();  // first, so that the pipes are read after its last write
-  drain(running.child.out, output.out, Subprocess::kMaxOutputBytes);
-  drain(running.child.err, output.err, Subprocess::kMaxOutputBytes);
-  const size_t has = output.out.size() + output.err.size();
-  output_flows = output_flows || has - had >= 32768;
-  if (has > Subprocess::kMaxOutputBytes) {
-    output = {
-        .end = Output::End::kFailed,
-        .err = fmt::format("{} printed more than {} MiB", running.job.argv[0], Subprocess::kMaxOutputBytes >> 20)};
-    return true;
-  }
-  output.status = status.value_or(0);
-  return status || (running.job.one_line && output.out.find('\n') != std::string::npos);
-}
-
-// False if it was cancelled.
-bool wait_for_any(const std::list<Running>& running, int cancel_fd, Duration timeout) {
-  std::vector<pollfd> polled = {{cancel_fd, POLLIN, 0}};
-  for (const Running& one : running) polled.push_back({one.child.ended.get(), POLLIN, 0});
-  ::poll(polled.data(), polled.size(), static_cast<int>(timeout.count()));
-  return polled[0].revents == 0;
-}
+// When this much has arrived at once, the pipe may be about to fill, so it is read again at once.
+constexpr size_t kFastOutputBytes = 32768;
 
 std::string describe_end(const Output& output) {
   switch (output.end) {
@@ -76,6 +44,32 @@ void log_jobs(const std::vector<Job>& jobs, const std::vector<Output>& outputs) 
 }
 
 }  // namespace
+
+// A job whose child is still being waited for.
+struct Subprocess::Running {
+  const Job& job;
+  Output& output;
+  Child child;
+  bool prints_fast = false;
+
+  // Reads what the child has printed. Returns whether the output is complete.
+  bool collect() {
+    const size_t size_before = output.out.size() + output.err.size();
+    const auto status = child.status();  // first, so that the pipes are read after its last write
+    drain(child.out, output.out, kMaxOutputBytes);
+    drain(child.err, output.err, kMaxOutputBytes);
+    const size_t size = output.out.size() + output.err.size();
+    prints_fast = size - size_before >= kFastOutputBytes;
+    if (size > kMaxOutputBytes) {
+      output = {.end = Output::End::kFailed,
+                .err = fmt::format("{} printed more than {} MiB", job.argv[0], kMaxOutputBytes >> 20)};
+      return true;
+    }
+    output.status = status.value_or(0);
+    const bool has_enough = job.one_line && output.out.find('\n') != std::string::npos;
+    return status.has_value() || has_enough;
+  }
+};
 
 Subprocess::~Subprocess() {
   for (auto& [target, leftover] : leftovers_) {
@@ -115,6 +109,32 @@ void Subprocess::free_targets() {
     leftovers_.emplace("former " + target, std::move(leftover));
 }
 
+// Waits until a child ends or it is time to read the pipes again. Returns false if the wait was cancelled.
+bool Subprocess::wait_for_any(const std::list<Running>& running, Duration timeout) const {
+  std::vector<pollfd> polled = {{cancel_fd_, POLLIN, 0}};
+  for (const Running& entry : running) {
+    polled.push_back({entry.child.ended.get(), POLLIN, 0});
+    timeout = std::min(timeout, entry.prints_fast ? 1ms : kGatherTime);
+  }
+  ::poll(polled.data(), polled.size(), static_cast<int>(timeout.count()));
+  return polled[0].revents == 0;
+}
+
+// Stops waiting for a child, and kills it unless it is spared. If it was killed but has not ended yet, the descriptor
+// that shows its end is added to `dying`.
+void Subprocess::release(Running& running, Duration start, std::vector<int>& dying) {
+  const Job& job = running.job;
+  running.output.took = now().uptime - start;
+  if (running.output.end == Output::End::kTimedOut && running.output.took < job.spared_for) {
+    leftovers_.emplace(job.target, Leftover{std::move(running.child), start + job.spared_for});
+    return;
+  }
+  running.child.kill();
+  if (running.child.status()) return;
+  dying.push_back(running.child.ended.get());
+  leftovers_.emplace(job.target, Leftover{std::move(running.child)});
+}
+
 std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration timeout) {
   std::vector<Output> outputs(jobs.size());
   std::list<Running> running;
@@ -130,30 +150,20 @@ std::vector<Output> Subprocess::run_all(const std::vector<Job>& jobs, Duration t
   }
 
   std::vector<int> dying;
-  bool output_flows = false;
   while (!running.empty()) {
     const Duration left = std::max(start + timeout - now().uptime, 0ms);
-    const bool go_on = wait_for_any(running, cancel_fd_, std::min(left, output_flows ? 1ms : kGather)) && left > 0ms;
-    output_flows = false;
-    running.remove_if([&](Running& one) {
-      const bool done = collect(one, output_flows);
-      if (!done && go_on) return false;
-      if (!done) one.output.end = Output::End::kTimedOut;
-      one.output.took = now().uptime - start;
-      if (!done && one.output.took < one.job.spared_for) {
-        leftovers_.emplace(one.job.target, Leftover{std::move(one.child), start + one.job.spared_for});
-        return true;
-      }
-      one.child.kill();
-      if (!one.child.status()) {
-        dying.push_back(one.child.ended.get());
-        leftovers_.emplace(one.job.target, Leftover{std::move(one.child)});
-      }
+    const bool cancelled = !wait_for_any(running, left);
+    const bool give_up = cancelled || left == 0ms;
+    running.remove_if([&](Running& entry) {
+      const bool complete = entry.collect();
+      if (!complete && !give_up) return false;
+      if (!complete) entry.output.end = Output::End::kTimedOut;
+      release(entry, start, dying);
       return true;
     });
   }
-  const Duration given_up = now().uptime + kTimeToDie;
-  for (const int fd : dying) wait_for_input({fd}, given_up - now().uptime);
+  const Duration deadline = now().uptime + kTimeToDie;
+  for (const int fd : dying) wait_for_input({fd}, deadline - now().uptime);
   log_jobs(jobs, outputs);
   return outputs;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,10 +12,12 @@
 namespace gpuwitness::os {
 
 struct Job {
-  std::string target;  // what it asks about; see Subprocess
+  std::string target;  // what the program asks about, such as one GPU; see Subprocess
   std::vector<std::string> argv;
   bool one_line = false;  // it prints without end, and its first line is enough
-  Duration spared_for{};  // from its start. Until then it is only no longer waited for, as killing it could do harm
+  // For a program that it could do harm to kill. If it times out sooner than this after its start, it is left running
+  // until then.
+  Duration spared_for{};
   bool logs_arguments = false;  // the debug log may show them, as they hold no secret
 };
 
@@ -48,24 +51,32 @@ class Subprocess {
   explicit Subprocess(int cancel_fd = -1) : cancel_fd_(cancel_fd) {}
   ~Subprocess();
 
-  // Runs the jobs side by side. A non-zero exit is no failure: nvidia-smi can fail for one GPU and print the rest.
+  // Runs the jobs side by side, blocking for up to `timeout`. A non-zero exit status is not a failure, because
+  // nvidia-smi can fail for one GPU and print the rest.
   std::vector<Output> run_all(const std::vector<Job>& jobs, Duration timeout);
   Output run(const Job& job, Duration timeout) { return std::move(run_all({job}, timeout)[0]); }
 
   // Whether the last child for this target has yet to end, because it outlives SIGKILL or is spared.
   bool stuck(const std::string& target);
+  // Whether that child is still within its Job::spared_for.
   bool is_spared(const std::string& target);
   void kill_spared();
-  // The targets now mean other things. Stuck children are still reaped, and block none of them.
+  // Call it when the names of the targets have changed their meaning. Stuck children are still reaped, but do not
+  // block new jobs.
   void free_targets();
 
  private:
+  // A child that is not waited for, and has not ended.
   struct Leftover {
     Child child;
     std::optional<Duration> spared_until;  // an uptime; absent once it has been killed
   };
 
+  struct Running;
+
   void reap();
+  bool wait_for_any(const std::list<Running>& running, Duration timeout) const;
+  void release(Running& running, Duration start, std::vector<int>& dying);
 
   int cancel_fd_;
   std::map<std::string, Leftover> leftovers_;  // by target

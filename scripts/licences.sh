@@ -4,7 +4,7 @@
 set -euo pipefail
 build=$1 folder=$2
 link=$(ninja -C "$build" -t commands gpuwitness | tail -1)
-files=(/usr/include/{boost/version.hpp,fmt/core.h,nlohmann/json.hpp,tl/expected.hpp,CLI/CLI.hpp}
+files=(/usr/include/{boost/version.hpp,fmt/core.h,nlohmann/json.hpp,tl/expected.hpp,utf8cpp/utf8.h,CLI/CLI.hpp}
   /usr/share/javascript/chart.js/chart.min.js)
 for library in c stdc++ gcc $(grep -oP ' -l\K\S+' <<<"$link" | sort -u); do
   files+=("$(readlink -f "$(g++ -print-file-name="lib$library.a")")")

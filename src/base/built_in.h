@@ -5,7 +5,7 @@
 
 namespace gpuwitness {
 
-// A file of src/api/page by its name, or the plotting library; empty if there is none.
+// A file of src/outputs/http/page by its name, or the plotting library; empty if there is none.
 std::string_view page_file(std::string_view name);
 std::string_view built_from_commit();
 

@@ -14,8 +14,8 @@
 namespace gpuwitness {
 namespace {
 
-// Aliases can make a small file endless.
-constexpr size_t kDeepest = 16;
+// With aliases, a small file can describe an enormous tree.
+constexpr size_t kMaxDepth = 16;
 constexpr size_t kMaxNodes = 250000;
 constexpr size_t kBytesPerNode = 64;
 
@@ -24,7 +24,8 @@ class Builder : public YAML::EventHandler {
  public:
   void OnDocumentStart(const YAML::Mark& mark) override {
     // At some stray characters the library starts empty documents without end.
-    if (std::exchange(started_at_, mark.pos) == mark.pos) refuse(mark.line + 1, "not valid YAML: a stray character");
+    if (mark.pos == started_at_) refuse(mark.line + 1, "not valid YAML: a stray character");
+    started_at_ = mark.pos;
   }
   void OnDocumentEnd() override {}
 
@@ -54,10 +55,11 @@ class Builder : public YAML::EventHandler {
   std::optional<Document> root;
 
  private:
+  // A list or map whose end has not been read.
   struct Open {
     Document node;
     YAML::anchor_t anchor;
-    std::optional<Document> key;  // that waits for its value
+    std::optional<Document> key;  // a key whose value comes next
     std::set<std::string> keys;
   };
 
@@ -65,7 +67,7 @@ class Builder : public YAML::EventHandler {
 
   void count(const Document& node, size_t depth) {
     nodes_ += 1 + (node.key.size() + node.text.size()) / kBytesPerNode;
-    if (depth > kDeepest) refuse(node.line, fmt::format("it is nested more than {} deep", kDeepest));
+    if (depth > kMaxDepth) refuse(node.line, fmt::format("it is nested more than {} deep", kMaxDepth));
     if (nodes_ > kMaxNodes) refuse(node.line, fmt::format("it is too large, with more than {} values", kMaxNodes));
     for (const Document& item : node.items) count(item, depth + 1);
   }
@@ -90,15 +92,15 @@ class Builder : public YAML::EventHandler {
     }
     Open& parent = open_.back();
     if (parent.node.shape == Document::Shape::kMap) {
-      const auto key = std::exchange(parent.key, std::nullopt);
-      if (!key) {
+      if (!parent.key) {
         parent.key = std::move(node);
         return;
       }
-      node.key = key->text;
-      node.line = key->line;
-      if (!parent.keys.insert(lower(node.key)).second)
-        refuse(node.line, fmt::format("'{}' is given twice; keep one", sanitize(node.key)));
+      node.key = parent.key->text;
+      node.line = parent.key->line;
+      parent.key.reset();
+      const bool is_new_key = parent.keys.insert(lower(node.key)).second;
+      if (!is_new_key) refuse(node.line, fmt::format("'{}' is given twice; keep one", sanitize(node.key)));
     }
     parent.node.items.push_back(std::move(node));
   }
@@ -109,7 +111,7 @@ class Builder : public YAML::EventHandler {
   int started_at_ = -1;
 };
 
-// What editors and web pages put into a file, and the library misreads or blames on something else.
+// Names the damage that editors and web pages do to a file. The library would misread it, or blame something else.
 Result<> refuse_paste_damage(std::string_view text) {
   const bool json = trim(text).starts_with('{');
   int number = 0;

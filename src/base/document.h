@@ -22,7 +22,7 @@ struct Document {
   bool is_map_or_empty() const { return shape == Shape::kMap || (shape == Shape::kText && text.empty()); }
 };
 
-// Reads YAML, and therefore JSON. A key that is given twice is an error.
+// Reads YAML, and therefore JSON. A key that is given twice is an error. Thread-safe.
 Result<Document> parse_document(std::string_view text);
 
 }  // namespace gpuwitness

@@ -1,4 +1,4 @@
-// JSON for the values of this room, without the cost of including the JSON library.
+// Converts the program's types to and from JSON, without the cost of including the JSON library. Thread-safe.
 #pragma once
 
 #include <string>
@@ -18,7 +18,7 @@ std::string to_json_text(const T& value, JsonStyle style = JsonStyle::kCompact);
 template <class T>
 Result<T> from_json_text(std::string_view text);
 
-// The body of every refusal.
+// The body of every HTTP error response.
 struct ErrorReply {
   std::string error;
 };

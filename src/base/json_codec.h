@@ -26,14 +26,15 @@ using Json = nlohmann::ordered_json;
 // A value whose type only the JSON text tells.
 using PlainValue = std::variant<double, bool, std::string, std::vector<std::string>>;
 
-// A value takes far more memory than its text, and a list's entries more still.
+// A parsed value takes far more memory than its text, and a decoded list's entries take more still. So both are
+// limited. A type can have a limit of its own, by specialising kMaxValues.
 template <class T>
 constexpr size_t kMaxValues = 1000000;
 constexpr size_t kMaxListBytes = 32 << 20;
 
 // Refuses nesting that would overflow the stack.
 Result<Json> parse_json(std::string_view text, size_t max_values = kMaxValues<Json>);
-// Sanitized, and without the library's own number.
+// The exception's message, sanitized and without the JSON library's error number.
 std::string to_string(const std::exception& error);
 // Never throws: invalid UTF-8 is replaced.
 std::string dump_json(const Json& json, JsonStyle style = JsonStyle::kCompact);
@@ -123,7 +124,7 @@ Json encode(const T& value) {
     size_t keys = 0;
     auto count = [&keys](const char* /*key*/, const auto& /*value*/) { ++keys; };
     fields(const_cast<T&>(value), count);
-    object.get_ref<Json::object_t&>().reserve(keys);  // to grow, it would copy all that it holds
+    object.get_ref<Json::object_t&>().reserve(keys);  // growing it would copy all that it holds
     FieldWriter writer{object};
     fields(const_cast<T&>(value), writer);  // one list of fields serves both directions; this one only reads
     return object;

@@ -13,10 +13,10 @@ constexpr size_t kFewKeys = 32;
 
 using Members = std::vector<std::pair<std::string, Json>>;
 
-// Moves the last value of each key to its first place, and tells which members are left over. It sorts, as a hash
-// table of this size would miss the cache at every key.
+// Moves the last value of each repeated key to that key's first member, and marks the other members as repeats. It
+// sorts, because a hash table of this size would miss the cache at every key.
 std::vector<bool> merge_repeats(Members& members) {
-  std::vector<std::pair<size_t, size_t>> order;  // hash and place
+  std::vector<std::pair<size_t, size_t>> order;  // each key's hash and index
   order.reserve(members.size());
   for (const auto& [key, value] : members) order.emplace_back(std::hash<std::string>()(key), order.size());
   const auto by_key = [&](const auto& a, const auto& b) {
@@ -35,7 +35,7 @@ std::vector<bool> merge_repeats(Members& members) {
   return repeats;
 }
 
-// Of a key that is given twice, the last value counts.
+// If a key is given twice, its last value counts.
 Json object_of(Members& members) {
   Json json = Json::object();
   auto& object = json.get_ref<Json::object_t&>();
@@ -53,7 +53,7 @@ Json object_of(Members& members) {
 
 class JsonBuilder final : public Json::json_sax_t {
  public:
-  explicit JsonBuilder(size_t max_values) : most_values_(max_values) {}
+  explicit JsonBuilder(size_t max_values) : max_values_(max_values) {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
@@ -80,6 +80,7 @@ class JsonBuilder final : public Json::json_sax_t {
   Result<Json> result;
 
  private:
+  // An array or object whose end has not been read.
   struct Open {
     Json list;  // null in an object
     Members members;
@@ -97,8 +98,9 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
   bool add(Json value) {
-    if (++values_ > most_values_) {
-      result = fail("the JSON has more than {} values", most_values_);
+    ++values_;
+    if (values_ > max_values_) {
+      result = fail("the JSON has more than {} values", max_values_);
     } else if (open_.empty()) {
       *result = std::move(value);
     } else if (open_.back().list.is_array()) {
@@ -109,7 +111,7 @@ class JsonBuilder final : public Json::json_sax_t {
     return result.has_value();
   }
 
-  const size_t most_values_;
+  const size_t max_values_;
   size_t values_ = 0;
   std::vector<Open> open_;
 };

@@ -1,3 +1,4 @@
+// How functions return the failures that are expected. Exceptions stay inside the file that calls a library.
 #pragma once
 
 #include <fmt/core.h>
@@ -18,6 +19,7 @@ enum class ErrorCode : uint8_t {
   kForbidden,        // this user or token may not do it
   kUnavailable,      // the other side cannot be reached, or did not answer in time
   kUnknownName,      // well-formed JSON names a kind, reading or the like that only a later release knows
+  kUndecodable,      // a file is not in an encoding of text that can be read
 
   // Why no GPU answers. `doctor` has a remedy for each.
   kDriverNotInstalled,    // nvidia-smi is under none of the roots where a driver is installed

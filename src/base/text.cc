@@ -1,8 +1,10 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -10,27 +12,20 @@
 namespace gpuwitness {
 namespace {
 
-// The length of the harmless multi-byte character that starts `text`, or 0.
-size_t harmless_utf8(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0xc2 || first > 0xf4) return 0;
-  const size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-  if (text.size() < size) return 0;
-  uint32_t code = first & (0x7fU >> size);
-  for (size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3fU);
-  }
-  constexpr uint32_t kSmallest[] = {0, 0, 0xa0, 0x800, 0x10000};  // 0x80 to 0x9f are controls
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return code < kSmallest[size] || code > 0x10ffff || surrogate || reorders ? 0 : size;
+// The length of the multi-byte character that starts `text`, or 0 if it is invalid or unsafe to show.
+size_t safe_character_length(std::string_view text) {
+  const auto length = static_cast<size_t>(std::countl_one(static_cast<unsigned char>(text[0])));
+  const std::string_view character = text.substr(0, length);
+  if (length < 2 || !utf8::is_valid(character.begin(), character.end())) return 0;
+  const uint32_t code = utf8::unchecked::peek_next(character.begin());
+  const bool is_control = code < 0xa0;
+  const bool changes_layout = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return is_control || changes_layout ? 0 : length;
 }
 
-bool plain_ascii(char c) { return c >= ' ' && c <= '~'; }
+bool is_plain_ascii(char c) { return c >= ' ' && c <= '~'; }
 
-// Eight bytes at a time, as every line of a storm comes through here.
+// Checks eight bytes at a time, because every line of a storm comes through here.
 bool is_all_plain_ascii(std::string_view text) {
   constexpr uint64_t kEachByte = 0x0101010101010101;
   uint64_t outside = 0;
@@ -40,7 +35,7 @@ bool is_all_plain_ascii(std::string_view text) {
     // One of the three terms has a byte's top bit set if that byte is above '~' or below ' '.
     outside |= bytes | (bytes + kEachByte) | (bytes - ' ' * kEachByte);
   }
-  return (outside & 0x80 * kEachByte) == 0 && std::ranges::all_of(text, plain_ascii);
+  return (outside & 0x80 * kEachByte) == 0 && std::ranges::all_of(text, is_plain_ascii);
 }
 
 }  // namespace
@@ -50,7 +45,7 @@ std::string sanitize(std::string_view text, size_t limit) {
   std::string out;
   while (!text.empty()) {
     if (out.size() >= limit) return out + "...";
-    const size_t size = plain_ascii(text[0]) ? 1 : harmless_utf8(text);
+    const size_t size = is_plain_ascii(text[0]) ? 1 : safe_character_length(text);
     if (size > 0) {
       out += text.substr(0, size);
     } else if (text[0] == '\t') {

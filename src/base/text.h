@@ -1,3 +1,4 @@
+// Small string functions. They are pure, so any thread may call them. Letter case means that of ASCII.
 #pragma once
 
 #include <charconv>
@@ -16,6 +17,7 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";  // in UTF-8
 // invalid UTF-8 become \xNN. Longer text is cut near `limit` bytes and ends in "...".
 std::string sanitize(std::string_view text, size_t limit = 1024);
 
+// Removes spaces, tabs, line ends and NUL bytes from both ends.
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string capitalised(std::string_view text);
@@ -27,7 +29,7 @@ std::string counted(uint64_t count, std::string_view noun);
 
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
-// The text behind the first `marker`; empty without one.
+// The text after the first `marker`; empty without one.
 inline std::string_view after(std::string_view text, std::string_view marker) {
   const size_t at = text.find(marker);
   return at == std::string_view::npos ? std::string_view() : text.substr(at + marker.size());

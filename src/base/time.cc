@@ -28,11 +28,13 @@ std::optional<unsigned> consume_digits(std::string_view& text, size_t count) {
 
 std::optional<Duration> consume_zone(std::string_view& text) {
   if (consume(text, "Z") || consume(text, " UTC")) return 0ms;
-  const int sign = consume(text, "+") ? 1 : consume(text, "-") ? -1 : 0;
+  if (!text.starts_with('+') && !text.starts_with('-')) return std::nullopt;
+  const int sign = text[0] == '+' ? 1 : -1;
+  text.remove_prefix(1);
   const auto hours = consume_digits(text, 2);
   consume(text, ":");
   const auto minutes = consume_digits(text, 2);
-  if (sign == 0 || !hours || !minutes) return std::nullopt;
+  if (!hours || !minutes) return std::nullopt;
   return sign * (chrono::hours(*hours) + chrono::minutes(*minutes));
 }
 

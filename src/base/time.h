@@ -1,3 +1,4 @@
+// Times and durations, and their text. Nothing here reads a clock, and any thread may call it.
 #pragma once
 
 #include <chrono>

@@ -194,6 +194,25 @@ def test_a_packed_file_is_read_once(node, pack):
     assert [one["count"] for one in node.start().incidents()] == [1]
 
 
+def test_a_file_with_a_byte_order_mark_is_followed_and_resumed(node):
+    replace(node.log, f"\ufeff{xid(1, 119)}\n")
+    agent = node.start()
+    node.print(xid(2, 119))
+    wait_for(lambda: len(agent.incidents()) == 2)
+    agent.stop()
+    assert [one["count"] for one in node.start().incidents()] == [1, 1]
+
+
+@pytest.mark.parametrize("data, cause", [
+    (f"[    1.000000] {xid(1, 119)}\n".encode("utf-16-le"), "save it as UTF-8"),
+    (f"[    1.000000] usb 1-1: new device\n\ufeff[    2.000000] {xid(1, 119)}\n".encode(), "a shape that no"),
+], ids=["utf-16 without a mark", "a mark in the middle"])
+def test_a_file_that_cannot_be_decoded_is_not_healthy(node, data, cause):
+    replace(node.log, data)
+    blind, = node.start().incidents(kind="blind")
+    assert cause in blind["evidence"]
+
+
 @pytest.mark.parametrize("spoil", [os.unlink, lambda path: replace(path, b"\x7fELF\n" * 100)], ids=["gone", "binary"])
 def test_an_unreadable_log_is_an_incident_until_it_is_back(node, spoil):
     agent = node.start()

@@ -69,3 +69,18 @@ def test_every_form_gives_the_same_result_or_names_the_cause(node, kind):
             assert done.returncode in (3, 64) and cause in done.stderr, form
         else:
             assert read(node, path) == want, form
+
+
+@pytest.mark.parametrize("kind", ["config", "policy", "recording", "log"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_an_encoding_that_is_not_read_is_refused_with_the_next_step(tmp_path, kind, encoding):
+    _, text, argv, _ = FILES[kind]
+    replace(tmp_path / "file", text.encode(encoding))
+    done = gpuwitness(*argv, tmp_path / "file")
+    assert done.returncode in (3, 64) and "save it as UTF-8" in done.stderr
+
+
+def test_a_legacy_encoding_is_refused_with_its_line(tmp_path):
+    replace(tmp_path / "policy", "xid:\n  # 显存错误\n  13:\n    class: fatal\n".encode("gbk"))
+    done = gpuwitness("explain", "13", "--policy", tmp_path / "policy")
+    assert done.returncode == 64 and "line 2 is not UTF-8 text; save the file as UTF-8" in done.stderr

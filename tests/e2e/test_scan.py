@@ -55,7 +55,9 @@ FORMS = {
     "tabs": lambda data: re.sub(rb"([:,\]]) ", rb"\1\t", data),
     "no-break spaces": lambda data: data.replace(b" ", b"\xc2\xa0"),
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without bom": lambda data: data.decode().encode("utf-16-be"),
+    "utf-16 big-endian": lambda data: ("\ufeff" + data.decode()).encode("utf-16-be"),
+    "joined files with boms": lambda data: b"\xef\xbb\xbf" + data.replace(b"[ 3000.", b"\xef\xbb\xbf[ 3000."),
+    "stray bytes": lambda data: data.replace(b"veth1:", b"v\xff\xc3th1:").replace(b"119,", b"119, \xe9"),
     "nul runs": lambda data: data.replace(b"[ 3000.000000]", b"cron[7]: cut" + bytes(300000) + b"[ 3000.000000]"),
     "leading nuls": lambda data: bytes(500000) + data,
     "gzip members": in_members(gzip.compress),
@@ -122,6 +124,14 @@ NO_PROOF = {
     "zip in a tar": (tar(a=b"fine\n", b=b"PK\x03\x04...."), "unpack"),
     "cut in an address": ((ROUTINE + "NVRM: Xid (PCI:0000:01:").encode(), "cut off"),
     "cut in a code": ((ROUTINE + "NVRM: Xid (PCI:0000:01:00): 11").encode(), "cut off"),
+    "utf-16-le without bom": (LOG.encode("utf-16-le"), "save it as UTF-8"),
+    "utf-16-be without bom": (LOG.encode("utf-16-be"), "save it as UTF-8"),
+    "utf-32": (LOG.encode("utf-32"), "save it as UTF-8"),
+    "utf-32 without bom": (LOG.encode("utf-32-be"), "save it as UTF-8"),
+    "utf-16 without bom, after a long title": (("日志" * 200 + "\n" + LOG).encode("utf-16-le"), "not text"),
+    "utf-16 without bom, beside a good log": (tar(a=b"fine\n", b=LOG.encode("utf-16-le")), ":b: it is neither UTF-8"),
+    "damaged utf-16": (ROUTINE.encode("utf-16") + b"\0\xdc", "UTF-16 text is damaged"),
+    "cut utf-16": (ROUTINE.encode("utf-16")[:-1], "cut off"),
     "cut gzip": (gzip.compress(LOG.encode())[:3000], "cut off"),
     "cut xz": (lzma.compress(LOG.encode())[:300], "cut off"),
     "cut zstd": (zstd(LOG.encode())[:300], "cut off"),
@@ -138,6 +148,13 @@ def test_input_that_proves_nothing_exits_3_with_the_cause(name):
     result = scan("-", input=data)
     assert result["verdict"] == "unknown"
     assert cause in result["stderr"]
+
+
+def test_text_that_cannot_be_decoded_hides_no_other_fault():
+    damaged_line = (ROUTINE[:20] + "\udc00" + LOG[20:]).encode("utf-16", "surrogatepass")
+    for data in (damaged_line, tar(a=ROUTINE.encode("utf-16-le"), b=LOG.encode())):
+        result = scan("-", input=data)
+        assert result["counts"] == FOUND and "UTF-16" in result["stderr"]
 
 
 def test_a_missing_file_spoils_health_but_hides_no_fault(tmp_path):

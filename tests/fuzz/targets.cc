@@ -68,7 +68,7 @@ void send(const std::vector<alerting::Notification>& notifications) {
 
 // Whatever was read must be safe to judge, to store and to show.
 struct Node {
-  void take(const Fact& fact) { std::ignore = health::apply(state, settings, fact, kNow, changes); }
+  void apply(const Fact& fact) { std::ignore = health::apply(state, settings, fact, kNow, changes); }
 
   outputs::View view() const {
     return {.report = std::make_shared<const Report>(health::make_report(state, settings, kNow)),
@@ -102,17 +102,20 @@ void kernel_log(std::string_view input) {
   tools::Findings findings(node.settings.policy);
   kernel_log::BootMarkers markers;
   for (const std::string_view line : split(input, "\n")) markers.starts_boot(line);
-  const auto take = [&](KernelEvent& event, const kernel_log::Place& place, const std::string&) {
+  const auto on_event = [&](KernelEvent& event, const kernel_log::Place& place, const std::string&) {
     event.at.wall = kernel_log::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
     findings.add(event);
-    node.take(event);
+    node.apply(event);
   };
-  kernel_log::read_saved_logs({as_file(input)}, {take});
+  kernel_log::read_saved_logs({as_file(input)}, {on_event});
   std::ignore = kernel_log::excerpt(as_file(input));
   if (!node.state.open.empty()) node.show();
 }
 
-void archive(std::string_view input) { std::ignore = archive::read_text_file(as_file(input), 1 << 20); }
+void archive(std::string_view input) {
+  const auto text = archive::read_text_file(as_file(input), 1 << 20);
+  expect(!text || !contains(*text, {"\0", 1}), "decoded text has a zero byte");
+}
 
 void nvidia_smi(std::string_view input) {
   using namespace gpu;
@@ -134,7 +137,7 @@ void nvidia_smi(std::string_view input) {
   tools::ProfileFile profile;
   tools::fill_profile(profile, snapshot.gpus[0], snapshot.gpus);
   Node node;
-  for (int i = 0; i < 3; ++i) node.take(snapshot);
+  for (int i = 0; i < 3; ++i) node.apply(snapshot);
   node.show();
 }
 
@@ -153,7 +156,7 @@ void recording(std::string_view input) {
     if (last) cli::change_table(compare(*last, frame));
     last = frame;
     frame.boot.clear();
-    node.take(static_cast<const Snapshot&>(frame));
+    node.apply(static_cast<const Snapshot&>(frame));
     return true;
   });
   if (last) node.show();
@@ -177,7 +180,7 @@ void notice(std::string_view input) {
     const auto notices = read_notices(static_cast<cloud::Vendor>(i), input, "i-1");
     if (!notices) continue;
     Node node;
-    node.take(*notices);
+    node.apply(*notices);
     node.show();
   }
 }
@@ -193,15 +196,15 @@ void request(std::string_view input) {
       .query = std::string(after(target, "?")),
       .headers = {{"authorization", value}, {"content-type", value}, {"accept-encoding", value}}};
   Node node;
-  node.take(KernelEvent{.code = 119, .pci = Pci{.bus = 1}, .line = "a line", .at = kNow});
+  node.apply(KernelEvent{.code = 119, .pci = Pci{.bus = 1}, .line = "a line", .at = kNow});
   const outputs::View view = node.view();
   const auto without_token = agent::read_command(sent, "", *view.report);
   expect(!without_token || !*without_token, "a command passed without a token");
   const auto command = agent::read_command(sent, "token", *view.report);
   if (!command) http::serve(sent, view, false);
   if (!command || !*command) return;
-  node.take((*command)->fact);
-  node.take(Snapshot{.paused = true});
+  node.apply((*command)->fact);
+  node.apply(Snapshot{.paused = true});
   node.show();
 }
 
@@ -254,7 +257,7 @@ void stored(std::string_view input) {
   if (!state) return;
   Node node{.state = *state};
   for (const Fact& fact : {Fact(Tick{}), Fact(Snapshot{}), Fact(HostSnapshot{}), Fact(Boot{"another"})})
-    node.take(fact);
+    node.apply(fact);
   health::make_report(node.state, node.settings, kNow);
 }
 
@@ -319,7 +322,7 @@ void host_files(std::string_view input) {
   workloads::name_jobs(snapshot, kRoot.path);
   gpu::JetsonProbe("Jetson", options, -1).observe(false, snapshot);
   Node node;
-  for (int i = 0; i < 3; ++i) node.take(host);
+  for (int i = 0; i < 3; ++i) node.apply(host);
   node.show();
 }
 

@@ -1,4 +1,5 @@
-// Every parser of ours, and what is done with its result. A target throws or crashes on a fault.
+// The fuzz targets. Each gives its input to one of the program's parsers, and then uses the result as the program does.
+// A target throws or crashes when it finds a bug. They share one input file, so only one thread may run them.
 #pragma once
 
 #include <span>

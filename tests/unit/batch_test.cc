@@ -19,8 +19,8 @@ TEST(Batch, AStormIsCountedInFullAndHidesNoOtherFault) {
   add(batch, xid(13, 1), 1000);
   add(batch, xid(13, 2));
   add(batch, xid(79, 1));
-  ASSERT_EQ(batch.events.size(), Batch::kKeptWhole + 2);
-  EXPECT_EQ(batch.events[Batch::kKeptWhole - 1].times, 1000 - Batch::kKeptWhole + 1);
+  ASSERT_EQ(batch.events.size(), Batch::kMaxUnmergedEvents + 2);
+  EXPECT_EQ(batch.events[Batch::kMaxUnmergedEvents - 1].times, 1000 - Batch::kMaxUnmergedEvents + 1);
   EXPECT_EQ(batch.events.back().code, 79);
 }
 

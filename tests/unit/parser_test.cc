@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "sources/kernel_log/parser/partial_line.h"
 #include "sources/kernel_log/parser/prefilter.h"
 #include "sources/kernel_log/saved/boots.h"
 
@@ -321,11 +322,12 @@ TEST(Shapes, ColoursAndByteListsHideNothing) {
 
 TEST(Shapes, ALineWithoutItsEndIsJudgedOnlyAsFarAsItGoes) {
   const std::string xid = "NVRM: Xid (PCI:0000:01:00): ";
-  EXPECT_EQ(judge_open_line("usb 1-1: new"), OpenLine::kNothing);
-  EXPECT_EQ(judge_open_line(xid + "11"), OpenLine::kCutShort);
-  EXPECT_EQ(judge_open_line(xid + "149, NETIR Nonf"), OpenLine::kClassOpen);
-  EXPECT_EQ(judge_open_line(xid + "154, GPU recovery action changed from 0x1 (x) to 0x"), OpenLine::kClassOpen);
-  EXPECT_EQ(judge_open_line(xid + "79, GPU has"), OpenLine::kWhole);
+  EXPECT_EQ(classify_partial_line("usb 1-1: new"), PartialLine::kNoEvent);
+  EXPECT_EQ(classify_partial_line(xid + "11"), PartialLine::kCodeIncomplete);
+  EXPECT_EQ(classify_partial_line(xid + "149, NETIR Nonf"), PartialLine::kClassIncomplete);
+  EXPECT_EQ(classify_partial_line(xid + "154, GPU recovery action changed from 0x1 (x) to 0x"),
+            PartialLine::kClassIncomplete);
+  EXPECT_EQ(classify_partial_line(xid + "79, GPU has"), PartialLine::kCompleteEvent);
 }
 
 TEST(Boots, MarkersAreFoundAndDoubtfulOnesIgnored) {

@@ -9,7 +9,7 @@
 
 namespace gpuwitness::archive {
 
-// Bytes, read once from start to end.
+// Bytes that are read once, from start to end. A read can block. No stream is thread-safe.
 class Stream {
  public:
   Stream() = default;
@@ -17,12 +17,13 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
-  // 0 means that there is no more. What could be read comes before an error. An error does not name the file.
+  // Returns the number of bytes read, which is 0 at the end. All readable bytes are returned before an error is.
+  // The error does not name the file.
   virtual Result<size_t> read(std::span<char> buffer) = 0;
 };
 
 // Reads a descriptor that it does not own: from `offset` if given, else from where the descriptor stands.
-// A non-blocking pipe that is empty for now reads as 0, without `ended()`.
+// An empty non-blocking pipe also reads as 0 bytes, but ended() then stays false.
 class FdStream : public Stream {
  public:
   explicit FdStream(int fd, std::optional<uint64_t> offset = std::nullopt) : fd_(fd), offset_(offset) {}
@@ -37,7 +38,7 @@ class FdStream : public Stream {
   bool ended_ = false;
 };
 
-// Lets the start of a stream be looked at before it is read.
+// Reads the first `size` bytes at once, so that start() can show them. read() still returns them.
 class PeekedStream : public Stream {
  public:
   PeekedStream(Stream& source, size_t size);

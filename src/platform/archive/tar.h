@@ -13,6 +13,7 @@ struct Member {
   std::string content;
 };
 
+// Makes a tar archive in memory, with `at` as the time of each member. Thread-safe.
 Result<std::string> tar(const std::vector<Member>& members, Time at);
 
 }  // namespace gpuwitness::archive

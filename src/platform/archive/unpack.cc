@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <utf8.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "platform/archive/utf16.h"
+#include "platform/archive/text_stream.h"
 #include "platform/os/files.h"
 
 namespace gpuwitness::archive {
@@ -17,8 +18,8 @@ namespace {
 
 constexpr int kMaxLayers = 6;
 constexpr uint64_t kMaxMembers = 100000;
-// Real logs shrink to between a tenth and a hundredth. Up to the first size, any ratio is borne.
-constexpr uint64_t kHarmlessSize = 1 << 30;
+// Real logs shrink to between a tenth and a hundredth. Up to kHarmlessBytes, any ratio is accepted.
+constexpr uint64_t kHarmlessBytes = 1 << 30;
 constexpr uint64_t kMaxRatio = 1000;
 constexpr size_t kInputSize = 65536;
 
@@ -37,7 +38,7 @@ Packing packing_of(std::string_view start) {
   return Packing::kNone;
 }
 
-// zlib and not libarchive, which does not notice a wrong gzip checksum.
+// Uses zlib, because libarchive does not notice a wrong gzip checksum.
 class GzipStream : public Stream {
  public:
   explicit GzipStream(Stream& source) : source_(source) { inflateInit2(&zlib_, 16 + MAX_WBITS); }
@@ -47,38 +48,49 @@ class GzipStream : public Stream {
     zlib_.next_out = reinterpret_cast<Bytef*>(buffer.data());
     zlib_.avail_out = static_cast<uInt>(buffer.size());
     while (zlib_.avail_out == buffer.size()) {
-      if (damaged_) return fail("damaged gzip data ({})", zlib_.msg != nullptr ? zlib_.msg : "cannot unpack");
-      if (zlib_.avail_in == 0 && !more_output_) {
+      if (state_ == State::kDamaged)
+        return fail("damaged gzip data ({})", zlib_.msg != nullptr ? zlib_.msg : "cannot unpack");
+      if (zlib_.avail_in == 0 && state_ != State::kOutputPending) {
         auto size = source_.read(input_);
-        if (size && *size == 0 && in_member_) return fail("the gzip data is cut off");
+        if (size && *size == 0 && state_ == State::kInMember) return fail("the gzip data is cut off");
         if (!size || *size == 0) return size;
         zlib_.next_in = reinterpret_cast<Bytef*>(input_.data());
         zlib_.avail_in = static_cast<uInt>(*size);
       }
-      step();
+      inflate_some();
     }
     return buffer.size() - zlib_.avail_out;
   }
 
  private:
-  void step() {
-    if (!in_member_) {
+  // A gzip file is a series of members, each compressed on its own.
+  enum class State : uint8_t {
+    kBetweenMembers,
+    kInMember,
+    kOutputPending,  // in a member, and zlib may have more output without any more input
+    kDamaged,
+  };
+
+  void inflate_some() {
+    if (state_ == State::kBetweenMembers) {
       for (; zlib_.avail_in > 0 && *zlib_.next_in == 0; --zlib_.avail_in) ++zlib_.next_in;  // padding
       if (zlib_.avail_in == 0) return;
       inflateReset(&zlib_);
     }
     const int status = inflate(&zlib_, Z_NO_FLUSH);
-    in_member_ = status != Z_STREAM_END;
-    more_output_ = in_member_ && zlib_.avail_out == 0;
-    damaged_ = status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR;
+    if (status == Z_STREAM_END) {
+      state_ = State::kBetweenMembers;
+    } else if (status == Z_OK || status == Z_BUF_ERROR) {
+      state_ = zlib_.avail_out == 0 ? State::kOutputPending : State::kInMember;
+    } else {
+      state_ = State::kDamaged;
+    }
   }
 
   Stream& source_;
   z_stream zlib_{};
   std::vector<char> input_ = std::vector<char>(kInputSize);
-  bool in_member_ = false;
-  bool more_output_ = false;
-  bool damaged_ = false;
+  State state_ = State::kBetweenMembers;
 };
 
 // One layer that libarchive undoes. It reads as the content of the current member.
@@ -148,14 +160,14 @@ struct Totals {
   uint64_t members = 0;
 };
 
-// Counts what passes into `count`, one of `totals`, and ends a bomb.
+// Adds the bytes that pass to `count`, which is a field of `totals`, and fails on a decompression bomb.
 class MeteredStream : public Stream {
  public:
   MeteredStream(Stream& source, uint64_t& count, const Totals& totals)
       : source_(source), count_(count), totals_(totals) {}
 
   Result<size_t> read(std::span<char> buffer) override {
-    if (totals_.unpacked > std::max(kHarmlessSize, totals_.stored * kMaxRatio))
+    if (totals_.unpacked > std::max(kHarmlessBytes, totals_.stored * kMaxRatio))
       return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kMaxRatio);
     auto size = source_.read(buffer);
     count_ += size.value_or(0);
@@ -168,6 +180,10 @@ class MeteredStream : public Stream {
   const Totals& totals_;
 };
 
+std::string nested_name(const std::string& archive, const std::string& path) {
+  return archive.empty() ? path : archive + ":" + path;
+}
+
 Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals,
                       const MemberVisitor& visit) {
   if (layers > kMaxLayers) return fail("it is packed more than {} times over", kMaxLayers);
@@ -175,9 +191,7 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, Tot
   PeekedStream stream(metered, kSignatureSize);
   const Packing packing = packing_of(stream.start());
   if (packing == Packing::kNone) {
-    const auto order = detect_utf16(stream.start());
-    if (!order) return visit(member, stream);
-    Utf16Stream text(stream, *order);
+    TextStream text(stream);
     return visit(member, text);
   }
   if (packing == Packing::kGzip) {
@@ -190,10 +204,19 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, Tot
     if (!next) return propagate(next);
     const auto& path = *next;
     if (!path) return {};
-    if (++totals.members > kMaxMembers) return fail("it holds more than {} files; unpack it first", kMaxMembers);
-    const std::string name = packing != Packing::kTar ? member : member.empty() ? *path : member + ":" + *path;
+    ++totals.members;
+    if (totals.members > kMaxMembers) return fail("it holds more than {} files; unpack it first", kMaxMembers);
+    const std::string name = packing == Packing::kTar ? nested_name(member, *path) : member;
     if (auto visited = unpack_layer(inner, name, layers + 1, totals, visit); !visited) return visited;
   }
+}
+
+Result<> check_is_utf8_text(std::string_view text) {
+  const auto first_invalid = static_cast<size_t>(utf8::find_invalid(text.begin(), text.end()) - text.begin());
+  const std::string_view good = text.substr(0, std::min(first_invalid, text.find('\0')));
+  if (good.size() == text.size()) return {};
+  return fail(ErrorCode::kUndecodable, "line {} is not UTF-8 text; save the file as UTF-8",
+              std::ranges::count(good, '\n') + 1);
 }
 
 }  // namespace
@@ -203,14 +226,16 @@ Result<> unpack(Stream& source, const MemberVisitor& visit) {
   return unpack_layer(source, "", 0, totals, visit);
 }
 
-bool is_packed(std::string_view start) { return packing_of(start) != Packing::kNone || detect_utf16(start); }
+bool is_packed(std::string_view start) {
+  return packing_of(start) != Packing::kNone || text_format(start).encoding != Encoding::kUtf8;
+}
 
 Result<std::string> read_text_file(const std::string& path, size_t limit) {
   const auto fd = os::open_for_reading(path);
   if (!fd) return propagate(fd);
   FdStream file(fd->get());
   std::string text;
-  const auto read = unpack(file, [&](const std::string&, Stream& content) -> Result<> {
+  auto read = unpack(file, [&](const std::string&, Stream& content) -> Result<> {
     std::vector<char> buffer(kInputSize);
     while (text.size() <= limit) {
       const auto size = content.read(buffer);
@@ -220,9 +245,9 @@ Result<std::string> read_text_file(const std::string& path, size_t limit) {
     }
     return fail("it is larger than {} KiB", limit >> 10);
   });
-  if (!read) return fail("cannot read {}: {}", sanitize(path), read.error().message);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  if (read) read = check_is_utf8_text(text);
+  if (!read) return fail(read.error().code, "cannot read {}: {}", sanitize(path), read.error().message);
   return text;
 }
 

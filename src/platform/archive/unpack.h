@@ -1,3 +1,4 @@
+// Reads saved files, however they are compressed or archived. Every function may be called from any thread.
 #pragma once
 
 #include <functional>
@@ -7,18 +8,20 @@
 
 namespace gpuwitness::archive {
 
-// `member` is the path inside an archive, and empty for a file that is no archive.
+// `member` is the path inside an archive, and is empty for a file that is not an archive.
 using MemberVisitor = std::function<Result<>(const std::string& member, Stream& content)>;
 
-// Undoes gzip, xz, zstd, bzip2, tar and UTF-16, one inside another too, recognised by content.
-// It stops at the visitor's first error.
+// Undoes gzip, xz, zstd, bzip2 and tar, which are recognised by content and may be nested. Calls `visit` with the text
+// of each file, decoded by a TextStream, and stops at the first error that `visit` returns. Blocks when `source` does.
 Result<> unpack(Stream& source, const MemberVisitor& visit);
 
-// Whether unpack() would change a file that starts with these `kSignatureSize` bytes.
+// How many bytes from the start of a file are needed to recognise its format.
 constexpr size_t kSignatureSize = 512;
+// Whether a file that starts with these bytes is anything but plain UTF-8, so that only unpack() can read it.
 bool is_packed(std::string_view start);
 
-// A file that a person saved, as UTF-8 without a byte order mark, with a newline in each line end.
+// Reads a small file that a person saved, such as a configuration or a policy. The result is valid UTF-8 without a
+// byte order mark, and each line end has a newline. Blocks on the disk.
 Result<std::string> read_text_file(const std::string& path, size_t limit);
 
 }  // namespace gpuwitness::archive

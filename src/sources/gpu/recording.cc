@@ -52,7 +52,7 @@ class Splitter {
   Result<bool> take(std::string_view text) {
     for (const char c : text) {
       if (c == '\n') ++line_;
-      if (depth_ == 0 && (c == '\0' || contains(" \t\r\n\xef\xbb\xbf", {&c, 1}))) continue;
+      if (depth_ == 0 && (c == '\0' || contains(" \t\r\n", {&c, 1}))) continue;
       if (depth_ == 0) first_line_ = line_;
       if (depth_ == 0 && c != '{') return error("this is no snapshot; make one with gpuwitness snapshot or record");
       if (pending_.size() > kMaxFrameBytes) return error("a snapshot may have 16 MiB");

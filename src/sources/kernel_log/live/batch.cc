@@ -3,12 +3,12 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
-// A repair, or the name of a card, gives the same Xid a new meaning.
-bool is_turning_point(const KernelEvent& event) {
+// After a repair, or once the driver has logged a card's UUID, the same Xid is a new event.
+bool changes_later_meaning(const KernelEvent& event) {
   return event.role != KernelEvent::Role::kFault || event.recovery_to == kRecoveryNone || !event.uuid.empty();
 }
 
-// Whether its code and GPU are all that decide its class. Old lines have times of their own.
+// Whether the code and the GPU are all that matter about this event. Backlog lines are not, as each has its own time.
 bool is_plain_live_xid(const KernelEvent& event) {
   if (event.kind != Kind::kXid || !event.pci || !event.code) return false;
   const bool says_more =
@@ -26,11 +26,11 @@ uint64_t key_of(int code, const Pci& pci) {
 
 void Batch::add(KernelEvent& event) {
   ++added_;
-  if (is_turning_point(event)) {
+  if (changes_later_meaning(event)) {
     latest_.clear();
   } else if (event.code && event.pci && is_plain_live_xid(event)) {
     const auto [latest, is_new] = latest_.try_emplace(key_of(*event.code, *event.pci));
-    if (!is_new && events.size() >= kKeptWhole) {
+    if (!is_new && events.size() >= kMaxUnmergedEvents) {
       KernelEvent& earlier = events[latest->second];
       ++earlier.times;
       earlier.kernel_time_us = event.kernel_time_us;

@@ -8,16 +8,17 @@
 
 namespace gpuwitness::kernel_log {
 
-// Events in log order, and the position just behind them.
+// Events in log order, and the position just after them. Not thread-safe.
 class Batch {
  public:
-  // This many events keep their own lines. Past them it is a storm.
-  static constexpr size_t kKeptWhole = 64;
+  // The first this many events each keep their own line. More than that is a storm.
+  static constexpr size_t kMaxUnmergedEvents = 64;
 
-  // In a storm, an Xid that repeats the code and GPU of an earlier one is only counted, in that one's `times`.
+  // Moves `event` into the batch. In a storm, an Xid with the code and GPU of an earlier event only adds to that
+  // event's `times`.
   void add(KernelEvent& event);
   size_t added() const { return added_; }
-  // Whether it is a storm, and still small enough to wait for lines that are already in the log.
+  // Whether this is a storm, and the batch is still small enough to take more lines before it is delivered.
   bool has_room_in_storm() const { return added_ > events.size() && added_ < 16384 && events.size() < 1024; }
 
   std::vector<KernelEvent> events;
@@ -26,7 +27,8 @@ class Batch {
 
  private:
   size_t added_ = 0;
-  // The place in `events` of the latest Xid of each code and GPU, as far back as their order cannot matter.
+  // The index in `events` of the latest Xid of each code and GPU. It is cleared by any event that changes what a later
+  // Xid means.
   std::unordered_map<uint64_t, size_t> latest_;
 };
 

@@ -6,26 +6,26 @@
 namespace gpuwitness::kernel_log {
 
 Follower::Follower(std::unique_ptr<Source> source, std::string host_root, Sink sink)
-    : source_(std::move(source)),
-      host_root_(std::move(host_root)),
-      sink_(std::move(sink)),
-      thread_([this] { run(); }) {}
-
-Follower::~Follower() { stop_.set(); }
-
-void Follower::run() {
-  while (!stop_.is_set()) {
-    const bool asked = asked_.consume();
-    if (std::string boot = os::boot_id(host_root_); !boot.empty() && boot != boot_) {
-      boot_ = std::move(boot);
-      sink_({.facts = {Boot{boot_}}});
-      end_reported_ = false;
-    }
-    if (source_) read(asked);
-    os::wait_for_input({stop_.fd(), asked_.fd(), source_ ? source_->fd() : -1}, source_ ? source_->patience() : 1min);
-  }
+    : source_(std::move(source)), host_root_(std::move(host_root)), sink_(std::move(sink)) {
+  worker_.start([this] { run(); });
 }
 
+void Follower::run() {
+  do {
+    report_new_boot();
+    if (source_) read(worker_.was_woken());
+  } while (source_ ? worker_.wait(source_->poll_interval(), source_->fd()) : worker_.wait(1min));
+}
+
+void Follower::report_new_boot() {
+  std::string boot = os::boot_id(host_root_);
+  if (boot.empty() || boot == boot_) return;
+  boot_ = std::move(boot);
+  sink_({.facts = {Boot{boot_}}});
+  end_reported_ = false;
+}
+
+// Reads what is new. The end of the log, or an error, is reported when it is news, or if catch_up() `asked` for it.
 void Follower::read(bool asked) {
   const Duration started = os::now().uptime;
   const auto at_end = source_->read(boot_, [&](Batch batch) {
@@ -34,7 +34,7 @@ void Follower::read(bool asked) {
     if (batch.lost > 0) update.facts.emplace_back(RecordsLost{batch.lost});
     for (KernelEvent& event : batch.events) update.facts.emplace_back(std::move(event));
     sink_(std::move(update));
-    return !stop_.is_set();
+    return !worker_.should_stop();
   });
   if (!at_end) {
     if (asked || problem_ != at_end.error().message) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cerrno>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
@@ -17,11 +18,20 @@ namespace {
 constexpr size_t kMaxRecordBytes = 8192;  // the kernel's limit; with a smaller buffer it skips the record
 constexpr size_t kBatchSize = 256;
 
+// As read(2). EPIPE only means that unread records were overwritten, and the next record's number says how many.
+ssize_t read_record(const os::Fd& device, std::span<char> buffer) {
+  while (true) {
+    const ssize_t size = ::read(device.get(), buffer.data(), buffer.size());
+    if (size >= 0 || errno != EPIPE) return size;
+  }
+}
+
 class KmsgSource : public Source {
  public:
   KmsgSource(std::string path, const LogPosition& from)
       : path_(std::move(path)), position_(kernel_position("kmsg", from)) {
-    if (position_.next_sequence == 0) read_elsewhere_until_ = position_.kernel_time_us;
+    if (position_.next_sequence == 0) already_read_until_us_ = position_.kernel_time_us;
+    if (position_.next_sequence > 0 || position_.kernel_time_us > 0) phase_ = ReadPhase::kBacklogResumed;
   }
 
   Result<bool> read(const std::string& /*boot*/, const Deliver& deliver) override {
@@ -33,19 +43,22 @@ class KmsgSource : public Source {
     Batch batch;
     const auto flush = [&] {
       batch.position = position_;
-      return (batch.events.empty() && batch.lost == 0) || deliver(std::exchange(batch, {}));
+      if (batch.events.empty() && batch.lost == 0) return true;
+      return deliver(std::exchange(batch, {}));
     };
     std::array<char, kMaxRecordBytes> buffer;
-    ssize_t size = 0;
-    // EPIPE says that the ring overtook us. The next record's number says by how much.
-    while ((size = ::read(device_.get(), buffer.data(), buffer.size())) > 0 || (size < 0 && errno == EPIPE)) {
-      if (size > 0 && !take_record({buffer.data(), static_cast<size_t>(size)}, batch)) break;
+    int error = 0;  // stays 0 if the device gives something that is not a record
+    while (true) {
+      const ssize_t size = read_record(device_, buffer);
+      if (size < 0) error = errno;
+      if (size <= 0) break;
+      const bool is_record = parse_record({buffer.data(), static_cast<size_t>(size)}, batch);
+      if (!is_record) break;
       if (batch.added() >= kBatchSize && !flush()) return false;
     }
-    const int error = size < 0 ? errno : 0;
     flush();
     if (error == EAGAIN) {
-      backlog_ = false;
+      phase_ = ReadPhase::kLive;
       return true;
     }
     device_.reset();
@@ -53,7 +66,7 @@ class KmsgSource : public Source {
   }
 
   int fd() const override { return device_.get(); }
-  Duration patience() const override { return device_ ? 1min : 1s; }
+  Duration poll_interval() const override { return device_ ? 1min : 1s; }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
   std::string remedy() const override {
@@ -61,23 +74,23 @@ class KmsgSource : public Source {
   }
 
  private:
-  bool take_record(std::string_view record, Batch& batch) {
+  // Adds the events of one record to `batch`. Returns false if `record` lacks the header of /dev/kmsg.
+  bool parse_record(std::string_view record, Batch& batch) {
     const Prefix prefix = parse_prefix(record);
     if (!prefix.sequence || !prefix.uptime_us) return false;
     const uint64_t sequence = *prefix.sequence;
     const uint64_t uptime_us = *prefix.uptime_us;
     if (sequence < position_.next_sequence) return true;
-    const bool read_elsewhere = read_elsewhere_until_ > 0 && uptime_us <= read_elsewhere_until_;
-    if (!read_elsewhere) batch.lost += sequence - position_.next_sequence;
+    const bool already_read = already_read_until_us_ > 0 && uptime_us <= already_read_until_us_;
+    if (!already_read) batch.lost += sequence - position_.next_sequence;
     position_.next_sequence = sequence + 1;
-    if (read_elsewhere) return true;
-    read_elsewhere_until_ = 0;
+    if (already_read) return true;
+    already_read_until_us_ = 0;
     position_.kernel_time_us = uptime_us;
     // The lines after the first are KEY=value pairs, not messages.
     parser_.parse(record.substr(0, before(record, "\n").size() + 1), [&](KernelEvent& event, const Place& place) {
-      event.at = backlog_ ? moment_of(uptime_us, os::now()) : os::now();
-      event.backlog = backlog_;
-      event.reread = backlog_ && !resumed_;
+      event.at = phase_ != ReadPhase::kLive ? moment_of(uptime_us, os::now()) : os::now();
+      mark_phase(event, phase_);
       event.origin = stable_hash(fmt::format("{}/{}/{}", position_.boot, sequence, place.part));
       batch.add(event);
     });
@@ -86,11 +99,10 @@ class KmsgSource : public Source {
 
   std::string path_;
   LogPosition position_;
-  uint64_t read_elsewhere_until_ = 0;
+  uint64_t already_read_until_us_ = 0;  // an earlier run read the journal up to this kernel time
   os::Fd device_;
   Parser parser_;
-  bool backlog_ = true;
-  const bool resumed_ = position_.next_sequence > 0 || position_.kernel_time_us > 0;
+  ReadPhase phase_ = ReadPhase::kBacklogFromStart;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "platform/archive/text_stream.h"
 #include "platform/archive/unpack.h"
 #include "platform/os/files.h"
 
@@ -32,7 +33,7 @@ Result<> LogFile::read_from(uint64_t offset, const std::function<Result<>(archiv
   archive::FdStream whole(fd_.get(), 0);
   archive::PeekedStream stored(whole, archive::kSignatureSize);
   if (!archive::is_packed(stored.start())) {
-    archive::FdStream text(fd_.get(), offset);
+    archive::FdStream text(fd_.get(), archive::text_format(stored.start()).mark_bytes + offset);
     return visit(text);
   }
   return archive::unpack(stored, [&](const std::string& member, archive::Stream& text) -> Result<> {
@@ -76,7 +77,7 @@ std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& 
 
 std::vector<LogFile> rotated_since(const std::string& path, const LogFile& old) {
   const std::string folder = os::parent_of(path);
-  // A file that is being packed is there twice, and a copy of `old` is not newer text.
+  // A file that is being compressed exists twice, and a copy of `old` has no newer text. Their first bytes show that.
   const auto start_of = [](const LogFile& file) {
     std::string start;
     std::ignore = file.read_from(0, [&](archive::Stream& text) -> Result<> {
@@ -91,9 +92,9 @@ std::vector<LogFile> rotated_since(const std::string& path, const LogFile& old) 
     std::string_view suffix = name;
     if (!consume(suffix, os::base_name(path)) || suffix.size() < 2 || !is_digit(suffix[1])) continue;
     auto file = LogFile::open(os::join_path(folder, name));
-    if (file && file->status().modified_ns > old.status().modified_ns && starts.insert(start_of(*file)).second) {
-      files.push_back(std::move(*file));
-    }
+    if (!file || file->status().modified_ns <= old.status().modified_ns) continue;
+    const bool is_new_text = starts.insert(start_of(*file)).second;
+    if (is_new_text) files.push_back(std::move(*file));
   }
   std::ranges::sort(files, {}, [](const LogFile& file) { return file.status().modified_ns; });
   return files;

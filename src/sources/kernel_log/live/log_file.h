@@ -10,7 +10,8 @@
 
 namespace gpuwitness::kernel_log {
 
-// An open log file, seen as text whatever it is packed in. Offsets count bytes of that text.
+// An open log file, read as text however it is packed or encoded. Offsets count bytes of that text. Every call can
+// block on the file system. Not thread-safe.
 class LogFile {
  public:
   // A position is recognised by this much text before it.
@@ -32,7 +33,8 @@ class LogFile {
   Result<> read_from(uint64_t offset, const std::function<Result<>(archive::Stream&)>& visit) const;
   // The text before `position`, if this file still has what was read there.
   std::optional<std::string> tail_at(const LogPosition& position) const;
-  // Whether that text has gone from under a reader. Nobody rewrites a packed file, and it would be costly to ask.
+  // Whether the text before `position` is gone. Always false for a packed file: nobody rewrites one, and checking would
+  // mean unpacking it.
   bool was_emptied(const LogPosition& position) const;
 
  private:
@@ -41,7 +43,7 @@ class LogFile {
   os::Fd fd_;
 };
 
-// Where rotation has put the text that was being read at `position`: a neighbour of `path` such as "kern.log.1".
+// Finds the file that rotation has moved or copied the text at `position` to, such as "kern.log.1" beside `path`.
 std::optional<LogFile> find_rotated(const std::string& path, const LogPosition& position);
 // The rotated files of `path` that were written after `old`, oldest first.
 std::vector<LogFile> rotated_since(const std::string& path, const LogFile& old);

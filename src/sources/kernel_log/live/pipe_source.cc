@@ -30,7 +30,7 @@ class PipeSource : public Source {
       return batch.events.empty() || deliver(std::move(batch));
     });
     if (!read) return fail("cannot read {}: {}", sanitize(path_), read.error().message);
-    return check_shape(parser_, path_).map([] { return true; });
+    return check_lines_understood(parser_, path_).map([] { return true; });
   }
 
   int fd() const override { return pipe_.get(); }

@@ -27,7 +27,7 @@ LogPosition kernel_position(const std::string& source, const LogPosition& stored
   return position;
 }
 
-Result<> check_shape(const Parser& parser, const std::string& path) {
+Result<> check_lines_understood(const Parser& parser, const std::string& path) {
   if (parser.unreadable_line().empty()) return {};
   return fail(
       "cannot tell the kernel's messages in {} from text that they quote, as its lines have a shape that no "

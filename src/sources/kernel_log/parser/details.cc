@@ -10,7 +10,8 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
-// A program chooses its own name, but gets only this much room. The patterns below are longer on purpose.
+// A program chooses its own name, but the kernel cuts it to this length. The patterns below are longer on purpose,
+// so that a name cannot match one.
 constexpr size_t kMaxProcessNameLength = 15;
 
 int consume_code(std::string_view& text) {
@@ -29,7 +30,7 @@ void read_process(std::string_view text, KernelEvent& event) {
 }
 
 // The subcodes of Xids 144 to 149 for which NVIDIA's catalog advises neither an action nor an investigation, or leaves
-// the decision to an Xid 154: the unit that the line names, and bits of its second word.
+// the decision to an Xid 154. A subcode is the unit that the line names, and bits of its second hexadecimal word.
 struct HarmlessSubcode {
   std::string_view unit;
   uint32_t bits;
@@ -79,7 +80,7 @@ void read_xid(std::string_view text, KernelEvent& event) {
   event.code = code;
   read_process(text, event);
   const re2::StringPiece piece(text.data(), text.size());
-  if (code >= 144 && code <= 150) {
+  if (is_nvlink5_xid(code)) {
     read_nvlink5(text, event);
   } else if (code == kRecoveryXid) {
     static const RE2 kChange(R"(changed from 0x([0-9a-f]+) \([^)]*\) to 0x([0-9a-f]+))", RE2::Latin1);

@@ -7,7 +7,11 @@
 
 namespace gpuwitness::kernel_log {
 
-// Fills in what a message that matches `pattern` says: kind, address, code, process, severity word, recovery action.
+// The lines of these Xids say themselves whether the error is fatal.
+constexpr bool is_nvlink5_xid(int code) { return code >= 144 && code <= 150; }
+
+// Fills `event` from a message that matches `pattern`: its kind, address, code, process, severity word and recovery
+// action. Thread-safe.
 void read_details(std::string_view message, const Pattern& pattern, KernelEvent& event);
 
 }  // namespace gpuwitness::kernel_log

@@ -7,90 +7,104 @@ namespace gpuwitness::kernel_log {
 namespace {
 
 // How many lines later the rest of a message can come.
-constexpr uint64_t kAnnouncementReach = 5;
-constexpr uint64_t kLegacyReach = 10;
-constexpr uint64_t kCrashReach = 40;
+constexpr uint64_t kMaxLinesAfterAnnouncement = 5;
+constexpr uint64_t kMaxLinesAfterLegacyCard = 10;
+constexpr uint64_t kMaxCrashLines = 40;
 constexpr size_t kMaxAddresses = 1024;
 constexpr int kThermalStartSxid = 10004;
 constexpr int kThermalEndSxid = 10005;
 
-// The kernel's own line after any probe that returns an error, whether or not the driver meant it as one.
+// The kernel prints this line after any probe that returns an error, even if the driver declined the device on purpose.
 bool is_failed_probe(const Message& message) {
   return message.pattern.kind == Kind::kInitFailed && message.text.starts_with("nvidia");
 }
 
 }  // namespace
 
-void Interpreter::note_gpu(const std::optional<Pci>& pci) {
+void Interpreter::remember_gpu(const std::optional<Pci>& pci) {
   if (pci && gpus_.size() < kMaxAddresses) gpus_.insert(*pci);
+}
+
+void Interpreter::remember_uuid(const Message& message, const KernelEvent& event) {
+  if (!event.pci || event.injected || uuids_.size() >= kMaxAddresses) return;
+  const std::string_view uuid = after(message.text, ": GPU-");
+  uuids_[*event.pci] = sanitize(uuid.substr(0, uuid.find_first_not_of("0123456789abcdefABCDEF-")), 64);
+}
+
+bool Interpreter::completes_firmware_error(const Message& message) {
+  const Meaning meaning = message.pattern.meaning;
+  if (meaning == Meaning::kErrorSeverity) {
+    const bool uncorrected = contains(message.text, ": fatal") || contains(message.text, ": recoverable");
+    firmware_error_ = uncorrected ? FirmwareError::kUncorrected : FirmwareError::kNone;
+  } else if (meaning == Meaning::kErrorSection && firmware_error_ == FirmwareError::kUncorrected) {
+    firmware_error_ = FirmwareError::kUncorrectedPcie;
+  } else if (meaning == Meaning::kErrorDevice && firmware_error_ == FirmwareError::kUncorrectedPcie) {
+    firmware_error_ = FirmwareError::kUncorrected;  // the same error can have more sections
+    return true;
+  }
+  return false;
+}
+
+// `message` is a code location. The crash is the driver's if a location in its own trace is in the driver.
+bool Interpreter::completes_driver_crash(const Message& message, const Place& place) {
+  if (!crash_) return false;
+  if (message.text.starts_with("RIP: ")) ++crash_->instruction_pointers;
+  const bool in_its_trace = crash_->instruction_pointers <= 1 && place.line - crash_->first_line <= kMaxCrashLines;
+  const bool is_fault = in_its_trace && contains(message.text, " [nvidia");
+  if (is_fault || !in_its_trace) crash_.reset();
+  return is_fault;
 }
 
 bool Interpreter::completes_fault(const Message& message, const Place& place, const KernelEvent& event) {
   switch (message.pattern.meaning) {
     case Meaning::kGpuAnnounced:
-      announced_ = event.pci;
+      announced_gpu_ = event.pci;
       announced_line_ = place.line;
       return false;
     case Meaning::kCardIdentity:
-      if (event.pci && !event.injected && cards_.size() < kMaxAddresses) {
-        const std::string_view uuid = after(message.text, ": GPU-");
-        cards_[*event.pci] = sanitize(uuid.substr(0, uuid.find_first_not_of("0123456789abcdefABCDEF-")), 64);
-      }
-      note_gpu(event.pci);
+      remember_uuid(message, event);
+      remember_gpu(event.pci);
       return false;
     case Meaning::kGpuOnBus:
-      note_gpu(event.pci);
+      remember_gpu(event.pci);
       return false;
     case Meaning::kVirtualFunction:
-      if (!event.injected) declined_ = event.pci;
+      if (!event.injected) declined_device_ = event.pci;
       return false;
     case Meaning::kLegacyCard:
       legacy_line_ = place.line;
       return false;
     case Meaning::kNoGpuFound:
-      return legacy_line_ && place.line - *legacy_line_ <= kLegacyReach;
-    case Meaning::kErrorSeverity: {
-      const bool uncorrected = contains(message.text, ": fatal") || contains(message.text, ": recoverable");
-      hardware_error_ = uncorrected ? HardwareError::kUncorrected : HardwareError::kNone;
-      return false;
-    }
+      return legacy_line_ && place.line - *legacy_line_ <= kMaxLinesAfterLegacyCard;
+    case Meaning::kErrorSeverity:
     case Meaning::kErrorSection:
-      if (hardware_error_ == HardwareError::kUncorrected) hardware_error_ = HardwareError::kUncorrectedPcie;
-      return false;
-    case Meaning::kErrorDevice: {
-      const bool is_fault = hardware_error_ == HardwareError::kUncorrectedPcie;
-      if (is_fault) hardware_error_ = HardwareError::kUncorrected;
-      return is_fault;
-    }
+    case Meaning::kErrorDevice:
+      return completes_firmware_error(message);
     case Meaning::kCrashBegins:
-      crash_line_ = place.line;
-      locations_in_crash_ = 0;
+      crash_ = Crash{.first_line = place.line};
       return false;
     case Meaning::kCrashIsOver:
-      crash_line_.reset();
+      crash_.reset();
       return false;
-    case Meaning::kCodeLocation: {
-      if (message.text.starts_with("RIP: ")) ++locations_in_crash_;
-      if (locations_in_crash_ > 1) crash_line_.reset();  // another trace has begun
-      const bool is_of_crash = crash_line_ && place.line - *crash_line_ <= kCrashReach;
-      const bool is_fault = is_of_crash && contains(message.text, " [nvidia");
-      if (is_fault) crash_line_.reset();
-      return is_fault;
-    }
+    case Meaning::kCodeLocation:
+      return completes_driver_crash(message, place);
     default:
       return false;
   }
 }
 
 void Interpreter::report_fault(const Message& message, const Place& place, KernelEvent& event, const EventSink& sink) {
-  if (message.pattern.address == AddressFrom::kAbove && place.line - announced_line_ <= kAnnouncementReach)
-    event.pci = announced_;
-  if (is_failed_probe(message) && event.pci == declined_) return declined_.reset();
+  if (message.pattern.address == AddressFrom::kAbove && place.line - announced_line_ <= kMaxLinesAfterAnnouncement)
+    event.pci = announced_gpu_;
+  if (is_failed_probe(message) && event.pci == declined_device_) {
+    declined_device_.reset();  // the driver has given its reason already, so this line adds nothing
+    return;
+  }
   const bool declines = is_refusal(event.symptom) || event.symptom == Symptom::kVirtualFunctionWithoutIommu;
-  if (declines && !event.injected) declined_ = event.pci;
-  if (const auto card = event.pci ? cards_.find(*event.pci) : cards_.end(); card != cards_.end()) {
-    event.uuid = "GPU-" + card->second;
-    cards_.erase(card);
+  if (declines && !event.injected) declined_device_ = event.pci;
+  if (const auto uuid = event.pci ? uuids_.find(*event.pci) : uuids_.end(); uuid != uuids_.end()) {
+    event.uuid = "GPU-" + uuid->second;
+    uuids_.erase(uuid);
   }
   event.times = place.prefix.times;
   if (event.kind == Kind::kSxid && event.code == kThermalEndSxid) {
@@ -106,6 +120,7 @@ void Interpreter::interpret(const Message& message, const Place& place, const Ev
   KernelEvent event{.line = sanitize(trim(message.text)), .injected = place.prefix.injected};
   event.kernel_time_us = place.prefix.uptime_us;
   read_details(message.text, message.pattern, event);
+  // A change from a recovery action can mean a repair, so it too needs the start of a record.
   if (!message.starts_record) event.recovery_from.reset();
   switch (message.pattern.meaning) {
     case Meaning::kFault:

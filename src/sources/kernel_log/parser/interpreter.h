@@ -12,13 +12,13 @@
 
 namespace gpuwitness::kernel_log {
 
-// Where an event stood. The views last only for the call that receives them.
+// Where in the log an event was found. The views are valid only during the call that receives them.
 struct Place {
   Prefix prefix;
   std::string_view text;  // the whole line
-  uint64_t line = 0;      // from 1
+  uint64_t line = 0;      // its number, from 1
   size_t offset = 0;      // of the line in the block
-  size_t part = 0;        // which message of that line
+  size_t part = 0;        // which message of that line, from 0
 };
 
 using EventSink = std::function<void(KernelEvent&, const Place&)>;
@@ -27,33 +27,43 @@ using EventSink = std::function<void(KernelEvent&, const Place&)>;
 struct Message {
   std::string_view text;
   const Pattern& pattern;
-  bool starts_record = true;  // only such a message can be good news
+  // Whether it is certain to be the start of a record. Only then can it report a repair, as a user could forge others.
+  bool starts_record = true;
 };
 
 // Turns the matched messages of one log into events. Some faults take several messages, so it remembers the
-// earlier ones. Not thread-safe.
+// earlier ones. It never blocks. Not thread-safe.
 class Interpreter {
  public:
   void interpret(const Message& message, const Place& place, const EventSink& sink);
 
  private:
-  // How far a firmware-reported error (GHES) has been read.
-  enum class HardwareError : uint8_t { kNone, kUncorrected, kUncorrectedPcie };
+  // How far an error that the firmware reports (GHES) has been read. Its severity, section and device each have a line.
+  enum class FirmwareError : uint8_t { kNone, kUncorrected, kUncorrectedPcie };
 
-  // Takes note of a message that is no fault by itself, and tells whether it completes one.
+  // A kernel crash whose trace has not named the NVIDIA driver so far.
+  struct Crash {
+    uint64_t first_line = 0;
+    int instruction_pointers = 0;  // "RIP:" lines; a second one belongs to another trace
+  };
+
+  // Each of these remembers a message that is not a fault by itself, and returns whether it completes one.
   bool completes_fault(const Message& message, const Place& place, const KernelEvent& event);
-  void report_fault(const Message& message, const Place& place, KernelEvent& event, const EventSink& sink);
-  void note_gpu(const std::optional<Pci>& pci);
+  bool completes_firmware_error(const Message& message);
+  bool completes_driver_crash(const Message& message, const Place& place);
 
-  std::optional<Pci> announced_;
+  void report_fault(const Message& message, const Place& place, KernelEvent& event, const EventSink& sink);
+  void remember_gpu(const std::optional<Pci>& pci);
+  void remember_uuid(const Message& message, const KernelEvent& event);
+
+  std::optional<Pci> announced_gpu_;  // the GPU that the next few lines are about
   uint64_t announced_line_ = 0;
-  std::map<Pci, std::string> cards_;  // named by the log, and not yet handed on with an event
-  std::set<Pci> gpus_;                // addresses that the log has shown to be GPUs
-  std::optional<Pci> declined_;       // the driver has just said why it leaves this device alone
-  std::optional<uint64_t> legacy_line_;
-  HardwareError hardware_error_ = HardwareError::kNone;
-  int locations_in_crash_ = 0;
-  std::optional<uint64_t> crash_line_;  // of a kernel crash in which the driver has not shown yet
+  std::map<Pci, std::string> uuids_;     // logged by the driver, and not yet attached to an event
+  std::set<Pci> gpus_;                   // the addresses that the log has shown to be GPUs
+  std::optional<Pci> declined_device_;   // the driver has just said why it does not use this device
+  std::optional<uint64_t> legacy_line_;  // where the driver last said that a card is too old for it
+  FirmwareError firmware_error_ = FirmwareError::kNone;
+  std::optional<Crash> crash_;
 };
 
 }  // namespace gpuwitness::kernel_log

@@ -20,7 +20,6 @@ std::string text_of(const Json& value) {
 }  // namespace
 
 std::optional<JournalEntry> parse_journal_entry(std::string_view line) {
-  consume(line, "\xef\xbb\xbf");
   if (!line.starts_with('{')) return std::nullopt;
   const auto json = parse_json(line);
   if (!json || !json->contains("MESSAGE")) return std::nullopt;

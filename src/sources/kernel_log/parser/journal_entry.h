@@ -11,13 +11,13 @@ namespace gpuwitness::kernel_log {
 struct JournalEntry {
   std::string message;
   bool from_kernel_log = true;
-  bool injected = false;
+  bool injected = false;  // a program wrote it to /dev/kmsg
   std::optional<uint64_t> uptime_us;
   std::string date;  // RFC 3339
   std::string cursor;
 };
 
-// Nothing if `line` is no such entry.
+// Returns nothing if `line` is not such an entry. Thread-safe.
 std::optional<JournalEntry> parse_journal_entry(std::string_view line);
 
 }  // namespace gpuwitness::kernel_log

@@ -11,8 +11,9 @@ namespace {
 constexpr size_t kMaxMessageLength = 4096;
 constexpr size_t kMaxLeadLength = 512;  // from the start of a line to its needle
 
-size_t harmless_cut(std::string_view text) {
-  return std::min(find_candidate(text, text.size() - kMaxMessageLength), text.size()) - kMaxLeadLength;
+// Where to cut a line that fills the whole buffer, so that no kernel message near its end is cut in two.
+size_t safe_cut_offset(std::string_view text) {
+  return std::min(find_needle(text, text.size() - kMaxMessageLength), text.size()) - kMaxLeadLength;
 }
 
 }  // namespace
@@ -26,11 +27,11 @@ Result<> LineReader::read(archive::Stream& stream, const Sink& sink) {
     const auto* newline = static_cast<const char*>(::memrchr(buffer + size_, '\n', *got));
     size_ += *got;
     if (newline == nullptr && size_ < kCapacity) continue;
-    const size_t whole = newline != nullptr ? static_cast<size_t>(newline - buffer) + 1 : harmless_cut(rest());
-    const bool go_on = sink({buffer, whole});
+    const size_t whole = newline != nullptr ? static_cast<size_t>(newline - buffer) + 1 : safe_cut_offset(rest());
+    const bool keep_reading = sink({buffer, whole});
     size_ -= whole;
     std::memmove(buffer, buffer + whole, size_);
-    if (!go_on) return {};
+    if (!keep_reading) return {};
   }
 }
 

@@ -9,14 +9,14 @@
 namespace gpuwitness::kernel_log {
 
 // Cuts a stream into blocks of whole lines, in constant memory. A line longer than the buffer comes in
-// pieces, cut where no kernel message stands.
+// pieces, which are cut outside any kernel message. It blocks when the stream does. Not thread-safe.
 class LineReader {
  public:
   static constexpr size_t kCapacity = 128 << 10;
-  // Returns whether to go on.
+  // Returns whether to keep reading.
   using Sink = std::function<bool(std::string_view block)>;
 
-  // Reads to the end of `stream`. What lacks its newline stays in rest(), and the next call continues it.
+  // Reads to the end of `stream`. A last line without its newline stays in rest(), and the next call continues it.
   Result<> read(archive::Stream& stream, const Sink& sink);
   std::string_view rest() const { return {buffer_.get(), size_}; }
   void clear() { size_ = 0; }

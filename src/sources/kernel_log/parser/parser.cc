@@ -1,22 +1,21 @@
 #include "sources/kernel_log/parser/parser.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "base/text.h"
 #include "sources/kernel_log/parser/journal_entry.h"
+#include "sources/kernel_log/parser/plain_text.h"
+#include "sources/kernel_log/parser/quoting.h"
 
 namespace gpuwitness::kernel_log {
 namespace {
 
-constexpr size_t kNoMatch = std::string_view::npos;
-constexpr char kEscape = '\x1b';
-constexpr std::string_view kDriverTag = "NVRM: ";
-// No record is this long, even with every byte escaped. Such a line is damage, with a record somewhere behind it.
-constexpr size_t kOverlongLine = 32768;
+constexpr size_t kNotFound = std::string_view::npos;
+// No record is this long, even with every byte escaped. Such a line is damaged, and may have a record somewhere in it.
+constexpr size_t kOverlongLineBytes = 32768;
+// How far to look back for the record that a line may be part of.
 constexpr size_t kMaxLinesInName = 1024;
 
 // Byte-wide counters let the compiler use vector instructions.
@@ -40,34 +39,47 @@ uint64_t count_newlines(const char* text, size_t size) {
   return total;
 }
 
-std::string without_colours(std::string_view text) {
-  std::string out;
-  for (size_t at = text.find(kEscape); at != kNoMatch; at = text.find(kEscape)) {
-    const size_t end = text.substr(at + 1).starts_with('[') ? text.find_first_not_of("0123456789;", at + 2) : kNoMatch;
-    const bool colour = end != kNoMatch && (text[end] == 'm' || text[end] == 'K');  // K is grep's
-    out += text.substr(0, colour ? at : at + 1);
-    text.remove_prefix(colour ? end + 1 : at + 1);
+// Finds the lines of a block that may hold an event. These are the lines with a needle, and those with a colour, a
+// no-break space or a tab, any of which can fall inside a needle and hide it.
+class CandidateFinder {
+ public:
+  explicit CandidateFinder(std::string_view block)
+      : block_(block),
+        escape_(block.find(kEscape)),
+        no_break_space_(block.find(kNoBreakSpace)),
+        tab_(block.find('\t')),
+        needle_(find_needle(block, 0)) {}
+
+  // An offset in the next candidate line, or kNotFound.
+  size_t next() const { return std::min({escape_, no_break_space_, tab_, needle_}); }
+
+  // Moves past the line that ends at `line_end`. In a storm nearly every line has an event, and parsing the next line
+  // costs less than searching it first. So it is then a candidate without a search.
+  void skip_line(size_t line_end, bool in_storm) {
+    if (escape_ < line_end) escape_ = block_.find(kEscape, line_end);
+    if (no_break_space_ < line_end) no_break_space_ = block_.find(kNoBreakSpace, line_end);
+    if (tab_ < line_end) tab_ = block_.find('\t', line_end);
+    if (needle_ > line_end) return;
+    const bool has_next_line = line_end + 1 < block_.size();
+    needle_ = in_storm && has_next_line ? line_end + 1 : find_needle(block_, line_end);
   }
-  return out += text;
+
+ private:
+  std::string_view block_;
+  // The offset of the next of each, or kNotFound.
+  size_t escape_;
+  size_t no_break_space_;
+  size_t tab_;
+  size_t needle_;
+};
+
+size_t start_of_line(std::string_view block, size_t offset) {
+  const auto* newline = static_cast<const char*>(::memrchr(block.data(), '\n', offset));
+  return newline == nullptr ? 0 : static_cast<size_t>(newline - block.data()) + 1;
 }
 
-// A log that was copied from a web page or a mail can have no-break spaces, and one that an editor saved, tabs.
-std::string with_plain_spaces(std::string_view text) {
-  std::string out;
-  for (const std::string_view part : split(text, kNoBreakSpace)) out.append(part).append(" ");
-  out.pop_back();
-  std::ranges::replace(out, '\t', ' ');
-  return out;
-}
-
-bool is_plain(std::string_view text) {
-  return text.find(kEscape) == kNoMatch && !contains(text, kNoBreakSpace) && !contains(text, "\t");
-}
-
-std::string made_plain(std::string_view text) { return with_plain_spaces(without_colours(text)); }
-
-// Takes one line of a record of the driver's. The device writes a newline as \x0a, rsyslog as #012, an export as \n,
-// and some syslog daemons as a space.
+// Removes the first line from a record of the driver's, and returns it. /dev/kmsg writes a newline as \x0a, rsyslog as
+// #012, an export as \n, and some syslog daemons as a space.
 std::string_view consume_record_line(std::string_view& text) {
   for (size_t at = 1; at < text.size(); ++at) {
     std::string_view rest = text.substr(at);
@@ -81,165 +93,94 @@ std::string_view consume_record_line(std::string_view& text) {
   return std::exchange(text, {});
 }
 
-bool is_xid(std::string_view message) { return message.starts_with("NVRM: Xid"); }
-
-// An Xid quotes a program's name, and a mismatch the version that a program sent. Either can hold a newline.
-bool has_trusted_later_lines(std::string_view message) {
-  return message.starts_with(kDriverTag) && !is_xid(message) && !message.starts_with("NVRM: API mismatch") &&
-         !starts_with_task_name(message);
-}
-
-// Whether `lead`, the text before a match, shows that the match is only quoted: by a program, as in
-// "sudo[2167]: ... grep 'NVRM: Xid'", or by one of the kernel's messages about a user's file or cgroup.
-bool is_quoting(std::string_view lead) {
-  for (size_t end = lead.find("]: "); end != kNoMatch; end = lead.find("]: ", end + 1)) {
-    const size_t start = lead.substr(0, end).find_last_not_of("0123456789");
-    if (start != kNoMatch && start + 1 < end && lead[start] == '[') return true;
-  }
-  constexpr std::string_view kSigns[] = {"traps: ",     "cgroup",   "cpuset=",   "oom-kill",  "oom_reaper", "audit: ",
-                                         "overlayfs: ", "Comm: ",   " comm ",    "process '", "Tasks in /", "Task in /",
-                                         "parameter '", "coredump", "Core dump", "fuse: "};
-  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(lead, sign); });
-}
-
-// Whether a user's text that has room for newlines and a message can stand in this record. The list is short on
-// purpose: with a coarse clock, a real fault can have the same time as any other record.
-bool quotes_a_name(std::string_view message) {
-  if (message.starts_with("NVRM")) return message.starts_with("NVRM: API mismatch");
-  constexpr std::string_view kSigns[] = {"]: segfault at ", "]: unhandled ", "traps: ",  "process '",
-                                         "overlayfs: ",     "parameter '",   "coredump", "Core dump"};
-  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(message, sign); });
-}
-
-// Takes the last line of `lines`, with its newline.
-std::string_view take_last_line(std::string_view& lines) {
+// Removes the last line from `lines`, and returns it with its newline.
+std::string_view consume_last_line(std::string_view& lines) {
   const size_t start = lines.substr(0, lines.size() - 1).rfind('\n') + 1;
   const std::string_view line = lines.substr(start);
   lines = lines.substr(0, start);
   return line;
 }
 
-// The kernel starts no message like this, so some prefix must stand before it.
+// The kernel starts no message like this, so `text` must start with a prefix, although not with a known one.
 bool starts_like_a_prefix(std::string_view text, const Prefix& prefix) {
-  text = trim(text);
-  return !prefix.date.empty() || is_digit(text[0]) || contains("{[<\"", text.substr(0, 1)) ||
-         contains(before(text, " "), "kernel") || before(text, " ").ends_with(".log:");
-}
-
-bool is_export(std::string_view line) {
-  line = trim(line.substr(0, 64));
-  return line.starts_with('"') || line.starts_with(R"({")") || line.starts_with("[{") || line.starts_with(R"([")");
-}
-
-// The strings of a line of JSON or quoted CSV, and the text between them.
-std::vector<std::string_view> split_at_quotes(std::string_view text) {
-  std::vector<std::string_view> parts;
-  size_t start = 0;
-  bool in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const bool escaped = in_string && (text[at] == '\\' || text.substr(at, 2) == R"("")");
-    if (escaped) {
-      ++at;
-    } else if (text[at] == '"') {
-      parts.push_back(text.substr(start, at - start));
-      start = at + 1;
-      in_string = !in_string;
-    }
-  }
-  parts.push_back(text.substr(start));
-  return parts;
+  if (!prefix.date.empty()) return true;
+  const std::string_view first_word = before(trim(text), " ");
+  const char first = first_word[0];
+  const bool is_ascii = static_cast<unsigned char>(first) < 0x80;
+  return is_digit(first) || !is_ascii || contains("{[<\"", {&first, 1}) || contains(first_word, "kernel") ||
+         first_word.ends_with(".log:");
 }
 
 }  // namespace
 
-OpenLine judge_open_line(std::string_view line) {
-  line = trim(line.substr(trim(line).rfind('\0') + 1));
-  OpenLine verdict = OpenLine::kNothing;
-  Parser(Parser::Mode::kSaved).parse(line, [&](KernelEvent& event, const Place&) {
-    const int code = event.code.value_or(0);
-    const bool cut_code = event.code && event.line.ends_with(fmt::format("): {}", code));
-    const bool cut_word = (event.kind == Kind::kSxid && event.stated == KernelEvent::Stated::kNothing) ||
-                          (event.kind == Kind::kXid && code >= 144 && code <= 150 && !contains(event.line, " Link")) ||
-                          (event.is_recovery_change() && !contains(after(event.line, ") to 0x"), " "));
-    verdict = cut_code ? OpenLine::kCutShort : cut_word ? OpenLine::kClassOpen : OpenLine::kWhole;
-  });
-  const bool begun = contains(line, "NVRM: Xid") && !contains(after(line, "NVRM: Xid"), ",");
-  return verdict == OpenLine::kNothing && begun ? OpenLine::kCutShort : verdict;
-}
-
 void Parser::parse(std::string_view block, const EventSink& sink) {
-  // A colour escape, a no-break space or a tab can fall inside a needle, so a line that has one is a candidate too.
-  size_t escape = block.find(kEscape);
-  size_t space = block.find(kNoBreakSpace);
-  size_t tab = block.find('\t');
-  size_t needle = find_candidate(block, 0);
-  size_t counted = 0;
-  size_t searched = 0;  // `open_record_` is that at this offset
-  for (size_t hit = 0; (hit = std::min({escape, space, tab, needle})) != kNoMatch;) {
-    const void* newline = ::memrchr(block.data(), '\n', hit);
-    const size_t start =
-        newline == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(newline) - block.data()) + 1;
+  CandidateFinder candidates(block);
+  size_t previous_end = 0;       // of the previous candidate line; `newlines_` counts those before this offset
+  size_t record_above_from = 0;  // `record_above_` describes the text before this offset
+  for (size_t hit = candidates.next(); hit != kNotFound; hit = candidates.next()) {
+    const size_t start = start_of_line(block, hit);
     const size_t end = std::min(block.find('\n', hit), block.size());
-    newlines_ += count_newlines(block.data() + counted, start - counted);
-    const bool follows_candidate = start == counted + 1;
-    if (!follows_candidate) find_quoting_record(block.substr(counted, start - counted));
-    counted = end;
+    const std::string_view skipped = block.substr(previous_end, start - previous_end);
+    const bool follows_candidate = skipped.size() == 1;  // only its newline lies between them
+    newlines_ += count_newlines(skipped.data(), skipped.size());
+    if (!follows_candidate) update_quoting_record(skipped);
+    previous_end = end;
+
     Place place{.text = block.substr(start, end - start), .line = newlines_ + 1, .offset = start};
     if (is_indented(place.text)) {
-      find_open_record(block.substr(searched, start - searched));
-      searched = start;
+      update_record_above(block.substr(record_above_from, start - record_above_from));
+      record_above_from = start;
     }
     parse_line(place.text, place, sink);
-    if (escape < end) escape = block.find(kEscape, end);
-    if (space < end) space = block.find(kNoBreakSpace, end);
-    if (tab < end) tab = block.find('\t', end);
-    // In a storm each line is a candidate, and parsing the next costs less than searching it first.
-    const bool in_storm = follows_candidate && place.part > 0 && end + 1 < block.size();
-    if (needle <= end) needle = in_storm ? end + 1 : find_candidate(block, end);
+    const bool in_storm = follows_candidate && place.part > 0;
+    candidates.skip_line(end, in_storm);
   }
-  newlines_ += count_newlines(block.data() + counted, block.size() - counted);
-  find_open_record(block.substr(searched));
-  find_quoting_record(block.substr(counted));
-  in_overlong_line_ = block.size() - (block.rfind('\n') + 1) >= kOverlongLine;
+  const std::string_view skipped = block.substr(previous_end);
+  newlines_ += count_newlines(skipped.data(), skipped.size());
+  update_record_above(block.substr(record_above_from));
+  update_quoting_record(skipped);
+  in_overlong_line_ = block.size() - (block.rfind('\n') + 1) >= kOverlongLineBytes;
 }
 
-// Looks for the last of `lines` that is not indented. Without one, the record that was open before them still is.
-void Parser::find_open_record(std::string_view lines) {
+// The last of `lines` that is not indented starts the record. If all are indented, the earlier record goes on.
+void Parser::update_record_above(std::string_view lines) {
   while (!lines.empty()) {
-    const std::string_view line = take_last_line(lines);
+    const std::string_view line = consume_last_line(lines);
     if (is_indented(line) || trim(line).empty()) continue;
-    const std::string plain = made_plain(line.substr(0, 512));
+    const std::string plain = to_plain(line.substr(0, 512));
     const Prefix prefix = parse_prefix(plain);
     if (!prefix.known) {
-      open_record_ = OpenRecord::kNone;
+      record_above_ = RecordAbove::kNone;
+    } else if (has_trusted_later_lines(std::string_view(plain).substr(prefix.size))) {
+      record_above_ = RecordAbove::kDriver;
     } else {
-      open_record_ = has_trusted_later_lines(std::string_view(plain).substr(prefix.size)) ? OpenRecord::kDriver
-                                                                                          : OpenRecord::kOther;
+      record_above_ = RecordAbove::kOther;
     }
     return;
   }
 }
 
-// Syslog gives each line of a record the whole prefix, so only their time shows that they belong together. Looks at
-// the last of `lines`, and at those before it that have its time.
-void Parser::find_quoting_record(std::string_view lines) {
-  std::optional<uint64_t> uptime_us;
+// Syslog gives each line of a record the whole prefix, so only their equal times show that they belong together.
+// This looks for a quoted name in the last of `lines`, and in the lines before it that have the same time.
+void Parser::update_quoting_record(std::string_view lines) {
+  std::optional<uint64_t> record_us;
   for (size_t count = 0; count < kMaxLinesInName && !lines.empty(); ++count) {
-    const std::string_view line = take_last_line(lines).substr(0, 1024);
+    const std::string_view line = consume_last_line(lines).substr(0, 1024);
     const Prefix prefix = parse_prefix(line);
     if (!prefix.known && mode_ == Mode::kLive) continue;  // an old dmesg gives later lines no prefix
-    if (!prefix.uptime_us || (uptime_us && uptime_us != prefix.uptime_us)) return;
-    uptime_us = prefix.uptime_us;
-    if (quotes_a_name(line.substr(prefix.size))) quoting_record_us_ = uptime_us;
+    if (!prefix.uptime_us) return;
+    if (record_us && *record_us != *prefix.uptime_us) return;
+    record_us = prefix.uptime_us;
+    if (quotes_long_name(line.substr(prefix.size))) quoting_record_us_ = record_us;
   }
 }
 
 void Parser::parse_line(std::string_view line, Place& place, const EventSink& sink) {
-  if (is_indented(line) && open_record_ != OpenRecord::kNone) {
-    if (open_record_ == OpenRecord::kDriver) parse_continuation(trim(made_plain(line)), place, sink);
+  if (is_indented(line) && record_above_ != RecordAbove::kNone) {
+    if (record_above_ == RecordAbove::kDriver) parse_later_lines(trim(to_plain(line)), place, sink);
     return;
   }
-  // A crash leaves a run of NUL bytes where the end of a line should be.
+  // A carriage return ends a record too, and so does the run of NUL bytes that a crash leaves in place of a newline.
   size_t next_nul = line.find('\0');
   size_t next_return = line.find('\r');
   for (size_t start = 0; start < line.size();) {
@@ -251,93 +192,120 @@ void Parser::parse_line(std::string_view line, Place& place, const EventSink& si
   }
 }
 
+// `record` is an entry of journalctl -o json, a line of an export, or plain text.
 void Parser::parse_record(std::string_view record, Place& place, const EventSink& sink) {
   const auto entry = parse_journal_entry(record);
   if (entry && !entry->from_kernel_log) return;
   if (entry) record = entry->message;
   std::string plain;
-  if (!is_plain(record)) record = plain = made_plain(record);
+  if (!is_plain(record)) {
+    plain = to_plain(record);
+    record = plain;
+  }
   if (entry) {
     place.prefix = {.known = true, .uptime_us = entry->uptime_us, .date = entry->date, .injected = entry->injected};
     parse_message(record, place, sink);
-    return;
-  }
-  if (mode_ == Mode::kLive || !is_export(record)) return parse_text(record, place, sink);
-  for (const std::string_view part : split_at_quotes(record)) {
-    if (find_candidate(part, 0) != kNoMatch) parse_text(part, place, sink);
+  } else if (mode_ == Mode::kSaved && is_export(record)) {
+    for (const std::string_view part : split_at_quotes(record)) {
+      if (find_needle(part, 0) != kNotFound) parse_prefixed_text(part, place, sink);
+    }
+  } else {
+    parse_prefixed_text(record, place, sink);
   }
 }
 
 // `text` is a prefix, if any, and a message.
-void Parser::parse_text(std::string_view text, Place& place, const EventSink& sink) {
+void Parser::parse_prefixed_text(std::string_view text, Place& place, const EventSink& sink) {
   place.prefix = parse_prefix(text);
   const std::string_view message = text.substr(place.prefix.size);
-  // The device shows where each record starts.
+  // Only /dev/kmsg has sequence numbers, and there each line is a record. Elsewhere, a line that has the time of a
+  // record with a quoted name may be the rest of that name.
   if (place.prefix.uptime_us && !place.prefix.sequence) {
     if (place.prefix.uptime_us == quoting_record_us_) return;
-    if (quotes_a_name(message)) quoting_record_us_ = place.prefix.uptime_us;
+    if (quotes_long_name(message)) quoting_record_us_ = place.prefix.uptime_us;
   }
-  const bool matched = parse_message(message, place, sink);
-  if (matched || place.prefix.known || trim(message).empty()) return;
-  const bool is_damaged = text.size() >= kOverlongLine || (in_overlong_line_ && place.offset == 0);
-  if (mode_ == Mode::kSaved || is_damaged) return search_unknown_shape(message, place, sink);
-  if (!unreadable_line_.empty() || !starts_like_a_prefix(text, place.prefix)) return;
-  Parser(Mode::kSaved).parse(text, [&](KernelEvent& event, const Place&) {
-    if (event.role == KernelEvent::Role::kFault && !event.only_if_gpu) unreadable_line_ = sanitize(trim(text), 200);
-  });
+  const bool recognised = parse_message(message, place, sink);
+  if (recognised || place.prefix.known || trim(message).empty()) return;
+
+  const bool is_overlong = text.size() >= kOverlongLineBytes || (in_overlong_line_ && place.offset == 0);
+  if (mode_ == Mode::kSaved || is_overlong) {
+    search_after_unknown_prefix(message, place, sink);
+  } else {
+    note_fault_after_unknown_prefix(text, place.prefix);
+  }
 }
 
-// `message` is the whole of a record's message. Tells whether its start matched a pattern.
+// `message` is all of a record after its prefix. Returns whether it matches a pattern or is the driver's. Either shows
+// that the message really starts here.
 bool Parser::parse_message(std::string_view message, Place& place, const EventSink& sink) {
   while (message.starts_with(' ')) message.remove_prefix(1);
   // A task can call itself "EDAC MC0: 1 CE" or "NVRM: ", but the start of an Xid is too long for a name.
   if (!message.starts_with("NVRM: Xid (PCI:0") && starts_with_task_name(message)) return false;
-  const bool is_drivers = message.starts_with(kDriverTag);
+
+  const bool is_from_driver = message.starts_with(kDriverTag);
   std::string_view rest = message;
-  const std::string_view first_line = is_drivers && !is_xid(message) ? consume_record_line(rest) : message;
+  const std::string_view first_line = is_from_driver && !is_xid(message) ? consume_record_line(rest) : message;
   const Pattern* pattern = match_message(first_line);
   if (pattern != nullptr) {
+    // Once a name has been quoted, any line without a prefix may be a part of one.
     const bool starts_record = place.prefix.known || !quoting_record_us_;
     interpreter_.interpret({first_line, *pattern, starts_record}, place, sink);
     ++place.part;
-  } else if (const size_t at = find_changed_case(message); at != kNoMatch && !is_quoting(message.substr(0, at))) {
-    const bool starts_message =
-        at == 0 || lower(message.substr(0, 4)) == "nvrm" || lower(message.substr(0, 7)) == "nvidia-";
-    if (starts_message || (mode_ == Mode::kSaved && !place.prefix.known)) case_changed_ = true;
-    if (starts_message && unreadable_line_.empty()) unreadable_line_ = sanitize(message, 200);
+  } else {
+    note_changed_case(message, place.prefix);
   }
-  if (has_trusted_later_lines(message)) parse_continuation(rest, place, sink);
-  return pattern != nullptr || is_drivers;
+  if (has_trusted_later_lines(message)) parse_later_lines(rest, place, sink);
+  return pattern != nullptr || is_from_driver;
 }
 
-void Parser::parse_continuation(std::string_view text, Place& place, const EventSink& sink) {
+// `text` holds the lines after the first of one of the driver's records.
+void Parser::parse_later_lines(std::string_view text, Place& place, const EventSink& sink) {
   while (!text.empty()) {
     const std::string_view line = consume_record_line(text);
     const Pattern* pattern = line.starts_with(kDriverTag) ? match_message(line) : nullptr;
-    if (pattern != nullptr) interpreter_.interpret({line, *pattern, false}, place, sink);
+    if (pattern != nullptr) interpreter_.interpret({line, *pattern, /*starts_record=*/false}, place, sink);
     ++place.part;
   }
 }
 
-void Parser::search_unknown_shape(std::string_view text, Place& place, const EventSink& sink) {
+// The message starts after a known prefix inside `text`, if there is one, and otherwise at the leftmost match.
+void Parser::search_after_unknown_prefix(std::string_view text, Place& place, const EventSink& sink) {
   const auto match = search_message(text);
-  const size_t start = match ? match->start : text.size();
-  const size_t inner = find_inner_prefix(text.substr(0, start));
-  if (inner != kNoMatch && !is_quoting(text.substr(0, inner))) {
+  const std::string_view lead = match ? text.substr(0, match->start) : text;
+  const size_t inner = find_inner_prefix(lead);
+  if (inner != kNotFound && !introduces_quotation(text.substr(0, inner))) {
     const std::string_view outer_date = place.prefix.date;
     place.prefix = parse_prefix(text.substr(inner));
     if (place.prefix.date.empty()) place.prefix.date = outer_date;
     parse_message(text.substr(inner + place.prefix.size), place, sink);
     return;
   }
-  if (!match || is_quoting(text.substr(0, start))) return;
-  std::string_view rest = text.substr(start);
+  if (!match || introduces_quotation(lead)) return;
+  std::string_view rest = text.substr(lead.size());
   if (starts_with_task_name(rest) && !is_xid(rest)) return;
   const bool has_later_lines = has_trusted_later_lines(rest);
   const std::string_view first_line = has_later_lines ? consume_record_line(rest) : rest;
-  interpreter_.interpret({first_line, *match->pattern, false}, place, sink);
+  interpreter_.interpret({first_line, *match->pattern, /*starts_record=*/false}, place, sink);
   ++place.part;
-  if (has_later_lines) parse_continuation(rest, place, sink);
+  if (has_later_lines) parse_later_lines(rest, place, sink);
+}
+
+// A live log does not count such a fault. It is remembered, so that the log is reported as unreadable.
+void Parser::note_fault_after_unknown_prefix(std::string_view text, const Prefix& prefix) {
+  if (!unreadable_line_.empty() || !starts_like_a_prefix(text, prefix)) return;
+  Parser(Mode::kSaved).parse(text, [&](KernelEvent& event, const Place&) {
+    if (event.role == KernelEvent::Role::kFault && !event.only_if_gpu) unreadable_line_ = sanitize(trim(text), 200);
+  });
+}
+
+void Parser::note_changed_case(std::string_view message, const Prefix& prefix) {
+  const size_t at = find_changed_case(message);
+  if (at == kNotFound || introduces_quotation(message.substr(0, at))) return;
+  const std::string head = lower(message.substr(0, 7));
+  const bool starts_message = at == 0 || head.starts_with("nvrm") || head == "nvidia-";
+  const bool may_start_anywhere = mode_ == Mode::kSaved && !prefix.known;
+  if (starts_message || may_start_anywhere) case_changed_ = true;
+  if (starts_message && unreadable_line_.empty()) unreadable_line_ = sanitize(message, 200);
 }
 
 }  // namespace gpuwitness::kernel_log

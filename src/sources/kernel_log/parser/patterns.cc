@@ -13,8 +13,10 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
+// The tag of a needle that makes its line a candidate, but belongs to no pattern.
 constexpr size_t kNoPattern = SIZE_MAX;
 
+// GPU faults as they look after some tool has changed their letter case.
 constexpr std::string_view kInOtherCase[] = {"nvrm: xid (",
                                              "NVRM: XID (",
                                              "sxid (pci:",
@@ -52,14 +54,14 @@ std::unique_ptr<RE2> compile(std::string_view regex) {
   return std::make_unique<RE2>(source, options);
 }
 
-// A pattern is compiled when its needle first shows up: most never do.
+// A pattern is compiled when its needle first appears, which most never do.
 struct Compiled {
   std::once_flag once;
   std::unique_ptr<RE2> regex;
   std::unique_ptr<RE2> unless;
 };
 
-// The offset of the first match.
+// The offset of the first match of the pattern with this index.
 std::optional<size_t> match_pattern(size_t index, std::string_view message, RE2::Anchor anchor) {
   if (index == kNoPattern) return std::nullopt;
   static std::vector<Compiled> all(patterns().size());
@@ -78,7 +80,8 @@ std::optional<size_t> match_pattern(size_t index, std::string_view message, RE2:
   return excepted ? std::nullopt : std::optional(start);
 }
 
-// The first pattern by hand. A storm has a million such lines, and the regular expression would double its cost.
+// A fast path for the first pattern. A storm has a million such lines, and the regular expression would double its
+// cost.
 bool is_plain_xid(std::string_view message) {
   if (!consume(message, "NVRM: Xid (PCI:") || !consume_pci(message)) return false;
   return consume(message, "): ") && !message.empty() && is_digit(message[0]);
@@ -109,6 +112,6 @@ size_t find_changed_case(std::string_view text) {
   return first;
 }
 
-size_t find_candidate(std::string_view text, size_t from) { return prefilter().find(text, from); }
+size_t find_needle(std::string_view text, size_t from) { return prefilter().find(text, from); }
 
 }  // namespace gpuwitness::kernel_log

@@ -10,10 +10,11 @@
 
 namespace gpuwitness::kernel_log {
 
+// What a matching message tells the Interpreter.
 enum class Meaning : uint8_t {
   kFault,
-  kFaultIfGpu,  // the line names a device, but not its driver
-  kAllClear,
+  kFaultIfGpu,  // a fault only if the device that the line names is a GPU
+  kAllClear,    // an earlier fault of the same kind has ended
   kDriverLoaded,
   // The rest give no event by themselves, and say something about the lines that follow.
   kCardIdentity,     // the UUID of the card at an address
@@ -21,7 +22,7 @@ enum class Meaning : uint8_t {
   kGpuOnBus,         // this address is an NVIDIA GPU's
   kVirtualFunction,  // the driver declines this address on purpose
   kLegacyCard,       // the driver ignores an old card, which may only drive a screen
-  kNoGpuFound,       // as on any machine without one
+  kNoGpuFound,       // normal on a machine without a GPU, and a fault just after kLegacyCard
   kErrorSeverity,    // of a firmware-reported error, whose section and device follow
   kErrorSection,
   kErrorDevice,
@@ -30,6 +31,7 @@ enum class Meaning : uint8_t {
   kCodeLocation,  // where a crash or a warning happened, or a caller that its trace is sure of
 };
 
+// Which PCI address a message is about.
 enum class AddressFrom : uint8_t {
   kNone,
   kFirst,  // the first in the message
@@ -53,7 +55,7 @@ struct Pattern {
   Symptom symptom = Symptom::kNone;
 };
 
-// The first is that of an Xid.
+// All patterns. The first one matches an Xid.
 std::span<const Pattern> patterns();
 
 // All of these functions are thread-safe.
@@ -71,7 +73,7 @@ std::optional<Match> search_message(std::string_view text);
 // The offset of a GPU's fault that some tool has put into capitals or lower case, which no pattern matches; or npos.
 size_t find_changed_case(std::string_view text);
 
-// The offset of some needle in the first line from `from` on that has one; npos if there is none.
-size_t find_candidate(std::string_view text, size_t from);
+// Finds the first line at or after `from` that has a needle. Returns the offset of a needle in it, or npos.
+size_t find_needle(std::string_view text, size_t from);
 
 }  // namespace gpuwitness::kernel_log

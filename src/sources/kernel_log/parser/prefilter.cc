@@ -48,19 +48,22 @@ void Prefilter::add_piece(std::array<char, 4> bytes, Piece piece) {
 }
 
 template <class Found>
+bool Prefilter::compare_bucket(std::string_view text, size_t at, uint8_t bucket, Found& found) const {
+  for (const Piece& piece : buckets_[bucket]) {
+    if (piece.bytes != load(text.data() + at) || piece.offset > at) continue;
+    const Needle& needle = needles_[piece.needle];
+    const size_t start = at - piece.offset;
+    if (starts_with_needle(text.substr(start), needle.text) && found(start, needle)) return true;
+  }
+  return false;
+}
+
+template <class Found>
 void Prefilter::search(std::string_view text, Found found) const {
   const uint8_t* table = bucket_of_hash_.data();
   const char* data = text.data();
   const auto bucket_at = [&](size_t at) { return table[hash<kTableBits>(load(data + at))]; };
-  const auto compare_at = [&](size_t at) {
-    for (const Piece& piece : buckets_[bucket_at(at)]) {
-      if (piece.bytes != load(data + at) || piece.offset > at) continue;
-      const Needle& needle = needles_[piece.needle];
-      const size_t start = at - piece.offset;
-      if (starts_with_needle(text.substr(start), needle.text) && found(start, needle)) return true;
-    }
-    return false;
-  };
+  const auto compare_at = [&](size_t at) { return compare_bucket(text, at, bucket_at(at), found); };
 
   // Probes are gathered without a branch, as a mispredicted one costs more than ten probes.
   constexpr size_t kProbes = 32;

@@ -11,6 +11,8 @@ namespace gpuwitness::kernel_log {
 //
 // It looks at four bytes in every seven. A needle of ten bytes or more always covers one such probe, so a
 // table of the four-byte pieces of each needle's start says where a comparison is worthwhile.
+//
+// It does not change after construction, so any thread may search.
 class Prefilter {
  public:
   static constexpr size_t kMinNeedleLength = 10;
@@ -22,7 +24,7 @@ class Prefilter {
 
   explicit Prefilter(std::vector<Needle> needles);
 
-  // The offset of a needle at or after `from`, or npos. Only one that overlaps it can start earlier.
+  // The offset of a needle at or after `from`, or npos. It is the first, apart from needles that overlap it.
   size_t find(std::string_view text, size_t from) const;
   // The tags of all needles in `text`, in rising order and each once.
   std::vector<size_t> tags_in(std::string_view text) const;
@@ -31,6 +33,7 @@ class Prefilter {
   static constexpr size_t kStep = kMinNeedleLength - 3;
   static constexpr int kTableBits = 15;
 
+  // Four bytes of a needle, from `offset` on.
   struct Piece {
     uint32_t bytes;
     uint16_t needle;
@@ -41,6 +44,9 @@ class Prefilter {
   // Calls `found(offset, needle)` until it returns true.
   template <class Found>
   void search(std::string_view text, Found found) const;
+  // Does so for the needles that have a piece in `bucket`, which the probe at `at` has hit. Returns whether to stop.
+  template <class Found>
+  bool compare_bucket(std::string_view text, size_t at, uint8_t bucket, Found& found) const;
 
   std::vector<Needle> needles_;
   std::vector<uint8_t> bucket_of_hash_;  // 0: no piece has this hash

@@ -5,19 +5,23 @@
 
 #include "base/text.h"
 #include "platform/os/clock.h"
+#include "sources/kernel_log/parser/quoting.h"
 
 namespace gpuwitness::kernel_log {
 namespace {
 
+// A syslog priority is 8 times the facility plus the level, and the kernel's facility is 0.
 constexpr uint64_t kFirstUserPriority = 8;
 constexpr size_t kMaxHeaderLength = 200;
-constexpr size_t kMaxTaskNameLength = 15;
-constexpr size_t kLatestFirstColon = 24;  // of a date, in any language
-constexpr uint64_t kMicroseconds = 1000000;
+constexpr size_t kMaxFirstColonOffset = 24;  // the first colon of a date comes this early in any language
+constexpr uint64_t kMicrosecondsPerSecond = 1000000;
 
 void skip_spaces(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); }
 
-// "4,2211,1843308145,-;"
+// Each consume_ function removes one form of prefix from the start of `text` if it is there, and notes in `prefix`
+// what it says.
+
+// /dev/kmsg's priority, sequence number, time and flags: "4,2211,1843308145,-;"
 bool consume_device_header(std::string_view& text, Prefix& prefix) {
   std::string_view rest = text;
   const auto field = [&] {
@@ -61,8 +65,8 @@ bool consume_facility(std::string_view& text, Prefix& prefix) {
 }
 
 // The length of `text` up to the end of its first HH:MM:SS, if that is near the start; otherwise 0.
-size_t through_time_of_day(std::string_view text) {
-  const size_t colon = text.substr(0, kLatestFirstColon + 1).find(':');
+size_t length_through_time_of_day(std::string_view text) {
+  const size_t colon = text.substr(0, kMaxFirstColonOffset + 1).find(':');
   if (colon == std::string_view::npos || colon < 2) return 0;
   if (colon >= 3 && is_digit(text[colon - 3])) return 0;  // a PCI address
   std::string_view rest = text.substr(colon - 2);
@@ -76,8 +80,8 @@ std::optional<uint64_t> consume_seconds(std::string_view& text) {
   std::string_view rest = text;
   const auto whole = consume_integer<uint32_t>(rest);
   if (!whole || !consume(rest, ".")) return std::nullopt;
-  uint64_t time = *whole * kMicroseconds;
-  for (uint64_t weight = kMicroseconds / 10; !rest.empty() && is_digit(rest[0]); weight /= 10) {
+  uint64_t time = *whole * kMicrosecondsPerSecond;
+  for (uint64_t weight = kMicrosecondsPerSecond / 10; !rest.empty() && is_digit(rest[0]); weight /= 10) {
     time += static_cast<uint64_t>(rest[0] - '0') * weight;
     rest.remove_prefix(1);
   }
@@ -87,9 +91,9 @@ std::optional<uint64_t> consume_seconds(std::string_view& text) {
 
 void consume_date(std::string_view& text, Prefix& prefix) {
   if (text.starts_with('[')) return;
-  size_t size = through_time_of_day(text);
+  size_t size = length_through_time_of_day(text);
   if (std::string_view rest = text; size == 0 && consume_seconds(rest) && text.find('.') == 10) {
-    size = text.size() - rest.size();  // journalctl -o short-unix
+    size = text.size() - rest.size();  // journalctl -o short-unix writes ten digits and a fraction
   }
   if (size == 0) return;
   prefix.date = text.substr(0, size);
@@ -104,12 +108,28 @@ void consume_up_to_brackets(std::string_view& text, Prefix& prefix) {
   text.remove_prefix(std::min(text.find_first_not_of("> \t"), text.size()));
   consume_priority(text, prefix);
   if (!consume_facility(text, prefix)) {
-    std::string_view behind_node = after(text.substr(0, kMaxHeaderLength), " ");
-    if (consume_facility(behind_node, prefix) && behind_node.starts_with('[')) {
-      text.remove_prefix(static_cast<size_t>(behind_node.data() - text.data()));
+    std::string_view after_node = after(text.substr(0, kMaxHeaderLength), " ");
+    if (consume_facility(after_node, prefix) && after_node.starts_with('[')) {
+      text.remove_prefix(static_cast<size_t>(after_node.data() - text.data()));
     }
   }
   consume_date(text, prefix);
+}
+
+// `inside` is the text between one pair of brackets in a prefix. It has a digit, or is "...".
+void read_bracketed(std::string_view inside, Prefix& prefix) {
+  std::string_view rest = inside;
+  if (const auto uptime = consume_seconds(rest)) {
+    if (!prefix.uptime_us) prefix.uptime_us = uptime;
+    prefix.known = true;
+  } else if (contains(inside, ":")) {
+    prefix.date = trim(before(inside, "<"));
+    // dmesg's dates start with a weekday or a month. One that starts with its year is some other logger's.
+    const bool starts_with_year = parse_integer<int>(inside.substr(0, 4)).has_value();
+    if (!starts_with_year) prefix.known = true;
+  } else if (inside == "..." || inside[0] == '+') {
+    prefix.known = true;
+  }
 }
 
 // "[ 1843.308145] ", "[Sun Feb 23 16:24:18 2025] ", "[  +0.131517] ", "[  T1946] ", and "[...] " in a shortened paste
@@ -117,22 +137,12 @@ void consume_brackets(std::string_view& text, Prefix& prefix) {
   while (text.starts_with('[')) {
     const size_t end = text.substr(0, 64).find(']');
     if (end == std::string_view::npos) return;
-    // A task can call itself "[1.000000]". The kernel's own time leaves a name no room for a message.
+    // A task can call itself "[1.000000]". The kernel pads its time so wide that a name could hold nothing else.
     const bool is_kernels_time = !prefix.uptime_us && end + 1 >= std::string_view("[    1.000000]").size();
     if (prefix.known && !is_kernels_time && starts_with_task_name(text)) return;
     const std::string_view inside = trim(text.substr(1, end - 1));
     if (inside != "..." && std::ranges::none_of(inside, is_digit)) return;  // "[Hardware Error]" is the message
-    std::string_view rest = inside;
-    if (const auto uptime = consume_seconds(rest)) {
-      if (!prefix.uptime_us) prefix.uptime_us = uptime;
-      prefix.known = true;
-    } else if (contains(inside, ":")) {
-      prefix.date = trim(before(inside, "<"));
-      // dmesg's dates start with a weekday or a month. One that starts with its year is some other logger's.
-      prefix.known = prefix.known || !parse_integer<int>(inside.substr(0, 4));
-    } else {
-      prefix.known = prefix.known || inside == "..." || inside[0] == '+';
-    }
+    read_bracketed(inside, prefix);
     text.remove_prefix(end + 1);
     consume(text, ":");
     consume(text, " ");
@@ -143,7 +153,7 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '_';
 }
 
-// Removes a host name, or another plain word, and the space behind it.
+// Removes a host name, or another plain word, and the space after it.
 bool consume_word(std::string_view& text) {
   const auto* end = std::ranges::find_if_not(text, is_name_character);
   if (end == text.begin() || end == text.end() || *end != ' ') return false;
@@ -152,10 +162,10 @@ bool consume_word(std::string_view& text) {
 }
 
 // "kernel: ", "host kernel: ", BusyBox's "host kern.warn kernel: ", or RFC 5424's "host kernel - - - "
-bool consume_kernel_tag(std::string_view& text, int most_words_before) {
+bool consume_kernel_tag(std::string_view& text, int max_words_before) {
   std::string_view rest = text;
   for (int words = 0; !consume(rest, "kernel: ") && !consume(rest, "kernel - - - "); ++words) {
-    if (words == most_words_before || !consume_word(rest)) return false;
+    if (words == max_words_before || !consume_word(rest)) return false;
   }
   text = rest;
   return true;
@@ -182,12 +192,12 @@ void consume_repeats(std::string_view& text, Prefix& prefix) {
   text = rest;
 }
 
-// "Dec  2 11:49:53" or "Sun Feb 23 16:24:18 2025"
+// Parses "Dec  2 11:49:53" or "Sun Feb 23 16:24:18 2025" as local time.
 std::optional<Time> english_time(std::string_view date, Time now) {
   namespace chrono = std::chrono;
   constexpr std::string_view kMonths = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
   if (date.size() < 15) return std::nullopt;
-  if (!contains(kMonths, date.substr(0, 4))) date.remove_prefix(4);
+  if (!contains(kMonths, date.substr(0, 4))) date.remove_prefix(4);  // the weekday
   const size_t month = kMonths.find(date.substr(0, 4));
   date.remove_prefix(4);
   skip_spaces(date);
@@ -209,7 +219,6 @@ std::optional<Time> english_time(std::string_view date, Time now) {
 Prefix parse_prefix(std::string_view line) {
   Prefix prefix;
   std::string_view text = line;
-  consume(text, "\xef\xbb\xbf");
   if (!consume_device_header(text, prefix)) {
     if (!text.starts_with('[')) consume_up_to_brackets(text, prefix);
     consume_brackets(text, prefix);
@@ -233,25 +242,6 @@ size_t find_inner_prefix(std::string_view line) {
     if (prefix.known && (prefix.uptime_us || !prefix.date.empty())) return at;
   }
   return tag;
-}
-
-bool starts_with_task_name(std::string_view message) {
-  const std::string_view room = message.substr(0, kMaxTaskNameLength + 1);
-  for (size_t at = room.find('['); at != std::string_view::npos; at = room.find('[', at + 1)) {
-    std::string_view rest = message.substr(at + 1);
-    const bool has_pid = consume_integer<uint32_t>(rest).has_value();
-    if (has_pid && (rest.starts_with("]: ") || rest.starts_with("] "))) return true;
-  }
-  constexpr std::string_view kBehindName[] = {" invoked oom-killer", ": page allocation", ": vmalloc"};
-  const auto follows_name = [&](std::string_view words) {
-    return contains(message.substr(0, kMaxTaskNameLength + words.size()), words);
-  };
-  if (std::ranges::any_of(kBehindName, follows_name)) return true;
-  // "a.out (4242) used greatest stack depth", "a.out (4242): drop_caches: 3"
-  const size_t open = message.substr(0, kMaxTaskNameLength + 2).rfind(" (");
-  std::string_view rest = open == std::string_view::npos ? "" : message.substr(open + 2);
-  const bool has_pid = consume_integer<uint32_t>(rest).has_value();
-  return has_pid && (rest.starts_with(") ") || rest.starts_with("): "));
 }
 
 std::optional<Time> exact_time(std::string_view date) {

@@ -1,4 +1,4 @@
-// What stands before a kernel message in the many shapes of log: its time, its facility, and where the message begins.
+// Parses what loggers put before a kernel message: its time, its facility and a host name. Any thread may call these.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,13 @@
 namespace gpuwitness::kernel_log {
 
 struct Prefix {
-  size_t size = 0;     // of the part that was understood
-  bool known = false;  // the message starts exactly at `size`, so all that follows is one message and no further prefix
-  uint32_t times = 1;  // above 1 where rsyslog folded repeats
-  std::optional<uint64_t> uptime_us;
-  std::optional<uint64_t> sequence;
-  std::string_view date;  // in the log's own words; points into the line
-  bool injected = false;  // it names a facility other than the kernel's
+  size_t size = 0;                    // of the part that was understood
+  bool known = false;                 // all of the prefix was understood, so the message is certain to start at `size`
+  uint32_t times = 1;                 // above 1 where rsyslog folded repeats
+  std::optional<uint64_t> uptime_us;  // the kernel's own time stamp
+  std::optional<uint64_t> sequence;   // the record's number, which only /dev/kmsg gives
+  std::string_view date;              // in the log's own words; points into the line
+  bool injected = false;              // its facility is not the kernel's, so a program wrote it to /dev/kmsg
 };
 
 Prefix parse_prefix(std::string_view line);
@@ -28,12 +28,10 @@ size_t find_inner_prefix(std::string_view line);
 // dmesg and journalctl indent the later lines of a record to the width of its prefix.
 constexpr bool is_indented(std::string_view line) { return line.starts_with("            "); }
 
-// The kernel begins some messages with the name of a task, which its user chose: "a.out[4242]: segfault at ...".
-bool starts_with_task_name(std::string_view message);
-
-// A date that has a year and a zone.
+// The time of a date that has a year and a zone.
 std::optional<Time> exact_time(std::string_view date);
-// Also one without: it is taken as local time, in the latest year that does not put it in the future.
+// As exact_time(), but it also reads a date without them: as local time, in the latest year that does not put it in
+// the future.
 std::optional<Time> likely_time(std::string_view date, Time now);
 
 }  // namespace gpuwitness::kernel_log

@@ -6,23 +6,32 @@
 
 namespace gpuwitness::kernel_log {
 
-// Tells a log from what only looks healthy because it holds no log: nothing, binary data, an error message.
+// Tells a log from input that would look healthy only because it holds no log: an empty file, binary data, or an
+// error message. It never blocks. Not thread-safe.
 class TextCheck {
  public:
-  // Give it every block in order; it looks only at the start of the text.
+  struct BinaryFormat {
+    std::string_view signature;
+    std::string_view problem;
+    bool may_hide_logs = false;
+  };
+
+  // Call it with every block in order. Only the start of the text is kept.
   void look_at(std::string_view block);
-  // A known binary format, in which a match would mean nothing.
-  bool known_binary() const { return !format_.empty(); }
-  // An archive of a kind that is not read.
-  bool may_hide_logs() const { return format_.ends_with("unpack it first"); }
-  bool binary() const;
-  // Why this is no log; nothing if it is one.
+
+  // Whether the input has the signature of a binary format, in which a match would mean nothing.
+  bool is_known_binary() const { return format_ != nullptr; }
+  // Whether the input is an archive of a kind that cannot be unpacked here.
+  bool may_hide_logs() const { return format_ != nullptr && format_->may_hide_logs; }
+  // Whether the input has too many control characters to be text.
+  bool looks_binary() const;
+  // Why the input is not a log, or nothing if it is one.
   std::optional<std::string> problem() const;
 
  private:
-  bool started_ = false;
-  std::string_view format_;
-  std::string sample_;  // without NUL bytes and leading space
+  bool is_first_block_ = true;
+  const BinaryFormat* format_ = nullptr;
+  std::string sample_;  // without leading white space, and with each run of NUL bytes shortened to one
 };
 
 }  // namespace gpuwitness::kernel_log

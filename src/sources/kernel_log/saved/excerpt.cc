@@ -17,7 +17,7 @@
 namespace gpuwitness::kernel_log {
 namespace {
 
-constexpr size_t kAround = 20;
+constexpr size_t kContextLines = 20;
 constexpr size_t kMaxLines = 5000;    // from the start, and again from the end
 constexpr size_t kRepeatsShown = 10;  // of one kind, code and address
 constexpr size_t kMaxLineLength = 4096;
@@ -31,30 +31,46 @@ bool is_private(std::string_view line) {
          contains(line, "ommand line") || contains(line, "audit");
 }
 
+// Keeps each event's line, and kContextLines lines before and after it.
 class Excerpt {
  public:
   void add(std::string_view line) {
-    bool is_event = false;
-    parser_.parse(line, [&](KernelEvent& event, const Place&) {
-      if (event.role == KernelEvent::Role::kDriverLoaded) seen_.clear();
-      is_event = is_event || ++seen_[{event.kind, event.code, event.pci}] <= kRepeatsShown;
-    });
+    const bool is_event = has_event_to_show(line);
     if (line.empty() || (!is_event && is_private(line))) return;
-    before_.emplace_back(line);
-    if (is_event) left_ = kAround + 1;
-    if (left_ == 0) {
-      gap_ = gap_ || before_.size() > kAround;
-      if (before_.size() > kAround) before_.pop_front();
-      return;
+    recent_.emplace_back(line);
+    if (is_event) lines_to_keep_ = kContextLines + 1;
+    if (lines_to_keep_ > 0) {
+      --lines_to_keep_;
+      keep_recent();
+    } else if (recent_.size() > kContextLines) {
+      recent_.pop_front();
+      dropped_lines_ = true;
     }
-    --left_;
-    if (std::exchange(gap_, false)) keep("...");
-    for (const std::string& one : std::exchange(before_, {})) keep(sanitize(without_secrets(one), kMaxLineLength));
   }
 
   std::string text() const { return join({lines_.begin(), lines_.end()}, "\n") + "\n"; }
 
  private:
+  bool has_event_to_show(std::string_view line) {
+    bool show = false;
+    parser_.parse(line, [&](KernelEvent& event, const Place&) {
+      if (event.role == KernelEvent::Role::kDriverLoaded) repeats_.clear();
+      if (show) return;
+      size_t& repeats = repeats_[{event.kind, event.code, event.pci}];
+      ++repeats;
+      show = repeats <= kRepeatsShown;
+    });
+    return show;
+  }
+
+  void keep_recent() {
+    if (dropped_lines_) keep("...");
+    dropped_lines_ = false;
+    for (const std::string& line : recent_) keep(sanitize(without_secrets(line), kMaxLineLength));
+    recent_.clear();
+  }
+
+  // When there are too many lines, those in the middle make way.
   void keep(std::string line) {
     if (lines_.size() == 2 * kMaxLines) {
       lines_.erase(lines_.begin() + kMaxLines, lines_.begin() + kMaxLines * 3 / 2);
@@ -64,26 +80,26 @@ class Excerpt {
   }
 
   Parser parser_;
-  std::map<EventKey, size_t> seen_;
-  std::deque<std::string> before_;
+  std::map<EventKey, size_t> repeats_;
+  std::deque<std::string> recent_;  // kept only if an event follows soon
   std::deque<std::string> lines_;
-  size_t left_ = 0;
-  bool gap_ = false;
+  size_t lines_to_keep_ = 0;    // after the latest event
+  bool dropped_lines_ = false;  // since the last line that was kept
 };
 
 Result<> read_lines(archive::Stream& stream, Excerpt& excerpt) {
   std::array<char, 65536> buffer;
-  std::string open;
+  std::string text;
   while (true) {
     const auto size = stream.read(buffer);
     if (!size) return propagate(size);
-    open.append(buffer.data(), *size).append(*size == 0 ? "\n" : "");
-    auto lines = split(open, "\n");
-    const std::string rest(lines.back().substr(0, kMaxLineLength));
+    text.append(buffer.data(), *size).append(*size == 0 ? "\n" : "");
+    auto lines = split(text, "\n");
+    const std::string partial_line(lines.back().substr(0, kMaxLineLength));
     lines.pop_back();
     for (const std::string_view line : lines) excerpt.add(line);
     if (*size == 0) return {};
-    open = rest;
+    text = partial_line;
   }
 }
 

@@ -6,8 +6,8 @@
 
 namespace gpuwitness::kernel_log {
 
-// The kernel's own lines around each event in a log, for a stranger to read: what could be a secret is left out.
-// `source` is the value of --kernel-log.
+// The kernel's own lines around each event in a log. They are meant for a support ticket, so anything that could be
+// a secret is left out. `source` is the value of --kernel-log. It blocks until the log is read. Thread-safe.
 Result<std::string> excerpt(const std::string& source);
 
 // `text` without what follows words such as password and token, and without the private parts of URLs.

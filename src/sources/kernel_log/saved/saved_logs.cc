@@ -10,6 +10,7 @@
 #include "platform/archive/unpack.h"
 #include "platform/os/files.h"
 #include "sources/kernel_log/parser/line_reader.h"
+#include "sources/kernel_log/parser/partial_line.h"
 #include "sources/kernel_log/parser/text_check.h"
 
 namespace gpuwitness::kernel_log {
@@ -28,18 +29,18 @@ struct Input {
   std::vector<File> files;
 };
 
-class Reading {
+class SavedLogReader {
  public:
-  explicit Reading(const SavedLogSinks& sinks) : sinks_(sinks) {}
+  explicit SavedLogReader(const SavedLogSinks& sinks) : sinks_(sinks) {}
 
   SavedLogs read(const std::vector<std::string>& paths) {
     std::vector<Input> inputs;
     inputs.reserve(paths.size());
     for (const std::string& path : paths) inputs.push_back(expand(path));
     for (const Input& input : inputs) {
-      const auto had = std::pair(logs_read_, result_.problems.size());
+      const auto counts_before = std::pair(logs_read_, result_.problems.size());
       for (const File& file : input.files) read_file(file, input.is_folder);
-      if (had == std::pair(logs_read_, result_.problems.size())) report(input.path, "it holds no log");
+      if (counts_before == std::pair(logs_read_, result_.problems.size())) report(input.path, "it holds no log");
     }
     return std::move(result_);
   }
@@ -54,7 +55,7 @@ class Reading {
     struct stat status{};
     if (input.is_folder) {
       add_folder(path, input.files);
-      // "kern.log.2" before "kern.log.1" where the times do not say.
+      // Oldest first. If the times are equal, "kern.log.2" comes before "kern.log.1".
       std::ranges::sort(input.files, [](const File& a, const File& b) {
         return std::tie(a.modified, b.path) < std::tie(b.modified, a.path);
       });
@@ -62,7 +63,7 @@ class Reading {
       const bool known = path == "-" ? ::fstat(STDIN_FILENO, &status) == 0 : ::stat(path.c_str(), &status) == 0;
       input.files.push_back({path, known && S_ISREG(status.st_mode) ? static_cast<uint64_t>(status.st_size) : 0});
     }
-    for (const File& file : input.files) total_ += file.size;
+    for (const File& file : input.files) bytes_total_ += file.size;
     return input;
   }
 
@@ -92,42 +93,55 @@ class Reading {
       return read_text(text, member.empty() ? name : name + ":" + member, in_folder || !member.empty(), stored);
     });
     if (!read) report(name, read.error().message);
-    done_ += stored.bytes_read();
+    bytes_done_ += stored.bytes_read();
   }
 
+  // Reads one file or archive member. `may_skip` is set for the members of a folder or archive, which need not all
+  // be logs. An error ends the reading of the whole archive.
   Result<> read_text(archive::Stream& text, const std::string& name, bool may_skip, const archive::FdStream& stored) {
     Parser parser(Parser::Mode::kSaved);
     TextCheck check;
-    bool found = false;
+    bool found_event = false;
     const EventSink sink = [&](KernelEvent& event, const Place& place) {
-      found = true;
+      found_event = true;
       sinks_.event(event, place, name);
     };
-    bool open_line = false;
-    const auto take = [&](std::string_view block) {
+    bool ends_without_newline = false;
+    const auto parse_block = [&](std::string_view block) {
       check.look_at(block);
-      if (check.known_binary()) return false;
+      if (check.is_known_binary()) return false;
       parser.parse(block, sink);
-      open_line = !block.ends_with('\n');
-      if (sinks_.progress) sinks_.progress(done_ + stored.bytes_read(), total_);
+      ends_without_newline = !block.ends_with('\n');
+      if (sinks_.progress) sinks_.progress(bytes_done_ + stored.bytes_read(), bytes_total_);
       return true;
     };
     lines_.clear();
-    auto read = lines_.read(text, take);
-    const bool cut_short = judge_open_line(lines_.rest()) == OpenLine::kCutShort;
-    if (cut_short && !check.known_binary()) report(name, "it is cut off in the middle of an Xid line");
-    if (!lines_.rest().empty() && !cut_short) take(lines_.rest());
+    const auto read = lines_.read(text, parse_block);
+    const bool cut_short = classify_partial_line(lines_.rest()) == PartialLine::kCodeIncomplete;
+    if (cut_short && !check.is_known_binary()) report(name, "it is cut off in the middle of an Xid line");
+    if (!lines_.rest().empty() && !cut_short) parse_block(lines_.rest());
     if (parser.case_changed()) report(name, "it has a fault in capitals or in lower case; scan the original log");
-    may_skip = may_skip && !check.may_hide_logs();
 
     const auto problem = check.problem();
-    if (!problem || found) {
+    if (!problem || found_event) {
       ++logs_read_;
-      result_.lines += parser.newlines() + (open_line ? 1 : 0);
+      result_.lines += parser.newlines() + (ends_without_newline ? 1 : 0);
     }
-    if (problem && read && may_skip) result_.skipped.push_back(fmt::format("{}: {}", sanitize(name), *problem));
-    if (problem && read && !may_skip && !cut_short) report(name, *problem);
-    return read;
+    if (!read) return handle_read_error(name, read.error());
+    if (!problem) return {};
+    if (may_skip && !check.may_hide_logs()) {
+      result_.skipped.push_back(fmt::format("{}: {}", sanitize(name), *problem));
+    } else if (!cut_short) {
+      report(name, *problem);
+    }
+    return {};
+  }
+
+  // Text that cannot be decoded may hold faults, so it is never skipped. The archive's other members are still read.
+  Result<> handle_read_error(const std::string& name, const Error& error) {
+    if (error.code != ErrorCode::kUndecodable) return tl::unexpected(error);
+    report(name, error.message);
+    return {};
   }
 
   const SavedLogSinks& sinks_;
@@ -135,14 +149,14 @@ class Reading {
   LineReader lines_;
   std::set<std::pair<dev_t, ino_t>> seen_;
   size_t logs_read_ = 0;
-  uint64_t done_ = 0;
-  uint64_t total_ = 0;
+  uint64_t bytes_done_ = 0;
+  uint64_t bytes_total_ = 0;
 };
 
 }  // namespace
 
 SavedLogs read_saved_logs(const std::vector<std::string>& paths, const SavedLogSinks& sinks) {
-  return Reading(sinks).read(paths);
+  return SavedLogReader(sinks).read(paths);
 }
 
 }  // namespace gpuwitness::kernel_log

@@ -10,7 +10,7 @@ namespace gpuwitness::kernel_log {
 
 struct SavedLogs {
   uint64_t lines = 0;
-  std::vector<std::string> problems;  // what could not be read in full, so that the logs prove nothing
+  std::vector<std::string> problems;  // what could not be read in full; with any, the logs cannot be called healthy
   std::vector<std::string> skipped;   // members of folders and archives that are empty or not text
 };
 
@@ -20,7 +20,8 @@ struct SavedLogSinks {
   std::function<void(uint64_t done, uint64_t total)> progress;
 };
 
-// Reads files, folders (oldest file first) and "-", whatever they are packed in.
+// Reads files, folders (oldest file first) and "-" for standard input, however they are packed. It blocks until all is
+// read, and calls the sinks on the calling thread.
 SavedLogs read_saved_logs(const std::vector<std::string>& paths, const SavedLogSinks& sinks);
 
 }  // namespace gpuwitness::kernel_log

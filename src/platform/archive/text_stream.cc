@@ -1,0 +1,95 @@
+#include "platform/archive/text_stream.h"
+
+#include <utf8.h>
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <vector>
+
+#include "base/text.h"
+
+namespace gpuwitness::archive {
+namespace {
+
+// Text in a wider encoding is also valid UTF-8, in which no pattern matches. It must be refused, or a log full of
+// faults would pass for healthy. The runs of zero bytes that a crash leaves in a log do not count.
+bool has_zeros_between_letters(std::string_view start) {
+  size_t lone_letters = 0;
+  for (size_t i = 2; i < start.size(); ++i) {
+    const bool is_printable = start[i - 1] >= ' ' && start[i - 1] <= '~';
+    if (is_printable && start[i - 2] == '\0' && start[i] == '\0') ++lone_letters;
+  }
+  return lone_letters >= 3 && lone_letters > start.size() / 6;
+}
+
+bool is_lead_surrogate(char16_t unit) { return (unit & 0xfc00) == 0xd800; }
+
+}  // namespace
+
+TextFormat text_format(std::string_view start) {
+  constexpr std::string_view kUtf32Mark("\xff\xfe\0\0", 4);
+  if (start.starts_with(kUtf32Mark)) return {Encoding::kUnsupported};
+  if (start.starts_with("\xff\xfe")) return {Encoding::kUtf16LittleEndian, 2};
+  if (start.starts_with("\xfe\xff")) return {Encoding::kUtf16BigEndian, 2};
+  if (has_zeros_between_letters(start)) return {Encoding::kUnsupported};
+  return {Encoding::kUtf8, start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0};
+}
+
+TextStream::TextStream(PeekedStream& source) : source_(source) {
+  const TextFormat format = text_format(source.start());
+  encoding_ = format.encoding;
+  std::ignore = skip(source, format.mark_bytes);  // it cannot fail, as these bytes have been read already
+}
+
+Result<size_t> TextStream::read(std::span<char> buffer) {
+  if (encoding_ == Encoding::kUtf8) return source_.read(buffer);
+  if (encoding_ != Encoding::kUnsupported) return read_utf16(buffer);
+  return fail(ErrorCode::kUndecodable,
+              "it is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8, for example with "
+              "iconv -f UTF-16LE -t UTF-8");
+}
+
+Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
+  while (decoded_bytes_returned_ == decoded_.size()) {
+    std::array<char, 16384> bytes;
+    const auto size = source_.read(bytes);
+    if (!size) return propagate(size);
+    if (*size == 0) {
+      if (!has_invalid_utf16_ && undecoded_.empty()) return 0;
+      return fail(ErrorCode::kUndecodable, "its UTF-16 text is {}; save it again as UTF-8",
+                  has_invalid_utf16_ ? "damaged" : "cut off in the middle of a character");
+    }
+    undecoded_.append(bytes.data(), *size);
+    decode_whole_characters();
+  }
+  const size_t size = decoded_.copy(buffer.data(), buffer.size(), decoded_bytes_returned_);
+  decoded_bytes_returned_ += size;
+  return size;
+}
+
+// Replaces `decoded_` with the text of the whole characters in `undecoded_`, and removes their bytes from there.
+void TextStream::decode_whole_characters() {
+  const size_t high_byte = encoding_ == Encoding::kUtf16BigEndian ? 0 : 1;
+  const auto byte_at = [&](size_t offset) { return static_cast<unsigned char>(undecoded_[offset]); };
+  std::vector<char16_t> units(undecoded_.size() / 2);
+  for (size_t i = 0; i < units.size(); ++i)
+    units[i] = static_cast<char16_t>(byte_at(2 * i + high_byte) << 8 | byte_at(2 * i + 1 - high_byte));
+  if (!units.empty() && is_lead_surrogate(units.back())) units.pop_back();
+  undecoded_.erase(0, 2 * units.size());
+
+  decoded_.clear();
+  decoded_bytes_returned_ = 0;
+  // The library stops at the first invalid character. It gets one line at a time, so that later faults are still found.
+  for (auto line = units.begin(); line != units.end();) {
+    const auto line_end = std::find(line + 1, units.end(), u'\n');
+    try {
+      utf8::utf16to8(line, line_end, std::back_inserter(decoded_));
+    } catch (const utf8::exception&) {
+      has_invalid_utf16_ = true;
+    }
+    line = line_end;
+  }
+}
+
+}  // namespace gpuwitness::archive

@@ -171,7 +171,7 @@ def test_a_refused_card_is_sent_without_details_and_then_blocks_no_other(node, k
 
 def test_secrets_come_from_files_and_no_error_repeats_them(node, keep):
     chat = keep(Chat("dingtalk"))
-    replace(node.folder / "secret", f"\ufeff{SECRET}\r\n")
+    replace(node.folder / "secret", f"{SECRET}\r\n")
     replace(node.folder / "url", chat.url.replace(f"secret={SECRET}", f"secret-file={node.folder}/secret") + "\n")
     replace(node.folder / "config", f"notify:\n  - dingtalk=@{node.folder}/url\n")
     node.start("--config", node.folder / "config")

@@ -1,4 +1,5 @@
 // What is read of the node beside its GPUs. An absent part could not be read, or does not apply here.
+// Plain values: nothing here blocks, and any thread may use its own copy.
 #pragma once
 
 #include <optional>
@@ -14,14 +15,14 @@ namespace gpuwitness {
 // A device's PCIe error counters since the boot.
 struct PcieErrors {
   Pci device;
-  std::vector<Pci> hits;  // the GPUs and switches below it, or itself
+  std::vector<Pci> hits;  // the GPUs and switches that its errors affect: those below it, or itself
   double corrected = 0;
   double uncorrected = 0;
 };
 
 // An InfiniBand or RoCE port.
 struct Port {
-  std::string device;  // "mlx5_0", which can pass to another adapter
+  std::string device;  // "mlx5_0"; another adapter can get this name after a reboot
   int number = 0;
   std::optional<Pci> pci;
   std::string link_layer;
@@ -30,16 +31,17 @@ struct Port {
   std::optional<double> rate_gbps;
   std::optional<double> times_downed;
   std::optional<double> errors;  // of the link itself, and not of congestion
-  bool errors_stopped = false;   // a counter is at its highest value
+  bool errors_stopped = false;   // a counter has saturated, so `errors` may not rise any more
 
   bool up() const { return state == "ACTIVE"; }
 };
 
+// A local disk or a network file system.
 struct Mount {
   enum class ProbeStatus : uint8_t { kUnknown, kAnswered, kHung, kFailed };
 
   std::string path;  // the shortest at which it is mounted
-  std::string key;   // the same while it comes and goes with pods
+  std::string key;   // identifies it: its path, or its source if it is a pod's volume, whose path changes
   std::string source;
   std::string type;
   bool remote = false;     // a network or FUSE file system
@@ -56,17 +58,18 @@ struct Mount {
 struct Part {
   Check check = Check::kModules;
   std::string name;
-  std::optional<bool> present;
-  bool required = false;  // otherwise it is expected only once it has been seen
+  std::optional<bool> present;  // absent if that cannot be told
+  bool required = false;        // otherwise it is expected only once it has been seen
 };
 
 // A process that has not moved inside the NVIDIA driver.
 struct StuckProcess {
   int pid = 0;
   std::string name;
-  std::string where;
+  std::string where;  // the driver's function in which it waits
 };
 
+// How much of a resource: `part` out of `whole`.
 struct Share {
   double part = 0;
   double whole = 0;

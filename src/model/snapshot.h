@@ -1,3 +1,5 @@
+// What is observed of a node's GPUs at one time. Plain values: nothing here blocks, and any thread may use its own
+// copy.
 #pragma once
 
 #include <algorithm>
@@ -51,10 +53,11 @@ constexpr auto names_of(ProbeStatus) {
   return name_list("answered", "needs_reset", "lost", "hung", "not_asked", "left_out");
 }
 
-constexpr bool is_response(ProbeStatus answer) {
-  return answer == ProbeStatus::kAnswered || answer == ProbeStatus::kNeedsReset;
+constexpr bool is_response(ProbeStatus status) {
+  return status == ProbeStatus::kAnswered || status == ProbeStatus::kNeedsReset;
 }
 
+// One GPU in a snapshot.
 struct GpuSnapshot {
   Pci pci;
   std::optional<int> index;
@@ -73,7 +76,7 @@ struct GpuSnapshot {
 // Everything observed of the node at one time. A GPU that neither the driver nor the bus shows is not in `gpus`.
 struct Snapshot {
   Time at{};
-  Duration started{};  // the uptime before the first question was asked
+  Duration started{};  // the uptime before the bus or the driver was read
   std::string boot;
   std::optional<std::vector<BusDevice>> bus;  // absent where there is no sysfs
   std::vector<GpuSnapshot> gpus;
@@ -86,7 +89,7 @@ struct Snapshot {
   Duration valid_for = 1min;                   // if the next snapshot is later than this, the readings are stale
   bool extra = false;   // it was asked for between two regular ones, so it does not count toward "three in a row"
   bool paused = false;  // nothing was looked at, as the operator asked
-  bool replay = false;
+  bool replay = false;  // it comes from a recording
 
   void set_problem(Error error) {
     problem = std::move(error.message);
@@ -98,6 +101,10 @@ struct Snapshot {
       if (gpu.pci == pci) return &gpu;
     }
     return nullptr;
+  }
+  // By address. They mostly are in order already, and sorting would still move each of these large values.
+  void sort_gpus() {
+    if (!std::ranges::is_sorted(gpus, {}, &GpuSnapshot::pci)) std::ranges::sort(gpus, {}, &GpuSnapshot::pci);
   }
 };
 
@@ -119,6 +126,7 @@ struct Change {
   Time to_at{};
 };
 
+// All that changed between two snapshots.
 struct Difference {
   std::vector<Change> changes;
   bool replay = false;

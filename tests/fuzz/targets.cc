@@ -317,7 +317,7 @@ void host_files(std::string_view input) {
   host.pcie = host::read_pcie_errors(kRoot.path, {{pci}});
   gpu::DriverFiles files(kRoot.path);
   files.version();
-  files.card(pci);
+  files.gpu_info(pci);
   Snapshot snapshot{.gpus = {{.pci = pci, .processes = {{2}}}}};
   workloads::name_jobs(snapshot, kRoot.path);
   gpu::JetsonProbe("Jetson", options, -1).observe(false, snapshot);

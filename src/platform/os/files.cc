@@ -111,7 +111,7 @@ std::string real_path(const std::string& path) {
 
 std::string link_name(const std::string& path) { return base_name(link_target(path)); }
 
-Result<std::vector<std::string>> list_folder(const std::string& path) {
+Result<std::vector<std::string>> list_folder_unsorted(const std::string& path) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
   if (!folder) return system_failure("read", path);
   std::vector<std::string> names;
@@ -119,7 +119,12 @@ Result<std::vector<std::string>> list_folder(const std::string& path) {
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
-  std::ranges::sort(names);
+  return names;
+}
+
+Result<std::vector<std::string>> list_folder(const std::string& path) {
+  auto names = list_folder_unsorted(path);
+  if (names) std::ranges::sort(*names);
   return names;
 }
 

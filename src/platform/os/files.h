@@ -45,6 +45,7 @@ std::string real_path(const std::string& path);
 std::string link_name(const std::string& path);
 // Sorted, without "." and "..".
 Result<std::vector<std::string>> list_folder(const std::string& path);
+Result<std::vector<std::string>> list_folder_unsorted(const std::string& path);
 Result<> make_folders(const std::string& path, mode_t mode);
 // Readers see the old content or the new, never a part.
 Result<> replace_file(const std::string& path, std::string_view content, mode_t mode = 0666);

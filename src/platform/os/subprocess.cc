@@ -50,7 +50,7 @@ struct Subprocess::Running {
   const Job& job;
   Output& output;
   Child child;
-  bool prints_fast = false;
+  std::optional<size_t> last_read_bytes;  // absent before the first collect()
 
   // Reads what the child has printed. Returns whether the output is complete.
   bool collect() {
@@ -59,7 +59,7 @@ struct Subprocess::Running {
     drain(child.out, output.out, kMaxOutputBytes);
     drain(child.err, output.err, kMaxOutputBytes);
     const size_t size = output.out.size() + output.err.size();
-    prints_fast = size - size_before >= kFastOutputBytes;
+    last_read_bytes = size - size_before;
     if (size > kMaxOutputBytes) {
       output = {.end = Output::End::kFailed,
                 .err = fmt::format("{} printed more than {} MiB", job.argv[0], kMaxOutputBytes >> 20)};
@@ -114,9 +114,16 @@ bool Subprocess::wait_for_any(const std::list<Running>& running, Duration timeou
   std::vector<pollfd> polled = {{cancel_fd_, POLLIN, 0}};
   for (const Running& entry : running) {
     polled.push_back({entry.child.ended.get(), POLLIN, 0});
-    timeout = std::min(timeout, entry.prints_fast ? 1ms : kGatherTime);
+    // A silent child, such as one that samples for seconds or hangs, costs no wake-up until it prints or ends.
+    const bool is_silent = entry.last_read_bytes && *entry.last_read_bytes == 0;
+    if (is_silent && entry.child.ended) {
+      polled.insert(polled.end(), {{entry.child.out.get(), POLLIN, 0}, {entry.child.err.get(), POLLIN, 0}});
+    } else {
+      const bool prints_fast = entry.last_read_bytes.value_or(0) >= kFastOutputBytes;
+      timeout = std::min(timeout, prints_fast ? 1ms : kGatherTime);
+    }
   }
-  ::poll(polled.data(), polled.size(), static_cast<int>(timeout.count()));
+  ::poll(polled.data(), polled.size(), static_cast<int>(std::min<Duration>(timeout, 24h).count()));
   return polled[0].revents == 0;
 }
 

@@ -9,19 +9,19 @@
 namespace gpuwitness::gpu {
 namespace {
 
-constexpr Duration kPatience = 250ms;
+constexpr Duration kMaxReadTime = 250ms;
 
-DriverFiles::Card read_card(const std::string& path) {
-  DriverFiles::Card card;
+DriverFiles::GpuInfo read_gpu_info(const std::string& path) {
+  DriverFiles::GpuInfo info;
   const std::string text = os::read_value(path).value_or("");
   for (const std::string_view line : split(text, "\n")) {
     const std::string value = sanitize(trim(after(line, ":")), 100);
-    if (line.starts_with("Model:") && value != "Unknown") card.model = value;
-    if (line.starts_with("GPU UUID:") && !contains(value, "?")) card.uuid = value;
-    if (line.starts_with("Device Minor:")) card.minor = parse_integer<uint8_t>(value);
-    if (line.starts_with("GPU Excluded:") || line.starts_with("Blacklisted:")) card.excluded = value == "Yes";
+    if (line.starts_with("Model:") && value != "Unknown") info.model = value;
+    if (line.starts_with("GPU UUID:") && !contains(value, "?")) info.uuid = value;
+    if (line.starts_with("Device Minor:")) info.minor = parse_integer<uint8_t>(value);
+    if (line.starts_with("GPU Excluded:") || line.starts_with("Blacklisted:")) info.excluded = value == "Yes";
   }
-  return card;
+  return info;
 }
 
 }  // namespace
@@ -39,16 +39,17 @@ std::string DriverFiles::version() const {
 
 bool DriverFiles::describes(const Pci& pci) const { return os::exists(fmt::format("{}/gpus/{}", folder_, pci.text())); }
 
-DriverFiles::Card DriverFiles::card(const Pci& pci) {
-  if (!cards_.contains(pci)) {
+DriverFiles::GpuInfo DriverFiles::gpu_info(const Pci& pci) {
+  if (!reads_.contains(pci)) {
     const std::string path = fmt::format("{}/gpus/{}/information", folder_, pci.text());
     if (!os::exists(path)) return {};
-    std::packaged_task<Card()> task([path] { return read_card(path); });
-    cards_[pci] = task.get_future().share();
+    std::packaged_task<GpuInfo()> task([path] { return read_gpu_info(path); });
+    reads_[pci] = task.get_future().share();
+    // This cannot be an os::Worker, whose destructor would wait for a read that may never return.
     std::thread(std::move(task)).detach();
-    cards_[pci].wait_for(kPatience);
+    reads_[pci].wait_for(kMaxReadTime);
   }
-  return cards_[pci].wait_for(0ms) == std::future_status::ready ? cards_[pci].get() : Card{};
+  return reads_[pci].wait_for(0ms) == std::future_status::ready ? reads_[pci].get() : GpuInfo{};
 }
 
 }  // namespace gpuwitness::gpu

@@ -8,10 +8,12 @@
 
 namespace gpuwitness::gpu {
 
-// What /proc/driver/nvidia says. It still names a card that nvidia-smi cannot reach. Not thread-safe.
+// What /proc/driver/nvidia says. It still names a GPU that nvidia-smi cannot reach.
+//
+// Not thread-safe.
 class DriverFiles {
  public:
-  struct Card {
+  struct GpuInfo {
     std::string uuid;
     std::string model;
     std::optional<int> minor;
@@ -22,16 +24,17 @@ class DriverFiles {
 
   // Empty unless the module is loaded.
   std::string version() const;
-  // Whether there is a folder for the card.
+  // Whether there is a folder for the GPU.
   bool describes(const Pci& pci) const;
-  // Each card's file is read once and on a thread of its own: it can block on the driver's lock, or log an error.
-  Card card(const Pci& pci);
-  // The card there may be another by the next time.
-  void forget(const Pci& pci) { cards_.erase(pci); }
+  // Each GPU's file is read once and on a thread of its own, as that can block on the driver's lock or log an error.
+  // The first call waits for a quarter of a second at most. The result is empty until the read has ended.
+  GpuInfo gpu_info(const Pci& pci);
+  // Makes the next gpu_info() read the file again, as the GPU may have been replaced by then.
+  void forget(const Pci& pci) { reads_.erase(pci); }
 
  private:
   std::string folder_;
-  std::map<Pci, std::shared_future<Card>> cards_;
+  std::map<Pci, std::shared_future<GpuInfo>> reads_;
 };
 
 }  // namespace gpuwitness::gpu

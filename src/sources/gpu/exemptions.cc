@@ -17,9 +17,9 @@ bool is_display_card(const BusDevice& device, const std::vector<BusDevice>& bus)
   if (!device.has_display_class || is_bound(device)) return false;
   bool beside_others = false;
   for (const BusDevice& other : bus) {
-    const bool is_for_work = !other.is_switch && (is_bound(other) || !other.has_display_class);
-    if (!is_for_work) continue;
-    if (other.has_display_class && other.device_id == device.device_id) return false;  // its twin came up
+    const bool is_for_compute = !other.is_switch && (is_bound(other) || !other.has_display_class);
+    if (!is_for_compute) continue;
+    if (other.has_display_class && other.device_id == device.device_id) return false;  // the same model works
     beside_others = true;
   }
   return beside_others;
@@ -45,7 +45,7 @@ std::set<int> usable_minors(const std::vector<std::string>& roots) {
 bool is_not_given(const BusDevice& device, const std::set<int>& minors, DriverFiles& driver_files,
                   const Snapshot& snapshot) {
   if (!is_bound(device) || !snapshot.responded()) return false;
-  if (const auto minor = driver_files.card(device.pci).minor) return !minors.empty() && !minors.contains(*minor);
+  if (const auto minor = driver_files.gpu_info(device.pci).minor) return !minors.empty() && !minors.contains(*minor);
   // NVIDIA's container runtime hides the driver's files about the other cards.
   const auto is_described = [&](const GpuSnapshot& gpu) { return driver_files.describes(gpu.pci); };
   if (!driver_files.describes(device.pci) && std::ranges::any_of(snapshot.gpus, is_described)) return true;
@@ -59,7 +59,10 @@ void Exemptions::mark(const std::vector<std::string>& roots, DriverFiles& driver
   const auto is_unlisted = [&](const BusDevice& device) {
     return !device.is_switch && !device.passed_through() && snapshot.gpu_at(device.pci) == nullptr;
   };
-  if (std::ranges::none_of(*snapshot.bus, is_unlisted)) return not_given_.clear();
+  if (std::ranges::none_of(*snapshot.bus, is_unlisted)) {
+    not_given_.clear();
+    return;
+  }
   if (std::set<int> minors = usable_minors(roots); minors != usable_minors_) {
     usable_minors_ = std::move(minors);
     not_given_.clear();
@@ -69,7 +72,7 @@ void Exemptions::mark(const std::vector<std::string>& roots, DriverFiles& driver
       not_given_.erase(device.pci);
     } else if (is_display_card(device, *snapshot.bus)) {
       device.exemption = Exemption::kDisplayCard;
-    } else if (is_bound(device) && driver_files.card(device.pci).excluded) {
+    } else if (is_bound(device) && driver_files.gpu_info(device.pci).excluded) {
       device.exemption = Exemption::kExcluded;
     } else if (not_given_.contains(device.pci) || is_not_given(device, usable_minors_, driver_files, snapshot)) {
       device.exemption = Exemption::kNotGiven;

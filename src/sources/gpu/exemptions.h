@@ -10,7 +10,7 @@
 
 namespace gpuwitness::gpu {
 
-// Not thread-safe. It opens no device.
+// Not thread-safe. It opens no device, and blocks only as DriverFiles::gpu_info() does.
 class Exemptions {
  public:
   // Sets the exemption of each card in `snapshot.bus` that nvidia-smi has not listed. `roots` are the folders whose
@@ -18,7 +18,7 @@ class Exemptions {
   void mark(const std::vector<std::string>& roots, DriverFiles& driver_files, Snapshot& snapshot);
 
  private:
-  // What has been found stands for as long as the same device files can be used, even when one of those GPUs fails.
+  // A GPU stays in `not_given_` until the usable device files change, even if the GPUs that were given stop answering.
   std::set<int> usable_minors_;
   std::set<Pci> not_given_;
 };

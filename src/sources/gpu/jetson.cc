@@ -113,7 +113,8 @@ void JetsonProbe::observe(bool /*thorough*/, Snapshot& snapshot) {
 }
 
 Result<> JetsonProbe::run_tegrastats(Readings& readings) {
-  const os::Job job{.target = "tegrastats", .argv = {"tegrastats", "--interval", "200"}, .one_line = true};
+  const os::Job job{
+      .target = "tegrastats", .argv = {"tegrastats", "--interval", "200"}, .one_line = true, .logs_arguments = true};
   const os::Output output = subprocess_.run(job, options_.timeout);
   if (read_tegrastats(fmt::format(" {} ", before(output.out, "\n")), os::now().wall, readings)) return {};
   if (output.end == os::Output::End::kFailed) return fail("{}", output.err);

@@ -94,7 +94,7 @@ void Observer::add_silent_gpus(Snapshot& snapshot) {
       }
     }
   }
-  std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
+  snapshot.sort_gpus();
 }
 
 GpuSnapshot Observer::unlisted_gpu(const BusDevice& device, const Snapshot& snapshot) const {
@@ -107,9 +107,9 @@ GpuSnapshot Observer::unlisted_gpu(const BusDevice& device, const Snapshot& snap
 }
 
 void Observer::fill_from_files(const BusDevice& device, GpuSnapshot& gpu) {
-  const DriverFiles::Card card = driver_files_.card(gpu.pci);
-  if (gpu.uuid.empty()) gpu.uuid = card.uuid;
-  if (gpu.model.empty()) gpu.model = card.model;
+  const DriverFiles::GpuInfo info = driver_files_.gpu_info(gpu.pci);
+  if (gpu.uuid.empty()) gpu.uuid = info.uuid;
+  if (gpu.model.empty()) gpu.model = info.model;
   const Time at = os::now().wall;
   if (const std::string version = driver_files_.version(); !version.empty()) {
     gpu.readings.set(Field::kDriverVersion, Reading::observed(version, at));

@@ -1,3 +1,4 @@
+// What the operator has chosen about observing the GPUs and the host.
 #pragma once
 
 #include <set>
@@ -11,8 +12,8 @@ namespace gpuwitness::gpu {
 
 struct HostOptions {
   std::set<Check> skipped;
-  std::vector<std::string> modules;  // required, as are:
-  std::vector<std::string> libraries;
+  std::vector<std::string> modules;    // kernel modules that must be loaded
+  std::vector<std::string> libraries;  // that must be installed
   std::string kubelet_dir;
 
   bool checks(Check check) const { return !skipped.contains(check); }
@@ -23,10 +24,10 @@ struct Options {
   std::string nvidia_smi;      // empty: look for it
   std::string driver_root;     // empty: PATH, then the GPU Operator's
   bool probe = true;           // whether subprocesses may run
-  bool reads_layout = false;   // what tells which GPU a scheduler means
+  bool reads_layout = false;   // NUMA nodes, device files and MIG devices, which a scheduler needs
   bool reads_paths = false;    // how the GPUs are wired to each other
   bool reads_extras = false;   // the readings that only other tools' metrics need
-  bool reads_replays = false;  // of PCIe packets, now and then, even without those
+  bool reads_replays = false;  // the PCIe replay counter, read seldom; `reads_extras` includes it
   HostOptions host;
   Duration interval = 15s;
   Duration timeout = 10s;

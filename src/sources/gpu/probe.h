@@ -25,7 +25,7 @@ class GpuProbe {
   // otherwise read only now and then. Blocks for up to a few timeouts.
   virtual void observe(bool thorough, Snapshot& snapshot) = 0;
 
-  // How long it now waits for one answer. That can exceed Options::timeout on a node that has proved slow.
+  // How long it waits for one answer. That can exceed Options::timeout on a node that has proved slow.
   virtual Duration timeout() const = 0;
 
   // Makes the next observe() ask even the GPUs that it would leave alone after a hang.

@@ -16,7 +16,7 @@ constexpr size_t kMaxFrameBytes = 16 << 20;
 constexpr size_t kMaxAddresses = 256;
 
 // A file's text is as untrusted as a log's.
-void make_printable(Frame& frame) {
+void sanitize_frame(Frame& frame) {
   for (std::string* text : {&frame.boot, &frame.problem}) *text = sanitize(*text);
   for (GpuSnapshot& gpu : frame.gpus) {
     for (std::string* text : {&gpu.uuid, &gpu.model, &gpu.serial, &gpu.problem}) *text = sanitize(*text);
@@ -36,43 +36,66 @@ Result<Frame> parse_frame(std::string_view text) {
     return fail("this is no snapshot: it needs \"at\" and \"gpus\", in lower case");
   std::set<Pci> addresses;
   for (const GpuSnapshot& gpu : frame->gpus) {
-    if (!addresses.insert(gpu.pci).second)
-      return fail("it lists {} twice; each GPU needs its own \"pci\"", gpu.pci.text());
+    if (addresses.contains(gpu.pci)) return fail("it lists {} twice; each GPU needs its own \"pci\"", gpu.pci.text());
+    addresses.insert(gpu.pci);
   }
-  make_printable(*frame);
+  sanitize_frame(*frame);
   return frame;
 }
+
+// Finds the end of a JSON object, one character at a time.
+class BraceCounter {
+ public:
+  bool is_inside_object() const { return depth_ > 0; }
+
+  void advance(char c) {
+    switch (place_) {
+      case Place::kOutsideString:
+        if (c == '"') place_ = Place::kInString;
+        if (c == '{') ++depth_;
+        if (c == '}') --depth_;
+        break;
+      // A string cannot span lines, so a line's end also ends one that was cut off.
+      case Place::kInString:
+        if (c == '\\') place_ = Place::kAfterBackslash;
+        if (c == '"' || c == '\n') place_ = Place::kOutsideString;
+        break;
+      case Place::kAfterBackslash:
+        place_ = c == '\n' ? Place::kOutsideString : Place::kInString;
+        break;
+    }
+  }
+
+ private:
+  enum class Place : uint8_t { kOutsideString, kInString, kAfterBackslash };
+
+  Place place_ = Place::kOutsideString;
+  int depth_ = 0;
+};
+
+// White space, and the zero bytes that a crash can leave.
+bool may_separate_frames(char c) { return c == '\0' || contains(" \t\r\n", {&c, 1}); }
 
 // Gathers text until its outermost brace closes, so that it does not matter how a snapshot is laid out.
 class Splitter {
  public:
   explicit Splitter(const FrameSink& sink) : sink_(sink) {}
 
-  // False if there is no need to go on.
-  Result<bool> take(std::string_view text) {
+  // False once the sink wants no more.
+  Result<bool> feed(std::string_view text) {
     for (const char c : text) {
       if (c == '\n') ++line_;
-      if (depth_ == 0 && (c == '\0' || contains(" \t\r\n", {&c, 1}))) continue;
-      if (depth_ == 0) first_line_ = line_;
-      if (depth_ == 0 && c != '{') return error("this is no snapshot; make one with gpuwitness snapshot or record");
+      if (!braces_.is_inside_object()) {
+        if (may_separate_frames(c)) continue;
+        first_line_ = line_;
+        if (c != '{') return error("this is no snapshot; make one with gpuwitness snapshot or record");
+      }
       if (pending_.size() > kMaxFrameBytes) return error("a snapshot may have 16 MiB");
       pending_ += c;
-      if (in_text_) {
-        in_text_ = (escaped_ || c != '"') && c != '\n';
-        escaped_ = !escaped_ && c == '\\';
-        continue;
-      }
-      in_text_ = c == '"';
-      depth_ += c == '{' ? 1 : c == '}' ? -1 : 0;
-      if (depth_ > 0) continue;
-      auto frame = parse_frame(std::exchange(pending_, {}));
-      if (!frame) return error(frame.error().message);
-      for (const GpuSnapshot& gpu : frame->gpus) addresses_.insert(gpu.pci);
-      for (const BusDevice& device : frame->bus.value_or(std::vector<BusDevice>())) addresses_.insert(device.pci);
-      if (addresses_.size() > kMaxAddresses)
-        return error(fmt::format("a recording is of one node, and may name {} devices", kMaxAddresses));
-      ++frames_;
-      if (!sink_(std::move(*frame))) return false;
+      braces_.advance(c);
+      if (braces_.is_inside_object()) continue;
+      auto wants_more = deliver_pending();
+      if (!wants_more.value_or(false)) return wants_more;
     }
     return true;
   }
@@ -84,17 +107,27 @@ class Splitter {
   }
 
  private:
+  Result<bool> deliver_pending() {
+    auto frame = parse_frame(pending_);
+    pending_.clear();
+    if (!frame) return error(frame.error().message);
+    for (const GpuSnapshot& gpu : frame->gpus) addresses_.insert(gpu.pci);
+    for (const BusDevice& device : frame->bus.value_or(std::vector<BusDevice>())) addresses_.insert(device.pci);
+    if (addresses_.size() > kMaxAddresses)
+      return error(fmt::format("a recording is of one node, and may name {} devices", kMaxAddresses));
+    ++frames_;
+    return sink_(std::move(*frame));
+  }
+
   tl::unexpected<Error> error(std::string_view what) const { return fail("line {}: {}", first_line_, what); }
 
   const FrameSink& sink_;
-  std::string pending_;
-  std::set<Pci> addresses_;
+  BraceCounter braces_;
+  std::string pending_;      // the text of the current frame so far
+  std::set<Pci> addresses_;  // in all frames
   size_t line_ = 1;
-  size_t first_line_ = 1;
+  size_t first_line_ = 1;  // of the current frame
   size_t frames_ = 0;
-  int depth_ = 0;
-  bool in_text_ = false;
-  bool escaped_ = false;
 };
 
 }  // namespace
@@ -109,9 +142,9 @@ Result<RecordingEnd> read_recording(const std::string& path, const FrameSink& si
     while (true) {
       const auto size = text.read(buffer);
       if (!size) return propagate(size);
-      const auto go_on = splitter.take({buffer.data(), *size});
-      if (!go_on) return propagate(go_on);
-      if (*size == 0 || !*go_on) return {};
+      const auto wants_more = splitter.feed({buffer.data(), *size});
+      if (!wants_more) return propagate(wants_more);
+      if (*size == 0 || !*wants_more) return {};
     }
   });
   auto end = read.and_then([&] { return splitter.finish(); });

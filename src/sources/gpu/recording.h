@@ -17,6 +17,7 @@ struct RecordingEnd {
 };
 
 // Reads a file of any length, packed or not, with at least one snapshot. An error names the file and line.
+// It blocks until the end, and calls `sink` on the caller's thread.
 Result<RecordingEnd> read_recording(const std::string& path, const FrameSink& sink);
 
 }  // namespace gpuwitness::gpu

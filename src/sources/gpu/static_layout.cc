@@ -25,7 +25,7 @@ void StaticLayout::add(const BusReader& bus, DriverFiles& driver_files, Snapshot
     if (options_.reads_layout && !gpu.uuid.empty()) {
       const std::string identity = layout_identity(snapshot, gpu);
       Layout layout = from_files_[identity];
-      if (!layout.minor) layout = {.numa_node = bus.numa_node(gpu.pci), .minor = driver_files.card(gpu.pci).minor};
+      if (!layout.minor) layout = {.numa_node = bus.numa_node(gpu.pci), .minor = driver_files.gpu_info(gpu.pci).minor};
       gpu.layout.learn(layout);
       current[identity] = std::move(layout);
     }

@@ -19,7 +19,7 @@ class StaticLayout {
  public:
   explicit StaticLayout(const Options& options) : options_(options) {}
 
-  // Blocks only as DriverFiles::card() does.
+  // Blocks only as DriverFiles::gpu_info() does.
   void add(const BusReader& bus, DriverFiles& driver_files, Snapshot& snapshot);
 
  private:

@@ -5,22 +5,32 @@
 
 #include "base/text.h"
 #include "platform/os/files.h"
+#include "platform/os/folder.h"
 
 namespace gpuwitness::gpu {
 namespace {
 
-// Of the call that has just failed.
-bool is_own_trouble() { return errno == EMFILE || errno == ENFILE || errno == ENOMEM; }
+constexpr size_t kMaxDriverNameBytes = 64;
+
+// Whether the call that has just failed did so for lack of descriptors or memory, which says nothing about a device.
+bool lacks_resources() { return errno == EMFILE || errno == ENFILE || errno == ENOMEM; }
 
 // Reading its configuration or link would wake a laptop's sleeping GPU.
-bool sleeps(const std::string& device) { return os::read_value(device + "/power/runtime_status") == "suspended"; }
+bool sleeps(const os::Folder& device) { return device.read_value("power/runtime_status") == "suspended"; }
 
-// Nothing if this process lacks the means to look.
-std::optional<bool> reads_all_ones(const std::string& device) {
-  if (sleeps(device)) return false;
-  const auto config = os::read_start(device + "/config", 12);
-  if (!config && is_own_trouble()) return std::nullopt;
-  return config && !config->empty() && std::ranges::all_of(*config, [](char c) { return c == '\xff'; });
+enum class ConfigSpace : uint8_t {
+  kNoSignOfLoss,
+  kAllOnes,  // what the bus gives for a device that does not answer
+  kLackOfResources,
+};
+
+ConfigSpace check_config_space(const os::Folder& device) {
+  constexpr size_t kHeaderBytes = 12;
+  if (sleeps(device)) return ConfigSpace::kNoSignOfLoss;
+  errno = 0;
+  const std::string header = device.read_start("config", kHeaderBytes);
+  if (header.empty()) return lacks_resources() ? ConfigSpace::kLackOfResources : ConfigSpace::kNoSignOfLoss;
+  return header.find_first_not_of('\xff') == std::string::npos ? ConfigSpace::kAllOnes : ConfigSpace::kNoSignOfLoss;
 }
 
 // A device's folder lies inside those of its bridges.
@@ -56,49 +66,65 @@ std::optional<BusReader::Type> BusReader::type_of(const std::string& name) const
                         .has_display_class = is_display});
 }
 
-bool BusReader::learn_types(const std::vector<std::string>& names) {
-  // The list seldom changes, and is long.
-  if (std::ranges::equal(names, types_, {}, {}, [](const auto& entry) { return std::string_view(entry.first); }))
-    return true;
-  std::erase_if(types_, [&](const auto& entry) { return !std::ranges::binary_search(names, entry.first); });
+bool BusReader::learn_types(std::vector<std::string> names) {
+  if (names == known_listing_) return true;
+  known_listing_.clear();
+  std::map<std::string, Type> types;
   for (const std::string& name : names) {
-    if (types_.contains(name)) continue;
     errno = 0;
-    const auto type = type_of(name);
-    if (!type && is_own_trouble()) return false;
-    if (type) types_.emplace(name, *type);
+    const auto known = types_.find(name);
+    const auto type = known != types_.end() ? std::optional<Type>(known->second) : type_of(name);
+    if (type) {
+      types.emplace(name, *type);
+    } else if (lacks_resources()) {
+      return false;
+    }
   }
+  types_ = std::move(types);
+  const bool all_were_read = types_.size() == names.size();  // otherwise the next call tries the others again
+  if (all_were_read) known_listing_ = std::move(names);
   return true;
 }
 
+// A list with gaps would make a GPU missing, so there is either a full one or none.
 std::optional<std::vector<BusDevice>> BusReader::read(Depth depth) {
-  const auto names = os::list_folder(folder_);
-  if (!names || !learn_types(*names)) return std::nullopt;  // a list with gaps would make a GPU missing
+  auto names = os::list_folder_unsorted(folder_);
+  if (!names) return std::nullopt;
+  const bool has_all_types = learn_types(std::move(*names));
+  if (!has_all_types) return std::nullopt;
+
   std::vector<BusDevice> devices;
   for (const auto& [name, type] : types_) {
     if (!type) continue;
     const std::string path = folder_ + "/" + name;
-    const auto all_ones = depth == Depth::kWithDevice ? reads_all_ones(path) : false;
-    if (!all_ones) return std::nullopt;
     BusDevice& device = devices.emplace_back(*type);
-    device.driver = sanitize(os::link_name(path + "/driver"), 64);
-    device.all_ones = *all_ones;
+    if (depth == Depth::kWithoutDevice) {
+      device.driver = sanitize(os::link_name(path + "/driver"), kMaxDriverNameBytes);
+      continue;
+    }
+    const os::Folder folder(path);
+    if (!folder.is_open() && lacks_resources()) return std::nullopt;
+    const ConfigSpace config = check_config_space(folder);
+    if (config == ConfigSpace::kLackOfResources) return std::nullopt;
+    device.all_ones = config == ConfigSpace::kAllOnes;
+    device.driver = sanitize(folder.link_name("driver"), kMaxDriverNameBytes);
   }
   return devices;
 }
 
 std::optional<int> BusReader::numa_node(const Pci& pci) const {
-  return parse_integer<uint16_t>(os::read_value(folder_ + "/" + pci.text() + "/numa_node").value_or(""));  // not -1
+  // The file holds -1 where there is none, which does not parse as unsigned.
+  return parse_integer<uint16_t>(os::read_value(folder_ + "/" + pci.text() + "/numa_node").value_or(""));
 }
 
 void BusReader::read_link(const Pci& pci, Time at, Readings& readings) const {
-  const std::string device = folder_ + "/" + pci.text();
+  constexpr int kMaxLanes = 32;  // a dead link reads 63
+  const os::Folder device(folder_ + "/" + pci.text());
   if (sleeps(device)) return;
   for (const auto& [field, file] :
-       {std::pair(Field::kPcieWidth, "/current_link_width"), {Field::kMaxPcieWidth, "/max_link_width"}}) {
-    const int width = parse_integer<int>(os::read_value(device + file).value_or("")).value_or(0);
-    if (width > 0 && width <= 32)
-      readings[field] = Reading::observed(static_cast<double>(width), at);  // a dead link reads 63
+       {std::pair(Field::kPcieWidth, "current_link_width"), {Field::kMaxPcieWidth, "max_link_width"}}) {
+    const int width = parse_integer<int>(device.read_value(file)).value_or(0);
+    if (width > 0 && width <= kMaxLanes) readings.set(field, Reading::observed(static_cast<double>(width), at));
   }
 }
 

@@ -10,12 +10,14 @@
 
 namespace gpuwitness::gpu {
 
-// Finds NVIDIA GPUs and switches on the PCI bus without the driver. Not thread-safe.
+// Finds NVIDIA GPUs and switches on the PCI bus by reading sysfs, so it does not block on a hung driver.
+//
+// Not thread-safe.
 class BusReader {
  public:
   explicit BusReader(const std::string& host_root);
 
-  // Whether the devices themselves are asked if they are still there.
+  // Whether to read each device's configuration space, which shows if it has fallen off the bus.
   enum class Depth : bool { kWithoutDevice, kWithDevice };
 
   // Nothing where there is no sysfs, or it cannot be read in full.
@@ -30,12 +32,13 @@ class BusReader {
 
   // Nothing if it cannot be read.
   std::optional<Type> type_of(const std::string& name) const;
-  // False if this process lacks the means to look.
-  bool learn_types(const std::vector<std::string>& names);
+  // Brings `types_` up to date with the folder's entries. False if this process has run out of descriptors or memory.
+  bool learn_types(std::vector<std::string> names);
 
   std::string folder_;
   // A server has hundreds of devices, and what they are does not change.
   std::map<std::string, Type> types_;
+  std::vector<std::string> known_listing_;  // the entries that `types_` covers in full, in the kernel's order
 };
 
 }  // namespace gpuwitness::gpu

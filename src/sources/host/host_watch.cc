@@ -1,14 +1,17 @@
 #include "sources/host/host_watch.h"
 
 #include "platform/os/clock.h"
+#include "sources/gpu/schedule.h"
 #include "sources/host/readers.h"
 
 namespace gpuwitness::host {
 namespace {
 
-constexpr int kIntervals = 4;
-// However often it is asked.
+constexpr int kIntervalsPerObservation = 4;
+// Between two observations, however often one is requested.
 constexpr Duration kMinGap = 5s;
+
+bool is_driven_switch(const BusDevice& device) { return device.is_switch && device.driver.starts_with("nvidia"); }
 
 }  // namespace
 
@@ -18,7 +21,7 @@ HostObserver::HostObserver(gpu::Options options, int cancel_fd)
       mounts_(options_, cancel_fd),
       processes_(options_.host_root) {}
 
-HostSnapshot HostObserver::observe(bool thorough, const std::vector<int>& on_gpus) {
+HostSnapshot HostObserver::observe(bool thorough, const std::vector<int>& gpu_pids) {
   const std::string& root = options_.host_root;
   const auto checks = [&](Check check) { return options_.host.checks(check); };
   if (!machine_) machine_ = read_machine(root);
@@ -28,29 +31,35 @@ HostSnapshot HostObserver::observe(bool thorough, const std::vector<int>& on_gpu
   if (checks(Check::kPcie)) host.pcie = read_pcie_errors(root, bus);
   if (checks(Check::kInfiniband) || checks(Check::kPeermem)) host.ports = read_ports(root);
   host.parts = read_parts(options_, !host.ports.empty());
-  const auto is_driven_switch = [](const BusDevice& one) { return one.is_switch && one.driver.starts_with("nvidia"); };
   if (checks(Check::kFabricManager) && std::ranges::any_of(bus, is_driven_switch))
     host.fabric_manager_runs = processes_.fabric_manager_runs();
-  if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough, on_gpus);
+  if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough, gpu_pids);
   if (checks(Check::kDisks) || checks(Check::kMounts)) host.mounts = mounts_.read();
   return host;
 }
 
-HostWatch::HostWatch(const gpu::Options& options, std::function<std::vector<int>()> on_gpus,
+HostWatch::HostWatch(gpu::Options options, std::function<std::vector<int>()> gpu_pids,
                      std::function<void(HostSnapshot)> sink)
-    : observer_(options, stop_.fd()),
-      thread_([this, on_gpus = std::move(on_gpus), sink = std::move(sink), interval = options.interval] {
-        Duration next_regular{};
-        while (!stop_.is_set()) {
-          const Duration start = os::now().uptime;
-          HostSnapshot host = observer_.observe(asked_.consume(), on_gpus());
-          host.extra = start < next_regular;
-          if (!host.extra) next_regular = os::now().uptime + kIntervals * interval;
-          if (stop_.is_set()) return;  // it was cut short, which says nothing about the mounts
-          sink(std::move(host));
-          os::wait_for_input({stop_.fd()}, std::min(interval, kMinGap));
-          os::wait_for_input({stop_.fd(), asked_.fd()}, next_regular - os::now().uptime);
-        }
-      }) {}
+    : options_(std::move(options)), gpu_pids_(std::move(gpu_pids)), sink_(std::move(sink)) {
+  worker_.start([this] { run(); });
+}
+
+void HostWatch::run() {
+  HostObserver observer(options_, worker_.stop_fd());
+  // Both are uptimes.
+  Duration next_regular{};
+  Duration earliest{};
+  while (true) {
+    const gpu::WakeReason reason = gpu::wait_for_next_observation(worker_, next_regular, earliest);
+    if (reason == gpu::WakeReason::kStop) return;
+    const bool is_extra = os::now().uptime < next_regular;
+    HostSnapshot host = observer.observe(reason == gpu::WakeReason::kRequested, gpu_pids_());
+    if (worker_.should_stop()) return;  // it was cut short, which says nothing about the mounts
+    host.extra = is_extra;
+    if (!is_extra) next_regular = os::now().uptime + kIntervalsPerObservation * options_.interval;
+    sink_(std::move(host));
+    earliest = os::now().uptime + std::min(options_.interval, kMinGap);
+  }
+}
 
 }  // namespace gpuwitness::host

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <thread>
 
-#include "platform/os/event.h"
+#include "platform/os/worker.h"
 #include "sources/gpu/sysfs.h"
 #include "sources/host/mounts.h"
 #include "sources/host/processes.h"
@@ -15,8 +14,9 @@ class HostObserver {
  public:
   explicit HostObserver(gpu::Options options, int cancel_fd = -1);
 
-  // Blocks for up to two timeouts.
-  HostSnapshot observe(bool thorough, const std::vector<int>& on_gpus = {});
+  // Blocks for up to two timeouts. `thorough` also looks through all processes, which is otherwise done only every few
+  // calls. `gpu_pids` are the processes that use a GPU.
+  HostSnapshot observe(bool thorough, const std::vector<int>& gpu_pids = {});
 
  private:
   gpu::Options options_;
@@ -26,21 +26,25 @@ class HostObserver {
   ProcessReader processes_;
 };
 
-// Observes the host every four intervals on a thread of its own. Thread-safe.
+// Observes the host every four intervals. Its thread is not the GPU sampler's, so that a hung mount does not delay the
+// GPUs' readings, and a hung driver does not delay the search for processes that are stuck in it.
+//
+// Thread-safe. Only the destructor blocks: it cancels the current observation and waits for the thread.
 class HostWatch {
  public:
-  // `on_gpus` gives the ids of the processes that use a GPU.
-  HostWatch(const gpu::Options& options, std::function<std::vector<int>()> on_gpus,
-            std::function<void(HostSnapshot)> sink);
-  ~HostWatch() { stop_.set(); }
+  // `gpu_pids` gives the processes that use a GPU. Both functions are called on the watch's thread.
+  HostWatch(gpu::Options options, std::function<std::vector<int>()> gpu_pids, std::function<void(HostSnapshot)> sink);
 
-  void observe_soon() { asked_.set(); }
+  // Asks for a thorough observation that starts after this call.
+  void observe_soon() { worker_.wake(); }
 
  private:
-  os::Event asked_;
-  os::Event stop_;
-  HostObserver observer_;
-  std::jthread thread_;
+  void run();
+
+  const gpu::Options options_;
+  const std::function<std::vector<int>()> gpu_pids_;
+  const std::function<void(HostSnapshot)> sink_;
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::host

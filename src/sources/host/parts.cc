@@ -36,53 +36,84 @@ bool is_loaded_at_boot(const std::string& root, std::string_view name) {
   return std::ranges::count(split(text, "\n"), name, module_name) > 0;
 }
 
+// The folders under `root` that exist and may hold libraries.
+std::vector<std::string> library_folders(const std::string& root) {
+  std::vector<std::string> folders;
+  for (const std::string_view name : kLibraryFolders) {
+    if (std::string folder = os::join_path(root, name); os::is_folder(folder)) folders.push_back(std::move(folder));
+  }
+  return folders;
+}
+
+bool is_library(const std::string& root, const std::string& path) {
+  // Debian's links are absolute, and so lead nowhere from outside their root.
+  return os::exists(path) || (root != "/" && os::link_target(path).starts_with('/'));
+}
+
+// The loader may know of other folders, such as CUDA's own. It is not asked about the driver's libraries.
+bool is_in_loader_cache(const std::string& root, const std::string& name) {
+  if (name.starts_with("libcuda.") || name.starts_with("libnvidia-")) return false;
+  const std::string cache = os::read_start(os::join_path(root, "etc/ld.so.cache"), 1 << 22).value_or("");
+  return contains(cache, "/" + name + '\0');
+}
+
+// Nothing if no folder of libraries can be seen at all.
 std::optional<bool> has_library(const gpu::Options& options, const std::string& name) {
-  bool looked = false;
+  bool has_looked = false;
   for (const std::string& root :
        {options.driver_root, os::join_path(options.host_root, "run/nvidia/driver"), options.host_root}) {
-    for (const std::string_view libraries : kLibraryFolders) {
-      const std::string folder = os::join_path(root, libraries);
-      if (root.empty() || !os::is_folder(folder)) continue;
-      looked = true;
-      // Debian's links are absolute, and so lead nowhere from outside their root.
-      const std::string path = os::join_path(folder, name);
-      if (os::exists(path) || (root != "/" && os::link_target(path).starts_with('/'))) return true;
+    if (root.empty() || !os::is_folder(root)) continue;
+    for (const std::string& folder : library_folders(root)) {
+      has_looked = true;
+      if (is_library(root, os::join_path(folder, name))) return true;
     }
-    // The loader may know of other folders, such as CUDA's own.
-    if (root.empty() || name.starts_with("libcuda.") || name.starts_with("libnvidia-")) continue;
-    const std::string cache = os::read_start(os::join_path(root, "etc/ld.so.cache"), 1 << 22).value_or("");
-    if (contains(cache, "/" + name + '\0')) return true;
+    if (is_in_loader_cache(root, name)) return true;
   }
-  return looked ? std::optional(false) : std::nullopt;
+  return has_looked ? std::optional(false) : std::nullopt;
+}
+
+bool is_known_absent(const Part& part) { return !part.present.value_or(true); }
+
+Part read_peermem(const std::string& root) {
+  Part part{Check::kPeermem, "nvidia_peermem", has_module(root, "nvidia_peermem")};
+  if (is_known_absent(part)) part.present = has_module(root, "nv_peer_mem");  // its forerunner
+  part.required = is_known_absent(part) && is_loaded_at_boot(root, part.name);
+  return part;
+}
+
+void add_modules(const gpu::Options& options, std::vector<Part>& parts) {
+  for (const std::string& given : options.host.modules) {
+    const std::string name = module_name(given);
+    parts.push_back({Check::kModules, sanitize(name), has_module(options.host_root, name), true});
+  }
+}
+
+void add_libraries(const gpu::Options& options, std::vector<Part>& parts) {
+  const std::vector<std::string>& required = options.host.libraries;
+  std::set<std::string> names(required.begin(), required.end());
+  names.insert("libcuda.so.1");
+  for (const std::string& name : names) {
+    parts.push_back(
+        {Check::kLibraries, sanitize(name), has_library(options, name), std::ranges::count(required, name) > 0});
+  }
+}
+
+void add_sockets(const gpu::Options& options, std::vector<Part>& parts) {
+  for (const auto& [name, socket] : kRuntimes) {
+    parts.push_back({Check::kSockets, std::string(name), net::has_listener(os::join_path(options.host_root, socket))});
+  }
+  const std::string kubelet = os::join_path(options.host.kubelet_dir, "pod-resources/kubelet.sock");
+  parts.push_back({Check::kSockets, "kubelet", net::has_listener(kubelet)});
 }
 
 }  // namespace
 
 std::vector<Part> read_parts(const gpu::Options& options, bool has_ports) {
-  const std::string& root = options.host_root;
-  const gpu::HostOptions& host = options.host;
   std::vector<Part> parts;
-  if (host.checks(Check::kPeermem) && has_ports) {
-    Part& part = parts.emplace_back(Part{Check::kPeermem, "nvidia_peermem", has_module(root, "nvidia_peermem")});
-    if (part.present == false) part.present = has_module(root, "nv_peer_mem");  // its forerunner
-    part.required = part.present == false && is_loaded_at_boot(root, part.name);
-  }
-  for (const std::string& given : host.modules) {
-    const std::string name = module_name(given);
-    if (host.checks(Check::kModules)) parts.push_back({Check::kModules, sanitize(name), has_module(root, name), true});
-  }
-  std::set<std::string> libraries(host.libraries.begin(), host.libraries.end());
-  libraries.insert("libcuda.so.1");
-  for (const std::string& name : host.checks(Check::kLibraries) ? libraries : std::set<std::string>()) {
-    parts.push_back(
-        {Check::kLibraries, sanitize(name), has_library(options, name), std::ranges::count(host.libraries, name) > 0});
-  }
-  if (host.checks(Check::kSockets)) {
-    for (const auto& [name, socket] : kRuntimes)
-      parts.push_back({Check::kSockets, std::string(name), net::has_listener(os::join_path(root, socket))});
-    parts.push_back(
-        {Check::kSockets, "kubelet", net::has_listener(os::join_path(host.kubelet_dir, "pod-resources/kubelet.sock"))});
-  }
+  if (options.host.checks(Check::kPeermem) && has_ports) parts.push_back(read_peermem(options.host_root));
+  if (options.host.checks(Check::kModules)) add_modules(options, parts);
+  if (options.host.checks(Check::kLibraries)) add_libraries(options, parts);
+  if (options.host.checks(Check::kSockets)) add_sockets(options, parts);
   return parts;
 }
 

@@ -1,16 +1,25 @@
 #include <map>
 
 #include "platform/os/files.h"
+#include "platform/os/folder.h"
 #include "sources/host/readers.h"
 
 namespace gpuwitness::host {
 namespace {
 
-// Its last line is the total, which need not be the sum of the others.
-std::optional<double> total_in(const std::string& file) {
-  const std::string text = os::read_value(file).value_or("");
+// An AER file's last line is the total, which need not be the sum of the others.
+std::optional<double> read_error_total(const os::Folder& device, const std::string& file) {
+  const std::string text = device.read_value(file);
   std::string_view total = after(after(text, "TOTAL_ERR_"), " ");
   return consume_decimal(total);
+}
+
+// Where the device's entry in the bus's list leads.
+std::string device_folder(const std::string& root, const Pci& pci) {
+  std::string entry = os::join_path(root, "sys/bus/pci/devices/" + pci.text());
+  const std::string target = os::link_target(entry);
+  if (target.empty()) return entry;
+  return target.starts_with('/') ? target : os::join_path(os::parent_of(entry), target);
 }
 
 }  // namespace
@@ -19,22 +28,22 @@ std::vector<PcieErrors> read_pcie_errors(const std::string& root, const std::vec
   std::map<std::string, PcieErrors> by_folder;
   for (const BusDevice& device : bus) {
     // A device's folder lies inside those of its bridges, where its link's errors are often counted.
-    const std::string entry = os::join_path(root, "sys/bus/pci/devices/" + device.pci.text());
-    const std::string target = os::link_target(entry);
-    const std::string own = target.empty()            ? entry
-                            : target.starts_with('/') ? target
-                                                      : os::join_path(os::parent_of(entry), target);
-    for (std::string folder = own; folder.size() > 1; folder = os::parent_of(folder)) {
-      const auto pci = parse_pci(os::base_name(folder));
-      if (pci) by_folder.try_emplace(folder, PcieErrors{*pci}).first->second.hits.push_back(device.pci);
+    for (std::string path = device_folder(root, device.pci); path.size() > 1; path = os::parent_of(path)) {
+      const auto pci = parse_pci(os::base_name(path));
+      if (!pci) continue;
+      PcieErrors& errors = by_folder[path];
+      errors.device = *pci;
+      errors.hits.push_back(device.pci);
     }
   }
   std::vector<PcieErrors> all;
-  for (auto& [folder, errors] : by_folder) {
-    const auto corrected = total_in(folder + "/aer_dev_correctable");
-    const auto nonfatal = corrected ? total_in(folder + "/aer_dev_nonfatal") : std::nullopt;
-    const auto fatal = nonfatal ? total_in(folder + "/aer_dev_fatal") : std::nullopt;
-    if (fatal) all.push_back({errors.device, std::move(errors.hits), *corrected, *nonfatal + *fatal});
+  for (auto& [path, errors] : by_folder) {
+    const os::Folder folder(path);
+    const auto corrected = read_error_total(folder, "aer_dev_correctable");
+    if (!corrected) continue;  // it does not report errors
+    const auto nonfatal = read_error_total(folder, "aer_dev_nonfatal");
+    const auto fatal = read_error_total(folder, "aer_dev_fatal");
+    if (nonfatal && fatal) all.push_back({errors.device, std::move(errors.hits), *corrected, *nonfatal + *fatal});
   }
   return all;
 }

@@ -1,4 +1,5 @@
-// The readers of the host that keep nothing between calls. `root` is the host root.
+// The readers of the host that keep nothing between calls. `root` is the host root. They read only sysfs, procfs
+// and a few local files, and any thread may call them.
 #pragma once
 
 #include <string>
@@ -14,11 +15,13 @@ namespace gpuwitness::host {
 constexpr uint32_t kFirstLoginUid = 1000;
 
 Machine read_machine(const std::string& root);
-// Load, memory and open files.
+// Fills in the load, the available memory and the open files. `host.machine` must be set.
 void read_pressure(const std::string& root, HostSnapshot& host);
 // Of each device in `bus`, and of the bridges above it.
 std::vector<PcieErrors> read_pcie_errors(const std::string& root, const std::vector<BusDevice>& bus);
+// The InfiniBand and RoCE ports.
 std::vector<Port> read_ports(const std::string& root);
+// The kernel modules, libraries and sockets that GPU jobs depend on.
 std::vector<Part> read_parts(const gpu::Options& options, bool has_ports);
 
 }  // namespace gpuwitness::host

@@ -133,6 +133,7 @@ std::vector<GpuQuery::Response> GpuQuery::query(const SmiCommand& smi, const std
 
 void GpuQuery::store(QueryOutput parsed, Round& round) {
   if (parsed.count > 0) gpu_count_ = parsed.count;
+  round.snapshot.gpus.reserve(gpu_count_);
   for (GpuSnapshot& gpu : parsed.gpus) {
     std::erase_if(addresses_, [&](const auto& entry) { return entry.second == gpu.pci; });
     if (gpu.index) addresses_[*gpu.index] = gpu.pci;
@@ -271,7 +272,7 @@ void GpuQuery::adapt_timeout(JointCall joint_call, const Round& round) {
     learnt_timeout_ = kTimeoutMargin * round.snapshot.took;  // the others show how long an answer should take
   } else if (only_joint_call_is_slow || all_may_be_starting) {
     learnt_timeout_ = 2 * timeout();
-    os::log_debug("this node may only be slow, so nvidia-smi now gets {} ms", timeout().count());
+    os::log_debug("this node may only be slow, so nvidia-smi gets {} ms", timeout().count());
   }
 }
 
@@ -313,7 +314,7 @@ void GpuQuery::add_unreachable_gpus(Round& round) const {
                                .readings = Readings::unavailable(gpu.reason)});
     }
   }
-  std::ranges::sort(snapshot.gpus, {}, &GpuSnapshot::pci);
+  snapshot.sort_gpus();
 }
 
 }  // namespace gpuwitness::gpu

@@ -39,13 +39,13 @@ void QueryFields::learn_field_list(std::string_view help_output) {
 bool QueryFields::drop(const std::string& name) {
   if (name == "index") return false;  // every driver has it, and the query must keep a field
   const bool is_new = unsupported_.insert(name).second;
-  if (is_new) os::log_debug("nvidia-smi rejects the field {}, so it is no longer asked for", sanitize(name));
+  if (is_new) os::log_debug("nvidia-smi rejects the field {}, so it is left out", sanitize(name));
   return is_new;
 }
 
 void QueryFields::set_driver_version(const std::string& version) {
   if (!driver_version_.empty() && version != driver_version_) {
-    os::log_debug("the driver is now {}, so its fields are listed again", version);
+    os::log_debug("the driver has changed to {}, so its fields are listed again", version);
     unsupported_.clear();
     state_ = State::kGuessed;
   }

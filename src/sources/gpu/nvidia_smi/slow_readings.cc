@@ -22,7 +22,7 @@ constexpr SlowCall kExtraCalls[] = {
 };
 // Without Options::reads_extras, the PCIe replays are read once in this many snapshots. The counts start again after
 // it, so it must be a multiple of every period.
-constexpr int kLongestPeriod = 40;
+constexpr int kCyclePeriod = 40;
 
 // A reading goes stale when its call fails, and becomes unavailable after more failures in a row than this.
 constexpr int kMaxFailuresWhileStale = 2;
@@ -51,17 +51,7 @@ std::vector<std::string> csv_fields(SmiQuery query) {
   return names;
 }
 
-// The functions below give what one call says about one GPU, or nothing if the call failed for that GPU.
-
-std::optional<GpuSnapshot> read_csv_answer(SmiQuery query, const os::Output& output, const GpuSnapshot& gpu, Time at) {
-  const QueryOutput rows = parse_query(output.out + "\n", csv_fields(query), at);
-  const auto row = std::ranges::find(rows.gpus, gpu.pci, &GpuSnapshot::pci);
-  const bool is_listed = row != rows.gpus.end();
-  if (!is_listed && output.status != 0) return std::nullopt;
-  GpuSnapshot answer = is_listed ? *row : GpuSnapshot();
-  answer.readings.set(Field::kProcessCount, Reading::observed(static_cast<double>(answer.processes.size()), at));
-  return answer;
-}
+bool prints_csv(SmiQuery query) { return query == SmiQuery::kProcesses || query == SmiQuery::kRemappedRows; }
 
 Counts parse_counts(SmiQuery query, const std::string& text) {
   if (query == SmiQuery::kNvlinks) return parse_nvlink_status(text + "\n");
@@ -69,40 +59,95 @@ Counts parse_counts(SmiQuery query, const std::string& text) {
   return parse_dmon(text);
 }
 
-std::optional<GpuSnapshot> read_counts_answer(SmiQuery query, const os::Output& output, const GpuSnapshot& gpu,
-                                              Time at) {
-  Counts all = parse_counts(query, output.out);
-  const auto& counts = all[gpu.index.value_or(-1)];
-  // nvlink -s can fail for one GPU and still list the links of the others.
-  const bool lists_its_links = query == SmiQuery::kNvlinks && !counts.empty();
-  if (output.status != 0 && !lists_its_links) return std::nullopt;
-  GpuSnapshot answer;
-  for (const Column& column : columns(query)) {
-    const auto count = counts.find(column.name);
-    if (count != counts.end()) answer.readings.set(column.field, Reading::observed(count->second, at));
-  }
-  return answer;
-}
-
-std::optional<GpuSnapshot> read_answer(SmiQuery query, const os::Output& output, const GpuSnapshot& gpu, Time at) {
-  if (output.end != os::Output::End::kExited) return std::nullopt;
-  const bool is_unsupported = output.status == kExitInvalidArgument || output.status == kExitNotSupported;
-  if (is_unsupported) return GpuSnapshot();
-  const bool prints_csv = query == SmiQuery::kProcesses || query == SmiQuery::kRemappedRows;
-  return prints_csv ? read_csv_answer(query, output, gpu, at) : read_counts_answer(query, output, gpu, at);
-}
-
 }  // namespace
+
+// The output of one call, parsed once for all the GPUs that it is about.
+class SlowReadings::Response {
+ public:
+  Response(SmiQuery query, const os::Output& output, Time at) : query_(query), at_(at), outcome_(outcome_of(output)) {
+    if (outcome_ == Outcome::kNoAnswer || outcome_ == Outcome::kUnsupported) return;
+    if (prints_csv(query)) {
+      rows_ = parse_query(output.out + "\n", csv_fields(query), at).gpus;
+    } else {
+      counts_ = parse_counts(query, output.out);
+    }
+  }
+
+  // Replaces this call's part of `cache`. If the call failed for this GPU, it changes nothing and returns false.
+  bool store(const GpuSnapshot& gpu, Cache& cache) const {
+    if (!answers_for(gpu)) return false;
+    for (const Column& column : columns(query_)) cache.readings[column.field] = Reading();
+    if (query_ == SmiQuery::kProcesses) cache.processes.clear();
+    if (outcome_ == Outcome::kUnsupported) return true;
+    if (prints_csv(query_)) {
+      store_row(gpu, cache);
+    } else {
+      store_counts(gpu, cache);
+    }
+    return true;
+  }
+
+ private:
+  enum class Outcome : uint8_t {
+    kComplete,
+    kPartial,      // it ended with an error, and may still have listed some GPUs
+    kUnsupported,  // this driver or model does not have the call
+    kNoAnswer,     // it hung, or could not be run
+  };
+
+  static Outcome outcome_of(const os::Output& output) {
+    if (output.end != os::Output::End::kExited) return Outcome::kNoAnswer;
+    if (output.status == kExitInvalidArgument || output.status == kExitNotSupported) return Outcome::kUnsupported;
+    return output.status == 0 ? Outcome::kComplete : Outcome::kPartial;
+  }
+
+  const GpuSnapshot* row_of(const GpuSnapshot& gpu) const {
+    const auto row = std::ranges::find(rows_, gpu.pci, &GpuSnapshot::pci);
+    return row == rows_.end() ? nullptr : &*row;
+  }
+
+  bool answers_for(const GpuSnapshot& gpu) const {
+    if (outcome_ != Outcome::kPartial) return outcome_ != Outcome::kNoAnswer;
+    if (prints_csv(query_)) return row_of(gpu) != nullptr;
+    // nvlink -s can fail for one GPU and still list the links of the others.
+    return query_ == SmiQuery::kNvlinks && counts_.contains(gpu.index.value_or(-1));
+  }
+
+  void store_row(const GpuSnapshot& gpu, Cache& cache) const {
+    const GpuSnapshot* row = row_of(gpu);
+    if (query_ == SmiQuery::kProcesses) {
+      if (row != nullptr) cache.processes = row->processes;
+      cache.readings.set(Field::kProcessCount, Reading::observed(static_cast<double>(cache.processes.size()), at_));
+    } else if (row != nullptr) {
+      for (const Column& column : columns(query_)) cache.readings[column.field] = row->readings[column.field];
+    }
+  }
+
+  void store_counts(const GpuSnapshot& gpu, Cache& cache) const {
+    const auto own = counts_.find(gpu.index.value_or(-1));
+    if (own == counts_.end()) return;
+    for (const Column& column : columns(query_)) {
+      const auto count = own->second.find(column.name);
+      if (count != own->second.end()) cache.readings.set(column.field, Reading::observed(count->second, at_));
+    }
+  }
+
+  SmiQuery query_;
+  Time at_;
+  Outcome outcome_;
+  std::vector<GpuSnapshot> rows_;  // of a call that prints CSV
+  Counts counts_;                  // of any other
+};
 
 void SlowReadings::add(const SmiCommand& smi, bool thorough, Snapshot& snapshot) {
   const Round round = begin_round(snapshot);
   if (round.gpus.empty()) return;
 
   const bool reads_all = thorough || round.has_new_identity;
-  regular_count_ = reads_all ? 0 : (regular_count_ + 1) % kLongestPeriod;
+  regular_count_ = reads_all ? 0 : (regular_count_ + 1) % kCyclePeriod;
   for (const auto& [query, period] : kRegularCalls) perform(regular_step(query, period, round), smi, query, round);
   for (const auto& [query, period] : kExtraCalls) perform(extra_step(query, period, round), smi, query, round);
-  extra_count_ = (extra_count_ + 1) % kLongestPeriod;
+  extra_count_ = (extra_count_ + 1) % kCyclePeriod;
 
   for (GpuSnapshot* gpu : round.gpus) {
     if (gpu->readings[Field::kProcessCount].is_observed()) gpu->processes = cache_[gpu->pci].processes;
@@ -144,7 +189,7 @@ SlowReadings::Step SlowReadings::extra_step(SmiQuery query, int period, const Ro
   if (std::ranges::none_of(round.gpus, applies)) return Step::kLeaveOut;
   if (options_.reads_extras) return extra_count_ % period == 0 ? Step::kRun : Step::kRepeatCached;
   const bool gives_replays = options_.reads_replays && query == SmiQuery::kPcieTraffic;
-  return gives_replays && extra_count_ == kLongestPeriod - 1 ? Step::kRun : Step::kLeaveOut;
+  return gives_replays && extra_count_ == kCyclePeriod - 1 ? Step::kRun : Step::kLeaveOut;
 }
 
 void SlowReadings::perform(Step step, const SmiCommand& smi, SmiQuery query, const Round& round) {
@@ -168,18 +213,20 @@ void SlowReadings::run(const SmiCommand& smi, SmiQuery query, const Round& round
   }
   const auto outputs = subprocess_.run_all(jobs, main_query_.timeout());
   const Time at = os::now().wall;
+  std::vector<Response> responses;
+  responses.reserve(outputs.size());
+  for (const os::Output& output : outputs) responses.emplace_back(query, output, at);
   for (size_t i = 0; i < round.gpus.size(); ++i) {
-    update_cache(query, outputs[round.one_by_one ? i : 0], *round.gpus[i], at);
+    update_cache(query, responses[round.one_by_one ? i : 0], *round.gpus[i]);
   }
 }
 
-void SlowReadings::update_cache(SmiQuery query, const os::Output& output, const GpuSnapshot& gpu, Time at) {
+void SlowReadings::update_cache(SmiQuery query, const Response& response, const GpuSnapshot& gpu) {
   Cache& cache = cache_[gpu.pci];
   int& failures = cache.failures_in_a_row[query];
-  if (auto answer = read_answer(query, output, gpu, at)) {
+  const bool answered = response.store(gpu, cache);
+  if (answered) {
     failures = 0;
-    for (const Column& column : columns(query)) cache.readings[column.field] = answer->readings[column.field];
-    if (query == SmiQuery::kProcesses) cache.processes = std::move(answer->processes);
     return;
   }
   ++failures;

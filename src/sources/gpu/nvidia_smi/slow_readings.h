@@ -40,12 +40,14 @@ class SlowReadings {
   // What to do about one call in this round.
   enum class Step : uint8_t { kLeaveOut, kRepeatCached, kRun };
 
+  class Response;
+
   Round begin_round(Snapshot& snapshot);
   Step regular_step(SmiQuery query, int period, const Round& round) const;
   Step extra_step(SmiQuery query, int period, const Round& round) const;
   void perform(Step step, const SmiCommand& smi, SmiQuery query, const Round& round);
   void run(const SmiCommand& smi, SmiQuery query, const Round& round);
-  void update_cache(SmiQuery query, const os::Output& output, const GpuSnapshot& gpu, Time at);
+  void update_cache(SmiQuery query, const Response& response, const GpuSnapshot& gpu);
 
   const Options& options_;
   os::Subprocess& subprocess_;

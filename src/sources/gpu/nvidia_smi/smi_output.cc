@@ -110,7 +110,8 @@ void add_row(Row&& row, QueryOutput& output) {
   if (gpu == output.gpus.end()) {
     if (output.gpus.size() >= kMaxGpus) return;
     row.gpu.pci = *row.pci;
-    gpu = output.gpus.insert(gpu, std::move(row.gpu));
+    output.gpus.reserve(output.count);  // a GpuSnapshot is large, and slow to move
+    gpu = output.gpus.insert(output.gpus.end(), std::move(row.gpu));
   }
   if (row.process && gpu->processes.size() < kMaxProcesses) gpu->processes.push_back(std::move(*row.process));
 }

@@ -104,6 +104,8 @@ module(sources/workloads gw_kube_api kubelet_api)
 module(sources/cloud gw_model gw_net)
 module(ledger gw_health gw_sqlite)
 module(alerting gw_catalog gw_sqlite)
+file(GLOB chat_services CONFIGURE_DEPENDS src/alerting/channels/*.cc) # too small for a unit of their own
+set_source_files_properties(${chat_services} PROPERTIES UNITY_GROUP alerting)
 module(outputs/common gw_catalog gw_os)
 module(outputs/compat gw_common gw_net)
 module(outputs/http gw_compat)

@@ -3,29 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "alerting/notification_fields.h"
-#include "base/json_text.h"
+#include "alerting/channel_sender.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace gpuwitness::alerting {
-
-template <class F>
-void fields(AlertState& v, F& f) {
-  f("subject", v.subject);
-  f("drill", v.drill);
-  f("since", v.since);
-  f("incidents", v.incidents);
-  f("told_severity", v.notified_severity);
-  f("told_action", v.notified_action);
-  f("told_at", v.last_notified_at);
-  f("incomplete", v.incomplete);
-}
-
 namespace {
 
-// A degraded GPU still works, and a warning stays open for a day.
-constexpr int kDegradedPatience = 8;
-constexpr size_t kMaxIncidents = 64;
+// Reminders of a degraded subject are this many times rarer: its GPU still works, and a warning stays open for a day.
+constexpr int kDegradedReminderFactor = 8;
+constexpr size_t kMaxIncidents = 64;  // of one alert
 
 const Incident* find_by_id(const std::vector<Incident>& incidents, const std::string& id) {
   const auto found = std::ranges::find(incidents, id, &Incident::id);
@@ -37,214 +24,288 @@ const GpuReport* gpu_at(const Report& report, const std::optional<Pci>& pci) {
   return found == report.gpus.end() ? nullptr : &*found;
 }
 
-struct Need {
+// The worst severity of some incidents, and the heaviest action among those that have it.
+struct Urgency {
   Health severity = Health::kHealthy;
   Action action = Action::kNone;
 };
 
-Need need_of(const std::vector<Incident>& incidents) {
-  Need need;
-  for (const Incident& one : incidents) need.severity = std::max(need.severity, one.severity);
-  for (const Incident& one : incidents) {
-    if (one.severity == need.severity) need.action = std::max(need.action, one.action);
+Urgency urgency_of(const std::vector<Incident>& incidents) {
+  Urgency urgency;
+  for (const Incident& incident : incidents) urgency.severity = std::max(urgency.severity, incident.severity);
+  for (const Incident& incident : incidents) {
+    if (incident.severity == urgency.severity) urgency.action = std::max(urgency.action, incident.action);
   }
-  return need;
+  return urgency;
 }
 
-bool is_worse(const Need& need, const AlertState& episode) {
-  return std::tie(need.severity, need.action) > std::tie(episode.notified_severity, episode.notified_action);
+bool was_notified(const AlertState& alert) { return alert.notified_severity != Health::kHealthy; }
+
+bool is_worse_than_notified(const Urgency& urgency, const AlertState& alert) {
+  return std::tie(urgency.severity, urgency.action) > std::tie(alert.notified_severity, alert.notified_action);
 }
 
-// What a reboot would hit. The fault often kills the work that was on its GPU, which the incident remembers.
+// The pods or jobs on a GPU, or failing that its processes. A fault often kills them, so where the GPU has none now,
+// those count that its incident recorded.
+std::vector<std::string> work_on(const GpuReport& gpu, const std::vector<Incident>& incidents) {
+  const auto incident = std::ranges::find(incidents, gpu.pci, &Incident::pci);
+  const bool has_incident = incident != incidents.end();
+  std::vector<std::string> work;
+  for (const Workload& workload : gpu.workloads.empty() && has_incident ? incident->workloads : gpu.workloads) {
+    if (std::ranges::count(work, workload.name()) == 0) work.push_back(workload.name());
+  }
+  if (!work.empty()) return work;
+  for (const Process& process : gpu.processes.empty() && has_incident ? incident->processes : gpu.processes)
+    work.push_back(fmt::format("{} (pid {})", sanitize(process.name, 60), process.pid));
+  return work;
+}
+
+// Adds what a reboot would hit: the work on each GPU, and how many pods each owner has on the node.
 void add_impact(const Report& report, Notification& notification) {
   std::map<std::string, std::set<std::string>> pods_by_owner;
   for (const GpuReport& gpu : report.gpus) {
-    GpuLine line{{gpu.pci, gpu.index, gpu.uuid}};
-    const auto own = std::ranges::find(notification.incidents, gpu.pci, &Incident::pci);
-    const bool remembered = own != notification.incidents.end();
-    for (const Workload& one : gpu.workloads.empty() && remembered ? own->workloads : gpu.workloads) {
-      if (std::ranges::count(line.work, one.name()) == 0) line.work.push_back(one.name());
+    notification.gpus.push_back({{gpu.pci, gpu.index, gpu.uuid}, work_on(gpu, notification.incidents)});
+    for (const Workload& workload : gpu.workloads) {
+      if (!workload.owner.empty() && !workload.pod.empty()) pods_by_owner[workload.owner_name()].insert(workload.pod);
     }
-    for (const Workload& one : gpu.workloads) {
-      if (!one.owner.empty() && !one.pod.empty()) pods_by_owner[one.owner_name()].insert(one.pod);
-    }
-    if (line.work.empty()) {
-      for (const Process& process : gpu.processes.empty() && remembered ? own->processes : gpu.processes)
-        line.work.push_back(fmt::format("{} (pid {})", sanitize(process.name, 60), process.pid));
-    }
-    notification.gpus.push_back(std::move(line));
   }
   for (const auto& [owner, pods] : pods_by_owner) notification.owners.push_back({owner, static_cast<int>(pods.size())});
 }
 
-Notification make_notification(NotificationType type, const AlertState& episode, std::vector<Incident> incidents,
+Notification make_notification(NotificationType type, const AlertState& alert, std::vector<Incident> incidents,
                                const Report& report, Time now) {
   std::ranges::stable_sort(incidents, std::ranges::greater(), &Incident::severity);
   Notification notification{.type = type,
                             .node = report.node,
-                            .subjects = {episode.subject},
-                            .severity = need_of(incidents).severity,
-                            .drill = episode.drill,
+                            .subjects = {alert.subject},
+                            .severity = urgency_of(incidents).severity,
+                            .drill = alert.drill,
                             .replay = report.replay,
-                            .since = episode.since,
+                            .since = alert.since,
                             .at = report.replay ? report.at : now,  // the report may be seconds old
                             .incidents = std::move(incidents)};
   add_impact(report, notification);
   return notification;
 }
 
-std::vector<Incident> closed_of(const AlertState& episode, const std::vector<Incident>& closed) {
-  std::vector<Incident> found;
-  for (const Incident& one : episode.incidents) {
-    if (const Incident* record = find_by_id(closed, one.id)) found.push_back(*record);
+// The history's records of the alert's incidents. Only a record says what closed one.
+std::vector<Incident> close_records(const AlertState& alert, const std::vector<Incident>& closed) {
+  std::vector<Incident> records;
+  for (const Incident& incident : alert.incidents) {
+    if (const Incident* record = find_by_id(closed, incident.id)) records.push_back(*record);
   }
-  return found;
+  return records;
 }
 
-std::vector<Incident> unproven_ends(const AlertState& episode, const Report& report,
-                                    const std::vector<Incident>& closed) {
-  std::vector<Incident> found;
-  for (const Incident& one : episode.incidents) {
-    if (one.drill || find_by_id(report.incidents, one.id) != nullptr) continue;
-    const Incident* record = find_by_id(closed, one.id);
-    if (record == nullptr || may_be_unrepaired(*record)) found.push_back(record != nullptr ? *record : one);
+// The alert's real faults that are no longer open, and for which nothing shows a repair: they were closed by hand or
+// by time, or their record is lost.
+std::vector<Incident> ended_without_proof(const AlertState& alert, const Report& report,
+                                          const std::vector<Incident>& closed) {
+  std::vector<Incident> unproven;
+  for (const Incident& incident : alert.incidents) {
+    const bool is_open = find_by_id(report.incidents, incident.id) != nullptr;
+    if (incident.drill || is_open) continue;
+    const Incident* record = find_by_id(closed, incident.id);
+    if (record == nullptr) {
+      unproven.push_back(incident);
+    } else if (may_be_unrepaired(*record)) {
+      unproven.push_back(*record);
+    }
   }
-  return found;
+  return unproven;
 }
 
-// The notification for an episode without an open incident. False if it is too early to say.
-bool end_episode(const AlertState& episode, const Report& report, const std::vector<Incident>& closed, Time now,
-                 std::vector<Notification>& notifications) {
-  const GpuReport* gpu = gpu_at(report, episode.subject.pci);
-  if ((gpu != nullptr ? gpu->health : report.node_health) == Health::kUnknown) return false;
-  // That a demand for a reboot has ended is no good news while the GPU behind it is still broken.
-  const bool still_broken = std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health) > 0;
-  if (episode.subject.is_node() && !episode.drill && episode.notified_severity == Health::kUnhealthy && still_broken)
-    return false;
-  // Its notification went to another address, where it has an episode of its own.
-  const auto moved = [&](const Incident& one) { return find_by_id(report.incidents, one.id) != nullptr; };
-  if (std::ranges::any_of(episode.incidents, moved)) return true;
-  const std::vector<Incident> records = closed_of(episode, closed);
-  const bool accounted_for = !episode.incomplete && records.size() == episode.incidents.size();
+// For an alert with no open incident left: whether the report is good enough to announce its end.
+bool may_end(const AlertState& alert, const Report& report) {
+  const GpuReport* gpu = gpu_at(report, alert.subject.pci);
+  const Health health = gpu != nullptr ? gpu->health : report.node_health;
+  if (health == Health::kUnknown) return false;
+  // The node's alert may be a demand for a reboot. Its end is no good news while the GPU behind it is still broken.
+  const bool is_serious_node_alert =
+      alert.subject.is_node() && !alert.drill && alert.notified_severity == Health::kUnhealthy;
+  const bool has_unhealthy_gpu = std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health) > 0;
+  return !(is_serious_node_alert && has_unhealthy_gpu);
+}
+
+// For an alert with no open incident left. One of its incidents can still be in the report: the GPU has moved to
+// another address, and taken the incident into that address's alert.
+bool has_moved(const AlertState& alert, const Report& report) {
+  return std::ranges::any_of(
+      alert.incidents, [&](const Incident& incident) { return find_by_id(report.incidents, incident.id) != nullptr; });
+}
+
+Notification make_final_notification(const AlertState& alert, const Report& report, const std::vector<Incident>& closed,
+                                     Time now) {
+  const std::vector<Incident> records = close_records(alert, closed);
+  const bool has_every_record = !alert.incomplete && records.size() == alert.incidents.size();
   const NotificationType type =
-      accounted_for || episode.drill ? closing_type(records, episode.drill) : NotificationType::kClosed;
-  notifications.push_back(make_notification(type, episode, records.empty() ? episode.incidents : records, report, now));
-  return true;
+      has_every_record || alert.drill ? closing_type(records, alert.drill) : NotificationType::kClosed;
+  return make_notification(type, alert, records.empty() ? alert.incidents : records, report, now);
 }
 
-// In a long episode, an incident that has closed on evidence gives up its place. The mildest goes first.
-void make_room(AlertState& episode, const std::vector<Incident>& closed) {
+// Makes room in a long alert. Only an incident that closed on evidence of repair can go, as the alert's end depends
+// on the others. A degraded one goes before an unhealthy one.
+void forget_one_repaired(AlertState& alert, const std::vector<Incident>& closed) {
   for (const Health severity : {Health::kDegraded, Health::kUnhealthy}) {
-    const auto repaired = std::ranges::find_if(episode.incidents, [&](const Incident& one) {
-      const Incident* record = find_by_id(closed, one.id);
+    const auto repaired = std::ranges::find_if(alert.incidents, [&](const Incident& incident) {
+      const Incident* record = find_by_id(closed, incident.id);
       return record != nullptr && record->severity == severity && !is_on_trust(record->closed_by);
     });
-    if (repaired == episode.incidents.end()) continue;
-    episode.incidents.erase(repaired);
+    if (repaired == alert.incidents.end()) continue;
+    alert.incidents.erase(repaired);
     return;
   }
 }
 
 }  // namespace
 
+// The inputs and the results of one evaluate().
+struct AlertTracker::Round {
+  // Sends a notification about an alert that goes on, and notes that in the alert.
+  Notification& notify(NotificationType type, const std::string& key, AlertState& alert,
+                       std::vector<Incident> incidents, const Urgency& urgency) {
+    alert.notified_severity = urgency.severity;
+    alert.notified_action = urgency.action;
+    alert.last_notified_at = now;
+    changed_keys.insert(key);
+    Notification& notification =
+        due.notifications.emplace_back(make_notification(type, alert, std::move(incidents), report, now));
+    notification.severity = urgency.severity;  // `incidents` may have worse ones that are closed
+    return notification;
+  }
+
+  const Report& report;
+  const std::vector<Incident>& closed;
+  Time now;
+  std::map<std::string, std::vector<Incident>> open;  // the report's incidents, by the key of their alert
+  std::set<std::string> changed_keys;                 // of the alerts that must be stored or erased
+  Due due;
+};
+
 Result<> check_agent_item(std::string_view name, std::string_view body) {
   if (name.starts_with(AlertTracker::kPrefix)) return from_json_text<AlertState>(body).map([](const AlertState&) {});
-  return name.starts_with("card/") ? from_json_text<Notification>(body).map([](const Notification&) {}) : Result<>();
+  if (name.starts_with(ChannelSender::kPrefix))
+    return from_json_text<Notification>(body).map([](const Notification&) {});
+  return {};
 }
 
 AlertTracker::AlertTracker(const std::map<std::string, std::string>& stored, Duration repeat) : repeat_(repeat) {
   for (const auto& [key, body] : stored) {
-    if (auto episode = from_json_text<AlertState>(body)) episodes_.emplace(key, std::move(*episode));
+    if (auto alert = from_json_text<AlertState>(body)) alerts_.emplace(key, std::move(*alert));
   }
 }
 
-std::string AlertTracker::enter(const Incident& incident, const Report& report, const std::vector<Incident>& closed,
-                                std::set<std::string>& changed) {
-  const GpuReport* gpu = gpu_at(report, incident.pci);
+AlertTracker::Due AlertTracker::evaluate(const Report& report, const std::vector<Incident>& closed, Time now) {
+  Round round{.report = report, .closed = closed, .now = now, .due = {.next = now + 1h}};
+  add_missed_incidents(round);
+  for (const Incident& incident : report.incidents) {
+    const std::string key = add_to_alert(incident, round);
+    round.open[key].push_back(incident);
+  }
+
+  if (waits_for_burst(round)) {
+    round.due.next = *burst_began_ + kBurst;
+  } else {
+    burst_began_.reset();
+    evaluate_alerts(round);
+  }
+
+  for (const std::string& key : round.changed_keys) {
+    const auto alert = alerts_.find(key);
+    round.due.edits[std::string(kPrefix) + key] =
+        alert == alerts_.end() ? std::nullopt : std::optional(to_json_text(alert->second));
+  }
+  round.due.notifications = merged_by_node(std::move(round.due.notifications));
+  return std::move(round.due);
+}
+
+// Begins the alert if there is none, and gives its key.
+std::string AlertTracker::add_to_alert(const Incident& incident, Round& round) {
+  const GpuReport* gpu = gpu_at(round.report, incident.pci);
   std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (incident.drill ? "/drill" : "");
-  AlertState& episode =
-      episodes_.try_emplace(key, AlertState{.drill = incident.drill, .since = incident.opened}).first->second;
-  if (gpu != nullptr) episode.subject = {gpu->pci, incident.index ? incident.index : gpu->index, gpu->uuid};
-  if (find_by_id(episode.incidents, incident.id) != nullptr) return key;
-  if (episode.incidents.size() >= kMaxIncidents && !episode.incomplete) make_room(episode, closed);
-  if (episode.incidents.size() < kMaxIncidents) {
-    episode.incidents.push_back(incident);
-    changed.insert(key);
-  } else if (!episode.incomplete) {
-    episode.incomplete = true;
-    changed.insert(key);
+  AlertState& alert =
+      alerts_.try_emplace(key, AlertState{.drill = incident.drill, .since = incident.opened}).first->second;
+  if (gpu != nullptr) alert.subject = {gpu->pci, incident.index ? incident.index : gpu->index, gpu->uuid};
+  if (find_by_id(alert.incidents, incident.id) != nullptr) return key;
+
+  if (alert.incidents.size() >= kMaxIncidents && !alert.incomplete) forget_one_repaired(alert, round.closed);
+  if (alert.incidents.size() < kMaxIncidents) {
+    alert.incidents.push_back(incident);
+    round.changed_keys.insert(key);
+  } else if (!alert.incomplete) {
+    alert.incomplete = true;
+    round.changed_keys.insert(key);
   }
   return key;
 }
 
-// An incident can open and close between two looks.
-void AlertTracker::enter_unseen(const Report& report, const std::vector<Incident>& closed,
-                                std::set<std::string>& changed) {
-  const auto last = std::exchange(last_closed_, closed.empty() ? "" : closed.back().id);
-  if (!last) return;
-  for (auto one = std::ranges::find(closed.rbegin(), closed.rend(), *last, &Incident::id).base(); one != closed.end();
-       ++one) {
-    const auto has_it = [&](const auto& entry) { return find_by_id(entry.second.incidents, one->id) != nullptr; };
-    if (std::ranges::none_of(episodes_, has_it)) enter(*one, report, closed, changed);
+// An incident can open and close between two evaluations. It is then found only at the end of the history.
+void AlertTracker::add_missed_incidents(Round& round) {
+  const std::vector<Incident>& closed = round.closed;
+  const std::optional<std::string> previous_id = last_closed_id_;
+  last_closed_id_ = closed.empty() ? "" : closed.back().id;
+  if (!previous_id) return;  // what closed before the start is not news
+
+  const auto first_new = std::ranges::find(closed.rbegin(), closed.rend(), *previous_id, &Incident::id).base();
+  for (const Incident& incident : std::ranges::subrange(first_new, closed.end())) {
+    const auto has_it = [&](const auto& entry) { return find_by_id(entry.second.incidents, incident.id) != nullptr; };
+    if (std::ranges::none_of(alerts_, has_it)) add_to_alert(incident, round);
   }
 }
 
-AlertTracker::Due AlertTracker::look(const Report& report, const std::vector<Incident>& closed, Time now) {
-  std::map<std::string, std::vector<Incident>> open;
-  std::set<std::string> changed;
-  enter_unseen(report, closed, changed);
-  for (const Incident& one : report.incidents) open[enter(one, report, closed, changed)].push_back(one);
-
-  const bool any_worse = std::ranges::any_of(episodes_, [&](const auto& entry) {
-    return entry.second.notified_severity == Health::kHealthy || is_worse(need_of(open[entry.first]), entry.second);
+// The first bad news begins a burst. Every notification then waits until kBurst has passed.
+bool AlertTracker::waits_for_burst(Round& round) {
+  const bool has_bad_news = std::ranges::any_of(alerts_, [&](const auto& entry) {
+    const auto& [key, alert] = entry;
+    return !was_notified(alert) || is_worse_than_notified(urgency_of(round.open[key]), alert);
   });
-  burst_began_ = any_worse ? std::optional(std::min(burst_began_.value_or(now), now)) : std::nullopt;
-  const bool in_burst = burst_began_ && now < *burst_began_ + kBurst;
-  Due due{.next = in_burst ? *burst_began_ + kBurst : now + 1h};
-  if (!in_burst) burst_began_.reset();
+  if (!has_bad_news) return false;
+  burst_began_ = std::min(burst_began_.value_or(round.now), round.now);  // the clock may have been set back
+  return round.now < *burst_began_ + kBurst;
+}
 
-  for (auto entry = episodes_.begin(); !in_burst && entry != episodes_.end();) {
-    auto& [key, episode] = *entry;
-    const std::vector<Incident>& current = open[key];
-    const auto tell = [&](NotificationType type, std::vector<Incident> incidents, const Need& need) {
-      due.notifications.push_back(make_notification(type, entry->second, std::move(incidents), report, now));
-      entry->second.notified_severity = due.notifications.back().severity = need.severity;
-      entry->second.notified_action = need.action;
-      entry->second.last_notified_at = now;
-      changed.insert(entry->first);
-    };
-    const Need need = need_of(current);
-    const auto patience = [&] { return repeat_ * (need.severity == Health::kUnhealthy ? 1 : kDegradedPatience); };
-    if (current.empty()) {
-      // It came and went before its notification, for example across a crash. It is still news.
-      if (episode.notified_severity == Health::kHealthy)
-        tell(NotificationType::kFiring, episode.incidents, need_of(episode.incidents));
-      if (end_episode(episode, report, closed, now, due.notifications)) {
-        changed.insert(key);
-        entry = episodes_.erase(entry);
-        continue;
-      }
-    } else if (is_worse(need, episode)) {
-      tell(NotificationType::kFiring, current, need);
-    } else if (need.severity < episode.notified_severity) {
-      std::vector<Incident> both = closed_of(episode, closed);
-      both.insert(both.end(), current.begin(), current.end());
-      tell(NotificationType::kStillDegraded, std::move(both), need);
-      due.notifications.back().unproven = unproven_ends(episode, report, closed);
-    } else if (now - episode.last_notified_at >= patience() || now < episode.last_notified_at) {
-      tell(NotificationType::kReminder, current, need);
+void AlertTracker::evaluate_alerts(Round& round) {
+  std::vector<std::string> ended_keys;
+  for (auto& [key, alert] : alerts_) {
+    if (!round.open[key].empty()) {
+      evaluate_open(key, alert, round);
+      continue;
     }
-    if (!current.empty()) due.next = std::min(due.next, episode.last_notified_at + patience());
-    ++entry;
+    // It began and ended before its first notification, for example across a crash. It is still news.
+    if (!was_notified(alert))
+      round.notify(NotificationType::kFiring, key, alert, alert.incidents, urgency_of(alert.incidents));
+    if (!may_end(alert, round.report)) continue;
+    if (!has_moved(alert, round.report))
+      round.due.notifications.push_back(make_final_notification(alert, round.report, round.closed, round.now));
+    ended_keys.push_back(key);
   }
+  for (const std::string& key : ended_keys) {
+    alerts_.erase(key);
+    round.changed_keys.insert(key);
+  }
+}
 
-  for (const std::string& key : changed) {
-    const auto found = episodes_.find(key);
-    due.edits[std::string(kPrefix) + key] =
-        found == episodes_.end() ? std::nullopt : std::optional(to_json_text(found->second));
+void AlertTracker::evaluate_open(const std::string& key, AlertState& alert, Round& round) const {
+  const std::vector<Incident>& open = round.open[key];
+  const Urgency urgency = urgency_of(open);
+  const Duration interval = reminder_interval(urgency.severity);
+  const bool clock_was_set_back = round.now < alert.last_notified_at;
+  if (is_worse_than_notified(urgency, alert)) {
+    round.notify(NotificationType::kFiring, key, alert, open, urgency);
+  } else if (urgency.severity < alert.notified_severity) {
+    std::vector<Incident> closed_and_open = close_records(alert, round.closed);
+    closed_and_open.insert(closed_and_open.end(), open.begin(), open.end());
+    Notification& notification =
+        round.notify(NotificationType::kStillDegraded, key, alert, std::move(closed_and_open), urgency);
+    notification.unproven = ended_without_proof(alert, round.report, round.closed);
+  } else if (round.now - alert.last_notified_at >= interval || clock_was_set_back) {
+    round.notify(NotificationType::kReminder, key, alert, open, urgency);
   }
-  due.notifications = merged_by_node(std::move(due.notifications));
-  return due;
+  round.due.next = std::min(round.due.next, alert.last_notified_at + interval);
+}
+
+Duration AlertTracker::reminder_interval(Health severity) const {
+  return severity == Health::kUnhealthy ? repeat_ : repeat_ * kDegradedReminderFactor;
 }
 
 }  // namespace gpuwitness::alerting

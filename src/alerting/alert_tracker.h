@@ -1,4 +1,14 @@
-// Which notifications the agent's own reports call for. It does no I/O and reads no clock.
+// Decides which notifications the agent's own reports call for. It does no I/O and reads no clock.
+//
+// Incidents are grouped into alerts: one for each GPU, and one for the node. An alert begins with its first incident
+// and ends when its last has closed. These notifications go out about it:
+//
+//   firing           it began, or got worse, or needs a heavier remedy
+//   still degraded   it was unhealthy, and only milder incidents are left
+//   reminder         nothing has been sent about it for a while
+//   recovered        it ended, and there is evidence of repair for each of its incidents
+//   closed           it ended without that evidence
+//   drill ended      the same for a drill, which has an alert apart from real faults
 #pragma once
 
 #include <map>
@@ -12,48 +22,57 @@
 
 namespace gpuwitness::alerting {
 
-// The trouble of one GPU, or of the node, from its first incident to the close of its last. Drills have their own.
+// What is remembered of one alert, across restarts too.
 struct AlertState {
   Subject subject;
   bool drill = false;
   Time since{};
-  std::vector<Incident> incidents;  // all that were open in it, as last seen open
-  Health notified_severity = Health::kHealthy;
+  std::vector<Incident> incidents;              // the open ones and the closed, each as it was first seen
+  Health notified_severity = Health::kHealthy;  // of the latest notification; healthy until one has been sent
   Action notified_action = Action::kNone;
   Time last_notified_at{};
-  bool incomplete = false;  // an incident found no room in the list, so the episode's end proves nothing
+  bool incomplete = false;  // an incident found no room in `incidents`, so the alert cannot end as "recovered"
 };
 
-// For Store::open: tries to decode the agent's episodes and notifications.
+// For Store::open: tries to decode the agent's alerts and notifications.
 Result<> check_agent_item(std::string_view name, std::string_view body);
 
+// Not thread-safe.
 class AlertTracker {
  public:
-  static constexpr std::string_view kPrefix = "episode/";
+  static constexpr std::string_view kPrefix = "episode/";  // of an AlertState's name in the store
   // Faults come in bursts. Those within this time of the first share its notification.
   static constexpr Duration kBurst = 750ms;
 
   struct Due {
     std::vector<Notification> notifications;
-    Store::Edits edits;
-    Time next{};  // when to look again even if no report comes
+    Store::Edits edits;  // to be written together with the notifications
+    Time next{};         // when to evaluate again even if no report comes
   };
 
-  // `stored` is what earlier edits left under kPrefix.
+  // `stored` is what earlier edits left under kPrefix. `repeat` is the time between reminders of an unhealthy subject.
   AlertTracker(const std::map<std::string, std::string>& stored, Duration repeat);
 
-  Due look(const Report& report, const std::vector<Incident>& closed, Time now);
+  // `closed` is the history of closed incidents, oldest first. The caller may skip reports.
+  Due evaluate(const Report& report, const std::vector<Incident>& closed, Time now);
+  // If not, only a report with an open or a newly closed incident can call for anything.
+  bool has_alerts() const { return !alerts_.empty(); }
 
  private:
-  // Gives the key of its episode.
-  std::string enter(const Incident& incident, const Report& report, const std::vector<Incident>& closed,
-                    std::set<std::string>& changed);
-  void enter_unseen(const Report& report, const std::vector<Incident>& closed, std::set<std::string>& changed);
+  struct Round;
+
+  std::string add_to_alert(const Incident& incident, Round& round);
+  void add_missed_incidents(Round& round);
+  bool waits_for_burst(Round& round);
+  void evaluate_alerts(Round& round);
+  void evaluate_open(const std::string& key, AlertState& alert, Round& round) const;
+  Duration reminder_interval(Health severity) const;
 
   Duration repeat_;
-  std::map<std::string, AlertState> episodes_;
+  std::map<std::string, AlertState> alerts_;  // by the GPU's address or "node", with "/drill" for a drill
   std::optional<Time> burst_began_;
-  std::optional<std::string> last_closed_;  // the newest at the previous look
+  // The newest closed incident at the previous evaluation. Empty if there was none, and absent before the first.
+  std::optional<std::string> last_closed_id_;
 };
 
 }  // namespace gpuwitness::alerting

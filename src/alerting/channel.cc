@@ -2,11 +2,41 @@
 
 #include <algorithm>
 
+#include "alerting/channels/chat_service.h"
 #include "base/text.h"
 #include "platform/os/files.h"
 
 namespace gpuwitness::alerting {
 namespace {
+
+const ChatService& definition_of(Service service) {
+  switch (service) {
+    case Service::kFeishu:
+      return kFeishuService;
+    case Service::kDingtalk:
+      return kDingtalkService;
+    case Service::kWecom:
+      return kWecomService;
+    case Service::kSlack:
+      return kSlackService;
+    case Service::kWebhook:
+      break;
+  }
+  return kWebhookService;
+}
+
+// "feishu and dingtalk".
+std::string services_with_secret() {
+  std::vector<std::string> names = all_names<Service>();
+  std::erase_if(names, [](const std::string& text) { return !definition_of(*from_name<Service>(text)).takes_secret; });
+  return join(names, " and ");
+}
+
+Message compose_with_links(const Channel& channel, std::span<const Notification> notifications, Language language) {
+  Message message = compose(notifications, language);
+  message.links = channel.pages.links(notifications, language);
+  return message;
+}
 
 Result<std::string> read_secret(const std::string& path) {
   // Someone who confuses the forms may have put a secret in the path's place, so it is not repeated.
@@ -28,8 +58,7 @@ Result<> read_address(std::string_view text, Channel& channel) {
   if ((!in_file && !consume(fragment, "secret=")) || fragment.empty()) {
     return fail("the URL may end only in #secret=SECRET or #secret-file=FILE");
   }
-  if (channel.service != Service::kFeishu && channel.service != Service::kDingtalk)
-    return fail("only feishu and dingtalk take a secret");
+  if (!definition_of(channel.service).takes_secret) return fail("only {} take a secret", services_with_secret());
   const auto secret = in_file ? read_secret(std::string(fragment)) : std::string(fragment);
   return secret.map([&](const std::string& value) { channel.secret = value; });
 }
@@ -56,20 +85,33 @@ Result<std::vector<Channel>> parse_channels(const std::vector<std::string>& spec
   return channels;
 }
 
-// A minute holds at most twice `free_per_minute`, which stays below each service's limit.
-Pace pace_of(Service service) {
-  switch (service) {
-    case Service::kFeishu:
-      return {250ms, 20};  // 5 a second, 100 a minute
-    case Service::kSlack:
-      return {1100ms, 20};  // 1 a second
-    case Service::kDingtalk:
-    case Service::kWecom:
-      return {0ms, 9};  // 20 a minute
-    case Service::kWebhook:
-      break;
+Pace pace_of(Service service) { return definition_of(service).pace; }
+
+Request make_request(const Channel& channel, std::span<const Notification> notifications, Language language, Time now) {
+  const ChatService& service = definition_of(channel.service);
+  Request request{.url = channel.url};
+  if (service.sign_url != nullptr && !channel.secret.empty()) service.sign_url(request.url, channel.secret, now);
+
+  // What does not fit a digest waits for the next.
+  Message message = compose_with_links(channel, notifications, language);
+  std::optional<std::string> body = service.make_body({message, notifications, channel.secret, now});
+  while (!body && notifications.size() > 1) {
+    notifications = notifications.first(notifications.size() * 4 / 5);
+    message = compose_with_links(channel, notifications, language);
+    body = service.make_body({message, notifications, channel.secret, now});
   }
-  return {0ms, 120};
+  // A single notification that is too large loses its last lines.
+  for (size_t lines = message.lines.size(); !body && lines > 0;) {
+    lines -= 1 + lines / 20;
+    body = service.make_body({shortened(message, lines, language), notifications, channel.secret, now});
+  }
+  request.body = std::move(body).value_or("{}");
+  request.notifications = notifications.size();
+  return request;
+}
+
+Outcome read_reply(const Channel& channel, const net::HttpResponse& reply) {
+  return definition_of(channel.service).read_reply(channel, reply);
 }
 
 }  // namespace gpuwitness::alerting

@@ -1,4 +1,5 @@
-// The chat services: their addresses, limits, formats, signatures and answers.
+// A channel is one address at a chat service. This makes its requests and reads its replies, whatever the service; each
+// service has a file in channels/. Nothing here blocks, except that parse_channels() may read files.
 #pragma once
 
 #include <span>
@@ -27,6 +28,7 @@ struct Channel {
 Result<std::vector<Channel>> parse_channels(const std::vector<std::string>& specifications);
 
 // No two messages are closer than `gap`. After `free_per_minute`, the rest wait and are gathered into digests.
+// A minute thus holds at most twice `free_per_minute`, which must stay below the service's limit.
 struct Pace {
   Duration gap;
   size_t free_per_minute;
@@ -36,10 +38,10 @@ Pace pace_of(Service service);
 struct Request {
   net::Url url;
   std::string body;
-  size_t notifications = 0;  // how many of the first it tells of
+  size_t notifications = 0;  // how many of those given it holds, counted from the first
 };
-// As many of `notifications` as fit one message, and at least one. It is signed for `now`, so make it anew for each
-// attempt.
+// A request with as many of `notifications` as fit one message, and at least one. It is signed for `now`, so make it
+// anew for each attempt.
 Request make_request(const Channel& channel, std::span<const Notification> notifications, Language language, Time now);
 
 struct Outcome {
@@ -51,7 +53,7 @@ struct Outcome {
     kContentRefused,  // this notification is at fault
   };
   Result result = Result::kDelivered;
-  std::string problem;  // free of secrets
+  std::string problem;  // empty if it was delivered; free of secrets
   Duration wait{};
 };
 Outcome read_reply(const Channel& channel, const net::HttpResponse& reply);

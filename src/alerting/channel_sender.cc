@@ -12,154 +12,211 @@ namespace gpuwitness::alerting {
 namespace {
 
 constexpr Duration kTimeout = 10s;
+constexpr Duration kFirstBackoff = 500ms;
 constexpr Duration kMaxBackoff = 30s;
+constexpr int kMaxDoublings = 10;
 constexpr Duration kMisconfiguredRetry = 5min;
 constexpr Duration kMaxBlockTime = 1h;
-constexpr size_t kDigestFrom = 10;  // notifications waiting
-constexpr size_t kMaxDigestBytes = 200;
-constexpr size_t kMaxWaiting = 10000;
+constexpr size_t kMinQueuedForDigest = 10;
+constexpr size_t kMaxDigestNotifications = 200;
+constexpr size_t kMaxQueued = 10000;
 
-Time from_text(std::string_view text) { return Time(Duration(parse_integer<int64_t>(text).value_or(0))); }
+Time from_unix_milliseconds(std::string_view text) { return Time(Duration(parse_integer<int64_t>(text).value_or(0))); }
 
 }  // namespace
 
 ChannelSender::ChannelSender(Channel channel, Language language, Store& store)
     : channel_(std::move(channel)), language_(language), store_(store), status_{.name = channel_.name} {
-  for (auto& [number, notification] : store_.load("card/" + channel_.name + "/")) {
-    const bool is_reminder = notification.starts_with(R"({"news":"reminder")");
-    waiting_.push_back({parse_integer<uint64_t>(number).value_or(0), std::move(notification), is_reminder});
-    released_ = next_number_ = waiting_.back().number + 1;
+  load_queue();
+  load_pace();
+  worker_.start([this] { run(); });
+}
+
+std::string ChannelSender::key(uint64_t number) const {
+  return fmt::format("{}{}/{:020}", kPrefix, channel_.name, number);
+}
+
+std::string ChannelSender::pace_prefix() const { return fmt::format("pace/{}/", channel_.name); }
+
+void ChannelSender::load_queue() {
+  for (auto& [number, json] : store_.load(fmt::format("{}{}/", kPrefix, channel_.name))) {
+    const auto notification = from_json_text<Notification>(json);
+    const bool is_reminder = notification && notification->type == NotificationType::kReminder;
+    queue_.push_back({parse_integer<uint64_t>(number).value_or(0), std::move(json), is_reminder});
+    next_number_ = queue_.back().number + 1;
   }
-  // A list of Unix milliseconds: the end of a block, then the latest attempts. A restart must not reset the limits.
-  for (const auto& [rest, list] : store_.load("pace/" + channel_.name + "/")) {
-    for (const std::string_view time : split(before(after(list, "["), "]"), ",")) attempts_.push_back(from_text(time));
+  first_held_number_ = next_number_;
+}
+
+// A restart must not reset the service's limits. They are stored as a list of Unix milliseconds: `blocked_until_`,
+// then `attempts_`.
+void ChannelSender::load_pace() {
+  for (const auto& [name, list] : store_.load(pace_prefix())) {
+    for (const std::string_view time : split(before(after(list, "["), "]"), ","))
+      attempts_.push_back(from_unix_milliseconds(time));
     blocked_until_ = attempts_.front();
     attempts_.pop_front();
   }
-  thread_ = std::jthread([this] { run(); });
 }
 
-std::string ChannelSender::key(uint64_t number) const { return fmt::format("card/{}/{:020}", channel_.name, number); }
+std::string ChannelSender::pace_json() const {
+  std::string list = fmt::format("[{}", blocked_until_.time_since_epoch().count());
+  for (const Time attempt : attempts_) list += fmt::format(",{}", attempt.time_since_epoch().count());
+  return list + "]";
+}
 
-void ChannelSender::reserve(const std::vector<Notification>& notifications, Store::Edits& edits) {
+void ChannelSender::enqueue(const std::vector<Notification>& notifications, Store::Edits& edits) {
   const std::lock_guard lock(mutex_);
   for (const Notification& notification : notifications) {
-    if (waiting_.size() >= kMaxWaiting) {
-      auto victim = std::ranges::find_if(waiting_, &Waiting::is_reminder);
-      if (victim == waiting_.end()) victim = waiting_.begin();
-      edits[key(victim->number)] = std::nullopt;
-      waiting_.erase(victim);
-      ++status_.dropped;
-    }
-    waiting_.push_back({next_number_++, to_json_text(notification), notification.type == NotificationType::kReminder});
-    edits[key(waiting_.back().number)] = waiting_.back().notification;
+    if (queue_.size() >= kMaxQueued) drop_least_important(edits);
+    queue_.push_back({next_number_++, to_json_text(notification), notification.type == NotificationType::kReminder});
+    edits[key(queue_.back().number)] = queue_.back().json;
   }
+}
+
+// The oldest reminder, or failing that the oldest of all. The caller holds the lock.
+void ChannelSender::drop_least_important(Store::Edits& edits) {
+  auto dropped = std::ranges::find_if(queue_, &Queued::is_reminder);
+  if (dropped == queue_.end()) dropped = queue_.begin();
+  edits[key(dropped->number)] = std::nullopt;
+  queue_.erase(dropped);
+  ++status_.dropped;
 }
 
 void ChannelSender::release() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(released_, next_number_) != next_number_) news_.set();
+  if (first_held_number_ == next_number_) return;
+  first_held_number_ = next_number_;
+  worker_.wake();
 }
 
 ChannelStatus ChannelSender::status() const {
   const std::lock_guard lock(mutex_);
   ChannelStatus status = status_;
-  status.waiting = waiting_.size();
+  status.waiting = queue_.size();
   return status;
 }
 
-Time ChannelSender::next_turn(Time now) const {
-  const Pace pace = pace_of(channel_.service);
-  Time turn = std::max(retry_at_, blocked_until_);
-  if (!attempts_.empty()) {
-    const bool crowded = attempts_.size() >= pace.free_per_minute;
-    turn = std::max(turn,
-                    attempts_.back() + (crowded ? Duration(1min) / static_cast<int>(pace.free_per_minute) : pace.gap));
-  }
-  return turn - now > kMaxBlockTime ? now : turn;  // the clock was set back
-}
-
 void ChannelSender::run() {
-  while (!stop_.is_set()) {
+  Duration delay = 0ms;
+  while (worker_.wait(delay)) {
     // A wrong secret may have been mended at the service, and a new notification should not wait to find out.
-    if (news_.consume() && misconfigured_) retry_at_ = {};
+    if (worker_.was_woken() && misconfigured_) retry_at_ = {};
     const Time now = os::now().wall;
     std::erase_if(attempts_, [&](Time attempt) { return now - attempt > 1min || attempt > now; });
-    bool any = false;
-    {
-      const std::lock_guard lock(mutex_);
-      any = !waiting_.empty() && waiting_.front().number < released_;
-    }
-    if (any && next_turn(now) <= now) {
-      attempt(now);
-    } else {
-      os::wait_for_input({stop_.fd(), news_.fd()}, any ? next_turn(now) - now : 24h);
-    }
+    delay = has_released() ? next_attempt_at(now) - now : Duration::max();
+    if (delay <= 0ms) send_next(now);
   }
 }
 
-std::vector<Notification> ChannelSender::next_notifications(Time now, std::vector<uint64_t>& numbers) {
+bool ChannelSender::has_released() const {
+  const std::lock_guard lock(mutex_);
+  return !queue_.empty() && queue_.front().number < first_held_number_;
+}
+
+bool ChannelSender::is_allowance_used() const { return attempts_.size() >= pace_of(channel_.service).free_per_minute; }
+
+Time ChannelSender::next_attempt_at(Time now) const {
+  Time earliest = std::max(retry_at_, blocked_until_);
+  if (!attempts_.empty()) {
+    const Pace pace = pace_of(channel_.service);
+    const Duration gap = is_allowance_used() ? Duration(1min) / static_cast<int>(pace.free_per_minute) : pace.gap;
+    earliest = std::max(earliest, attempts_.back() + gap);
+  }
+  const bool clock_was_set_back = earliest - now > kMaxBlockTime;
+  return clock_was_set_back ? now : earliest;
+}
+
+ChannelSender::Batch ChannelSender::next_batch(Time now) {
   const std::lock_guard lock(mutex_);
   // Attempts that failed use up the allowance too, but are no reason to squeeze a few notifications together.
-  const bool crowded = attempts_.size() >= pace_of(channel_.service).free_per_minute && failures_ == 0;
-  const bool digest = refusals_ == 0 && (crowded || waiting_.size() >= kDigestFrom);
-  std::vector<Notification> notifications;
-  for (const Waiting& one : waiting_) {
-    if (one.number >= released_ || notifications.size() >= (digest ? kMaxDigestBytes : 1)) break;
-    auto read = from_json_text<Notification>(one.notification);
-    if (!read && failures_ == 0) os::log("a card in the outbox cannot be read: {}", sanitize(one.notification, 500));
+  const bool is_sending_too_many = is_allowance_used() && failures_in_a_row_ == 0;
+  const bool as_digest = !first_was_refused_ && (is_sending_too_many || queue_.size() >= kMinQueuedForDigest);
+  const size_t max_size = as_digest ? kMaxDigestNotifications : 1;
+  Batch batch;
+  for (const Queued& queued : queue_) {
+    if (queued.number >= first_held_number_ || batch.numbers.size() >= max_size) break;
+    auto decoded = from_json_text<Notification>(queued.json);
+    if (!decoded && failures_in_a_row_ == 0)
+      os::log("a card in the outbox cannot be read: {}", sanitize(queued.json, 500));
     Notification notification =
-        std::move(read).value_or(Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
-    notifications.push_back(refusals_ > 0 ? stripped(std::move(notification)) : std::move(notification));
-    numbers.push_back(one.number);
+        std::move(decoded).value_or(Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
+    batch.notifications.push_back(first_was_refused_ ? stripped(std::move(notification)) : std::move(notification));
+    batch.numbers.push_back(queued.number);
   }
-  return notifications;
+  return batch;
 }
 
-void ChannelSender::attempt(Time now) {
-  std::vector<uint64_t> numbers;
+void ChannelSender::send_next(Time now) {
   Channel channel = channel_;
-  if (refusals_ > 0) channel.pages = {};  // a service may take a link for unsafe
-  const Request request = make_request(channel, next_notifications(now, numbers), language_, now);
+  if (first_was_refused_) channel.pages = {};  // a service may take a link for unsafe
+  const Batch batch = next_batch(now);
+  if (batch.numbers.empty()) return;  // a full queue has dropped the released ones meanwhile
+  const Request request = make_request(channel, batch.notifications, language_, now);
   const auto reply = net::post(request.url, "application/json; charset=utf-8", request.body, kTimeout);
-  now = os::now().wall;
-  if (reply) attempts_.push_back(now);
-  settle(reply ? read_reply(channel_, *reply) : Outcome{Outcome::Result::kTryAgain, reply.error().message},
-         std::span(numbers).first(request.notifications), now);
+  const Time answered_at = os::now().wall;
+  if (reply) attempts_.push_back(answered_at);
+  const Outcome outcome =
+      reply ? read_reply(channel_, *reply) : Outcome{Outcome::Result::kTryAgain, reply.error().message};
+  os::log_debug("sent {} to {}: {}", counted(request.notifications, "card"), channel_.name,
+                outcome.problem.empty() ? "delivered" : outcome.problem);
+  schedule_retry(outcome, answered_at);
+  record(outcome, std::span(batch.numbers).first(request.notifications));
 }
 
-void ChannelSender::settle(const Outcome& outcome, std::span<const uint64_t> numbers, Time now) {
+void ChannelSender::schedule_retry(const Outcome& outcome, Time now) {
   using enum Outcome::Result;
-  const bool delivered = outcome.result == kDelivered;
-  const bool given_up = outcome.result == kContentRefused && ++refusals_ > 1;
+  const Duration backoff = std::min(kFirstBackoff * (1 << failures_in_a_row_), kMaxBackoff);
+  switch (outcome.result) {
+    case kDelivered:
+    case kContentRefused:
+      retry_at_ = now;
+      break;
+    case kMisconfigured:
+      retry_at_ = now + kMisconfiguredRetry;
+      break;
+    case kRateLimited:
+      blocked_until_ = now + outcome.wait;
+      retry_at_ = now + backoff;
+      break;
+    case kTryAgain:
+      retry_at_ = now + backoff;
+      break;
+  }
   misconfigured_ = outcome.result == kMisconfigured;
-  if (outcome.result == kRateLimited) blocked_until_ = now + outcome.wait;
-  retry_at_ = delivered || outcome.result == kContentRefused ? now
-              : misconfigured_                               ? now + kMisconfiguredRetry
-                               : now + std::min<Duration>(500ms * (1 << failures_), kMaxBackoff);
-  failures_ = delivered ? 0 : std::min(failures_ + 1, 10);
+  failures_in_a_row_ = outcome.result == kDelivered ? 0 : std::min(failures_in_a_row_ + 1, kMaxDoublings);
+}
 
-  std::string times = fmt::format("[{}", blocked_until_.time_since_epoch().count());
-  for (const Time attempt : attempts_) times += fmt::format(",{}", attempt.time_since_epoch().count());
-  Store::Edits edits = {{"pace/" + channel_.name + "/times", times + "]"}};
-  const std::string problem = delivered ? "" : outcome.problem;
-  bool changed = false;
-  {
-    const std::lock_guard lock(mutex_);
-    if (delivered || given_up) {
-      refusals_ = 0;
-      for (const uint64_t number : numbers) edits[key(number)] = std::nullopt;
-      std::erase_if(waiting_, [&](const Waiting& one) { return one.number <= numbers.back(); });
-      (delivered ? status_.delivered : status_.dropped) += numbers.size();
-    }
-    if (!delivered) ++status_.failures;
-    changed = std::exchange(status_.problem, problem) != problem;
+// Brings the store, the queue, the status and the log up to date. `numbers` are of the notifications that were sent.
+void ChannelSender::record(const Outcome& outcome, std::span<const uint64_t> numbers) {
+  const bool delivered = outcome.result == Outcome::Result::kDelivered;
+  const bool refused = outcome.result == Outcome::Result::kContentRefused;
+  const bool given_up = refused && first_was_refused_;
+  const bool finished = delivered || given_up;
+  first_was_refused_ = !finished && (first_was_refused_ || refused);
+
+  // The store comes first: whoever finds the queue empty can rely on Store::problem() to cover this write.
+  Store::Edits edits = {{pace_prefix() + "times", pace_json()}};
+  if (finished) {
+    for (const uint64_t number : numbers) edits[key(number)] = std::nullopt;
   }
   std::ignore = store_.write(edits);
-  if (given_up) os::log("{} refused a card even without its details, so it is dropped: {}", channel_.name, problem);
-  if (changed && delivered) os::log("{} takes cards again", channel_.name);
-  if (changed && !delivered && !given_up) {
-    os::log("{} did not take a card, which stays in the outbox: {}{}", channel_.name, problem,
+
+  std::unique_lock lock(mutex_);
+  if (finished) std::erase_if(queue_, [&](const Queued& queued) { return queued.number <= numbers.back(); });
+  if (delivered) status_.delivered += numbers.size();
+  if (given_up) status_.dropped += numbers.size();
+  if (!delivered) ++status_.failures;
+  const bool problem_changed = status_.problem != outcome.problem;
+  status_.problem = outcome.problem;
+  lock.unlock();
+
+  if (given_up) {
+    os::log("{} refused a card even without its details, so it is dropped: {}", channel_.name, outcome.problem);
+  } else if (problem_changed && delivered) {
+    os::log("{} takes cards again", channel_.name);
+  } else if (problem_changed) {
+    os::log("{} did not take a card, which stays in the outbox: {}{}", channel_.name, outcome.problem,
             misconfigured_ ? "\n  Check its URL, its secret and this machine's clock." : "");
   }
 }

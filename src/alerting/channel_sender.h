@@ -2,64 +2,82 @@
 
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include "alerting/channel.h"
 #include "alerting/store.h"
 #include "model/report.h"
-#include "platform/os/event.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::alerting {
 
-// Delivers one channel's notifications in order, on a thread of its own, within the service's limits. Thread-safe.
+// Delivers one channel's notifications in order, on a thread of its own, within the service's limits.
+//
+// Thread-safe. Only the destructor blocks: it waits up to 10 s for a request that is under way, so that its
+// notification is not sent again after a restart.
 class ChannelSender {
  public:
-  // It takes over the notifications that `store` still holds for a channel of this name.
-  ChannelSender(Channel channel, Language language, Store& store);
-  // A request that is under way is finished, so that its notification is not sent again.
-  ~ChannelSender() { stop_.set(); }
+  // In the store, a notification that waits is named "card/CHANNEL/NUMBER".
+  static constexpr std::string_view kPrefix = "card/";
 
-  // Gives the notifications their places, and adds them to `edits`. They leave only at release(), once those are
-  // written.
-  void reserve(const std::vector<Notification>& notifications, Store::Edits& edits);
+  // It takes over the notifications that `store` still holds for a channel of this name. `store` must outlive it.
+  ChannelSender(Channel channel, Language language, Store& store);
+
+  // Queues the notifications, and adds them to `edits`. They are held back until release(), which the caller calls
+  // once it has written the edits.
+  void enqueue(const std::vector<Notification>& notifications, Store::Edits& edits);
   void release();
   ChannelStatus status() const;
 
  private:
-  struct Waiting {
+  struct Queued {
     uint64_t number;
-    std::string notification;  // as JSON, which is a fraction of its size in memory
+    std::string json;  // a fraction of the size that a Notification has in memory
     bool is_reminder;
   };
 
+  // The front of the queue, as it is to be sent.
+  struct Batch {
+    std::vector<Notification> notifications;
+    std::vector<uint64_t> numbers;
+  };
+
   std::string key(uint64_t number) const;
+  std::string pace_prefix() const;
+  void load_queue();
+  void load_pace();
+  std::string pace_json() const;
+  void drop_least_important(Store::Edits& edits);
+
   void run();
-  Time next_turn(Time now) const;
-  std::vector<Notification> next_notifications(Time now, std::vector<uint64_t>& numbers);
-  void attempt(Time now);
-  void settle(const Outcome& outcome, std::span<const uint64_t> numbers, Time now);
+  bool has_released() const;
+  bool is_allowance_used() const;
+  Time next_attempt_at(Time now) const;
+  Batch next_batch(Time now);
+  void send_next(Time now);
+  void schedule_retry(const Outcome& outcome, Time now);
+  void record(const Outcome& outcome, std::span<const uint64_t> numbers);
 
   const Channel channel_;
   const Language language_;
   Store& store_;
 
-  mutable std::mutex mutex_;
-  std::deque<Waiting> waiting_;
+  mutable std::mutex mutex_;  // guards the next four
+  std::deque<Queued> queue_;
   uint64_t next_number_ = 0;
-  uint64_t released_ = 0;  // numbers below this may leave
+  uint64_t first_held_number_ = 0;  // those below it have been released
   ChannelStatus status_;
 
-  // Only the thread's.
-  std::deque<Time> attempts_;  // of the last minute
-  Time blocked_until_{};       // by the service's word
+  // Only the worker's thread uses these.
+  std::deque<Time> attempts_;  // those of the last minute that the service answered
+  Time blocked_until_{};       // the service has asked for a pause
   Time retry_at_{};
-  int failures_ = 0;
-  int refusals_ = 0;  // of the first notification
+  int failures_in_a_row_ = 0;
+  // The service has refused the content of the queue's first notification. That gets one more attempt, alone and
+  // without its details.
+  bool first_was_refused_ = false;
   bool misconfigured_ = false;
 
-  os::Event news_;
-  os::Event stop_;
-  std::jthread thread_;
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::alerting

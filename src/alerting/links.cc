@@ -9,28 +9,29 @@
 namespace gpuwitness::alerting {
 namespace {
 
-constexpr std::string_view kName = "{node}";
-constexpr size_t kLongest = 300;
+constexpr std::string_view kNodePlaceholder = "{node}";
+constexpr size_t kMaxAddressBytes = 300;
 
-bool only(std::string_view text, std::string_view punctuation) {
+bool has_only_alnum_and(std::string_view text, std::string_view punctuation) {
   return std::ranges::all_of(
       text, [&](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(punctuation, {&c, 1}); });
 }
 
-std::string filled(std::string_view address, std::string_view node) {
-  const auto parts = split(address, kName);
+std::string with_node_name(std::string_view address, std::string_view node) {
+  const auto parts = split(address, kNodePlaceholder);
   return join({parts.begin(), parts.end()}, node);
 }
 
 bool is_plain(const std::string& address) {
-  return address.empty() || (address.size() <= kLongest && net::parse_url(address) && only(address, "-._~:/%"));
+  return address.empty() ||
+         (address.size() <= kMaxAddressBytes && net::parse_url(address) && has_only_alnum_and(address, "-._~:/%"));
 }
 
 }  // namespace
 
 Result<Pages> Pages::make(std::string node, std::string fleet) {
   if (node == "none") node.clear();
-  if (!is_plain(filled(node, "n")))
+  if (!is_plain(with_node_name(node, "n")))
     return fail("node-url takes none, or an address without a query or password, such as http://{{node}}:15133/");
   if (!is_plain(fleet))
     return fail("fleet-url takes an address without a query or password, such as http://gateway:15134/");
@@ -38,8 +39,8 @@ Result<Pages> Pages::make(std::string node, std::string fleet) {
 }
 
 std::string Pages::of_node(std::string_view node_name) const {
-  const bool usable = node_name.size() <= kLongest && net::is_host_name(node_name);
-  return usable || !contains(node, kName) ? filled(node, node_name) : "";
+  const bool usable = node_name.size() <= kMaxAddressBytes && net::is_host_name(node_name);
+  return usable || !contains(node, kNodePlaceholder) ? with_node_name(node, node_name) : "";
 }
 
 std::vector<Link> Pages::links(std::span<const Notification> notifications, Language language) const {
@@ -48,8 +49,9 @@ std::vector<Link> Pages::links(std::span<const Notification> notifications, Lang
     if (!address.empty())
       links.push_back({std::string(label.in(language)), address + (language == Language::kChinese ? "?lang=zh" : "")});
   };
-  if (!notifications.empty() &&
-      std::ranges::all_of(notifications, [&](const Notification& one) { return one.node == notifications[0].node; }))
+  if (!notifications.empty() && std::ranges::all_of(notifications, [&](const Notification& other) {
+        return other.node == notifications[0].node;
+      }))
     add({"Open the node", "查看节点"}, of_node(notifications[0].node));
   add({"Open the fleet", "查看集群"}, fleet);
   return links;

@@ -12,8 +12,8 @@ bool may_be_unrepaired(const Incident& closed) {
 
 NotificationType closing_type(const std::vector<Incident>& closed, bool drill) {
   if (drill) return NotificationType::kDrillEnded;
-  const bool on_trust =
-      std::ranges::any_of(closed, [](const Incident& one) { return !one.drill && is_on_trust(one.closed_by); });
+  const bool on_trust = std::ranges::any_of(
+      closed, [](const Incident& incident) { return !incident.drill && is_on_trust(incident.closed_by); });
   return on_trust ? NotificationType::kClosed : NotificationType::kRecovered;
 }
 

@@ -1,4 +1,4 @@
-// What the person on call is told, before it has a language or a channel.
+// What the person on call is told, before it has a language or a channel. Plain values: nothing here blocks.
 #pragma once
 
 #include <optional>
@@ -59,21 +59,21 @@ struct Notification {
   Time since{};
   Time at{};
   std::vector<Incident> incidents;  // open ones, and closed ones with `closed_by`
-  std::string alert;                // the gateway's: the rule's name
-  std::string alert_summary;        // and its own words, where no incident is known
+  std::string alert;                // from the gateway: the name of the rule that fired
+  std::string alert_summary;        // the rule's own summary, for when no incident is known
   bool readings_move = false;       // the gateway's evidence where there is no agent
   bool details_missing = false;     // Prometheus did not answer
   std::vector<GpuLine> gpus;
   std::vector<OwnerShare> owners;
-  std::vector<Incident> unproven;  // still degraded: the earlier faults that ended on trust, or without a record
+  std::vector<Incident> unproven;  // still degraded: the earlier faults that ended without evidence of repair
 };
 
-// Whether it is a real fault that was closed on someone's word or by time. Withdrawal is a notice's proper end.
+// Whether it is a real fault that was closed by hand or by time. A cancelled notice has ended properly.
 bool may_be_unrepaired(const Incident& closed);
-// The news of an episode that is over, by what closed its incidents.
+// The type of an alert's last notification, going by what closed its incidents.
 NotificationType closing_type(const std::vector<Incident>& closed, bool drill);
 
-// Notifications with the same news of one node become one, in the place of the first.
+// Notifications of the same type about one node become one, in the place of the first.
 std::vector<Notification> merged_by_node(std::vector<Notification> notifications);
 
 }  // namespace gpuwitness::alerting

@@ -9,7 +9,7 @@ namespace gpuwitness::alerting {
 
 Outbox::Outbox(const Options& options, Store& store) : store_(store) {
   std::map<std::string, uint64_t> orphans;
-  for (const auto& [key, notification] : store.load("card/")) {
+  for (const auto& [key, notification] : store.load(std::string(ChannelSender::kPrefix))) {
     const std::string channel(before(key, "/"));
     if (std::ranges::count(options.channels, channel, &Channel::name) == 0) ++orphans[channel];
   }
@@ -21,9 +21,13 @@ Outbox::Outbox(const Options& options, Store& store) : store_(store) {
 
 void Outbox::post(const std::vector<Notification>& notifications, Store::Edits edits) {
   const std::lock_guard lock(mutex_);
-  for (ChannelSender& sender : senders_) sender.reserve(notifications, edits);
-  std::ignore = store_.write(edits);
+  for (ChannelSender& sender : senders_) sender.enqueue(notifications, edits);
+  std::ignore = store_.write(edits);  // a full disk stops no notification
   for (ChannelSender& sender : senders_) sender.release();
+}
+
+bool Outbox::is_empty() const {
+  return std::ranges::all_of(senders_, [](const ChannelSender& sender) { return sender.status().waiting == 0; });
 }
 
 std::vector<ChannelStatus> Outbox::status() const {

@@ -9,22 +9,25 @@ namespace gpuwitness::alerting {
 struct Options {
   std::vector<Channel> channels;
   Language language = Language::kEnglish;
-  Duration repeat = 30min;
+  Duration repeat = 30min;  // between reminders
   Pages pages;
 };
 
-// Every notification goes to every channel, each at its own pace, and survives a restart until it has. Thread-safe.
+// Sends every notification to every channel, each at its own pace, and keeps it on disk until it has been delivered.
+// Thread-safe. `store` must outlive it.
 class Outbox {
  public:
   Outbox(const Options& options, Store& store);
 
-  // `edits` are the sender's notes of what it has told. They are stored with the notifications or not at all.
+  // `edits` are the caller's record of what it has notified. They are stored with the notifications or not at all. It
+  // blocks on the disk, and never on a chat service.
   void post(const std::vector<Notification>& notifications, Store::Edits edits);
+  bool is_empty() const;
   std::vector<ChannelStatus> status() const;
 
  private:
   Store& store_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // one post() at a time
   std::list<ChannelSender> senders_;
 };
 

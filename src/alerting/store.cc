@@ -56,20 +56,15 @@ Result<> Store::write(const Edits& edits) {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, body] : edits) {
     unwritten_.insert(name);
-    if (body) items_[name] = *body;
-    if (!body) items_.erase(name);
+    if (body) {
+      items_[name] = *body;
+    } else {
+      items_.erase(name);
+    }
   }
   const bool known_to_work = problem_ && problem_->empty();
   if (unwritten_.empty() && known_to_work) return {};
-  auto written = database_.transaction([&]() -> Result<> {
-    for (const std::string& name : unwritten_) {
-      const auto done = items_.contains(name)
-                            ? database_.run("INSERT OR REPLACE INTO items VALUES (?, ?)", {name, items_[name]})
-                            : database_.run("DELETE FROM items WHERE name = ?", {name});
-      if (!done) return propagate(done);
-    }
-    return {};
-  });
+  auto written = database_.transaction([this] { return write_unwritten(); });
   if (written) unwritten_.clear();
   if (database_.consume_data_loss()) {
     for (const auto& [name, body] : items_) unwritten_.insert(name);
@@ -79,6 +74,16 @@ Result<> Store::write(const Edits& edits) {
             written.error().message);
   problem_ = written ? "" : "cannot write the outbox: " + written.error().message;
   return written;
+}
+
+Result<> Store::write_unwritten() {
+  for (const std::string& name : unwritten_) {
+    const auto done = items_.contains(name)
+                          ? database_.run("INSERT OR REPLACE INTO items VALUES (?, ?)", {name, items_[name]})
+                          : database_.run("DELETE FROM items WHERE name = ?", {name});
+    if (!done) return propagate(done);
+  }
+  return {};
 }
 
 std::optional<std::string> Store::problem() {

@@ -12,10 +12,11 @@
 
 namespace gpuwitness::alerting {
 
-// Named pieces of JSON in one SQLite file: the notifications that wait, and what has been told. Thread-safe.
+// Named pieces of JSON in one SQLite file: the notifications that wait, and the state of each alert.
+// Thread-safe. open() and write() block on the disk, and the other calls wait for a write that is under way.
 class Store {
  public:
-  // By name; nothing erases.
+  // New bodies by name. An absent body erases the item.
   using Edits = std::map<std::string, std::optional<std::string>>;
 
   // Tries to decode an item, given its name and its JSON.
@@ -25,7 +26,7 @@ class Store {
   // a name that only a later release knows.
   static Result<std::unique_ptr<Store>> open(const std::string& path, const ItemCheck& check = {});
 
-  // By the rest of their names, in order.
+  // The items whose names begin with `prefix`, by the rest of their names.
   std::map<std::string, std::string> load(const std::string& prefix);
   // All or nothing. Edits that fail are tried again with the next write, so a full disk stops no notification.
   Result<> write(const Edits& edits);
@@ -35,10 +36,12 @@ class Store {
  private:
   explicit Store(sqlite::Database database) : database_(std::move(database)) {}
 
-  std::mutex mutex_;
+  Result<> write_unwritten();
+
+  std::mutex mutex_;  // guards all below
   sqlite::Database database_;
-  std::map<std::string, std::string> items_;  // all of them, as the file may be lost
-  std::set<std::string> unwritten_;
+  std::map<std::string, std::string> items_;  // all of them, so that a lost file can be written anew
+  std::set<std::string> unwritten_;           // the names of the items that differ from the file
   std::optional<std::string> problem_;
 };
 

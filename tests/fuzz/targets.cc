@@ -88,8 +88,8 @@ struct Node {
     expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
     if (state.open.empty()) return;
     alerting::AlertTracker episodes({}, 30min);
-    episodes.look(*all.report, {}, kNow.wall);
-    send(episodes.look(*all.report, {}, kNow.wall + 1s).notifications);
+    episodes.evaluate(*all.report, {}, kNow.wall);
+    send(episodes.evaluate(*all.report, {}, kNow.wall + 1s).notifications);
   }
 
   health::Settings settings{.node = "node"};
@@ -170,8 +170,8 @@ void webhook(std::string_view input) {
     gateway::Prometheus none(std::nullopt);
     gateway::AlertTracker watch({}, none, 30min);
     alerting::Store::Edits edits;
-    watch.hear(*delivery, kNow.wall);
-    send(watch.look(kNow.wall, edits));
+    watch.receive(*delivery, kNow.wall);
+    send(watch.evaluate(kNow.wall, edits));
   }
 }
 

@@ -14,7 +14,7 @@ TEST(AlertTracker, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   const auto look = [&] {
     node.now = node.now + 1s;
     std::vector<std::string_view> type;
-    for (const auto& notification : episodes.look(node.report(), node.changes.closed, node.now.wall).notifications)
+    for (const auto& notification : episodes.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
       type.push_back(name(notification.type));
     return type;
   };
@@ -33,10 +33,10 @@ TEST(AlertTracker, StillDegradedWarnsOfAFaultThatWasLost) {
   node.log(xid(0, 4242));
   const Report degraded = node.report();
   node.log(xid(0, 119));
-  episodes.look(node.report(), {}, node.now.wall);
-  ASSERT_EQ(episodes.look(node.report(), {}, node.now.wall + 1s).notifications.size(), 1);
+  episodes.evaluate(node.report(), {}, node.now.wall);
+  ASSERT_EQ(episodes.evaluate(node.report(), {}, node.now.wall + 1s).notifications.size(), 1);
 
-  const auto notifications = episodes.look(degraded, {}, node.now.wall + 2s).notifications;
+  const auto notifications = episodes.evaluate(degraded, {}, node.now.wall + 2s).notifications;
   ASSERT_EQ(notifications.size(), 1);
   EXPECT_EQ(notifications[0].type, alerting::NotificationType::kStillDegraded);
   ASSERT_EQ(notifications[0].unproven.size(), 1);
@@ -50,7 +50,7 @@ TEST(AlertTracker, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   const auto look = [&] {
     for (int twice = 0; twice < 2; ++twice) {
       node.now = node.now + 1s;
-      for (auto& notification : episodes.look(node.report(), node.changes.closed, node.now.wall).notifications)
+      for (auto& notification : episodes.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
         notifications.push_back(notification);
     }
   };

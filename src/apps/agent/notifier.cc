@@ -25,7 +25,7 @@ void Notifier::run(Duration repeat, const FactSink& send_fact) {
   std::optional<std::string> reported_problem;
   while (!stop_.is_set()) {
     const outputs::View view = subscription_.latest();
-    auto due = episodes.look(*view.report, *view.closed, os::now().wall);
+    auto due = episodes.evaluate(*view.report, *view.closed, os::now().wall);
     outbox_.post(due.notifications, std::move(due.edits));
     const std::string problem = store_->problem().value_or("");
     if (problem != reported_problem) send_fact(OutboxStatus{problem});

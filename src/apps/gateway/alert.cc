@@ -17,7 +17,8 @@ const Json& member(const Json& object, const char* key) {
 }
 
 std::string text_of(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : value.is_number() ? dump_json(value) : "";
+  if (value.is_string()) return value.get<std::string>();
+  return value.is_number() ? dump_json(value) : "";
 }
 
 Labels labels_of(const Json& object) {
@@ -35,7 +36,7 @@ std::string first_of(const Labels& labels, std::initializer_list<const char*> ke
   return "";
 }
 
-// Our own labels, dcgm-exporter's under either spelling, and gpud's.
+// It understands our own labels, dcgm-exporter's under either spelling, and gpud's.
 Alert make_alert(const Labels& labels, const Labels& annotations) {
   Alert alert{.name = first_of(labels, {"alertname", "rulename"}, 100),
               .node = first_of(labels, {"node", "Hostname", "hostname", "ident"}),
@@ -57,6 +58,31 @@ Alert make_alert(const Labels& labels, const Labels& annotations) {
 
 // A start in year 1, or in the future, is no start.
 Time plausible(std::optional<Time> start, Time now) { return start && *start > Time() ? std::min(*start, now) : now; }
+
+// An event has its labels as a map, as a list of KEY=VALUE, or both.
+Labels nightingale_labels(const Json& event) {
+  Labels labels = labels_of(member(event, "tags_map"));
+  for (const Json& tag : member(event, "tags"))
+    labels.try_emplace(std::string(before(text_of(tag), "=")), after(text_of(tag), "="));
+  labels.try_emplace("alertname", text_of(member(event, "rule_name")));
+  labels.try_emplace("ident", text_of(member(event, "target_ident")));
+  return labels;
+}
+
+Alert nightingale_alert(const Json& event, Time now) {
+  const Labels labels = nightingale_labels(event);
+  Labels annotations = labels_of(member(event, "annotations"));
+  annotations.try_emplace("description", text_of(member(event, "rule_note")));
+  Alert alert = make_alert(labels, annotations);
+  // Nightingale's own level, of which 1 is the worst, counts only where the alert itself does not say.
+  const bool has_mild_level = parse_integer<int>(text_of(member(event, "severity"))) > 1;
+  const bool states_severity = labels.contains("severity") || alert.xid || alert.name.ends_with("Unhealthy");
+  if (has_mild_level && !states_severity) alert.severity = Health::kDegraded;
+  alert.firing = member(event, "is_recovered") != true;
+  const auto start = parse_integer<uint32_t>(text_of(member(event, "first_trigger_time")));
+  alert.starts = plausible(Time(std::chrono::seconds(start.value_or(0))), now);
+  return alert;
+}
 
 }  // namespace
 
@@ -85,20 +111,7 @@ Result<Delivery> parse_nightingale(std::string_view body, Time now) {
     if (!member(item, "is_recovered").is_boolean() && !member(item, "rule_name").is_string()) {
       return fail("this is no Nightingale event: it has neither \"is_recovered\" nor \"rule_name\"");
     }
-    Labels labels = labels_of(member(item, "tags_map"));
-    for (const Json& tag : member(item, "tags"))
-      labels.try_emplace(std::string(before(text_of(tag), "=")), after(text_of(tag), "="));
-    labels.try_emplace("alertname", text_of(member(item, "rule_name")));
-    labels.try_emplace("ident", text_of(member(item, "target_ident")));
-    Labels annotations = labels_of(member(item, "annotations"));
-    annotations.try_emplace("description", text_of(member(item, "rule_note")));
-    Alert alert = make_alert(labels, annotations);
-    const bool milder = parse_integer<int>(text_of(member(item, "severity"))) > 1 && !labels.contains("severity");
-    if (milder && !alert.xid && !alert.name.ends_with("Unhealthy")) alert.severity = Health::kDegraded;
-    alert.firing = member(item, "is_recovered") != true;
-    const auto start = parse_integer<uint32_t>(text_of(member(item, "first_trigger_time")));
-    alert.starts = plausible(Time(std::chrono::seconds(start.value_or(0))), now);
-    delivery.alerts.push_back(std::move(alert));
+    delivery.alerts.push_back(nightingale_alert(item, now));
   }
   return delivery;
 }

@@ -1,4 +1,5 @@
-// Alerts from Alertmanager and Nightingale, in one shape. Of what they hold, only names are ever used: no address.
+// Alerts from Alertmanager and Nightingale, in one shape. Only their names and labels are used: a URL in a webhook is
+// never fetched or shown.
 #pragma once
 
 #include <string>

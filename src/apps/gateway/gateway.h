@@ -13,7 +13,7 @@ struct Options {
   alerting::Options notify;
 };
 
-// Runs the fleet program on this thread until SIGINT or SIGTERM. It fails only at the start.
+// Runs the gateway on this thread until SIGINT or SIGTERM. It fails only at the start.
 Result<> run(Options options);
 
 }  // namespace gpuwitness::gateway

@@ -20,21 +20,27 @@ net::HttpResponse try_again(const net::HttpRequest& request, std::string why) {
 }  // namespace
 
 Inbox::Inbox(alerting::Store& store) : store_(store) {
-  for (const auto& [number, body] : store.load("inbox/")) {
-    waiting_["inbox/" + number] = from_json_text<Delivery>(body).value_or(Delivery());
+  for (const auto& [number, body] : store.load(std::string(kPrefix))) {
+    waiting_[std::string(kPrefix) + number] = from_json_text<Delivery>(body).value_or(Delivery());
     next_number_ = parse_integer<uint64_t>(number).value_or(0) + 1;
   }
-  thread_ = std::jthread([this] {
-    while (!stop_.is_set()) {
-      os::wait_for_input({requests_.fd(), stop_.fd()}, 24h);
-      for (const auto& [request, respond] : requests_.take_all()) {
-        net::HttpResponse response = this->store(request);
-        ++(response.status == 200 ? accepted : refused);
-        bytes_queued_ -= request.body.size();
-        respond(std::move(response));
-      }
-    }
+  worker_.start([this] {
+    while (worker_.wait(Duration::max(), requests_.fd())) answer_requests();
   });
+}
+
+void Inbox::answer_requests() {
+  for (const auto& [request, respond] : requests_.take_all()) {
+    net::HttpResponse response = store(request);
+    ++(response.status == 200 ? accepted : refused);
+    bytes_queued_ -= request.body.size();
+    respond(std::move(response));
+  }
+}
+
+bool Inbox::is_full() {
+  const std::lock_guard lock(mutex_);
+  return alerts_waiting_ >= kMaxAlertsWaiting;
 }
 
 void Inbox::receive(const net::HttpRequest& request, const net::Respond& respond) {
@@ -46,27 +52,27 @@ void Inbox::receive(const net::HttpRequest& request, const net::Respond& respond
 }
 
 net::HttpResponse Inbox::store(const net::HttpRequest& request) {
-  auto delivery =
-      (request.path == "/nightingale" ? parse_nightingale : parse_alertmanager)(request.body, os::now().wall);
+  const auto parse = request.path == "/nightingale" ? parse_nightingale : parse_alertmanager;
+  auto delivery = parse(request.body, os::now().wall);
   if (!delivery) return net::refusal(400, delivery.error().message);
   if (delivery->alerts.size() > kMaxAlertsAtOnce)
     return net::refusal(413, fmt::format("a webhook may hold {} alerts; group them more finely", kMaxAlertsAtOnce));
-  if (const std::lock_guard lock(mutex_); alerts_waiting_ >= kMaxAlertsWaiting)
-    return try_again(request, "the gateway is full");
-  const std::string name = fmt::format("inbox/{:020}", next_number_++);
+  if (is_full()) return try_again(request, "the gateway is full");
+  const std::string name = fmt::format("{}{:020}", kPrefix, next_number_++);
   const auto stored = store_.write({{name, to_json_text(*delivery)}});
-  // A full disk stops no notification. The sender is still asked to try again, as a restart would lose this.
+  // It is handed on even if the write failed, so that a full disk stops no notification. The sender is then asked to
+  // try again all the same, as a restart would lose the webhook.
   const std::lock_guard lock(mutex_);
   alerts_waiting_ += delivery->alerts.size();
   waiting_[name] = std::move(*delivery);
-  arrival_.set();
+  arrived_.set();
   return stored ? net::json_response(R"({"status":"ok"})")
                 : try_again(request, "cannot store it: " + stored.error().message);
 }
 
 std::vector<Delivery> Inbox::take_all(alerting::Store::Edits& edits) {
   const std::lock_guard lock(mutex_);
-  arrival_.consume();
+  arrived_.consume();
   alerts_waiting_ = 0;
   std::vector<Delivery> all;
   for (auto& [name, delivery] : std::exchange(waiting_, {})) {

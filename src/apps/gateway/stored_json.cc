@@ -27,7 +27,7 @@ template <class F>
 void fields(AlertState& v, F& f) {
   f("alert", v.alert);
   f("about_health", v.about_health);
-  f("firing", v.firing);
+  f("firing", v.firing_rules);
   f("since", v.since);
   f("untold_since", v.unnotified_since);
   f("told", v.notified_severity);
@@ -37,7 +37,7 @@ void fields(AlertState& v, F& f) {
   f("contact_lost", v.contact_lost);
   f("drill", v.drill);
   f("replay", v.replay);
-  f("over", v.over);
+  f("over", v.is_over);
   f("incidents", v.incidents);
   f("unproven", v.unproven);
 }

@@ -40,9 +40,10 @@ OrExit<std::string> send_to_agent(const Arguments& arguments, const net::HttpReq
                      kExitCannotTell);
   }
   if (response->status == 200) return std::move(response->body);
+  const bool is_refused_command = response->status == 404 || response->status == 422;
   const auto refusal = from_json_text<ErrorReply>(response->body);
   return exit_with(refusal ? refusal->error : fmt::format("the agent answered with status {}", response->status),
-                   response->status == 404 ? kExitFailed : kExitCannotTell);
+                   is_refused_command ? kExitFailed : kExitCannotTell);
 }
 
 template <class T>

@@ -1,3 +1,4 @@
+// The node program: it watches the kernel log, the GPUs and the host, and serves what it concludes.
 #pragma once
 
 #include <string>
@@ -34,7 +35,7 @@ struct Options {
   std::function<void(const Report&, const health::Changes&)> watcher;
 };
 
-// Runs the node program on this thread until SIGINT or SIGTERM. It fails only at the start.
+// Runs the agent on this thread until SIGINT or SIGTERM. It fails only at the start.
 Result<> run(Options options);
 
 }  // namespace gpuwitness::agent

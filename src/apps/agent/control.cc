@@ -15,32 +15,31 @@
 namespace gpuwitness::agent {
 namespace {
 
-using Read = tl::expected<Command, net::HttpResponse>;
-
 template <class T>
-Read read_json(const net::HttpRequest& request, const Report& /*report*/) {
+CommandOrRefusal read_json(const net::HttpRequest& request, const Report& /*report*/) {
   auto command = from_json_text<T>(request.body);
   if (!command) return tl::unexpected(net::refusal(400, command.error().message));
   return Command{std::move(*command)};
 }
 
-Read read_set_healthy(const net::HttpRequest& request, const Report& report) {
+CommandOrRefusal read_set_healthy(const net::HttpRequest& request, const Report& report) {
   const auto body = from_json_text<compat::SetHealthyRequest>(request.body);
   if (!body) return tl::unexpected(net::refusal(400, body.error().message));
   return Command{compat::resolve_components(*body, report)};
 }
 
-Read read_gpud_set_healthy(const net::HttpRequest& request, const Report& report) {
+CommandOrRefusal read_gpud_set_healthy(const net::HttpRequest& request, const Report& report) {
   return compat::read_gpud_set_healthy(request, report).map([](auto read) { return Command{read.first, read.second}; });
 }
 
-// It is judged like a line that user space wrote into the kernel's log, which stays untouched.
-Read read_fault(const net::HttpRequest& request, const Report& report) {
+// gpud's fault injection. The line is judged as if user space had written it into the kernel log, which stays
+// untouched.
+CommandOrRefusal read_fault(const net::HttpRequest& request, const Report& report) {
   const auto line = compat::read_gpud_fault(request, report);
   if (!line) return tl::unexpected(line.error());
   std::optional<KernelEvent> found;
   kernel_log::Parser(kernel_log::Parser::Mode::kSaved).parse(*line, [&](KernelEvent& event, const kernel_log::Place&) {
-    found = found.value_or(event);
+    if (!found) found = event;
   });
   if (!found)
     return tl::unexpected(compat::gpud_refusal(400, "gpuwitness judges no such kernel message; try an Xid line"));
@@ -51,21 +50,21 @@ Read read_fault(const net::HttpRequest& request, const Report& report) {
 }
 
 // One notice, or with ?from=VENDOR that vendor's own payload.
-Read read_notice(const net::HttpRequest& request, const Report& /*report*/) {
+CommandOrRefusal read_notice(const net::HttpRequest& request, const Report& /*report*/) {
   const std::string from = net::query_value(request.query, "from");
   const auto vendor = from_name<cloud::Vendor>(lower(from));
   if (!from.empty() && !vendor)
     return tl::unexpected(net::refusal(400, "from takes " + join(all_names<cloud::Vendor>(), ", ")));
-  auto notices = vendor
-                     ? cloud::read_notices(*vendor, request.body, net::query_value(request.query, "instance"))
-                     : from_json_text<Notice>(request.body).map([](Notice one) { return Notices{{std::move(one)}}; });
+  auto notices =
+      vendor ? cloud::read_notices(*vendor, request.body, net::query_value(request.query, "instance"))
+             : from_json_text<Notice>(request.body).map([](Notice notice) { return Notices{{std::move(notice)}}; });
   if (!notices) return tl::unexpected(net::refusal(400, notices.error().message));
   return Command{std::move(*notices)};
 }
 
 struct Route {
   std::string_view path;
-  Read (*read)(const net::HttpRequest&, const Report&);
+  CommandOrRefusal (*read)(const net::HttpRequest&, const Report&);
 };
 constexpr Route kRoutes[] = {
     {kSetHealthyRoute, read_set_healthy},  {kDrillRoute, read_json<StartDrill>},
@@ -73,16 +72,36 @@ constexpr Route kRoutes[] = {
     {"/api/v1/notice", read_notice},       {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
     {compat::kGpudInjectRoute, read_fault}};
 
+// The status for a command that health has refused. 400 is kept for a request that cannot be parsed.
+int http_status_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalidArgument:
+    case ErrorCode::kUnknownName:
+      return 422;
+    case ErrorCode::kConflict:
+      return 409;
+    case ErrorCode::kForbidden:
+      return 403;
+    case ErrorCode::kUnavailable:
+      return 503;
+    case ErrorCode::kNotFound:
+    case ErrorCode::kOther:
+      break;
+  }
+  return 404;
+}
+
 }  // namespace
 
 std::string control_socket_path(const std::string& state_dir) { return os::join_path(state_dir, "control.sock"); }
 
-std::optional<Read> read_command(const net::HttpRequest& request, const std::string& token, const Report& report) {
+std::optional<CommandOrRefusal> read_command(const net::HttpRequest& request, const std::string& token,
+                                             const Report& report) {
   const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
   if (route == std::end(kRoutes)) return std::nullopt;
   const auto refuse = [&](int status, const std::string& why) {
-    return Read(tl::unexpect,
-                request.path.starts_with("/api/") ? net::refusal(status, why) : compat::gpud_refusal(status, why));
+    return CommandOrRefusal(tl::unexpect, request.path.starts_with("/api/") ? net::refusal(status, why)
+                                                                            : compat::gpud_refusal(status, why));
   };
   if (!request.local && token.empty())
     return refuse(
@@ -94,10 +113,10 @@ std::optional<Read> read_command(const net::HttpRequest& request, const std::str
   return route->read(request, report);
 }
 
-net::HttpResponse confirmation(const std::optional<net::HttpResponse>& answer, const Result<CommandReply>& reply,
-                               const Result<>& stored) {
-  if (!reply && !answer) return net::refusal(404, reply.error().message);
-  if (stored) return answer ? *answer : net::json_response(to_json_text(*reply));
+net::HttpResponse command_response(const std::optional<net::HttpResponse>& fixed_response,
+                                   const Result<CommandReply>& reply, const Result<>& stored) {
+  if (!reply && !fixed_response) return net::refusal(http_status_of(reply.error().code), reply.error().message);
+  if (stored) return fixed_response ? *fixed_response : net::json_response(to_json_text(*reply));
   return net::refusal(
       507, fmt::format("{}\n  The command is in effect, but a restart would undo it until the disk is mended.",
                        stored.error().message));

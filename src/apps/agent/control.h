@@ -1,4 +1,5 @@
 // The routes that change something. They are served on the control socket, and over TCP only with the token.
+// Nothing here blocks or keeps state, so any thread may call it.
 #pragma once
 
 #include <optional>
@@ -19,15 +20,17 @@ std::string control_socket_path(const std::string& state_dir);
 
 struct Command {
   Fact fact;
-  std::optional<net::HttpResponse> answer;  // gpud's routes give this one, whether or not any incident was concerned
+  // gpud's routes answer with this, whether or not any incident was concerned.
+  std::optional<net::HttpResponse> fixed_response;
 };
+using CommandOrRefusal = tl::expected<Command, net::HttpResponse>;
 
 // The command that a request stands for, or its refusal; nothing if it is for another route. `token` may be empty.
-std::optional<tl::expected<Command, net::HttpResponse>> read_command(const net::HttpRequest& request,
-                                                                     const std::string& token, const Report& report);
+std::optional<CommandOrRefusal> read_command(const net::HttpRequest& request, const std::string& token,
+                                             const Report& report);
 
-// The answer to a command that health has taken. It is confirmed only if it is on disk.
-net::HttpResponse confirmation(const std::optional<net::HttpResponse>& answer, const Result<CommandReply>& reply,
-                               const Result<>& stored);
+// The response to a command, from health's `reply`. Success is reported only if its effect has been `stored`.
+net::HttpResponse command_response(const std::optional<net::HttpResponse>& fixed_response,
+                                   const Result<CommandReply>& reply, const Result<>& stored);
 
 }  // namespace gpuwitness::agent

@@ -6,32 +6,46 @@
 namespace gpuwitness::agent {
 namespace {
 
+constexpr size_t kMaxDecisionBytes = 1000;
+
+std::string_view marker_of(const Incident& incident) {
+  if (incident.replay) return "REPLAY: ";
+  return incident.drill ? "DRILL: " : "";
+}
+
 std::string headline(const Incident& incident) {
-  return fmt::format("{}{} [{}]",
-                     incident.replay  ? "REPLAY: "
-                     : incident.drill ? "DRILL: "
-                                      : "",
-                     title_on_subject(incident), incident.id);
+  return fmt::format("{}{} [{}]", marker_of(incident), title_on_subject(incident), incident.id);
 }
 
 }  // namespace
 
-EventLogger::EventLogger()
-    : thread_([this] {
-        for (bool last = false; !last;) {
-          os::wait_for_input({messages_.fd(), stop_.fd()}, 24h);
-          last = stop_.is_set();
-          for (const std::string& message : messages_.take_all()) os::log("{}", message);
-        }
-      }) {}
+EventLogger::EventLogger() {
+  worker_.start([this] {
+    while (worker_.wait(Duration::max(), messages_.fd())) write_queued();
+    write_queued();
+  });
+}
 
-void EventLogger::tell(const Report& report, const health::Changes& changes, bool observed) {
-  if (observed && gpus_ != report.gpus.size()) {
-    gpus_ = report.gpus.size();
+void EventLogger::write_queued() {
+  for (const std::vector<std::string>& decisions : decisions_.take_all()) {
+    for (const std::string& decision : decisions) os::log_debug("{}", sanitize(decision, kMaxDecisionBytes));
+  }
+  for (const std::string& message : messages_.take_all()) os::log("{}", message);
+}
+
+void EventLogger::log_decisions(std::vector<std::string> decisions) {
+  if (decisions.empty()) return;
+  decisions_.try_push(std::move(decisions));
+  worker_.wake();
+}
+
+void EventLogger::log_changes(const Report& report, const health::Changes& changes, bool has_probed_gpus) {
+  if (has_probed_gpus && gpu_count_ != report.gpus.size()) {
+    gpu_count_ = report.gpus.size();
     messages_.try_push(report.gpus.empty() ? "no NVIDIA GPU found; still serving, and watching for one"
                                            : "watching " + counted(report.gpus.size(), "GPU"));
   }
-  tell_sources(report);
+  log_sources(report);
   for (const Incident& incident : changes.opened) {
     messages_.try_push(fmt::format("{}: {}: {}\n  {}\n  {}", name(incident.severity), headline(incident),
                                    incident.summary, incident.evidence, incident.remedy));
@@ -42,10 +56,11 @@ void EventLogger::tell(const Report& report, const health::Changes& changes, boo
   }
 }
 
-void EventLogger::tell_sources(const Report& report) {
+void EventLogger::log_sources(const Report& report) {
   for (const SourceReport& source : report.sources) {
     bool& was_up = source_up_.try_emplace(source.name, true).first->second;
-    if (std::exchange(was_up, source.up) == source.up) continue;
+    if (was_up == source.up) continue;
+    was_up = source.up;
     messages_.try_push(source.up ? fmt::format("source {} works again", source.name)
                                  : fmt::format("source {} is down: {}", source.name, source.problem));
   }

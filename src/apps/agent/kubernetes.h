@@ -17,7 +17,7 @@ class Kubernetes {
     if (options_.conditions) condition_writer_.emplace(*options_.conditions, send_fact, publisher);
   }
 
-  // Has the kubelet asked which pods hold the GPUs, so that a new incident names them. It never blocks.
+  // Asks the kubelet soon which pods hold the GPUs, so that a new incident names them. It never blocks.
   void refresh_pods() { pods_.refresh(); }
 
  private:

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <thread>
-
 #include "alerting/outbox.h"
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::agent {
 
-// Sends notifications straight from the agent. It looks at the board on a thread of its own, so neither the outbox's
-// disk nor a chat service delays health.
+// Sends notifications straight from the agent. It reads the published reports on a thread of its own, so neither the
+// outbox's disk nor a chat service delays health. Any thread may call status().
 class Notifier {
  public:
   Notifier(const alerting::Options& options, std::unique_ptr<alerting::Store> store,
            outputs::ReportPublisher& publisher, FactSink send_fact);
-  ~Notifier() { stop_.set(); }
 
   std::vector<ChannelStatus> status() const { return outbox_.status(); }
 
@@ -24,8 +22,7 @@ class Notifier {
   std::unique_ptr<alerting::Store> store_;
   alerting::Outbox outbox_;
   outputs::Subscription subscription_;
-  os::Event stop_;
-  std::jthread thread_;
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::agent

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/text.h"
 #include "platform/os/clock.h"
 #include "platform/os/event.h"
 #include "platform/os/log.h"
@@ -14,59 +15,81 @@ namespace gpuwitness::agent {
 namespace {
 
 constexpr Duration kMaxReadTime = 1min;
-constexpr Duration kSecondLook = 500ms;
+constexpr Duration kMaxObservationGap = 500ms;
+constexpr int kMaxObservations = 3;
 
-using Take = std::function<void(const Fact&)>;
+// A state of health that begins empty and is never stored.
+class Judge {
+ public:
+  explicit Judge(health::Settings settings) : settings_(std::move(settings)) {
+    settings_.explains_decisions = os::logs_debug();
+  }
 
-Take taker(health::State& state, const health::Settings& settings) {
-  return [&](const Fact& fact) {
+  void apply(const Fact& fact) {
     health::Changes changes;
-    std::ignore = health::apply(state, settings, fact, os::now(), changes);
-  };
-}
+    std::ignore = health::apply(state_, settings_, fact, os::now(), changes);
+    for (const std::string& decision : changes.decisions) os::log_debug("{}", sanitize(decision, 1000));
+  }
 
-// Reads a log to its end, and on from there when it is asked again.
+  bool has_suspicion() const { return health::has_suspicion(state_); }
+  Report report() const { return health::make_report(state_, settings_, os::now()); }
+
+ private:
+  health::Settings settings_;
+  health::State state_;
+};
+
+// Gives a kernel log to a judge. Each read() goes on from where the previous one ended.
 class LogReader {
  public:
-  LogReader(const std::string& kernel_log, const std::string& host_root, Take take,
+  LogReader(const std::string& kernel_log, const std::string& host_root, Judge& judge,
             std::function<void(const KernelEvent&)> on_event)
       : source_(kernel_log::make_source(kernel_log, {})),
         boot_(os::boot_id(host_root)),
-        take_(std::move(take)),
+        judge_(judge),
         on_event_(std::move(on_event)) {
-    take_(Boot{boot_});
+    judge_.apply(Boot{boot_});
   }
 
   void read() {
     if (!source_) return;
-    const Duration deadline = os::now().uptime + kMaxReadTime;
-    const auto deliver = [this](const kernel_log::Batch& batch) { return take_batch(batch); };
-    auto at_end = source_->read(boot_, deliver);
-    while (at_end && !*at_end && os::wait_for_input({source_->fd()}, deadline - os::now().uptime))
-      at_end = source_->read(boot_, deliver);
-    if (at_end && *at_end) {
-      take_(LogEnd{os::now().uptime});
+    const Result<bool> at_end = read_to_end();
+    if (!at_end) {
+      judge_.apply(LogUnreadable{at_end.error().message, source_->remedy()});
+    } else if (!*at_end) {
+      judge_.apply(LogUnreadable{"the kernel log did not come to its end", source_->remedy()});
     } else {
-      take_(
-          LogUnreadable{at_end ? "the kernel log did not come to its end" : at_end.error().message, source_->remedy()});
+      judge_.apply(LogEnd{os::now().uptime});
     }
   }
 
   uint64_t lines() const { return source_ ? source_->lines_read() : 0; }
 
  private:
-  bool take_batch(const kernel_log::Batch& batch) {
-    if (batch.lost > 0) take_(RecordsLost{batch.lost});
+  // False if the time ran out first.
+  Result<bool> read_to_end() {
+    const Duration deadline = os::now().uptime + kMaxReadTime;
+    const auto deliver = [this](const kernel_log::Batch& batch) {
+      apply_batch(batch);
+      return true;
+    };
+    auto at_end = source_->read(boot_, deliver);
+    while (at_end && !*at_end && os::wait_for_input({source_->fd()}, deadline - os::now().uptime))
+      at_end = source_->read(boot_, deliver);
+    return at_end;
+  }
+
+  void apply_batch(const kernel_log::Batch& batch) {
+    if (batch.lost > 0) judge_.apply(RecordsLost{batch.lost});
     for (const KernelEvent& event : batch.events) {
       if (on_event_ && event.earlier_boot.empty()) on_event_(event);
-      take_(event);
+      judge_.apply(event);
     }
-    return true;
   }
 
   std::unique_ptr<kernel_log::Source> source_;
   std::string boot_;
-  Take take_;
+  Judge& judge_;
   std::function<void(const KernelEvent&)> on_event_;
 };
 
@@ -74,18 +97,16 @@ class LogReader {
 
 Report judge_once(const std::string& kernel_log, const std::string& host_root, const health::Settings& settings,
                   const Snapshot& snapshot) {
-  health::State state;
-  const Take take = taker(state, settings);
-  LogReader(kernel_log, host_root, take, {}).read();
-  take(snapshot);
-  return health::make_report(state, settings, os::now());
+  Judge judge(settings);
+  LogReader(kernel_log, host_root, judge, {}).read();
+  judge.apply(snapshot);
+  return judge.report();
 }
 
 Look look_once(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
                const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
-  health::State state;
-  const Take take = taker(state, settings);
-  LogReader log(kernel_log, hardware.host_root, take, on_event);
+  Judge judge(settings);
+  LogReader log(kernel_log, hardware.host_root, judge, on_event);
   log.read();
   std::this_thread::sleep_for(1ms);  // only an answer from after a line can end its incident
   Look look;
@@ -93,16 +114,20 @@ Look look_once(const std::string& kernel_log, const gpu::Options& hardware, cons
   without_backoff.interval = 0ms;
   gpu::Observer observer(without_backoff);
   host::HostObserver host(hardware);
-  for (int round = 0; round < 3 && (round == 0 || health::has_suspicion(state)); ++round) {
-    if (round == 1) os::log("something looks wrong; looking again, up to twice");
-    if (round > 0) std::this_thread::sleep_for(std::min(hardware.interval, kSecondLook));
+  const auto observe = [&] {
     look.snapshot = observer.observe();
-    take(look.snapshot);
-    if (with_host) take(host.observe(true));
+    judge.apply(look.snapshot);
+    if (with_host) judge.apply(host.observe(true));
+  };
+  observe();
+  if (judge.has_suspicion()) os::log("something looks wrong; looking again, up to twice");
+  for (int count = 1; count < kMaxObservations && judge.has_suspicion(); ++count) {
+    std::this_thread::sleep_for(std::min(hardware.interval, kMaxObservationGap));
+    observe();
   }
   log.read();  // an incident ends only if asking the GPU has logged nothing new
   look.lines = log.lines();
-  look.report = health::make_report(state, settings, os::now());
+  look.report = judge.report();
   return look;
 }
 

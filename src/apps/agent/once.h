@@ -1,3 +1,5 @@
+// Judges the node once, for the commands that need no running agent. Both calls block while they read the kernel log,
+// and look_once() also while it asks the GPUs. They store nothing.
 #pragma once
 
 #include <functional>
@@ -9,13 +11,13 @@ namespace gpuwitness::agent {
 
 struct Look {
   Report report;
-  Snapshot snapshot;  // the latest
-  uint64_t lines = 0;
+  Snapshot snapshot;   // the latest
+  uint64_t lines = 0;  // of the kernel log
 };
 
-// What the agent would find if it started now with no memory: the kernel log to its end, then an observation,
-// and up to two more if a condition shows that must last. It stores nothing. `on_event`, if set, sees every kernel
-// event of this boot.
+// What the agent would find if it started with no memory: the kernel log to its end, then an observation. Up to two
+// more follow if that shows a condition which counts only when it lasts. `on_event`, if set, sees every kernel event
+// of this boot.
 Look look_once(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
                const std::function<void(const KernelEvent&)>& on_event, bool with_host = false);
 

@@ -8,6 +8,7 @@
 namespace gpuwitness::agent {
 
 // The real clock, until a replay sets it: then it is the recording's, and runs on from its latest frame.
+// Not thread-safe.
 class ReplayClock {
  public:
   Moment now() const {

@@ -27,17 +27,24 @@ std::vector<Fact> facts_of(Frame frame, Moment at, bool stands_for_log) {
 
 }  // namespace
 
-Replayer::Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink)
-    : thread_([this, source = std::move(source), interval, stands_for_log, sink = std::move(sink)] {
-        std::optional<Moment> last;
-        source([&](Frame frame) {
-          const Duration gap = last ? std::max(frame.at - last->wall, 0ms) : 0ms;
-          if (os::wait_for_input({stop_.fd()}, std::min(gap, interval))) return false;
-          last = {frame.at, (last ? *last : os::now()).uptime + gap};
-          frame.valid_for = std::max<Duration>(frame.valid_for, 2 * interval);
-          sink(facts_of(std::move(frame), *last, stands_for_log), *last);
-          return true;
-        });
-      }) {}
+Replayer::Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink) {
+  worker_.start([this, source = std::move(source), interval, stands_for_log, sink = std::move(sink)] {
+    play(source, interval, stands_for_log, sink);
+  });
+}
+
+void Replayer::play(const FrameSource& source, Duration interval, bool stands_for_log, const Sink& sink) const {
+  std::optional<Moment> previous;
+  source([&](Frame frame) {
+    const Duration gap = previous ? std::max(frame.at - previous->wall, 0ms) : 0ms;
+    if (!worker_.sleep(std::min(gap, interval))) return false;
+    // The uptime begins as the real one, and advances by the recorded gaps.
+    const Moment at{frame.at, previous.value_or(os::now()).uptime + gap};
+    previous = at;
+    frame.valid_for = std::max<Duration>(frame.valid_for, 2 * interval);
+    sink(facts_of(std::move(frame), at, stands_for_log), at);
+    return true;
+  });
+}
 
 }  // namespace gpuwitness::agent

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <thread>
 
 #include "model/facts.h"
-#include "platform/os/event.h"
+#include "platform/os/worker.h"
 #include "sources/gpu/recording.h"
 
 namespace gpuwitness::agent {
 
-// Gives its frames to the sink, in order, until that says stop.
+// Gives its frames to the sink, in order, until the sink returns false.
 using FrameSource = std::function<void(const gpu::FrameSink&)>;
 
 // Plays frames in place of the hardware and the kernel log, on a thread of its own. Frames follow each other
@@ -19,13 +18,13 @@ class Replayer {
  public:
   using Sink = std::function<void(std::vector<Fact>, Moment)>;
 
-  // With `stands_for_log`, it also reports the boots and the log's end.
+  // With `stands_for_log`, it also reports the boots and the log's end. `sink` is called on the replayer's thread.
   Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink);
-  ~Replayer() { stop_.set(); }
 
  private:
-  os::Event stop_;
-  std::jthread thread_;
+  void play(const FrameSource& source, Duration interval, bool stands_for_log, const Sink& sink) const;
+
+  os::Worker worker_;
 };
 
 }  // namespace gpuwitness::agent

@@ -46,7 +46,8 @@ void ViewBuilder::sample_if_due(Duration uptime) {
   const Report& report = *view_.report;
   const Duration now = report.replay ? report.at.time_since_epoch() : uptime;
   const Duration interval = report.replay ? kReplaySampleInterval : sample_interval_;
-  // Reports come with the observations. One that is a little early counts, or the sample would wait for the next.
+  // Reports come with the observations. One that is a little early counts, or the sample would be a whole interval
+  // late.
   const bool is_due = last_sampled_at_ ? now - *last_sampled_at_ >= interval * 15 / 16 : has_probed_gpus(report);
   if (!is_due) return;
   last_sampled_at_ = now;

@@ -1,4 +1,4 @@
-// The recent past of the GPUs' numbers, kept in memory only.
+// The recent past of the GPUs' numbers, kept in memory only. Plain values: nothing here blocks.
 #pragma once
 
 #include <array>

@@ -87,9 +87,9 @@ struct Node {
     expect(from_json_text<Report>(to_json_text(*all.report)).has_value(), "the report cannot be read back");
     expect(!contains(cli::describe(*all.report), "\a"), "a control character reaches the terminal");
     if (state.open.empty()) return;
-    alerting::AlertTracker episodes({}, 30min);
-    episodes.evaluate(*all.report, {}, kNow.wall);
-    send(episodes.evaluate(*all.report, {}, kNow.wall + 1s).notifications);
+    alerting::AlertTracker tracker({}, 30min);
+    tracker.evaluate(*all.report, {}, kNow.wall);
+    send(tracker.evaluate(*all.report, {}, kNow.wall + 1s).notifications);
   }
 
   health::Settings settings{.node = "node"};
@@ -168,10 +168,10 @@ void webhook(std::string_view input) {
     if (!delivery) continue;
     expect(from_json_text<gateway::Delivery>(to_json_text(*delivery)).has_value(), "a webhook cannot be read back");
     gateway::Prometheus none(std::nullopt);
-    gateway::AlertTracker watch({}, none, 30min);
+    gateway::AlertTracker tracker({}, none, 30min);
     alerting::Store::Edits edits;
-    watch.receive(*delivery, kNow.wall);
-    send(watch.evaluate(kNow.wall, edits));
+    tracker.receive(*delivery, kNow.wall);
+    send(tracker.evaluate(kNow.wall, edits));
   }
 }
 

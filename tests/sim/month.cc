@@ -43,7 +43,7 @@ Result<> live_a_month(const std::string& folder) {
   World world(8, dice);
   Witness agent(world);
   agent::ViewBuilder views({}, {}, 4 * kInterval);
-  alerting::AlertTracker episodes({}, 30min);
+  alerting::AlertTracker tracker({}, 30min);
 
   for (int round = 1; round <= 30 * kRoundsADay; ++round) {
     world.pass(kInterval);
@@ -58,7 +58,7 @@ Result<> live_a_month(const std::string& folder) {
     const outputs::View view = views.update(agent.report(), changes, world.now.uptime);
     const History past{std::move(changes.closed), std::move(changes.events), std::move(changes.readings)};
     const auto stored = opened->ledger.store({agent.state, {}, past}).and_then([&] {
-      return (*outbox)->write(episodes.evaluate(*view.report, *view.closed, world.now.wall).edits);
+      return (*outbox)->write(tracker.evaluate(*view.report, *view.closed, world.now.wall).edits);
     });
     if (!stored) return stored;
     if (round % kRoundsADay != 0) continue;

@@ -10,11 +10,11 @@ TEST(AlertTracker, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
   FakeNode node = FakeNode::running();
   node.log(xid(0, 119));
   ASSERT_TRUE(node.tell(SetHealthy{.all = true}));
-  alerting::AlertTracker episodes({}, 30min);
+  alerting::AlertTracker tracker({}, 30min);
   const auto look = [&] {
     node.now = node.now + 1s;
     std::vector<std::string_view> type;
-    for (const auto& notification : episodes.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
+    for (const auto& notification : tracker.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
       type.push_back(name(notification.type));
     return type;
   };
@@ -29,14 +29,14 @@ TEST(AlertTracker, AnIncidentThatOpensAndClosesBetweenTwoLooksIsToldOnce) {
 
 TEST(AlertTracker, StillDegradedWarnsOfAFaultThatWasLost) {
   FakeNode node = FakeNode::running();
-  alerting::AlertTracker episodes({}, 30min);
+  alerting::AlertTracker tracker({}, 30min);
   node.log(xid(0, 4242));
   const Report degraded = node.report();
   node.log(xid(0, 119));
-  episodes.evaluate(node.report(), {}, node.now.wall);
-  ASSERT_EQ(episodes.evaluate(node.report(), {}, node.now.wall + 1s).notifications.size(), 1);
+  tracker.evaluate(node.report(), {}, node.now.wall);
+  ASSERT_EQ(tracker.evaluate(node.report(), {}, node.now.wall + 1s).notifications.size(), 1);
 
-  const auto notifications = episodes.evaluate(degraded, {}, node.now.wall + 2s).notifications;
+  const auto notifications = tracker.evaluate(degraded, {}, node.now.wall + 2s).notifications;
   ASSERT_EQ(notifications.size(), 1);
   EXPECT_EQ(notifications[0].type, alerting::NotificationType::kStillDegraded);
   ASSERT_EQ(notifications[0].unproven.size(), 1);
@@ -45,12 +45,12 @@ TEST(AlertTracker, StillDegradedWarnsOfAFaultThatWasLost) {
 
 TEST(AlertTracker, ALongEpisodeStillKnowsWhatWasClosedByHand) {
   FakeNode node = FakeNode::running();
-  alerting::AlertTracker episodes({}, 30min);
+  alerting::AlertTracker tracker({}, 30min);
   std::vector<alerting::Notification> notifications;
   const auto look = [&] {
     for (int twice = 0; twice < 2; ++twice) {
       node.now = node.now + 1s;
-      for (auto& notification : episodes.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
+      for (auto& notification : tracker.evaluate(node.report(), node.changes.closed, node.now.wall).notifications)
         notifications.push_back(notification);
     }
   };

@@ -1,25 +1,16 @@
 #include "outputs/common/samples.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/json_codec.h"
 
 namespace gpuwitness::outputs {
 
-Numbers::Numbers(const GpuReport& gpu) : pci(gpu.pci), uuid(gpu.uuid) {
+Numbers::Numbers(const GpuReport& gpu) : pci(gpu.pci), uuid(gpu.uuid), throttling_(gpu.readings.throttling()) {
   for (const Field field : kAllFields) {
     const auto flag = gpu.readings.flag(field);
     values_[static_cast<size_t>(field)] = flag ? *flag : gpu.readings.number(field).value_or(NAN);
   }
-  const auto reasons = gpu.readings[Field::kThrottleReasons].get<std::vector<std::string>>();
-  if (!reasons) return;
-  const auto bit = [&](std::string_view word, Slowdown reason) {
-    return std::ranges::count(*reasons, word) > 0 ? static_cast<int>(reason) : 0;
-  };
-  values_[static_cast<size_t>(Field::kThrottleReasons)] =
-      (bit("hw_slowdown", Slowdown::kHardware) | bit("hw_thermal_slowdown", Slowdown::kThermal) |
-       bit("hw_power_brake_slowdown", Slowdown::kPowerBrake));
 }
 
 std::optional<double> Numbers::operator[](Field field) const {
@@ -27,9 +18,9 @@ std::optional<double> Numbers::operator[](Field field) const {
   return std::isnan(value) ? std::nullopt : std::optional(value);
 }
 
-std::optional<double> Numbers::slowed_by(Slowdown reason) const {
-  const auto mask = (*this)[Field::kThrottleReasons];
-  return mask ? std::optional((static_cast<int>(*mask) & static_cast<int>(reason)) != 0 ? 1.0 : 0.0) : std::nullopt;
+std::optional<double> Numbers::slowed_by(ThrottleReason reason) const {
+  if (!throttling_) return std::nullopt;
+  return throttling_->has(reason) ? 1.0 : 0.0;
 }
 
 Sample sample_of(const Report& report) { return {report.at, {report.gpus.begin(), report.gpus.end()}}; }

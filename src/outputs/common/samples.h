@@ -12,18 +12,17 @@ namespace gpuwitness::outputs {
 // One GPU's fresh readings as numbers. A flag is 0 or 1.
 class Numbers {
  public:
-  enum class Slowdown : uint8_t { kHardware = 1, kThermal = 2, kPowerBrake = 4 };
-
   explicit Numbers(const GpuReport& gpu);
 
   std::optional<double> operator[](Field field) const;
-  std::optional<double> slowed_by(Slowdown reason) const;
+  std::optional<double> slowed_by(ThrottleReason reason) const;
 
   Pci pci;
   std::string uuid;
 
  private:
-  std::array<double, kFieldCount> values_;  // NaN: none
+  std::array<double, kFieldCount> values_;  // NaN where there is no number
+  std::optional<Throttling> throttling_;
 };
 
 struct Sample {

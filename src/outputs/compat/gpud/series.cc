@@ -20,7 +20,7 @@ Value percent(const outputs::Numbers& gpu) {
   return gpu[kPart] && gpu[kWhole] > 0 ? Value(std::round(10000 * *gpu[kPart] / *gpu[kWhole]) / 100) : std::nullopt;
 }
 
-template <outputs::Numbers::Slowdown kReason>
+template <ThrottleReason kReason>
 Value slowed(const outputs::Numbers& gpu) {
   return gpu.slowed_by(kReason);
 }
@@ -37,13 +37,12 @@ GpudSeries row(std::string_view component, std::string_view name, Value (*value)
 }  // namespace
 
 std::span<const GpudSeries> gpud_series() {
-  using enum outputs::Numbers::Slowdown;
   static const std::vector<GpudSeries> kSeries = {
       row("clock-speed", "clock_speed_graphics_mhz", scaled<kGraphicsClock>),
       row("clock-speed", "clock_speed_memory_mhz", scaled<kMemoryClock>),
-      row("hw-slowdown", "clock_hw_slowdown", slowed<kHardware>),
-      row("hw-slowdown", "clock_hw_slowdown_thermal", slowed<kThermal>),
-      row("hw-slowdown", "clock_hw_slowdown_power_brake", slowed<kPowerBrake>),
+      row("hw-slowdown", "clock_hw_slowdown", slowed<ThrottleReason::kHardwareSlowdown>),
+      row("hw-slowdown", "clock_hw_slowdown_thermal", slowed<ThrottleReason::kHardwareThermal>),
+      row("hw-slowdown", "clock_hw_slowdown_power_brake", slowed<ThrottleReason::kPowerBrake>),
       row("ecc", "ecc_aggregate_total_corrected", scaled<kEccCorrectedLifetime>),
       row("ecc", "ecc_aggregate_total_uncorrected", scaled<kEccUncorrectedLifetime>),
       row("ecc", "ecc_volatile_total_corrected", scaled<kEccCorrected>),

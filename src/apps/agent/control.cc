@@ -76,7 +76,6 @@ constexpr Route kRoutes[] = {
 int http_status_of(ErrorCode code) {
   switch (code) {
     case ErrorCode::kInvalidArgument:
-    case ErrorCode::kUnknownName:
       return 422;
     case ErrorCode::kConflict:
       return 409;
@@ -84,11 +83,9 @@ int http_status_of(ErrorCode code) {
       return 403;
     case ErrorCode::kUnavailable:
       return 503;
-    case ErrorCode::kNotFound:
-    case ErrorCode::kOther:
-      break;
+    default:  // kNotFound, and a refusal that names no cause
+      return 404;
   }
-  return 404;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpuwitness VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUWITNESS_STATIC "Link one self-contained executable" OFF)
-option(GPUWITNESS_TESTS "Offer the targets unit_tests, simulation, stub_nvml and fuzzer" OFF)
+option(GPUWITNESS_TESTS "Offer the targets judge_tests, unit_tests, simulation, stub_nvml and fuzzer" OFF)
 set(GPUWITNESS_SANITIZE "" CACHE STRING "The value of -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -87,10 +87,12 @@ target_include_directories(kubelet_api SYSTEM INTERFACE ${generated})
 target_link_libraries(kubelet_api PUBLIC "$<IF:$<BOOL:${GPUWITNESS_STATIC}>,${GRPC_STATIC_LIBRARIES},${GRPC_LIBRARIES}>")
 
 include(cmake/built_in.cmake)
+include(cmake/languages.cmake)
 
 module(base fmt yaml-cpp built_in)
 module(model gw_base)
 module(catalog gw_model)
+target_include_directories(gw_catalog PRIVATE ${generated})
 module(health gw_catalog)
 module(platform/os gw_base Threads::Threads)
 module(platform/archive gw_os archive zstd lzma bz2 z)
@@ -99,7 +101,7 @@ module(platform/sqlite gw_net sqlite3)
 module(platform/kube_api gw_model gw_net)
 module(sources/kernel_log gw_model gw_archive re2)
 module(sources/gpu gw_model gw_archive)
-module(sources/host gw_gpu)
+module(sources/host gw_gpu gw_net)
 module(sources/workloads gw_kube_api kubelet_api)
 module(sources/cloud gw_model gw_net)
 module(ledger gw_health gw_sqlite)
@@ -125,11 +127,17 @@ target_link_libraries(gpuwitness PRIVATE gw_cli)
 include(cmake/install.cmake)
 
 if(GPUWITNESS_TESTS)
-  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
-  add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
-  target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE) # they compile three times as fast
-  target_precompile_headers(unit_tests PRIVATE <algorithm> <chrono> <fmt/core.h> <gmock/gmock.h> <tl/expected.hpp>)
-  target_link_libraries(unit_tests PRIVATE fuzz_targets gmock gtest_main gtest)
+  # test_program(NAME FOLDER LIBRARY...) builds the GoogleTest files of tests/FOLDER.
+  function(test_program name folder)
+    file(GLOB sources CONFIGURE_DEPENDS tests/${folder}/*.cc)
+    add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+    target_include_directories(${name} PRIVATE tests)
+    target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE) # they compile three times as fast
+    target_precompile_headers(${name} PRIVATE <algorithm> <chrono> <fmt/core.h> <gmock/gmock.h> <tl/expected.hpp>)
+    target_link_libraries(${name} PRIVATE ${ARGN} gmock gtest_main gtest)
+  endfunction()
+  test_program(judge_tests judge gw_health gw_kernel_log) # neither gRPC nor Beast, so it is quick to build
+  test_program(unit_tests unit fuzz_targets)
 
   # What NVIDIA's real nvidia-smi runs over in the tests. It is loaded by that program, so it takes none of our flags.
   add_library(stub_nvml SHARED EXCLUDE_FROM_ALL tests/tools/stub_nvml/node.cc tests/tools/stub_nvml/nvml.cc)

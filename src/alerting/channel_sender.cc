@@ -131,9 +131,9 @@ ChannelSender::Batch ChannelSender::next_batch(Time now) {
   const std::lock_guard lock(mutex_);
   // Attempts that failed use up the allowance too, but are no reason to squeeze a few notifications together.
   const bool is_sending_too_many = is_allowance_used() && failures_in_a_row_ == 0;
-  const bool as_digest = !first_was_refused_ && (is_sending_too_many || queue_.size() >= kMinQueuedForDigest);
+  Batch batch{.is_stripped = !queue_.empty() && queue_.front().number == refused_number_};
+  const bool as_digest = !batch.is_stripped && (is_sending_too_many || queue_.size() >= kMinQueuedForDigest);
   const size_t max_size = as_digest ? kMaxDigestNotifications : 1;
-  Batch batch;
   for (const Queued& queued : queue_) {
     if (queued.number >= first_held_number_ || batch.numbers.size() >= max_size) break;
     auto decoded = from_json_text<Notification>(queued.json);
@@ -141,17 +141,17 @@ ChannelSender::Batch ChannelSender::next_batch(Time now) {
       os::log("a card in the outbox cannot be read: {}", sanitize(queued.json, 500));
     Notification notification =
         std::move(decoded).value_or(Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
-    batch.notifications.push_back(first_was_refused_ ? stripped(std::move(notification)) : std::move(notification));
+    batch.notifications.push_back(batch.is_stripped ? stripped(std::move(notification)) : std::move(notification));
     batch.numbers.push_back(queued.number);
   }
   return batch;
 }
 
 void ChannelSender::send_next(Time now) {
-  Channel channel = channel_;
-  if (first_was_refused_) channel.pages = {};  // a service may take a link for unsafe
   const Batch batch = next_batch(now);
   if (batch.numbers.empty()) return;  // a full queue has dropped the released ones meanwhile
+  Channel channel = channel_;
+  if (batch.is_stripped) channel.pages = {};  // a service may take a link for unsafe
   const Request request = make_request(channel, batch.notifications, language_, now);
   const auto reply = net::post(request.url, "application/json; charset=utf-8", request.body, kTimeout);
   const Time answered_at = os::now().wall;
@@ -191,9 +191,9 @@ void ChannelSender::schedule_retry(const Outcome& outcome, Time now) {
 void ChannelSender::record(const Outcome& outcome, std::span<const uint64_t> numbers) {
   const bool delivered = outcome.result == Outcome::Result::kDelivered;
   const bool refused = outcome.result == Outcome::Result::kContentRefused;
-  const bool given_up = refused && first_was_refused_;
+  const bool given_up = refused && numbers.front() == refused_number_;
   const bool finished = delivered || given_up;
-  first_was_refused_ = !finished && (first_was_refused_ || refused);
+  if (refused) refused_number_ = numbers.front();
 
   // The store comes first: whoever finds the queue empty can rely on Store::problem() to cover this write.
   Store::Edits edits = {{pace_prefix() + "times", pace_json()}};

@@ -39,6 +39,7 @@ class ChannelSender {
   struct Batch {
     std::vector<Notification> notifications;
     std::vector<uint64_t> numbers;
+    bool is_stripped = false;  // it is the one more attempt for `refused_number_`
   };
 
   std::string key(uint64_t number) const;
@@ -72,9 +73,9 @@ class ChannelSender {
   Time blocked_until_{};       // the service has asked for a pause
   Time retry_at_{};
   int failures_in_a_row_ = 0;
-  // The service has refused the content of the queue's first notification. That gets one more attempt, alone and
-  // without its details.
-  bool first_was_refused_ = false;
+  // The first notification of the latest message whose content the service refused. It gets one more attempt, alone
+  // and without its details.
+  std::optional<uint64_t> refused_number_;
   bool misconfigured_ = false;
 
   os::Worker worker_;

@@ -45,15 +45,16 @@ std::string Pages::of_node(std::string_view node_name) const {
 
 std::vector<Link> Pages::links(std::span<const Notification> notifications, Language language) const {
   std::vector<Link> links;
-  const auto add = [&](Phrase label, const std::string& address) {
+  const auto add = [&](catalog::Phrase label, const std::string& address) {
     if (!address.empty())
-      links.push_back({std::string(label.in(language)), address + (language == Language::kChinese ? "?lang=zh" : "")});
+      links.push_back(
+          {language.say(label), language.is_english() ? address : fmt::format("{}?lang={}", address, language.name())});
   };
   if (!notifications.empty() && std::ranges::all_of(notifications, [&](const Notification& other) {
         return other.node == notifications[0].node;
       }))
-    add({"Open the node", "查看节点"}, of_node(notifications[0].node));
-  add({"Open the fleet", "查看集群"}, fleet);
+    add("link.node", of_node(notifications[0].node));
+  add("link.fleet", fleet);
   return links;
 }
 

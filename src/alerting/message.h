@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "alerting/notification.h"
-#include "alerting/phrases.h"
+#include "catalog/language.h"
 
 namespace gpuwitness::alerting {
 
+using catalog::Language;
+
+// In rising order of urgency.
 enum class Tone : uint8_t { kGood, kNeutral, kWarning, kBad };
 
 struct Link {

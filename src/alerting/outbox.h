@@ -8,7 +8,7 @@ namespace gpuwitness::alerting {
 
 struct Options {
   std::vector<Channel> channels;
-  Language language = Language::kEnglish;
+  Language language;
   Duration repeat = 30min;  // between reminders
   Pages pages;
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "catalog/reason.h"
 #include "model/event.h"
 #include "model/incident.h"
 
@@ -30,12 +31,13 @@ struct Judgement {
 // By the table and by what the line says of itself. An unknown code is a warning.
 Judgement classify(const KernelEvent& event);
 
-std::string summary(const KernelEvent& event);
-// What to do, as a sentence.
-std::string remedy(Kind kind, Action action, bool about_gpu, Symptom symptom = Symptom::kNone);
-// Whether its remedy can be carried out and leave no evidence, as a reset or a new cable does. The remedy must then
-// name set-healthy.
+// Its symptom, what an Xid 154 asks for, or else its kind.
+Reason reason_of(const KernelEvent& event);
+
+// For the incident of a kernel line: whether its remedy can be carried out and leave no evidence, as a reset or a new
+// cable does. The remedy must then name set-healthy.
 bool needs_operator_to_close(const Incident& incident);
+
 // What else is worth knowing about a code, and why its class differs from NVIDIA's where it does; empty for most.
 std::string_view note(Kind kind, std::optional<int> code);
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMaxRepeats = 10000;
 constexpr size_t kMaxWindows = 1024;
+constexpr std::string_view kExample = "as in\n    xid:\n      63: {class: fatal, action: reset_gpu}";
 
 template <class Enum>
 Result<> read_word(const Document& item, std::optional<Enum>& out) {
@@ -51,7 +52,22 @@ Result<Override> read_override(const Document& code) {
   return out;
 }
 
-Result<> read_wear(const Document& sign, Policy& policy) {
+Result<> read_wear_setting(const Document& item, WearLimit& limit) {
+  const std::string key = lower(item.key);
+  if (key == "count") {
+    limit.count = parse_integer<uint32_t>(item.text).value_or(0);
+    if (limit.count > 0) return {};
+    return fail("line {}: count cannot be '{}'; it takes a whole number above zero", item.line, sanitize(item.text));
+  }
+  if (key == "within") {
+    Override window;
+    return read_setting(item, window).map([&] { limit.within = window.within; });
+  }
+  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
+              nearest(item.key, {"count", "within"}));
+}
+
+Result<> read_wear_sign(const Document& sign, Policy& policy) {
   std::optional<Wear> which;
   if (const auto read = read_word({.line = sign.line, .key = "a sign of wear", .text = sign.key}, which); !read)
     return read;
@@ -63,22 +79,39 @@ Result<> read_wear(const Document& sign, Policy& policy) {
   if (sign.shape != Document::Shape::kMap)
     return fail("line {}: {} takes off, or settings such as {{count: 5, within: 24h}}", sign.line, name(*which));
   for (const Document& item : sign.items) {
-    Override window;
-    if (lower(item.key) == "count") {
-      limit.count = parse_integer<uint32_t>(item.text).value_or(0);
-      if (limit.count == 0)
-        return fail("line {}: count cannot be '{}'; it takes a whole number above zero", item.line,
-                    sanitize(item.text));
-    } else if (lower(item.key) != "within") {
-      return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
-                  nearest(item.key, {"count", "within"}));
-    } else if (const auto read = read_setting(item, window); !read) {
-      return read;
-    } else {
-      limit.within = window.within;
-    }
+    if (const auto read = read_wear_setting(item, limit); !read) return read;
   }
   return {};
+}
+
+Result<> read_wear(const Document& section, Policy& policy) {
+  if (!section.is_map_or_empty()) return fail("line {}: signs go under 'wear', as in failures: off", section.line);
+  for (const Document& sign : section.items) {
+    if (const auto read = read_wear_sign(sign, policy); !read) return read;
+  }
+  return {};
+}
+
+Result<> read_codes(const Document& section, Kind kind, Policy& policy) {
+  if (!section.is_map_or_empty()) return fail("line {}: codes go under '{}', {}", section.line, name(kind), kExample);
+  for (const Document& item : section.items) {
+    const auto code = parse_integer<int>(item.key);
+    if (!code || *code < 0) return fail("line {}: '{}' is not a code, such as 63", item.line, sanitize(item.key));
+    const auto site = read_override(item);
+    if (!site) return propagate(site);
+    if (policy.overrides.contains({kind, *code}))
+      return fail("line {}: code {} is given twice; keep one", item.line, *code);
+    policy.overrides[{kind, *code}] = *site;
+  }
+  return {};
+}
+
+Result<> read_section(const Document& section, Policy& policy) {
+  const auto kind = from_name<Kind>(lower(section.key));
+  if (kind == Kind::kWear) return read_wear(section, policy);
+  if (kind && has_code(*kind)) return read_codes(section, *kind, policy);
+  return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
+              sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
 }
 
 const Override* find_override(const KernelEvent& event, const Policy& policy) {
@@ -112,33 +145,10 @@ bool threshold_met(const KernelEvent& event, const Override& site, RepeatWindows
 }  // namespace
 
 Result<Policy> read_policy(const Document& document) {
-  constexpr std::string_view kExample = "as in\n    xid:\n      63: {class: fatal, action: reset_gpu}";
   if (!document.is_map_or_empty()) return fail("a policy lists codes under 'xid' and 'sxid', {}", kExample);
   Policy policy;
   for (const Document& section : document.items) {
-    const auto kind = from_name<Kind>(lower(section.key));
-    if (kind == Kind::kWear) {
-      if (!section.is_map_or_empty()) return fail("line {}: signs go under 'wear', as in failures: off", section.line);
-      for (const Document& sign : section.items) {
-        if (const auto read = read_wear(sign, policy); !read) return propagate(read);
-      }
-      continue;
-    }
-    if (!kind || (kind != Kind::kXid && kind != Kind::kSxid)) {
-      return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
-                  sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
-    }
-    if (!section.is_map_or_empty())
-      return fail("line {}: codes go under '{}', {}", section.line, name(*kind), kExample);
-    for (const Document& item : section.items) {
-      const auto code = parse_integer<int>(item.key);
-      if (!code || *code < 0) return fail("line {}: '{}' is not a code, such as 63", item.line, sanitize(item.key));
-      const auto site = read_override(item);
-      if (!site) return propagate(site);
-      if (!policy.overrides.emplace(std::pair(*kind, *code), *site).second) {
-        return fail("line {}: code {} is given twice; keep one", item.line, *code);
-      }
-    }
+    if (const auto read = read_section(section, policy); !read) return propagate(read);
   }
   return policy;
 }

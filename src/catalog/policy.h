@@ -13,7 +13,7 @@ namespace gpuwitness::catalog {
 // The times of the latest events of each code that the policy gives a repeat threshold.
 using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
 
-// The site's word on one code.
+// How the site's policy overrides the class or action of one code.
 struct Override {
   std::optional<EventClass> event_class;
   std::optional<Action> action;

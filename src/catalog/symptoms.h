@@ -1,18 +1,14 @@
 #pragma once
 
-#include <string_view>
-
 #include "model/symptom.h"
 
 namespace gpuwitness::catalog {
 
-// What a symptom means. It outranks the row of its kind or code.
+// How much a symptom matters. It outranks the row of its kind or code. Its words are the reason of the same name.
 struct SymptomEntry {
   Symptom symptom;
   EventClass event_class;
   Action action;
-  std::string_view meaning;
-  std::string_view remedy;
 };
 
 // Null for Symptom::kNone.

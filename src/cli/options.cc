@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "catalog/language.h"
 #include "platform/net/sockets.h"
 
 namespace gpuwitness::cli {
@@ -55,9 +56,10 @@ Result<std::string> check_duration(const std::string& word) {
 }
 
 Result<std::string> check_language(const std::string& word) {
-  if (word == "en" || word == "zh") return word;
-  const bool may_mean_chinese = word.starts_with('c') || word.starts_with('z');
-  return fail("it takes en or zh; did you mean '{}'?", may_mean_chinese ? "zh" : "en");
+  if (catalog::Language::find(word)) return word;
+  const bool may_mean_chinese = word.starts_with('c') || word.starts_with('z');  // cn, chinese, zh_CN
+  return fail("it takes {}; did you mean '{}'?", join(catalog::Language::all_names(), " or "),
+              may_mean_chinese ? "zh" : "en");
 }
 
 }  // namespace

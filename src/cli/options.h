@@ -86,7 +86,7 @@ inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class, act
 inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
     "Send cards to feishu, dingtalk, wecom, slack or webhook; repeatable. @FILE stands for a URL in a file"};
 inline constexpr DurationOption kRepeat{"repeat", "DURATION", "30m", "The time between reminders"};
-inline constexpr LanguageOption kLanguage{"language", "en|zh", "en", "The language of cards"};
+inline constexpr LanguageOption kLanguage{"language", "LANGUAGE", "en", "The language of cards, such as en or zh"};
 inline constexpr TextOption kNodeUrl{"node-url", "URL", "",
     "A node's page, for links; {node} stands for its name, and 'none' for no link [http://{node}:15133/]"};
 inline constexpr TextOption kFleetUrl{"fleet-url", "URL", "", "The gateway's page, for a link on each card"};

@@ -68,10 +68,9 @@ Result<alerting::Options> notify_options(const Arguments& arguments, const std::
                                      arguments.text(opt::kFleetUrl));
   if (!pages) return propagate(pages);
   for (alerting::Channel& channel : *channels) channel.pages = *pages;
-  return alerting::Options{
-      std::move(*channels),
-      from_name<alerting::Language>(arguments.text(opt::kLanguage)).value_or(alerting::Language::kEnglish),
-      arguments.duration(opt::kRepeat).value_or(0ms), std::move(*pages)};
+  return alerting::Options{std::move(*channels),
+                           catalog::Language::find(arguments.text(opt::kLanguage)).value_or(catalog::Language()),
+                           arguments.duration(opt::kRepeat).value_or(0ms), std::move(*pages)};
 }
 
 Result<slurm::Options> slurm_options(const Arguments& arguments) {

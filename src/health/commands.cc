@@ -1,10 +1,11 @@
 #include "health/commands.h"
 
 #include "base/text.h"
-#include "health/events/kernel_events.h"
-#include "health/gpu_checks/readings.h"
+#include "health/events/raising.h"
+#include "health/gpu_checks/observation.h"
 #include "health/gpu_checks/wear.h"
 #include "health/host_checks/host.h"
+#include "health/incidents.h"
 #include "health/notices.h"
 
 namespace gpuwitness::health {
@@ -15,48 +16,53 @@ Result<Pci> select_gpu(const Context& context, const std::string& selector) {
   return find_gpu(report, selector).map([](const GpuReport* gpu) { return gpu->pci; });
 }
 
+// `gpu` is the address of the command's GPU, if it names one.
+bool is_selected(const OpenIncident& incident, const SetHealthy& command, const std::optional<Pci>& gpu) {
+  if (gpu && incident.pci != gpu) return false;
+  if (!command.incident.empty() && incident.id != lower(command.incident)) return false;
+  return !command.incident_ids || std::ranges::count(*command.incident_ids, incident.id) > 0;
+}
+
+// Tells whatever found the incident to take the present for normal, so that it does not open the incident again.
+void accept_as_normal(Context& context, const OpenIncident& incident) {
+  context.state.repeats.erase({incident.kind, incident.code, incident.pci});
+  accept_notice(context.state, incident);
+  accept_wear(context.state, incident);
+  accept_host_fault(context.state, incident);
+  accept_gpu_fault(context, incident);
+}
+
 }  // namespace
 
 Result<CommandReply> set_healthy(Context& context, const SetHealthy& command) {
   if (!command.all && command.gpu.empty() && command.incident.empty() && !command.incident_ids) {
     return fail("say what to close: --gpu, --incident, --all or a kind");
   }
-  std::optional<Pci> pci;
+  std::optional<Pci> gpu;
   if (!command.gpu.empty()) {
     const auto selected = select_gpu(context, command.gpu);
     if (!selected) return propagate(selected);
-    pci = *selected;
+    gpu = *selected;
   }
-  auto& closed = context.changes.closed;
-  const auto closed_before = std::ssize(closed);
-  close_incidents(context, [&](OpenIncident& incident) -> std::optional<ClosedBy> {
-    if ((pci && incident.pci != pci) || (!command.incident.empty() && incident.id != lower(command.incident))) {
-      return std::nullopt;
-    }
-    if (command.incident_ids && std::ranges::count(*command.incident_ids, incident.id) == 0) return std::nullopt;
+
+  std::vector<std::string> subjects;
+  for (OpenIncident& incident : context.state.open) {
+    if (!is_selected(incident, command, gpu)) continue;
     incident.note = sanitize(command.note);
     incident.by = sanitize(command.by, 100);
-    if (incident.kind == Kind::kNotice) accept_notice(context.state, incident);
-    accept_wear(context.state, incident);
-    context.state.repeats.erase({incident.kind, incident.code, incident.pci});
-    accept_host(context.state, incident);
-    if (Slot* slot = find_slot(context.state, incident.pci)) {
-      accept_readings(*slot, incident);
-      if (incident.kind == Kind::kMissing) {  // the smaller inventory is accepted
-        slot->retired = context.now.wall;
-        slot->given_up = true;
-      }
-    }
-    return ClosedBy::kOperator;
+    accept_as_normal(context, incident);
+    subjects.push_back(incident.subject);
+  }
+  if (subjects.empty()) return fail("no open incident matches; see gpuwitness status");
+
+  const std::vector<Incident>& closed = context.changes.closed;
+  const auto closed_before = std::ssize(closed);
+  close_incidents(context, ClosedBy::kOperator,
+                  [&](const OpenIncident& incident) { return is_selected(incident, command, gpu); });
+  // Each GPU below a PCIe bridge has an incident for the bridge's errors, and all of them close together.
+  close_incidents(context, ClosedBy::kOperator, [&](const OpenIncident& incident) {
+    return incident.check == Check::kPcie && std::ranges::count(subjects, incident.subject) > 0;
   });
-  // The GPUs below one bridge share its errors.
-  const std::vector<Incident> chosen(closed.begin() + closed_before, closed.end());
-  close_incidents(context, [&](const OpenIncident& incident) {
-    const bool shares =
-        incident.check == Check::kPcie && std::ranges::count(chosen, incident.subject, &Incident::subject) > 0;
-    return shares ? std::optional(ClosedBy::kOperator) : std::nullopt;
-  });
-  if (std::ssize(closed) == closed_before) return fail("no open incident matches; see gpuwitness status");
   return CommandReply{{closed.begin() + closed_before, closed.end()}};
 }
 
@@ -79,6 +85,12 @@ Result<CommandReply> start_drill(Context& context, const StartDrill& command) {
   }
   const OpenIncident& incident = raise_incident(context, event, judgement, context.now.uptime + command.length);
   return CommandReply{{published(incident, context.state, context.settings)}};
+}
+
+void pause_observation(Context& context, const Pause& command) {
+  State& state = context.state;
+  if (!state.paused_until) state.live.paused = false;  // until a snapshot says that observation has stopped
+  state.paused_until = command.length > 0ms ? std::optional(context.now.uptime + command.length) : std::nullopt;
 }
 
 }  // namespace gpuwitness::health

@@ -3,69 +3,107 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "health/incidents.h"
 
 namespace gpuwitness::health {
+namespace {
 
-void apply_verdict(Context& context, Kind kind, const std::optional<Pci>& pci, std::string_view subject,
-                   const Verdict& verdict) {
-  if (verdict.outcome == Verdict::Outcome::kNoEvidence) return;
-  State& state = context.state;
-  const auto is_it = [&](const OpenIncident& incident) {
-    return incident.closing == Closing::kCondition && incident.kind == kind && incident.pci == pci &&
-           incident.subject == subject;
-  };
-  const auto found = std::ranges::find_if(state.open, is_it);
-  const bool is_new = found == state.open.end();
-  const bool clear = verdict.outcome == Verdict::Outcome::kClear;
-  const std::pair streak(EventKey{kind, std::nullopt, pci}, std::string(subject));
-  if (is_new && verdict.outcome == Verdict::Outcome::kFault) {
-    const Fault& fault = verdict.found;
-    Streak& shown = state.live.streaks.try_emplace(streak, Streak{0, context.now.uptime, fault.check}).first->second;
-    shown.observations = one_more(context, shown.observations);
-    if ((fault.debounce && shown.observations < kInARow) || context.now.uptime - shown.since < fault.pending_for)
-      return;
-  }
-  state.live.streaks.erase(streak);
-  if ((is_new && clear) || verdict.outcome == Verdict::Outcome::kUnsettled) return;
-
-  const Slot* slot = find_slot(state, pci);
-  const auto is_unread = [&](Field field) {
-    return slot == nullptr || !slot->live.readings[field].is_observed() || !slot->live.readings[field].fresh;
-  };
+// The readings that showed an incident's fault, and that the latest observation lacks.
+std::vector<Field> unread_evidence(const State& state, const OpenIncident& incident) {
+  const Slot* slot = find_slot(state, incident.pci);
   std::vector<Field> unread;
-  if (!is_new) std::ranges::copy_if(found->evidence_fields, std::back_inserter(unread), is_unread);
-  const bool better = clear || (!is_new && verdict.found.severity < found->severity);
-  if (better && !unread.empty() && verdict.cleared_by == ClosedBy::kObserved) return;
-  if (clear) {
-    return close_incidents(context, [&](const OpenIncident& incident) {
-      return is_it(incident) ? std::optional(verdict.cleared_by) : std::nullopt;
-    });
+  for (const Field field : incident.evidence_fields) {
+    const bool is_read =
+        slot != nullptr && slot->live.readings[field].is_observed() && slot->live.readings[field].fresh;
+    if (!is_read) unread.push_back(field);
   }
+  return unread;
+}
 
-  const auto seed = [&] {
-    return stable_hash(fmt::format("{}/{}", format_time(context.now.wall), state.incidents_opened));
-  };
-  OpenIncident& incident =
-      is_new ? open_incident(context, {kind, std::nullopt, pci}, seed(), context.now.wall) : *found;
-  const Fault& fault = verdict.found;
-  incident.closing = Closing::kCondition;
-  incident.subject = subject;
-  incident.count = 1;
+void describe_fault(const Context& context, OpenIncident& incident, const Fault& fault) {
   incident.last_seen = context.now.wall;
   incident.severity = fault.severity;
   incident.action = fault.action;
-  incident.summary = fault.summary;
   incident.evidence = fault.evidence;
-  incident.remedy = fault.remedy.empty() ? catalog::remedy(kind, fault.action, pci.has_value()) : fault.remedy;
-  incident.closes_when = fault.closes_when;
-  incident.only_alerts = fault.only_alerts && (is_new || incident.only_alerts);
   incident.evidence_fields = fault.evidence_fields;
+  incident.cuts_off = fault.cuts_off;
+  incident.check = fault.check;
+  incident.arguments = fault.arguments;
+  set_reason(incident, fault.reason);
+}
+
+// Counts one more observation of a fault that has no incident, and opens one if the fault has lasted long enough.
+void open_if_lasting(Context& context, const ConditionKey& key, const Fault& fault) {
+  auto& all_pending = context.state.live.pending;
+  PendingFault& pending = all_pending.try_emplace(key, PendingFault{0, context.now.uptime, fault.check}).first->second;
+  pending.observations = count_in_a_row(context, pending.observations);
+  const Duration lasted = context.now.uptime - pending.since;
+  const bool needs_more_observations = fault.debounce && pending.observations < kInARow;
+  if (needs_more_observations || lasted < fault.pending_for) {
+    explain_decision(context, [&] {
+      return fmt::format("{} on {} has not lasted long enough ({} in a row, for {}): {}", fault.reason.name(),
+                         subject_name(key.kind, std::nullopt, key.pci), pending.observations, format_duration(lasted),
+                         fault.evidence);
+    });
+    return;
+  }
+  all_pending.erase(key);
+
+  OpenIncident& incident =
+      open_incident(context, {key.kind, std::nullopt, key.pci}, new_seed(context), context.now.wall);
+  incident.closing = Closing::kCondition;
+  incident.subject = key.subject;
+  incident.count = 1;
+  incident.grounds = fault.grounds;
+  describe_fault(context, incident, fault);
+  announce(context, incident);
+}
+
+void update_condition(Context& context, OpenIncident& incident, const Fault& fault) {
+  const std::vector<Field> unread = unread_evidence(context.state, incident);
+  // The worse fault may only be out of sight.
+  if (fault.severity < incident.severity && !unread.empty()) return;
+  if (fault.grounds == Grounds::kSufficient) incident.grounds = Grounds::kSufficient;
+  describe_fault(context, incident, fault);
   for (const Field field : unread) {
     if (std::ranges::count(incident.evidence_fields, field) == 0) incident.evidence_fields.push_back(field);
   }
-  incident.cuts_off = fault.cuts_off;
-  incident.check = fault.check;
-  if (is_new) announce(context, incident);
+}
+
+bool is_of_condition(const OpenIncident& incident, const ConditionKey& key) {
+  return incident.closing == Closing::kCondition && incident.kind == key.kind && incident.pci == key.pci &&
+         incident.subject == key.subject;
+}
+
+void clear_condition(Context& context, const ConditionKey& key, const OpenIncident& incident, ClosedBy closed_by) {
+  const std::vector<Field> unread = unread_evidence(context.state, incident);
+  if (closed_by == ClosedBy::kObserved && !unread.empty()) {
+    explain_decision(context, [&] {
+      return fmt::format("{} stays open, as {} has not been read again", title_on_subject(incident), name(unread[0]));
+    });
+    return;
+  }
+  close_incidents(context, closed_by, [&](const OpenIncident& open) { return is_of_condition(open, key); });
+}
+
+}  // namespace
+
+OpenIncident* find_condition(State& state, const ConditionKey& key) {
+  const auto found =
+      std::ranges::find_if(state.open, [&](const OpenIncident& incident) { return is_of_condition(incident, key); });
+  return found == state.open.end() ? nullptr : &*found;
+}
+
+void apply_verdict(Context& context, const ConditionKey& key, const Verdict& verdict) {
+  using enum Verdict::Outcome;
+  if (verdict.outcome == kNoEvidence) return;
+  OpenIncident* incident = find_condition(context.state, key);
+  if (verdict.outcome == kFault && incident == nullptr) return open_if_lasting(context, key, *verdict.found);
+
+  context.state.live.pending.erase(key);
+  if (incident == nullptr) return;
+  if (verdict.outcome == kFault) update_condition(context, *incident, *verdict.found);
+  if (verdict.outcome == kClear) clear_condition(context, key, *incident, verdict.cleared_by);
 }
 
 }  // namespace gpuwitness::health

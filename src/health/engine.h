@@ -1,4 +1,5 @@
-// The one judge. It does no I/O and reads no clock: the same facts at the same moments give the same report.
+// The one judge: facts go into a State, and a Report comes out of it. It does no I/O, never blocks and reads no clock,
+// so the same facts at the same moments give the same report. Only one thread at a time may use a State.
 #pragma once
 
 #include <optional>
@@ -37,11 +38,11 @@ struct Changes {
   bool wants_observation = false;
 };
 
-// Takes one fact into the state. For an operator's command it gives the incidents concerned, or why there
-// are none; no other fact can fail.
+// Takes one fact into the state. For an operator's command or a notice it gives the incidents concerned, or why it was
+// refused. No other fact can fail.
 Result<CommandReply> apply(State& state, const Settings& settings, const Fact& fact, Moment now, Changes& changes);
 
-// Whether a condition has shown that opens an incident only if the next observations show it too.
+// Whether a check has found a fault that opens an incident only if the next observations show it too.
 bool has_suspicion(const State& state);
 
 // How long until time alone can close an incident, so that a Tick is due; nothing if it cannot.

@@ -1,36 +1,35 @@
 #include "health/inherited.h"
 
 #include "base/text.h"
+#include "health/incidents.h"
 
 namespace gpuwitness::health {
 namespace {
 
-// The kernel log may still hold the fault's own line.
-bool is_known_again(const State& state, const std::optional<Pci>& pci, Action action) {
+// Whether an open incident asks for at least this action. The kernel log may still hold the fault's own line.
+bool is_covered(const State& state, const std::optional<Pci>& pci, Action action) {
   const Slot* slot = find_slot(state, pci);
   return std::ranges::any_of(state.open, [&](const OpenIncident& incident) {
-    const bool same_subject =
-        slot != nullptr ? concerns(state, incident, *slot) : !pci && demands_node_reboot(incident);
+    const bool same_subject = slot != nullptr ? affects(state, incident, *slot) : !pci && demands_node_reboot(incident);
     const bool keeps_out_of_service =
-        incident.severity == Health::kUnhealthy && !incident.drill && !incident.only_alerts && !incident.before_install;
+        incident.severity == Health::kUnhealthy && !incident.drill && incident.grounds == Grounds::kSufficient;
     return same_subject && keeps_out_of_service && std::max(incident.action, Action::kResetGpu) >= action;
   });
 }
 
 void inherit(Context& context, const InheritedFaults::Fault& fault, const std::optional<Pci>& pci) {
   State& state = context.state;
-  if (is_known_again(state, pci, fault.action)) return;
-  if (pci && find_slot(state, pci) == nullptr) slot_at(state, *pci).log_only = true;
-  const uint64_t seed = stable_hash(fmt::format("{}/{}", format_time(context.now.wall), state.incidents_opened));
-  OpenIncident& incident = open_incident(context, {Kind::kInherited, std::nullopt, pci}, seed, context.now.wall);
+  if (is_covered(state, pci, fault.action)) return;
+  if (pci && find_slot(state, pci) == nullptr) find_or_add_slot(state, *pci).discovery = Discovery::kKernelLogOnly;
+  OpenIncident& incident =
+      open_incident(context, {Kind::kInherited, std::nullopt, pci}, new_seed(context), context.now.wall);
   incident.closing = Closing::kFatal;
   incident.severity = Health::kUnhealthy;
   incident.action = incident.first_action = fault.action;
   incident.count = 1;
   incident.quiet_since = context.now.uptime;
-  incident.summary = catalog::summary({.kind = Kind::kInherited});
   incident.evidence = sanitize(fault.message);
-  incident.remedy = catalog::remedy(Kind::kInherited, fault.action, pci.has_value());
+  set_reason(incident, "inherited");
   announce(context, incident);
 }
 

@@ -6,8 +6,8 @@
 namespace gpuwitness::health {
 
 // Gives the incidents that they opened, changed or closed.
-Result<CommandReply> take_notices(Context& context, const Notices& notices);
-// The operator has closed it, and a vendor's list that still holds it does not open it again.
+Result<CommandReply> apply_notices(Context& context, const Notices& notices);
+// The operator has closed an incident. If it is a notice, a vendor's list that still holds it does not open it again.
 void accept_notice(State& state, const Incident& incident);
 
 }  // namespace gpuwitness::health

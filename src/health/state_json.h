@@ -1,3 +1,4 @@
+// The state as the ledger stores it. base/json.h has the functions that read and write its JSON.
 #pragma once
 
 #include <string>

@@ -33,24 +33,16 @@ constexpr Health health_of(EventClass event_class) {
 
 // The checks of the fabric and the host. Each can be turned off.
 enum class Check : uint8_t {
-  kSwitches,
-  kFabricManager,
-  kPcie,
-  kInfiniband,
-  kPeermem,
-  kCpu,
-  kMemory,
-  kDisks,
-  kMounts,
-  kOpenFiles,
-  kStuckProcesses,
-  kModules,
-  kLibraries,
-  kSockets,
+#define HOST_CHECK(enumerator, ...) enumerator,
+#include "model/checks.inc"
+#undef HOST_CHECK
 };
 constexpr auto names_of(Check) {
-  return name_list("switches", "fabric_manager", "pcie", "infiniband", "peermem", "cpu", "memory", "disks", "mounts",
-                   "open_files", "stuck_processes", "modules", "libraries", "sockets");
+  return std::array{
+#define HOST_CHECK(enumerator, name, ...) std::string_view(name),
+#include "model/checks.inc"
+#undef HOST_CHECK
+  };
 }
 
 enum class ClosedBy : uint8_t {

@@ -22,8 +22,10 @@ struct LogEnd {
 };
 
 struct LogUnreadable {
+  enum class Source : uint8_t { kKmsg, kJournal, kFile, kPipe };
+
   std::string problem;
-  std::string remedy;
+  Source source = Source::kKmsg;
 };
 
 // The kernel overwrote records before they were read.

@@ -86,7 +86,4 @@ inline bool is_optional(Field field) { return field_info(field).presence != Fiel
 // Whether switching `mode` (kMigMode or kEccMode) can take `field` away. False for any other `mode`.
 bool depends_on_mode(Field field, Field mode);
 
-// Deprecated: use field_info().
-constexpr bool in_group(Field field, Field first, Field last) { return field >= first && field <= last; }
-
 }  // namespace gpuwitness

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "model/kind.h"
+#include "model/message_arguments.h"
 #include "model/pci.h"
 #include "model/reading.h"
 #include "model/workload.h"
@@ -31,7 +32,10 @@ struct Incident {
   uint64_t count = 0;
   Time opened{};
   Time last_seen{};
-  std::string summary;
+  // A name in catalog/messages, from which every output takes its words. Empty if an earlier release stored it.
+  std::string reason;
+  MessageArguments arguments;
+  std::string summary;  // in English, as are `remedy` and `closes_when`
   std::string remedy;
   std::string evidence;            // the first line, or the observation
   std::vector<std::string> lines;  // the first few kernel lines, followers included
@@ -51,7 +55,7 @@ struct Incident {
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;
   std::string note;  // the operator's, from set-healthy
-  std::string by;    // and who that was, by their own word
+  std::string by;    // and the name that they gave
 };
 
 }  // namespace gpuwitness

@@ -60,4 +60,15 @@ void decode(const Json& json, Readings& value) {
   }
 }
 
+Json encode(const MessageArguments& value) {
+  Json object = Json::object();
+  for (const auto& [name, text] : value) object[name] = text;
+  return object;
+}
+
+void decode(const Json& json, MessageArguments& value) {
+  if (!json.is_object()) throw std::invalid_argument("expected an object");
+  for (const auto& [name, text] : json.items()) decode(text, value[name]);
+}
+
 }  // namespace gpuwitness

@@ -13,8 +13,10 @@ namespace gpuwitness {
 
 Json encode(const Pci& value);
 Json encode(const Readings& value);
+Json encode(const MessageArguments& value);
 void decode(const Json& json, Pci& value);
 void decode(const Json& json, Readings& value);
+void decode(const Json& json, MessageArguments& value);
 
 template <class F>
 void fields(Process& v, F& f) {
@@ -93,6 +95,8 @@ void fields(Incident& v, F& f) {
   f("count", v.count);
   f("opened", v.opened);
   f("last_seen", v.last_seen);
+  f("reason", v.reason);
+  f("arguments", v.arguments);
   f("summary", v.summary);
   f("remedy", v.remedy);
   f("evidence", v.evidence);

@@ -43,7 +43,13 @@ def words():
     for path in ("model/enums.h", "model/reading.h", "alerting/channel.h", "alerting/notification.h"):
         for enum, names in re.findall(r"(?s)names_of\(([\w:]+)\) \{\s+return name_list\((.*?)\)",
                                       (ROOT / "src" / path).read_text()):
-            yield from ((f"value {enum}", name) for name in re.findall(r'"(\w+)"', names))
+            group = {"NotificationType": "News"}.get(enum, enum)  # the list keeps the released spelling of its groups
+            yield from ((f"value {group}", name) for name in re.findall(r'"(\w+)"', names))
+    for enum, table in (("Kind", "kinds.inc"), ("Check", "checks.inc"), ("Field", "field_table.inc")):
+        rows = re.findall(r'(?m)^[A-Z_]+\(\w+, +"(\w+)"', (ROOT / "src/model" / table).read_text())
+        yield from ((f"value {enum}", name) for name in rows)
+    reasons = (ROOT / "src/catalog/messages/en.h").read_text().partition("kPhrases")[0]
+    yield from (("value Reason", name) for name in re.findall(r'(?m)^    \{"(\w+)"', reasons))
     for group in yaml.safe_load((ROOT / "deploy/prometheus/rules.yml").read_text())["groups"]:
         yield from (("rule", rule.get("alert") or rule["record"]) for rule in group["rules"])
 

@@ -81,7 +81,7 @@ def test_degraded_unknown_codes_and_chinese(node, keep):
     card, = wait_for(lambda: chat.messages)
     assert card.title == "降级: gpu-17 GPU 1 (Xid 4242)" and f"故障：GPU 1 ({pci(1)}), Xid 4242\n" in card.text
     node.print(xid(1, 109))
-    assert "请在该节点执行 gpuwitness set-healthy" in wait_for(lambda: chat.messages[1:])[0].text
+    assert "若之后事件仍未关闭：gpuwitness set-healthy --incident" in wait_for(lambda: chat.messages[1:])[0].text
     node.stop()
     node.print("NVRM: loading NVIDIA UNIX x86_64 Kernel Module")
     node.start(*chat.flags)

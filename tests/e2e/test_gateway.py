@@ -494,3 +494,23 @@ def test_webhooks_need_the_token_and_the_right_shape(tmp_path, keep):
     for route in ("alertmanager", "nightingale"):
         for body in (b"", b"{}", b'{"alerts": [1]}', b"[" * 100000, b"[3]"):
             assert gateway.request(f"/{route}?token=s3cret%2F%2B", body)[0] == 400
+
+
+@pytest.mark.parametrize("language, advice", [("en", "Run gpuwitness status on the node"), ("zh", "gpuwitness status")])
+def test_a_fault_of_an_agent_without_reasons_is_not_called_harmless(scene, language, advice):
+    scene.gateway.stop()
+    scene.start("--language", language)
+    full = {"node": "a", "kind": "storage", "severity": "degraded", "action": "none", "drill": "false"}
+    scene.show(series("gpuwitness_node_health", 1, node="a") + series("gpuwitness_incident", **full))
+    scene.alert("firing", {"node": "a", "alertname": "GpuNodeDegraded"})
+    assert advice in scene.card().text
+
+
+def test_two_full_disks_share_a_series_and_are_both_named(scene):
+    full = {"node": "a", "kind": "storage", "severity": "degraded", "action": "none", "drill": "false"}
+    reasons = [series("gpuwitness_incident_reason", time.time(), **full, reason="disk_full", arg_incident=path[1:],
+                      arg_path=path) for path in ("/data", "/scratch")]
+    scene.show(series("gpuwitness_node_health", 1, node="a") + series("gpuwitness_incident", **full) + "".join(reasons))
+    scene.alert("firing", {"node": "a", "alertname": "GpuNodeDegraded"})
+    text = scene.card().text
+    assert all(words in text for words in ("disk at /data is almost full", "disk at /scratch is", "Make room on it."))

@@ -83,7 +83,8 @@ def test_power_saving_is_not_being_down(node, states, step):
     agent = node.start()
     node.print(xid(7, 119))
     wait_for(agent.out_of_service)
-    assert {state: slurm_step(node, agent, state, "another reason")["step"] for state in states} == dict.fromkeys(states, step)
+    steps = {state: slurm_step(node, agent, state, "another reason")["step"] for state in states}
+    assert steps == dict.fromkeys(states, step)
 
 
 def test_wrong_slurm_settings(node):

@@ -60,7 +60,7 @@ std::string as_file(std::string_view input) {
 void send(const std::vector<alerting::Notification>& notifications) {
   for (size_t i = 0; i < names_of(alerting::Service{}).size() && !notifications.empty(); ++i) {
     const alerting::Channel channel{.service = static_cast<alerting::Service>(i)};
-    const auto language = static_cast<alerting::Language>(i % 2);
+    const auto language = alerting::Language::all()[i % 2];
     expect(from_json_text<ErrorReply>(make_request(channel, notifications, language, kNow.wall).body).has_value(),
            "a message is no JSON");
   }

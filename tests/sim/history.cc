@@ -183,7 +183,7 @@ class History {
   // Whether the operator has given up an address.
   bool has_gap() const {
     return std::ranges::any_of(agent_.state.slots,
-                               [](const health::Slot& slot) { return slot.given_up && slot.retired; });
+                               [](const health::Slot& slot) { return slot.occupancy == health::Occupancy::kGivenUp; });
   }
 
   // An observation that was not stored cannot be made again, so an incident may open or close at another time.

@@ -11,11 +11,11 @@ namespace {
 
 TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
   const auto store = alerting::Store::open(":memory:").value();
-  alerting::ChannelSender sender({.name = "webhook"}, alerting::Language::kEnglish, *store);
+  alerting::ChannelSender sender({.name = "webhook"}, alerting::Language(), *store);
   std::vector<alerting::Notification> cards(10001, {.type = alerting::NotificationType::kFiring});
   cards[7].type = alerting::NotificationType::kReminder;
   alerting::Store::Edits edits;
-  sender.reserve(cards, edits);
+  sender.enqueue(cards, edits);
   EXPECT_EQ(sender.status().waiting, 10000);
   EXPECT_EQ(sender.status().dropped, 1);
   EXPECT_FALSE(edits.at("card/webhook/00000000000000000007"));

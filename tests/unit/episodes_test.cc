@@ -1,6 +1,6 @@
 #include "alerting/alert_tracker.h"
 #include "alerting/message.h"
-#include "fake_node.h"
+#include "judge/fake_node.h"
 #include "outputs/compat/gpud/set_healthy.h"
 
 namespace gpuwitness {
@@ -76,8 +76,8 @@ TEST(Notifications, TheWarningNamesItsFaultAndSurvivesADigest) {
   doubted.unproven = {{.kind = Kind::kXid, .code = 79, .index = 1}};
   const auto notifications = alerting::merged_by_node({repaired, doubted});
   const std::string warning = "May still be broken, as nothing shows a repair of: GPU 1 Xid 79";
-  EXPECT_EQ(alerting::compose(notifications, alerting::Language::kEnglish).lines.at(0), warning);
-  EXPECT_EQ(alerting::compose(std::vector{repaired, doubted}, alerting::Language::kEnglish).lines,
+  EXPECT_EQ(alerting::compose(notifications, alerting::Language()).lines.at(0), warning);
+  EXPECT_EQ(alerting::compose(std::vector{repaired, doubted}, alerting::Language()).lines,
             (std::vector<std::string>{"Still degraded: a", "Still degraded: a. " + warning}));
 }
 

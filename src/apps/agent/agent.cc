@@ -189,6 +189,8 @@ class Agent {
     outputs::View view = publisher_.latest();
     if (notifier_) view.channels = notifier_->status();
     const bool trusted = http::is_trusted(request, options_.token);
+    view.reader = trusted ? outputs::Reader::kTrusted : outputs::Reader::kPublic;
+    // A scrape is spared the copy. Its series hold nothing private but some arguments, which `view.reader` hides.
     if (!trusted && is_costly(request)) view = http::redacted(std::move(view), request);
     if (request.method == "GET" && request.path == "/api/v1/wording")
       return serve_wording(request, view, trusted ? state_dir_ : "");

@@ -55,9 +55,9 @@ class LogReader {
     if (!source_) return;
     const Result<bool> at_end = read_to_end();
     if (!at_end) {
-      judge_.apply(LogUnreadable{at_end.error().message, source_->remedy()});
+      judge_.apply(LogUnreadable{at_end.error().message, source_->type()});
     } else if (!*at_end) {
-      judge_.apply(LogUnreadable{"the kernel log did not come to its end", source_->remedy()});
+      judge_.apply(LogUnreadable{"the kernel log did not come to its end", source_->type()});
     } else {
       judge_.apply(LogEnd{os::now().uptime});
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "apps/gateway/incident_series.h"
 #include "apps/gateway/prometheus.h"
 #include "base/text.h"
 #include "model/event.h"
@@ -12,17 +13,18 @@ namespace gpuwitness::gateway {
 namespace {
 
 constexpr Duration kFleetTimeout = 20s;
-constexpr size_t kMaxRecalled = 50;
+constexpr size_t kMaxSilentNodesRecalled = 50;
 
-Health health_of(double level) {
-  return level == 0   ? Health::kHealthy
-         : level == 1 ? Health::kDegraded
-         : level == 2 ? Health::kUnhealthy
-                      : Health::kUnknown;
+Health health_of_level(double level) {
+  if (level == 0) return Health::kHealthy;
+  if (level == 1) return Health::kDegraded;
+  return level == 2 ? Health::kUnhealthy : Health::kUnknown;
 }
 
-class Assembly {
+// Gathers the nodes from the answers to several queries.
+class FleetBuilder {
  public:
+  // Each adds the node or GPU that a sample is about, if it is new. A node is silent until a sample says otherwise.
   FleetNode& node(const Sample& sample) {
     const std::string name = sample.label({"node"});
     return nodes_.try_emplace(name, FleetNode{.node = name, .silent = true}).first->second;
@@ -35,20 +37,17 @@ class Assembly {
     return found != gpus.end() ? *found : gpus.emplace_back(FleetGpu{.pci = pci});
   }
 
-  // A series that outlives its agent for a few minutes is no longer its word.
-  bool speaks(const Sample& sample) { return !node(sample).silent; }
-
   std::vector<FleetNode*> worst_first() {
     std::vector<FleetNode*> all;
-    for (auto& [name, one] : nodes_) {
-      std::ranges::sort(one.gpus, {}, &FleetGpu::pci);
-      for (const FleetGpu& gpu : one.gpus) one.health = std::max(one.health, gpu.health);
-      if (one.gpus.empty()) one.health = std::max(one.health, Health::kUnknown);
-      if (!name.empty()) all.push_back(&one);
+    for (auto& [name, node] : nodes_) {
+      std::ranges::sort(node.gpus, {}, &FleetGpu::pci);
+      for (const FleetGpu& gpu : node.gpus) node.health = std::max(node.health, gpu.health);
+      if (node.gpus.empty()) node.health = std::max(node.health, Health::kUnknown);
+      if (!name.empty()) all.push_back(&node);
     }
-    std::ranges::stable_sort(all, std::greater(), [](const FleetNode* one) {
-      return std::tuple(one->health == Health::kUnhealthy, one->silent, one->health,
-                        std::ranges::count(one->gpus, Health::kUnhealthy, &FleetGpu::health));
+    std::ranges::stable_sort(all, std::greater(), [](const FleetNode* node) {
+      return std::tuple(node->health == Health::kUnhealthy, node->silent, node->health,
+                        std::ranges::count(node->gpus, Health::kUnhealthy, &FleetGpu::health));
     });
     return all;
   }
@@ -57,18 +56,27 @@ class Assembly {
   std::map<std::string, FleetNode> nodes_;
 };
 
-void add_incident(Assembly& fleet, const Sample& sample) {
-  fleet.node(sample).incidents.push_back(
-      {.pci = sample.label({"pci"}),
-       .kind = sample.label({"kind"}),
-       .code = parse_integer<int>(sample.label({"code"})),
-       .action = sample.label({"action"}),
-       .severity = from_name<Health>(sample.label({"severity"})).value_or(Health::kUnknown),
-       .drill = sample.label({"drill"}) == "true",
-       .opened = from_unix(sample.value)});
+// A series outlives its agent for a few minutes, so the health of a silent node is not believed.
+void add_node_health(FleetBuilder& fleet, const Sample& sample) {
+  FleetNode& node = fleet.node(sample);
+  if (!node.silent) node.health = health_of_level(sample.value);
 }
 
-void add_notification(Assembly& fleet, const Sample& sample) {
+void add_gpu_health(FleetBuilder& fleet, const Sample& sample) {
+  if (fleet.node(sample).silent) return;
+  FleetGpu& gpu = fleet.gpu(sample);
+  gpu.health = health_of_level(sample.value);
+  gpu.in_service = true;
+}
+
+// What was broken when its node fell silent is still broken.
+void add_last_known_failure(FleetBuilder& fleet, const Sample& sample) {
+  const bool is_of_node = sample.label({"pci"}).empty();
+  Health& health = is_of_node ? fleet.node(sample).health : fleet.gpu(sample).health;
+  if (health == Health::kUnknown) health = Health::kUnhealthy;
+}
+
+void add_device(FleetBuilder& fleet, const Sample& sample) {
   FleetGpu& gpu = fleet.gpu(sample);
   gpu.index = parse_integer<int>(sample.label({"gpu"}));
   gpu.uuid = sample.label({"uuid"});
@@ -76,79 +84,102 @@ void add_notification(Assembly& fleet, const Sample& sample) {
   gpu.driver = sample.label({"driver"});
 }
 
-struct Part {
-  const char* query;  // {0} follows each series that can be asked of one node
-  void (*take)(Assembly&, const Sample&);
+FleetIncident fleet_incident_of(const Sample& sample) {
+  FleetIncident incident{.pci = sample.label({"pci"}),
+                         .kind = sample.label({"kind"}),
+                         .code = parse_integer<int>(sample.label({"code"})),
+                         .action = sample.label({"action"}),
+                         .severity = from_name<Health>(sample.label({"severity"})).value_or(Health::kUnknown),
+                         .drill = sample.label({"drill"}) == "true",
+                         .opened = from_unix(sample.value),
+                         .reason = sample.label({"reason"})};
+  if (from_name<Kind>(incident.kind)) incident.details = std::make_shared<const Incident>(incident_of(sample));
+  return incident;
+}
 
-  std::string query_for(const std::string& selector) const { return fmt::format(fmt::runtime(query), selector); }
+void add_incident(FleetBuilder& fleet, const Sample& sample) {
+  fleet.node(sample).incidents.push_back(fleet_incident_of(sample));
+}
+
+// An agent that publishes reasons has a series for each incident, which takes the place of the plain one.
+void add_incident_with_reason(FleetBuilder& fleet, const Sample& sample) {
+  const FleetIncident incident = fleet_incident_of(sample);
+  const auto labels = [](const FleetIncident& i) {
+    return std::tie(i.pci, i.kind, i.code, i.action, i.severity, i.drill);
+  };
+  std::vector<FleetIncident>& incidents = fleet.node(sample).incidents;
+  // A restarted pod leaves each series twice for a while.
+  const auto replaced = std::ranges::find_if(incidents, [&](const FleetIncident& known) {
+    const bool is_twice = known.details && incident.details && known.details->arguments == incident.details->arguments;
+    return labels(known) == labels(incident) && (known.reason.empty() || is_twice);
+  });
+  if (replaced == incidents.end()) return incidents.push_back(incident);
+  *replaced = incident;
+}
+
+struct FleetQuery {
+  const char* promql;  // {0} follows each series that can be asked of one node
+  void (*add)(FleetBuilder&, const Sample&);
+
+  std::string promql_for(const std::string& selector) const { return fmt::format(fmt::runtime(promql), selector); }
 };
 
-constexpr Part kNotifications{"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{0})",
-                              add_notification};
-constexpr Part kIncidents{R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident{0})
+constexpr FleetQuery kDevicesQuery{"max by (node, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{0})", add_device};
+constexpr FleetQuery kIncidentsQuery{R"(max by (node, pci, kind, code, action, severity, drill) (gpuwitness_incident{0})
     * on (node, pci, kind, code) group_left min by (node, pci, kind, code) (gpuwitness_incident_opened{0}))",
-                          add_incident};
+                                     add_incident};
+constexpr FleetQuery kReasonsQuery{"gpuwitness_incident_reason{0}", add_incident_with_reason};
 
-// In the order in which they are taken. Those with a colon are recorded by deploy/prometheus/rules.yml.
-constexpr Part kParts[] = {
+// Their answers are added in this order. The series with a colon are recorded by deploy/prometheus/rules.yml.
+constexpr FleetQuery kFleetQueries[] = {
     {"max by (node) (timestamp(gpuwitness_paused) > time() - 180)",
-     [](Assembly& fleet, const Sample& one) { fleet.node(one).silent = false; }},
+     [](FleetBuilder& fleet, const Sample& sample) { fleet.node(sample).silent = false; }},
     {R"(max by (node) (timestamp(gpuwitness_paused) or gpuwitness:agent:last_seen
                        or max_over_time(timestamp(gpuwitness_paused)[1h:1m])))",
-     [](Assembly& fleet, const Sample& one) { fleet.node(one).last_seen = from_unix(one.value); }},
-    {"gpuwitness_replay == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).replay = true; }},
-    {"max by (node) (gpuwitness_node_health)",
-     [](Assembly& fleet, const Sample& one) {
-       if (fleet.speaks(one)) fleet.node(one).health = health_of(one.value);
-     }},
-    {"gpuwitness_paused == 1", [](Assembly& fleet, const Sample& one) { fleet.node(one).paused = true; }},
-    kNotifications,
-    // An address that was given up has a health series and no notification.
+     [](FleetBuilder& fleet, const Sample& sample) { fleet.node(sample).last_seen = from_unix(sample.value); }},
+    {"gpuwitness_replay == 1", [](FleetBuilder& fleet, const Sample& sample) { fleet.node(sample).replay = true; }},
+    {"max by (node) (gpuwitness_node_health)", add_node_health},
+    {"gpuwitness_paused == 1", [](FleetBuilder& fleet, const Sample& sample) { fleet.node(sample).paused = true; }},
+    kDevicesQuery,
+    // A retired address still has a health series of 0, and is left out by its lack of gpuwitness_gpu_in_service.
     {"max by (node, pci) (gpuwitness_gpu_health > 0 or gpuwitness_gpu_health and gpuwitness_gpu_in_service)",
-     [](Assembly& fleet, const Sample& one) {
-       if (!fleet.speaks(one)) return;
-       fleet.gpu(one).health = health_of(one.value);
-       fleet.gpu(one).in_service = true;
-     }},
-    {"gpuwitness_gpu_in_service == 0", [](Assembly& fleet, const Sample& one) { fleet.gpu(one).in_service = false; }},
-    // What was broken when it fell silent is still broken.
-    {R"((gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0))",
-     [](Assembly& fleet, const Sample& one) {
-       const bool of_node = one.label({"pci"}).empty();
-       Health& health = of_node ? fleet.node(one).health : fleet.gpu(one).health;
-       if (health == Health::kUnknown) health = Health::kUnhealthy;
-     }},
-    kIncidents,
+     add_gpu_health},
+    {"gpuwitness_gpu_in_service == 0",
+     [](FleetBuilder& fleet, const Sample& sample) { fleet.gpu(sample).in_service = false; }},
+    {"(gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0)", add_last_known_failure},
+    kIncidentsQuery,
+    kReasonsQuery,
 };
 
-// What silent nodes last said. It only adds detail, so a failure is no error.
-void add_last_words(Assembly& fleet, const net::Url& prometheus) {
+// Adds what silent nodes said at their last scrape. That is only detail, so a failed query is no error.
+void recall_silent_nodes(FleetBuilder& fleet, const net::Url& prometheus) {
   std::vector<std::string> selectors;
   for (const FleetNode* node : fleet.worst_first()) {
-    if (node->silent && node->last_seen && node->incidents.empty() && selectors.size() < kMaxRecalled)
+    if (node->silent && node->last_seen && node->incidents.empty() && selectors.size() < kMaxSilentNodesRecalled)
       selectors.push_back(fmt::format("{{node={}}} @ {:.3f}", string_literal(node->node),
                                       seconds(node->last_seen->time_since_epoch() + 1ms)));
   }
   if (selectors.empty()) return;
-  for (const Part& part : {kNotifications, kIncidents}) {
-    std::vector<std::string> queries;
-    queries.reserve(selectors.size());
-    for (const std::string& selector : selectors) queries.push_back(part.query_for(selector));
-    for (const Sample& sample : ask(prometheus, join(queries, " or "), kFleetTimeout).value_or(std::vector<Sample>()))
-      part.take(fleet, sample);
+  for (const FleetQuery& query : {kDevicesQuery, kIncidentsQuery, kReasonsQuery}) {
+    std::vector<std::string> parts;
+    parts.reserve(selectors.size());
+    for (const std::string& selector : selectors) parts.push_back(query.promql_for(selector));
+    for (const Sample& sample : ask(prometheus, join(parts, " or "), kFleetTimeout).value_or(std::vector<Sample>()))
+      query.add(fleet, sample);
   }
 }
 
+// All that a filter can match. A state or a code stands between two "=", so that "healthy" does not find "unhealthy".
 std::string searchable(const FleetNode& node) {
   std::string text = fmt::format("{} ={}= {} {}", node.node, name(node.health), node.silent ? "=silent=" : "",
                                  node.paused ? "paused" : "");
   for (const FleetGpu& gpu : node.gpus) {
     text += fmt::format(" {} {} {} {}", gpu.pci, gpu.uuid, gpu.model, gpu.driver);
     if (gpu.health != Health::kHealthy) text += fmt::format(" ={}=", name(gpu.health));
-    if (gpu.in_service == false) text += " withdrawn";
+    if (!gpu.in_service.value_or(true)) text += " withdrawn";
   }
-  for (const FleetIncident& one : node.incidents)
-    text += fmt::format(" {} {} ={} {}=", one.title(), one.action, one.kind, one.code.value_or(-1));
+  for (const FleetIncident& incident : node.incidents)
+    text += fmt::format(" {} {} ={} {}=", incident.title(), incident.action, incident.kind, incident.code.value_or(-1));
   return lower(text);
 }
 
@@ -160,22 +191,30 @@ std::string FleetIncident::title() const {
 }
 
 Result<Fleet> read_fleet(const net::Url& prometheus) {
-  const Time at = os::now().wall;
+  Fleet fleet{os::now().wall};
   std::vector<std::future<Result<std::vector<Sample>>>> answers;
-  for (const Part& part : kParts) {
-    answers.push_back(std::async(std::launch::async,
-                                 [&prometheus, &part] { return ask(prometheus, part.query_for(""), kFleetTimeout); }));
+  for (const FleetQuery& query : kFleetQueries) {
+    answers.push_back(std::async(
+        std::launch::async, [&prometheus, &query] { return ask(prometheus, query.promql_for(""), kFleetTimeout); }));
   }
-  Assembly assembly;
+  FleetBuilder builder;
   for (size_t i = 0; i < answers.size(); ++i) {
     const auto samples = answers[i].get();
     if (!samples) return fail("Prometheus does not answer: {}", samples.error().message);
-    for (const Sample& sample : *samples) kParts[i].take(assembly, sample);
+    for (const Sample& sample : *samples) kFleetQueries[i].add(builder, sample);
   }
-  add_last_words(assembly, prometheus);
-  Fleet fleet{at};
-  for (FleetNode* node : assembly.worst_first()) fleet.nodes.push_back(std::move(*node));
+  recall_silent_nodes(builder, prometheus);
+  for (FleetNode* node : builder.worst_first()) fleet.nodes.push_back(std::move(*node));
+  word_incidents(fleet, catalog::Language());
   return fleet;
+}
+
+void word_incidents(Fleet& fleet, catalog::Language language) {
+  for (FleetNode& node : fleet.nodes) {
+    for (FleetIncident& incident : node.incidents) {
+      if (incident.details) incident.wording = catalog::word(*incident.details, language);
+    }
+  }
 }
 
 void keep_matching(Fleet& fleet, std::string_view filter) {

@@ -1,13 +1,14 @@
 // The whole fleet as Prometheus has it. It shows the agents' verdicts and adds only who is silent.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
 #include "base/time.h"
-#include "model/enums.h"
+#include "catalog/wording.h"
 #include "platform/net/url.h"
 
 namespace gpuwitness::gateway {
@@ -20,6 +21,9 @@ struct FleetIncident {
   Health severity = Health::kDegraded;
   bool drill = false;
   std::optional<Time> opened;
+  std::string reason;                       // empty if its agent publishes none
+  catalog::Wording wording;                 // empty for a kind that only a later release knows
+  std::shared_ptr<const Incident> details;  // what the wording is made from
 
   std::string title() const;  // "Xid 119", "DRILL Xid 119"
 };
@@ -75,9 +79,11 @@ struct Losses {
   std::vector<Offender> repeat_offenders;
 };
 
-// Both block. A query that fails is an error, never an empty fleet.
+// Both block. A query that fails is an error, never an empty fleet. Incidents are worded in English.
 Result<Fleet> read_fleet(const net::Url& prometheus);
 Result<Losses> read_losses(const net::Url& prometheus);
+
+void word_incidents(Fleet& fleet, catalog::Language language);
 
 // Keeps the nodes that have every word of `filter` in a name, state, incident, model, driver or id.
 void keep_matching(Fleet& fleet, std::string_view filter);

@@ -1,4 +1,4 @@
-// The fleet as JSON and as CSV. Add keys and last columns; never rename one.
+// The fleet as CSV. Add columns at the end, and never rename one.
 #include <cctype>
 
 #include "apps/gateway/fleet.h"
@@ -20,14 +20,15 @@ std::string cell(std::string_view text) {
 }
 
 void add_row(std::string& csv, std::vector<std::string> cells) {
-  for (std::string& one : cells) one = cell(one);
+  for (std::string& text : cells) text = cell(text);
   csv += join(cells, ",") + "\r\n";
 }
 
 void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
   std::vector<std::string> incidents;
-  for (const FleetIncident& one : node.incidents) {
-    if (one.pci == gpu.pci || one.pci.empty()) incidents.push_back(fmt::format("{} ({})", one.title(), one.action));
+  for (const FleetIncident& incident : node.incidents) {
+    if (incident.pci == gpu.pci || incident.pci.empty())
+      incidents.push_back(fmt::format("{} ({})", incident.title(), incident.action));
   }
   const auto word = [](bool flag) { return flag ? "true" : "false"; };
   add_row(csv, {node.node, std::string(name(node.health)), word(node.silent), word(node.replay), word(node.paused),
@@ -54,11 +55,12 @@ std::string to_csv(const Losses& losses) {
   add_row(csv, {"by", "name", "gpu_hours", "times", "node", "pci"});
   for (const auto& [by, list] :
        {std::pair{"code", &losses.by_code}, {"model", &losses.by_model}, {"driver", &losses.by_driver}}) {
-    for (const LostHours& one : *list) add_row(csv, {by, one.name, fmt::format("{:.2f}", one.gpu_hours), "", "", ""});
+    for (const LostHours& lost : *list)
+      add_row(csv, {by, lost.name, fmt::format("{:.2f}", lost.gpu_hours), "", "", ""});
   }
-  for (const Offender& one : losses.repeat_offenders)
-    add_row(csv,
-            {"card", one.uuid, fmt::format("{:.2f}", one.gpu_hours), std::to_string(one.times), one.node, one.pci});
+  for (const Offender& offender : losses.repeat_offenders)
+    add_row(csv, {"card", offender.uuid, fmt::format("{:.2f}", offender.gpu_hours), std::to_string(offender.times),
+                  offender.node, offender.pci});
   return csv;
 }
 

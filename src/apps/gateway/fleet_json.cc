@@ -13,6 +13,10 @@ void fields(FleetIncident& v, F& f) {
   f("severity", v.severity);
   f("drill", v.drill);
   f("opened", v.opened);
+  f("reason", v.reason);
+  f("summary", v.wording.summary);
+  f("remedy", v.wording.remedy);
+  f("closes_when", v.wording.clears_when);
 }
 
 template <class F>

@@ -1,12 +1,12 @@
 #include "apps/gateway/fleet_routes.h"
 
-#include <thread>
-
 #include "apps/gateway/fleet.h"
 #include "base/json.h"
+#include "outputs/http/pages.h"
 #include "platform/net/replies.h"
 #include "platform/os/clock.h"
 #include "platform/os/queue.h"
+#include "platform/os/worker.h"
 
 namespace gpuwitness::gateway {
 namespace {
@@ -24,9 +24,12 @@ Result<Answer> answer_with_fleet(const net::Url& prometheus, const alerting::Pag
     for (FleetNode& node : fleet.nodes) node.url = pages.of_node(node.node);
     return [all = std::move(fleet)](const net::HttpRequest& request) {
       const std::string filter = net::query_value(request.query, "filter");
-      if (filter.empty()) return in_format(request, all);
+      const auto language = http::language_of(request);
+      if (!language) return net::refusal(400, language.error().message);
+      if (filter.empty() && language->is_english()) return in_format(request, all);
       Fleet some = all;
       keep_matching(some, filter);
+      word_incidents(some, *language);
       return in_format(request, some);
     };
   });
@@ -40,29 +43,31 @@ Result<Answer> answer_with_losses(const net::Url& prometheus) {
 
 }  // namespace
 
+// Answers requests on a thread of its own, from a result that it reads anew when that is older than `kept_for`.
 class FleetRoutes::CachedQuery {
  public:
-  CachedQuery(std::function<Result<Answer>()> read, Duration kept_for)
-      : read_(std::move(read)), kept_for_(kept_for), thread_([this] { run(); }) {}
-  ~CachedQuery() { stop_.set(); }
+  CachedQuery(std::function<Result<Answer>()> read, Duration kept_for) : read_(std::move(read)), kept_for_(kept_for) {
+    worker_.start([this] { run(); });
+  }
 
   void add(const net::HttpRequest& request, const net::Respond& respond) {
-    if (!waiting_.try_push({{.path = request.path, .query = request.query}, respond}))
-      respond(net::refusal(503, "too many are waiting for Prometheus; try again"));
+    const bool is_queued = waiting_.try_push({{.path = request.path, .query = request.query}, respond});
+    if (!is_queued) respond(net::refusal(503, "too many are waiting for Prometheus; try again"));
   }
 
  private:
+  static constexpr Duration kFailureKeptFor = 2s;
+
   void run() {
     Result<Answer> answer;
     Duration good_until = Duration::min();
-    while (!stop_.is_set()) {
-      os::wait_for_input({stop_.fd(), waiting_.fd()}, 24h);
+    while (worker_.wait(24h, waiting_.fd())) {
       for (const auto& [request, respond] : waiting_.take_all()) {
-        if (os::now().uptime > good_until && !stop_.is_set()) {
+        if (os::now().uptime > good_until && !worker_.should_stop()) {
           answer = read_();
-          good_until = os::now().uptime + (answer ? kept_for_ : 2s);
+          good_until = os::now().uptime + (answer ? kept_for_ : kFailureKeptFor);
         }
-        if (stop_.is_set()) return;
+        if (worker_.should_stop()) return;
         respond(answer ? (*answer)(request) : net::refusal(502, answer.error().message));
       }
     }
@@ -71,8 +76,7 @@ class FleetRoutes::CachedQuery {
   std::function<Result<Answer>()> read_;
   Duration kept_for_;
   os::Queue<std::pair<net::HttpRequest, net::Respond>> waiting_{0};
-  os::Event stop_;
-  std::jthread thread_;
+  os::Worker worker_;  // last, so that its thread ends before the rest is destroyed
 };
 
 FleetRoutes::FleetRoutes(const std::optional<net::Url>& prometheus, const alerting::Pages& pages) {

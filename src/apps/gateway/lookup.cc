@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apps/gateway/incident_series.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 
@@ -32,17 +33,68 @@ std::string highest_since(std::string_view metric, const Alert& alert, Time sinc
 
 bool has_agent_labels(const Alert& alert) { return alert.subject.pci || alert.subject.is_node(); }
 
-Incident incident_of(const Sample& sample, const Alert& alert) {
-  return {.kind = from_name<Kind>(sample.label({"kind"})).value_or(Kind::kXid),
-          .code = parse_integer<int>(sample.label({"code"})),
-          .index = sample.labels.contains("gpu") ? parse_integer<int>(sample.label({"gpu"})) : alert.subject.index,
-          .pci = parse_pci(sample.label({"pci"})),
-          .uuid = sample.label({"uuid"}),
-          .severity = from_name<Health>(sample.label({"severity"})).value_or(alert.severity),
-          .action = from_name<Action>(sample.label({"action"})).value_or(Action::kNone),
-          .drill = sample.label({"drill"}) == "true",
-          .opened = alert.starts,
-          .last_seen = alert.starts};
+// What a sample does not say is taken from the alert.
+Incident incident_of_alert(const Sample& sample, const Alert& alert) {
+  return incident_of(
+      sample,
+      {.index = alert.subject.index, .severity = alert.severity, .opened = alert.starts, .last_seen = alert.starts});
+}
+
+// The labels of gpuwitness_incident_reason only add detail, so nothing is lost if this query fails.
+void add_past_reasons(Prometheus& prometheus, std::vector<Incident>& incidents, const std::string& promql) {
+  if (!incidents.empty()) add_latest_reasons(incidents, prometheus.query_details(promql));
+}
+
+// The incidents of the alert's subject that closed at `from` or later.
+Result<std::vector<Incident>> closes_from(Prometheus& prometheus, const Alert& alert, Time from, Time now) {
+  const auto samples =
+      prometheus.query(fmt::format("max by (pci, kind, code, closed_by, drill) ({})",
+                                   highest_since("gpuwitness_incident_closed", alert, from + kAlertLag, now)));
+  if (!samples) return propagate(samples);
+  std::vector<Incident> incidents;
+  for (const Sample& sample : *samples) {
+    Incident incident = incident_of_alert(sample, alert);
+    incident.closed = from_unix(sample.value);
+    incident.closed_by = incident.closed_by.value_or(ClosedBy::kOperator);
+    if (incident.closed >= from && from_name<Kind>(sample.label({"kind"}))) incidents.push_back(std::move(incident));
+  }
+  return incidents;
+}
+
+// When the fault behind an alert began. That is when the alert did, unless the fault was so short that all of `closes`
+// came before the alert: then it is the latest opening of an incident.
+Result<Time> start_of_fault(Prometheus& prometheus, const Alert& alert, const std::vector<Incident>& closes,
+                            Time alert_began, Time now) {
+  const auto came_before = [&](const Incident& incident) { return incident.closed < alert_began; };
+  if (closes.empty() || !is_about_health(alert) || !std::ranges::all_of(closes, came_before)) return alert_began;
+  const auto latest_opening =
+      prometheus.query(fmt::format("max({})", highest_since("gpuwitness_incident_opened", alert, alert_began, now)));
+  if (!latest_opening) return propagate(latest_opening);
+  return latest_opening->empty() ? alert_began : std::min(alert_began, from_unix(latest_opening->front().value));
+}
+
+// The health that the newest sample of `series` shows, if it was taken at `since` or later. A restarted pod leaves two
+// series for a while, so the query gives the time of the newest sample for each of the values 0, 1 and 2.
+Result<Health> newest_health(Prometheus& prometheus, const std::string& series, Time since) {
+  std::vector<std::string> parts;
+  for (const int level : {0, 1, 2}) {
+    parts.push_back(
+        fmt::format(R"(label_replace(max(timestamp({0}) and {0} == {1}), "level", "{1}", "", ""))", series, level));
+  }
+  const auto samples = prometheus.query(join(parts, " or "));
+  if (!samples) return propagate(samples);
+  const auto newest = std::ranges::max_element(
+      *samples, {}, [](const Sample& sample) { return std::pair(sample.value, sample.label({"level"})); });
+  if (newest == samples->end() || from_unix(newest->value) < since) return Health::kUnknown;
+  const std::string level = newest->label({"level"});
+  if (level == "0") return Health::kHealthy;
+  return level == "1" ? Health::kDegraded : Health::kUnhealthy;
+}
+
+// The series that says how the alert's subject is. Every running agent has gpuwitness_paused.
+std::string_view health_metric_of(const Alert& alert) {
+  if (alert.name == kSilentAlert) return "gpuwitness_paused";
+  return alert.subject.pci ? "gpuwitness_gpu_health" : "gpuwitness_node_health";
 }
 
 // dcgm-exporter's series of the alert's GPU.
@@ -98,20 +150,23 @@ std::vector<Incident> open_incidents(Prometheus& prometheus, const Alert& alert)
     const std::string series = of_subject("gpuwitness_incident" + selector(alert), alert);
     for (const Sample& sample : prometheus.query_details(
              fmt::format("max by (pci, gpu, uuid, kind, code, severity, action, drill) ({})", series))) {
-      if (from_name<Kind>(sample.label({"kind"}))) incidents.push_back(incident_of(sample, alert));
+      if (from_name<Kind>(sample.label({"kind"}))) incidents.push_back(incident_of_alert(sample, alert));
     }
   }
+  if (!incidents.empty())
+    incidents = with_reasons(incidents, prometheus.query_details("gpuwitness_incident_reason" + selector(alert)));
   // Another source's Xid is real whatever the agent knows, and whatever is being rehearsed.
   if (alert.xid && std::ranges::count(incidents, alert.xid, &Incident::code) == 0) {
-    std::erase_if(incidents, [](const Incident& one) { return one.drill; });
-    Incident incident = incident_of({}, alert);
+    std::erase_if(incidents, [](const Incident& incident) { return incident.drill; });
+    Incident incident = incident_of_alert({}, alert);
     incident.code = alert.xid;
     incident.pci = alert.subject.pci;
     incident.action = catalog::classify({.code = alert.xid}).action;
     incidents.push_back(std::move(incident));
   }
-  std::ranges::stable_sort(incidents, std::ranges::greater(),
-                           [](const Incident& one) { return std::pair(one.severity, one.code.has_value()); });
+  std::ranges::stable_sort(incidents, std::ranges::greater(), [](const Incident& incident) {
+    return std::pair(incident.severity, incident.code.has_value());
+  });
   return incidents;
 }
 
@@ -123,31 +178,22 @@ std::optional<Time> opened_at(Prometheus& prometheus, const Alert& alert) {
 }
 
 Result<std::vector<Incident>> closed_incidents(Prometheus& prometheus, const Alert& alert, Time since, Time now) {
-  std::vector<Incident> incidents;
-  if (!has_agent_labels(alert)) return incidents;
-  const auto latest = [&](std::string_view metric) { return highest_since(metric, alert, since, now); };
-  const auto closes = prometheus.query(
-      fmt::format("max by (pci, kind, code, closed_by, drill) ({})", latest("gpuwitness_incident_closed")));
+  if (!has_agent_labels(alert)) return std::vector<Incident>();
+  const auto closes = closes_from(prometheus, alert, since - kAlertLag, now);
   if (!closes) return propagate(closes);
-  for (const Sample& sample : *closes) {
-    Incident incident = incident_of(sample, alert);
-    incident.closed = from_unix(sample.value);
-    // Evidence that this release does not know is not taken for a repair.
-    incident.closed_by = from_name<ClosedBy>(sample.label({"closed_by"})).value_or(ClosedBy::kOperator);
-    if (incident.closed >= since - kAlertLag && from_name<Kind>(sample.label({"kind"})))
-      incidents.push_back(std::move(incident));
+  const auto fault_began = start_of_fault(prometheus, alert, *closes, since, now);
+  if (!fault_began) return propagate(fault_began);
+
+  std::vector<Incident> incidents;
+  std::ranges::copy_if(*closes, std::back_inserter(incidents),
+                       [&](const Incident& incident) { return incident.closed >= *fault_began; });
+  if (incidents.empty()) {
+    // What closed just before may be an earlier fault, so it is never evidence of a repair. But if it was a drill, or
+    // was closed on trust, it is a reason not to announce one.
+    std::ranges::copy_if(*closes, std::back_inserter(incidents),
+                         [](const Incident& incident) { return incident.drill || is_on_trust(incident.closed_by); });
   }
-  const auto is_earlier = [&](const Incident& one) { return one.closed < since; };
-  // A short fault can be over before its alert starts. Its close then follows the latest opening.
-  if (!incidents.empty() && is_about_health(alert) && std::ranges::all_of(incidents, is_earlier)) {
-    const auto openings = prometheus.query(fmt::format("max({})", latest("gpuwitness_incident_opened")));
-    if (!openings) return propagate(openings);
-    for (const Sample& opened : *openings) since = std::min(since, from_unix(opened.value));
-  }
-  if (!std::ranges::all_of(incidents, is_earlier)) std::erase_if(incidents, is_earlier);
-  // An earlier close may be of an earlier fault. That is reason to doubt a repair, and never evidence of one.
-  std::erase_if(incidents,
-                [&](const Incident& one) { return is_earlier(one) && !one.drill && !is_on_trust(one.closed_by); });
+  add_past_reasons(prometheus, incidents, highest_since("gpuwitness_incident_closed_reason", alert, *fault_began, now));
   return incidents;
 }
 
@@ -164,7 +210,8 @@ Result<std::vector<Incident>> vanished_incidents(Prometheus& prometheus, const A
   if (health != Health::kHealthy) promql += " unless on (pci, kind, code) gpuwitness_incident" + selector(alert);
   const auto samples = prometheus.query(promql);
   if (!samples) return propagate(samples);
-  for (const Sample& sample : *samples) incidents.push_back(incident_of(sample, alert));
+  for (const Sample& sample : *samples) incidents.push_back(incident_of_alert(sample, alert));
+  add_past_reasons(prometheus, incidents, highest_since("gpuwitness_incident_reason", alert, since, now));
   return incidents;
 }
 
@@ -179,27 +226,10 @@ Result<bool> has_unhealthy_gpu(Prometheus& prometheus, const std::string& node) 
 
 Finding look_at(Prometheus& prometheus, const Alert& alert, Time since) {
   if (has_agent_labels(alert)) {
-    const std::string series = (alert.name == kSilentAlert ? "gpuwitness_paused"
-                                : alert.subject.pci        ? "gpuwitness_gpu_health"
-                                                           : "gpuwitness_node_health") +
-                               selector(alert);
-    // A restarted pod leaves two series for a while. One query gives the newest sample of each value.
-    std::vector<std::string> parts;
-    for (const int level : {0, 1, 2}) {
-      parts.push_back(
-          fmt::format(R"(label_replace(max(timestamp({0}) and {0} == {1}), "level", "{1}", "", ""))", series, level));
-    }
-    const auto answer = prometheus.query(join(parts, " or "));
-    if (!answer) return {Health::kUnknown};
-    const std::vector<Sample>& samples = *answer;
-    const auto newest = std::ranges::max_element(
-        samples, {}, [](const Sample& one) { return std::pair(one.value, one.label({"level"})); });
-    if (newest != samples.end() && from_unix(newest->value) >= since) {
-      const std::string level = newest->label({"level"});
-      return {level == "0" || alert.name == kSilentAlert ? Health::kHealthy
-              : level == "1"                             ? Health::kDegraded
-                                                         : Health::kUnhealthy};
-    }
+    const auto health = newest_health(prometheus, std::string(health_metric_of(alert)) + selector(alert), since);
+    if (!health) return {Health::kUnknown};
+    // An agent that was silent is well once it has any sample.
+    if (*health != Health::kUnknown) return {alert.name == kSilentAlert ? Health::kHealthy : *health};
   }
   return readings_move_again(prometheus, alert) ? Finding{Health::kHealthy, true} : Finding{};
 }

@@ -1,4 +1,4 @@
-// What the gateway asks Prometheus about an alert.
+// What the gateway asks Prometheus about an alert. Each function blocks for its queries; see prometheus.h.
 #pragma once
 
 #include "apps/gateway/alert.h"

@@ -5,6 +5,7 @@
 
 #include "base/json_codec.h"
 #include "base/text.h"
+#include "outputs/http/incident_metrics.h"
 #include "platform/net/http_client.h"
 #include "platform/os/clock.h"
 #include "platform/os/log.h"
@@ -14,6 +15,9 @@ namespace {
 
 constexpr Duration kTimeout = 3s;
 constexpr Duration kMaxRoundTime = 8s;
+
+// A host's name has at most 253 bytes. The argument of a reason can be a path or a notice's text.
+size_t max_label_bytes(std::string_view label) { return label.starts_with(http::kArgumentLabelPrefix) ? 1024 : 253; }
 
 }  // namespace
 
@@ -26,7 +30,7 @@ Result<std::vector<Sample>> read_vector(const net::HttpResponse& reply) {
       const std::string number = item.at("value").at(1).get<std::string>();
       Sample& sample = samples.emplace_back(Sample{.value = std::strtod(number.c_str(), nullptr)});
       for (const auto& [key, value] : item.at("metric").items())
-        sample.labels[key] = sanitize(value.get<std::string>(), 253);
+        sample.labels[key] = sanitize(value.get<std::string>(), max_label_bytes(key));
     }
   } catch (const std::exception&) {
     return fail("its answer is no result of a query");

@@ -147,15 +147,15 @@ Result<> Controller::advance(Node& node) {
       return drain(node);
     case Move::kReboot:
       return reboot(node);
-    case Move::kTest:
+    case Move::kTestAndReturn:
       return test(node);
-    case Move::kFinish:
+    case Move::kForgetReleased:
       return return_to_service(node);
     case Move::kGiveUp:
       return enter(node, Step::kStuck,
                    "Nothing says how its GPUs are. It stays cordoned; check the node and its agent.");
     case Move::kReleaseUncordoned:
-      node.has_inspection_label = false;
+      node.has_inspection_label = false;  // the label would park it again at its next fault
       return enter(node, Step::kReleased, "Someone uncordoned it, so it is left alone until its GPUs are well again.");
     case Move::kReleaseExcluded:
       return enter(node, Step::kReleased,

@@ -25,7 +25,7 @@ std::optional<Decision> follow_operator(const Node& node, const Situation& situa
     return Decision{Move::kWait, "it is excluded"};
   }
   if (step == Step::kReleased) {
-    if (is_repaired(node, situation.now)) return Decision{Move::kFinish, "it is repaired"};
+    if (is_repaired(node, situation.now)) return Decision{Move::kForgetReleased, "it is repaired"};
     return Decision{Move::kWait, "someone has taken it over, and it is not repaired yet"};
   }
   if (!node.unschedulable) return Decision{Move::kReleaseUncordoned, "someone uncordoned it"};
@@ -91,7 +91,7 @@ Decision decide_whether_due(const Node& node, const Situation& situation) {
 // In order of precedence: what a person did, a repair, a fault that needs a person, and the step's own work.
 Decision decide_next_move(const Node& node, const Situation& situation) {
   if (const auto decision = follow_operator(node, situation)) return *decision;
-  if (is_repaired(node, situation.now)) return {Move::kTest, "it is Ready, and its agent shows no fault"};
+  if (is_repaired(node, situation.now)) return {Move::kTestAndReturn, "it is Ready, and its agent shows no fault"};
   if (const auto decision = check_for_inspection(node, situation.now)) return *decision;
   return continue_step(node, situation);
 }

@@ -13,12 +13,12 @@ constexpr size_t kMaxReturnsPerDay = 3;
 
 enum class Move : uint8_t {
   kWait,
-  kBegin,   // cordon it, and enter kDraining
-  kDrain,   // evict its pods; once they are gone, enter kRebooting
-  kReboot,  // have it rebooted, and watch the deadline
-  kTest,    // run the test Job, if there is one; once that passes, return the node to service
-  kFinish,  // forget the remediation of a released node
-  kGiveUp,  // enter kStuck
+  kBegin,           // cordon it, and enter kDraining
+  kDrain,           // evict its pods; once they are gone, enter kRebooting
+  kReboot,          // have it rebooted, and watch the deadline
+  kTestAndReturn,   // run the test Job, if there is one; once that passes, return the node to service
+  kForgetReleased,  // a node that a person took over is well again
+  kGiveUp,          // enter kStuck
   kReleaseUncordoned,
   kReleaseExcluded,
   kParkLabelled,  // these three enter kInspection

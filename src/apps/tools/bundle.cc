@@ -29,6 +29,7 @@ void redact_incident(Incident& incident) {
   redact_text(incident.subject);
   redact_text(incident.note);
   redact_text(incident.summary);
+  for (auto& [argument, value] : incident.arguments) redact_text(value);
   redact_text(incident.evidence);
   for (std::string& line : incident.lines) redact_text(line);
 }

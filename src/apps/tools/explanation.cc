@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/wording.h"
 
 namespace gpuwitness::tools {
 namespace {
@@ -64,10 +65,10 @@ std::string_view consequence_of(Kind kind, EventClass event_class) {
 }
 
 std::string remedy_for(const KernelEvent& event, catalog::Judgement judgement) {
-  std::string remedy = catalog::remedy(event.kind, judgement.action, names_a_gpu(event.kind));
+  std::string remedy = catalog::word(event, judgement.action).remedy;
   const Incident incident{
       .kind = event.kind, .code = event.code, .severity = health_of(judgement.event_class), .action = judgement.action};
-  const bool opens_incident = incident.severity != Health::kHealthy;
+  const bool opens_incident = info_of(event.kind).origin == Origin::kKernelLog && incident.severity != Health::kHealthy;
   if (opens_incident && catalog::needs_operator_to_close(incident))
     remedy += " If the incident stays open after that, run gpuwitness set-healthy.";
   return remedy;
@@ -86,7 +87,7 @@ Result<Explanation> explain(std::string_view subject, const catalog::Policy& pol
                      .mnemonic = row != nullptr ? std::string(row->mnemonic) : "",
                      .event_class = judgement.event_class,
                      .action = judgement.action,
-                     .summary = catalog::summary(*event),
+                     .summary = catalog::word(*event, judgement.action).summary,
                      .remedy = remedy_for(*event, judgement),
                      .note = std::string(catalog::note(event->kind, event->code)),
                      .consequence = std::string(consequence_of(event->kind, judgement.event_class)),

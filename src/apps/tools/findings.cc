@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "catalog/wording.h"
+
 namespace gpuwitness::tools {
 namespace {
 
 // Past this, new codes and addresses are lumped together by kind.
 constexpr size_t kMaxFindings = 10000;
 
-// Whether the event is worse than the finding so far. Of two that are equally bad, one with a stated cause wins.
+// Whether the event is worse than the finding so far: by its class, then by stating a cause, then by its action.
 bool is_worse(const KernelEvent& event, catalog::Judgement judgement, const Finding& finding) {
   return std::tuple(judgement.event_class, event.symptom != Symptom::kNone, judgement.action) >
          std::tuple(finding.event_class, finding.symptom != Symptom::kNone, finding.action);
@@ -40,12 +42,12 @@ Finding* Findings::add(const KernelEvent& event) {
     remove_disproved(event);
     return nullptr;
   }
-  if (event.only_if_gpu) return nullptr;
+  if (event.only_if_gpu) return nullptr;  // nothing in the log says that its device is a GPU
   const catalog::Judgement judgement = catalog::judge(event, policy_, repeats_);
   EventKey key{event.kind, event.code, event.pci};
   if (findings_.size() >= kMaxFindings && !positions_.contains(key)) key = {event.kind};
   const auto [position, is_new] = positions_.try_emplace(key, findings_.size());
-  if (is_new) findings_.push_back({.kind = key.kind, .code = key.code, .pci = key.pci, .drill = true});
+  if (is_new) findings_.push_back({.kind = key.kind, .code = key.code, .pci = key.pci, .drill = event.injected});
   Finding& finding = findings_[position->second];
 
   if (key.pci && !event.uuid.empty()) uuids_[*key.pci] = event.uuid;
@@ -57,8 +59,9 @@ Finding* Findings::add(const KernelEvent& event) {
     finding.event_class = judgement.event_class;
     finding.action = judgement.action;
     finding.node_wide = event.demands_node_reboot();
-    finding.summary = catalog::summary(event);
-    finding.remedy = catalog::remedy(event.kind, judgement.action, names_a_gpu(event.kind), event.symptom);
+    catalog::Wording wording = catalog::word(event, judgement.action);
+    finding.summary = std::move(wording.summary);
+    finding.remedy = std::move(wording.remedy);
     finding.evidence = event.line;
     finding.process = event.process;
     finding.pid = event.pid;

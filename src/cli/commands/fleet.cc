@@ -41,13 +41,20 @@ std::string incident_subject(const FleetNode& node, const gateway::FleetIncident
   return incident.pci.empty() ? "the node" : incident.pci;
 }
 
+// An action's name is short enough for a table. But "none" would hide a remedy that no action names.
+std::string advice_on(const gateway::FleetIncident& incident) {
+  const bool needs_words = incident.action == name(Action::kNone) && !incident.wording.remedy.empty();
+  return needs_words ? fmt::format("{}. {}", incident.wording.summary, incident.wording.remedy) : incident.action;
+}
+
 std::string node_remarks(const FleetNode& node, Time now) {
   std::vector<std::string> parts;
   if (node.replay) parts.emplace_back("REPLAY");
   if (node.paused) parts.emplace_back("paused");
   if (node.silent) parts.push_back("silent" + (node.last_seen ? " for " + format_duration(now - *node.last_seen) : ""));
   for (const gateway::FleetIncident& incident : node.incidents)
-    parts.push_back(fmt::format("{} on {}: {}", incident.title(), incident_subject(node, incident), incident.action));
+    parts.push_back(
+        fmt::format("{} on {}: {}", incident.title(), incident_subject(node, incident), advice_on(incident)));
   return join(parts, "; ");
 }
 

@@ -1,23 +1,17 @@
-// When incidents from the kernel log close. A fatal one takes three steps: something that may have repaired
-// the device, the device's answer after that, and the log read to its end after that.
+// Closes the incidents of kernel lines, and drills, when the state holds the evidence. repair.h has the phases.
 #pragma once
 
 #include "health/context.h"
 
 namespace gpuwitness::health {
 
-// The first step, which a later event of the incident undoes. `at` is an uptime.
-void note_repair(OpenIncident& incident, ClosedBy repair, Duration at);
-
-// A drain of peer traffic ends by itself, which mends no fault that needs a reboot.
-inline bool drain_can_mend(const OpenIncident& incident) { return incident.first_action < Action::kReboot; }
-
-void start_boot(Context& context, const Boot& boot);
-// The log could not be watched for a while, so that time was not quiet.
-void restart_quiet_time(Context& context);
-// Closes what the state now has evidence for.
 void close_on_evidence(Context& context);
 
-std::string closes_when(const OpenIncident& incident, const State& state, const Settings& settings);
+// The kernel log could not be watched for a while, so that time does not count as quiet.
+void restart_quiet_time(Context& context);
+
+// Whether an answer from nvidia-smi is by itself the proof that the fault is gone: it shows that the GPU has started,
+// and that the libraries fit the kernel module.
+bool ends_with_an_answer(const OpenIncident& incident);
 
 }  // namespace gpuwitness::health

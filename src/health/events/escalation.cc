@@ -3,16 +3,29 @@
 #include <algorithm>
 #include <set>
 
+#include "catalog/wording.h"
+
 namespace gpuwitness::health {
 namespace {
 
-constexpr Duration kWindow = 24h * 30;
-constexpr size_t kBoots = 3;
-constexpr size_t kMaxFaults = 1024;
+constexpr Duration kRecurrenceWindow = 24h * 30;
+constexpr size_t kBootsToEscalate = 3;
+constexpr size_t kMaxPastFaults = 1024;
 
 bool same_fault(const PastFault& past, const EventKey& key, const std::string& uuid) {
   if (past.key.kind != key.kind || past.key.code != key.code) return false;
   return past.uuid.empty() || uuid.empty() ? past.key.pci == key.pci : past.uuid == uuid;
+}
+
+bool has_recurred(const State& state, const OpenIncident& incident) {
+  if (incident.closing != Closing::kFatal) return false;
+  const EventKey key{incident.kind, incident.code, incident.pci};
+  std::set<std::string_view> boots;
+  for (const PastFault& past : state.past_faults) {
+    if (same_fault(past, key, incident.uuid) && incident.last_seen - past.at <= kRecurrenceWindow)
+      boots.insert(past.boot);
+  }
+  return boots.size() >= kBootsToEscalate;
 }
 
 }  // namespace
@@ -28,35 +41,26 @@ void remember_fault(Context& context, const KernelEvent& event, const std::strin
     past.at = std::max(past.at, event.at.wall);
     return;
   }
-  std::erase_if(faults, [&](const PastFault& past) { return context.now.wall - past.at > kWindow; });
-  if (faults.size() >= kMaxFaults) faults.erase(faults.begin());
+  std::erase_if(faults, [&](const PastFault& past) { return context.now.wall - past.at > kRecurrenceWindow; });
+  if (faults.size() >= kMaxPastFaults) faults.erase(faults.begin());
   faults.push_back({key, uuid, boot, event.at.wall});
 }
 
 void choose_action(const Context& context, OpenIncident& incident) {
-  std::set<std::string_view> boots;
-  if (incident.closing == Closing::kFatal) {
-    const EventKey key{incident.kind, incident.code, incident.pci};
-    for (const PastFault& past : context.state.past_faults) {
-      if (same_fault(past, key, incident.uuid) && incident.last_seen - past.at <= kWindow) boots.insert(past.boot);
-    }
-  }
-  const bool escalated = boots.size() >= kBoots;
-  const Action action = escalated ? Action::kInspectHardware : incident.first_action;
-  if (action == incident.action && !incident.remedy.empty()) return;
+  using catalog::argument::kRecurred;
+  const bool recurred = has_recurred(context.state, incident);
+  const Action action = recurred ? Action::kInspectHardware : incident.first_action;
+  if (action == incident.action && recurred == incident.arguments.contains(kRecurred)) return;
   incident.action = action;
-  if (incident.drill) {
-    incident.remedy = "Nothing: this is a drill. For a real fault: " + catalog::remedy(incident.kind, action, true);
-  } else {
-    incident.remedy = (escalated ? "It came back after two reboots. " : "") +
-                      catalog::remedy(incident.kind, action, names_a_gpu(incident.kind), incident.symptom);
-  }
+  incident.arguments.erase(kRecurred);
+  if (recurred) incident.arguments[kRecurred] = "true";
+  catalog::word_in_english(incident);
 }
 
 void correct_past_faults(State& state, const Slot& slot, const std::string& uuid) {
   for (PastFault& past : state.past_faults) {
-    const bool guessed = past.boot == state.boot && !slot.this_boot.card_confirmed;
-    if (past.key.pci == slot.pci && (guessed || past.uuid.empty())) past.uuid = uuid;
+    const bool is_assumed = past.boot == state.boot && slot.this_boot.identity == Identity::kAssumed;
+    if (past.key.pci == slot.pci && (is_assumed || past.uuid.empty())) past.uuid = uuid;
   }
 }
 

@@ -5,10 +5,11 @@
 
 namespace gpuwitness::health {
 
-// For an incident that is no GPU's. Where the wiring is not known, a switch's fault cuts off every GPU.
+// Whether an incident about something else makes this GPU unusable. Where the wiring is not known, a switch's fault
+// cuts off every GPU.
 bool cuts_off(const State& state, const OpenIncident& incident, const Slot& slot);
 
-// Takes in which link of its switch a fatal SXid names.
+// Adds the link that a fatal SXid names to its incident.
 void note_switch_link(OpenIncident& incident, const KernelEvent& event);
 
 }  // namespace gpuwitness::health

@@ -6,10 +6,12 @@
 
 namespace gpuwitness::health {
 
-// After an observation: incidents that it has borne out count like any other from then on.
+bool is_before_install(const State& state, const KernelEvent& event);
+
+// Call it after each observation. An incident that it confirms has sufficient grounds from then on.
 void confirm_old_lines(Context& context);
 
-// Whether the incident is no ground for taking this GPU out of service.
+// Whether the incident rests on old lines alone, and nothing about this GPU suggests that they still hold.
 bool may_be_stale(const State& state, const Settings& settings, const OpenIncident& incident, const Slot& slot);
 
 }  // namespace gpuwitness::health

@@ -1,46 +1,37 @@
 // From Blackwell on, a GPU says how healthy its NVLink fabric is, apart from whether it has joined the fabric.
 #include "base/text.h"
-#include "health/gpu_checks/rules.h"
+#include "health/gpu_checks/check.h"
 
 namespace gpuwitness::health {
 namespace {
 
-// The words that are no fault. Any other is one, as later drivers add more.
-struct Sign {
-  Field field;
-  std::array<std::string_view, 3> sound;
-};
-constexpr Sign kSigns[] = {
-    {Field::kFabricHealth, {"healthy"}},
-    {Field::kFabricBandwidth, {"full", "false", "no"}},
-    {Field::kFabricRouteUnhealthy, {"false", "no"}},
-    {Field::kFabricMisconfiguration, {"none", "false", "no"}},
-};
-
-}  // namespace
+constexpr Field kFabricHealthFields[] = {Field::kFabricHealth, Field::kFabricBandwidth, Field::kFabricRouteUnhealthy,
+                                         Field::kFabricMisconfiguration};
 
 Verdict judge_fabric_health(const GpuView& gpu) {
-  // While the GPU registers, judge_fabric_manager is in charge.
-  if (gpu.readings.text(Field::kFabricState) != "Completed") return Verdict::unsettled();
-  Fault fault{.remedy =
-                  "Read the fabric manager's log, and check the NVSwitch trays and their cables. Restart the "
-                  "fabric manager once they are repaired.",
-              .closes_when = "the GPU reports a healthy fabric",
-              .debounce = true};
+  // Until the GPU has joined, the check of the fabric manager is in charge.
+  if (gpu.readings.fabric_state() != FabricState::kCompleted) return Verdict::unsettled();
+  Fault fault{.reason = "fabric_bandwidth_low", .debounce = true};
   std::vector<std::string> evidence;
-  for (const Sign& sign : kSigns) {
-    const std::string word = lower(gpu.readings.text(sign.field).value_or(""));
-    if (word.empty() || word == "not supported" || std::ranges::count(sign.sound, word) > 0) continue;
-    const bool only_slow = sign.field == Field::kFabricBandwidth || word.starts_with("limited");
-    if (!only_slow) fault.severity = Health::kUnhealthy;
-    fault.evidence_fields.push_back(sign.field);
-    evidence.push_back(fmt::format("{}: {}", name(sign.field), to_string(gpu.readings[sign.field])));
+  for (const Field field : kFabricHealthFields) {
+    // A word that only a later driver knows counts as a fault.
+    const FabricHealth health = gpu.readings.fabric_health(field).value_or(FabricHealth::kNotSupported);
+    if (health == FabricHealth::kHealthy || health == FabricHealth::kNotSupported) continue;
+    const bool is_only_slow = health == FabricHealth::kLimited || field == Field::kFabricBandwidth;
+    if (!is_only_slow) {
+      fault.reason = "fabric_unhealthy";
+      fault.severity = Health::kUnhealthy;
+    }
+    fault.evidence_fields.push_back(field);
+    evidence.push_back(fmt::format("{}: {}", name(field), to_string(gpu.readings[field])));
   }
   if (evidence.empty()) return Verdict::clear();
-  fault.summary = fault.severity == Health::kUnhealthy ? "The GPU's NVLink fabric is unhealthy"
-                                                       : "The GPU's NVLink fabric has less than its full bandwidth";
   fault.evidence = join(evidence, "; ");
   return Verdict::fault(std::move(fault));
 }
+
+}  // namespace
+
+const GpuCheck kFabricHealthCheck{.kind = Kind::kLink, .subject = "fabric", .judge = judge_fabric_health};
 
 }  // namespace gpuwitness::health

@@ -1,18 +1,19 @@
-// What is remembered of a GPU's readings from one observation to the next.
+// Keeps a GPU's readings from one observation to the next, and records how they change.
 #pragma once
 
 #include "health/context.h"
 
 namespace gpuwitness::health {
 
-void take_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, const Snapshot& snapshot);
-void miss_readings(Context& context, Slot& slot, const Snapshot& snapshot);
-// Call it once the slot's processes and workloads are those of the latest observation.
-void note_work(Slot& slot, Duration now);
+// For the observation at the time `at`: the GPU gave these readings, or it gave none.
+void store_readings(Context& context, Slot& slot, const GpuSnapshot& gpu, Time at);
+void miss_readings(Context& context, Slot& slot, Time at);
+
+// Whether there is a power, temperature, clock or memory reading.
 bool has_vitals(const Readings& readings);
-// One failure changes nothing but freshness; after three in a row the readings are unavailable.
+
+// One missed observation only makes the readings stale, as does one that is `overdue`. After three in a row they are
+// unavailable.
 Readings published_readings(const Slot::Live& live, bool overdue);
-// The operator has closed a condition: what the GPU shows now is its new normal, where that makes sense.
-void accept_readings(Slot& slot, const Incident& incident);
 
 }  // namespace gpuwitness::health

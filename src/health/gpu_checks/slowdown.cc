@@ -1,33 +1,34 @@
-// The power cap and an operator's clock setting are normal. These reasons are not, once they last.
-#include <algorithm>
-
-#include "health/gpu_checks/rules.h"
+// Heat or the power supply holds the clock down. The power cap and an operator's clock setting are normal.
+#include "base/text.h"
+#include "health/gpu_checks/check.h"
 
 namespace gpuwitness::health {
+namespace {
+
+catalog::Reason cause_of(Throttling slowdowns) {
+  if (slowdowns.has(ThrottleReason::kPowerBrake)) return "power_brake";
+  if (slowdowns.has(ThrottleReason::kSoftwareThermal) || slowdowns.has(ThrottleReason::kHardwareThermal))
+    return "thermal_slowdown";
+  return "hardware_slowdown";
+}
 
 Verdict judge_slowdown(const GpuView& gpu) {
-  if (!gpu.readings[Field::kThrottleReasons].is_observed()) return Verdict::no_evidence();
-  std::vector<std::string> reasons = gpu.readings.throttle_reasons();
-  std::erase_if(reasons, [](const std::string& reason) { return !reason.ends_with("_slowdown"); });
-  if (reasons.empty()) return Verdict::clear();
-  const bool brake = std::ranges::count(reasons, "hw_power_brake_slowdown") > 0;
-  const bool heat =
-      std::ranges::any_of(reasons, [](const std::string& reason) { return reason.ends_with("thermal_slowdown"); });
+  const std::optional<Throttling> throttling = gpu.readings.throttling();
+  if (!throttling) return Verdict::no_evidence();
+  const Throttling slowdowns = throttling->slowdowns();
+  if (slowdowns.empty()) return Verdict::clear();
   return Verdict::fault({
-      .severity = Health::kDegraded,
+      .reason = cause_of(slowdowns),
       .action = Action::kInspectHardware,
-      .summary = brake  ? "The power supply makes the GPU run slowly"
-                 : heat ? "The GPU runs slowly because it is too hot"
-                        : "The hardware makes the GPU run slowly",
-      .evidence = fmt::format("{}; SM clock {} of {} MHz", describe_throttle_reasons(reasons),
+      .evidence = fmt::format("{}; SM clock {} of {} MHz", slowdowns.describe(),
                               to_string(gpu.readings[Field::kSmClock]), to_string(gpu.readings[Field::kMaxSmClock])),
-      .remedy = brake  ? "Check the power supplies, their feeds and the BMC's log."
-                : heat ? "Check the fans, the airflow and the inlet temperature."
-                       : "Check the node's cooling and power supplies.",
-      .closes_when = "the GPU reports no slowdown",
       .evidence_fields = {Field::kThrottleReasons},
       .debounce = true,
   });
 }
+
+}  // namespace
+
+const GpuCheck kSlowdownCheck{.kind = Kind::kSlowdown, .judge = judge_slowdown};
 
 }  // namespace gpuwitness::health

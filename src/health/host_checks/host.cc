@@ -2,97 +2,97 @@
 
 #include <algorithm>
 
-#include "health/host_checks/host_rules.h"
+#include "health/host_checks/host_view.h"
+#include "health/incidents.h"
 
 namespace gpuwitness::health {
 namespace {
 
-struct Rule {
+// What becomes of an incident when its check gives no more rulings on its subject.
+enum class IfSubjectIsGone : uint8_t {
+  kStaysOpen,         // a port that is gone is not well
+  kClosesAsObserved,  // a mount that is gone no longer hangs
+  kClosesByOperator,  // the operator no longer requires that library
+};
+
+struct HostCheck {
   Check check;
   Rulings (*judge)(HostView&);
-  bool ends_with_subject = false;  // a mount that is gone no longer hangs; a port that is gone is not well
+  IfSubjectIsGone if_subject_is_gone;
 };
 
-constexpr Rule kRules[] = {
-    {Check::kSwitches, judge_switches},
-    {Check::kFabricManager, judge_fabric_manager},
-    {Check::kPcie, judge_pcie_errors},
-    {Check::kInfiniband, judge_ports},
-    {Check::kPeermem, judge_parts},
-    {Check::kCpu, judge_cpu},
-    {Check::kMemory, judge_memory},
-    {Check::kDisks, judge_disks, true},
-    {Check::kMounts, judge_mounts, true},
-    {Check::kOpenFiles, judge_open_files},
-    {Check::kStuckProcesses, judge_stuck_processes},
-    {Check::kModules, judge_parts, true},
-    {Check::kLibraries, judge_parts, true},
-    {Check::kSockets, judge_parts},
+constexpr HostCheck kHostChecks[] = {
+#define HOST_CHECK(enumerator, name, function, if_gone) {Check::enumerator, function, IfSubjectIsGone::if_gone},
+#include "model/checks.inc"
+#undef HOST_CHECK
 };
-static_assert(std::size(kRules) == names_of(Check{}).size());
 
-void close_others(Context& context, Check check, const std::vector<Ruling>& kept, ClosedBy by) {
-  const auto is_other = [&](const std::optional<Check>& its, const std::string& subject) {
-    return its == check && std::ranges::count(kept, subject, &Ruling::subject) == 0;
+// Ends the check's incidents and pending faults whose subject has no ruling.
+void close_unlisted(Context& context, Check check, const std::vector<Ruling>& rulings, ClosedBy closed_by) {
+  const auto is_unlisted = [&](const std::string& subject) {
+    return std::ranges::none_of(rulings, [&](const Ruling& ruling) { return ruling.condition.subject == subject; });
   };
-  close_incidents(context, [&](const OpenIncident& one) {
-    return is_other(one.check, one.subject) ? std::optional(by) : std::nullopt;
+  close_incidents(context, closed_by, [&](const OpenIncident& incident) {
+    return incident.check == check && is_unlisted(incident.subject);
   });
-  std::erase_if(context.state.live.streaks,
-                [&](const auto& entry) { return is_other(entry.second.check, entry.first.second); });
+  std::erase_if(context.state.live.pending,
+                [&](const auto& entry) { return entry.second.check == check && is_unlisted(entry.first.subject); });
+}
+
+void run_host_check(Context& context, const HostSnapshot& host, const HostCheck& row) {
+  State::Live& live = context.state.live;
+  HostView view(context, host, row.check);
+  Rulings rulings = row.judge(view);
+  if (!rulings) {
+    std::erase_if(live.pending, [&](const auto& entry) { return entry.second.check == row.check; });
+    return;
+  }
+  for (auto& [condition, verdict] : *rulings) {
+    if (verdict.outcome != Verdict::Outcome::kNoEvidence) live.supported.insert(row.check);
+    if (verdict.found) verdict.found->check = row.check;
+    apply_verdict(context, condition, verdict);
+  }
+  if (row.if_subject_is_gone == IfSubjectIsGone::kClosesAsObserved)
+    close_unlisted(context, row.check, *rulings, ClosedBy::kObserved);
+  if (row.if_subject_is_gone == IfSubjectIsGone::kClosesByOperator)
+    close_unlisted(context, row.check, *rulings, ClosedBy::kOperator);
+}
+
+CheckReport::State state_of_check(const State& state, const Settings& settings, Check check) {
+  using enum CheckReport::State;
+  if (settings.skipped.contains(check)) return kOff;
+  if (std::ranges::count(state.open, check, &Incident::check) > 0) return kFailing;
+  if (std::ranges::any_of(state.live.pending, [&](const auto& entry) { return entry.second.check == check; }))
+    return kWaiting;
+  return state.live.supported.contains(check) ? kPassing : kUnsupported;
 }
 
 }  // namespace
 
-void take_host(Context& context, const HostSnapshot& host) {
-  State& state = context.state;
+void apply_host_snapshot(Context& context, const HostSnapshot& host) {
   context.extra_observation = host.extra;
-  state.live.host = std::make_shared<const HostSnapshot>(host);
-  state.live.supported.clear();
-  for (const Rule& rule : kRules) {
-    if (context.settings.skipped.contains(rule.check)) {
-      close_others(context, rule.check, {}, ClosedBy::kOperator);
-      continue;
+  context.state.live.host = std::make_shared<const HostSnapshot>(host);
+  context.state.live.supported.clear();
+  for (const HostCheck& row : kHostChecks) {
+    if (context.settings.skipped.contains(row.check)) {
+      close_unlisted(context, row.check, {}, ClosedBy::kOperator);
+    } else {
+      run_host_check(context, host, row);
     }
-    HostView view{state, context.settings, host, rule.check, context.now};
-    Rulings rulings = rule.judge(view);
-    if (!rulings) {
-      std::erase_if(state.live.streaks, [&](const auto& entry) { return entry.second.check == rule.check; });
-      continue;
-    }
-    for (Ruling& ruling : *rulings) {
-      if (ruling.verdict.outcome != Verdict::Outcome::kNoEvidence) state.live.supported.insert(rule.check);
-      ruling.verdict.found.check = rule.check;
-      apply_verdict(context, ruling.kind, ruling.pci, ruling.subject, ruling.verdict);
-    }
-    const bool by_setting = rule.judge == judge_parts;
-    if (rule.ends_with_subject)
-      close_others(context, rule.check, *rulings, by_setting ? ClosedBy::kOperator : ClosedBy::kObserved);
   }
 }
 
-void accept_host(State& state, const Incident& incident) {
+void accept_host_fault(State& state, const Incident& incident) {
   if (!incident.check) return;
-  const std::string key =
-      memory_key(*incident.check, *incident.check == Check::kPcie ? std::nullopt : incident.pci, incident.subject);
-  state.host.expected.erase(key);
-  std::erase_if(state.host.risen_at, [&](const auto& entry) { return entry.first.starts_with(key + "/"); });
+  // PCIe errors are counted for a bridge, which the subject names, and their incident has the address of a GPU.
+  const std::optional<Pci> pci = *incident.check == Check::kPcie ? std::nullopt : incident.pci;
+  forget_subject(state.host, *incident.check, pci, incident.subject);
 }
 
 std::vector<CheckReport> report_checks(const State& state, const Settings& settings) {
   std::vector<CheckReport> checks;
   if (!state.live.host) return checks;
-  for (const Rule& rule : kRules) {
-    using enum CheckReport::State;
-    const bool failing = std::ranges::count(state.open, rule.check, &Incident::check) > 0;
-    const bool waiting =
-        std::ranges::any_of(state.live.streaks, [&](const auto& entry) { return entry.second.check == rule.check; });
-    checks.push_back({rule.check, settings.skipped.contains(rule.check)       ? kOff
-                                  : failing                                   ? kFailing
-                                  : waiting                                   ? kWaiting
-                                  : state.live.supported.contains(rule.check) ? kPassing
-                                                                              : kUnsupported});
-  }
+  for (const HostCheck& row : kHostChecks) checks.push_back({row.check, state_of_check(state, settings, row.check)});
   return checks;
 }
 

@@ -1,44 +1,86 @@
-#include "health/host_checks/host_rules.h"
+#include "health/host_checks/host_view.h"
+
+#include <deque>
+
+#include "base/text.h"
 
 namespace gpuwitness::health {
+namespace {
 
-bool HostView::has_risen(const std::string& key, std::optional<double> value, const RiseLimit& limit, bool stopped) {
-  auto& risen_at = state.host.risen_at;
-  if (value) {
-    std::deque<std::pair<Duration, double>>& earlier = state.live.counts[key];
-    if (!earlier.empty() && *value < earlier.back().second) earlier.clear();  // someone reset it
-    // Each entry is the last time that it had that value.
-    if (!earlier.empty() && *value == earlier.back().second) earlier.pop_back();
-    while (earlier.size() > 1 && now.uptime - earlier.front().first > limit.within) earlier.pop_front();
-    if (!earlier.empty() && *value - earlier.front().second >= limit.count) {
-      risen_at[key] = now.uptime;
-      earlier.clear();
-    }
-    if (earlier.size() == 1 && now.uptime - earlier.front().first > limit.within) earlier.clear();
-    earlier.emplace_back(now.uptime, *value);
-  }
-  const auto found = risen_at.find(key);
-  if (found == risen_at.end()) return false;
-  if (!value || stopped || now.uptime - found->second < limit.held_for) return true;
-  risen_at.erase(found);
-  return false;
+// A counter's value, and the last uptime at which it had that value.
+struct CounterSample {
+  Duration at;
+  double value;
+};
+
+// The recent samples of each counter, oldest first.
+struct CounterHistories {
+  std::map<std::string, std::deque<CounterSample>> by_key;
+};
+
+// The ledger stores these keys.
+std::string subject_key(Check check, const std::optional<Pci>& pci, std::string_view subject) {
+  return fmt::format("{}|{}|{}", name(check), pci ? pci->text() : "", subject);
 }
 
-std::vector<Expected> HostView::expected() const {
+// Drops the samples that a new one makes useless. The newest of the rest stays however old it is, since after a gap in
+// the observations there is nothing else to measure a rise from.
+void drop_old_samples(std::deque<CounterSample>& samples, CounterSample latest, Duration window) {
+  const bool was_reset = !samples.empty() && latest.value < samples.back().value;
+  if (was_reset) samples.clear();
+  if (!samples.empty() && latest.value == samples.back().value) samples.pop_back();
+  while (samples.size() > 1 && latest.at - samples.front().at > window) samples.pop_front();
+}
+
+}  // namespace
+
+void HostView::record_saturated_count(const std::string& key, double value, const RiseLimit& limit) {
+  std::deque<CounterSample>& samples = memory<CounterHistories>().by_key[key];
+  const CounterSample latest{now.uptime, value};
+  drop_old_samples(samples, latest, limit.within);
+  if (!samples.empty()) {
+    const bool is_too_fast = value - samples.front().value >= limit.count;
+    if (is_too_fast) stored_.risen_at[key] = now.uptime;
+    if (is_too_fast || now.uptime - samples.front().at > limit.within) samples.clear();
+  }
+  samples.push_back(latest);
+}
+
+void HostView::record_count(const std::string& key, double value, const RiseLimit& limit) {
+  record_saturated_count(key, value, limit);
+  const auto risen = stored_.risen_at.find(key);
+  if (risen != stored_.risen_at.end() && now.uptime - risen->second >= limit.held_for) stored_.risen_at.erase(risen);
+}
+
+std::string HostView::counter_key(const std::optional<Pci>& pci, std::string_view subject,
+                                  std::string_view counter) const {
+  return fmt::format("{}/{}", subject_key(check, pci, subject), counter);
+}
+
+std::vector<Expected> HostView::all_expected() const {
   std::vector<Expected> all;
-  for (const auto& [key, one] : state.host.expected) {
-    if (one.check == check) all.push_back(one);
+  for (const auto& [key, expected] : stored_.expected) {
+    if (expected.check == check) all.push_back(expected);
   }
   return all;
 }
 
-Expected& HostView::expect(const std::optional<Pci>& pci, const std::string& subject) {
-  return state.host.expected.try_emplace(memory_key(check, pci, subject), Expected{check, pci, subject}).first->second;
+bool HostView::expects(const std::optional<Pci>& pci, std::string_view subject) const {
+  return stored_.expected.contains(subject_key(check, pci, subject));
 }
 
-const Expected* HostView::expects(const std::optional<Pci>& pci, std::string_view subject) const {
-  const auto found = state.host.expected.find(memory_key(check, pci, subject));
-  return found == state.host.expected.end() ? nullptr : &found->second;
+Expected& HostView::expect(const std::optional<Pci>& pci, const std::string& subject) {
+  return stored_.expected.try_emplace(subject_key(check, pci, subject), Expected{check, pci, subject}).first->second;
+}
+
+void HostView::forget(const Expected& expected) {
+  stored_.expected.erase(subject_key(check, expected.pci, expected.subject));
+}
+
+void forget_subject(State::Host& stored, Check check, const std::optional<Pci>& pci, std::string_view subject) {
+  const std::string key = subject_key(check, pci, subject);
+  stored.expected.erase(key);
+  std::erase_if(stored.risen_at, [&](const auto& entry) { return entry.first.starts_with(key + "/"); });
 }
 
 }  // namespace gpuwitness::health

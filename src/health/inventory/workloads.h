@@ -1,4 +1,4 @@
-// Who is on each GPU, and who was when an incident opened.
+// Which pods and jobs are on each GPU, and which were there when an incident opened.
 #pragma once
 
 #include "health/context.h"
@@ -9,7 +9,7 @@ void apply_allocations(Context& context, const Allocations& allocations);
 // Call it after each observation: the inventory says which GPU a name means.
 void place_workloads(Context& context);
 // Gives a new incident the workloads that it hits.
-void note_workloads(Context& context, OpenIncident& incident);
+void attach_workloads(Context& context, OpenIncident& incident);
 // The memory in use on a GPU that has had no workload for several observations.
 std::optional<double> leftover_memory(const State& state, const Slot& slot, const Readings& readings);
 

@@ -14,6 +14,9 @@ struct Compat {
   bool dcgm = false;
 };
 
+// A public reader is on another machine, and has no token.
+enum class Reader : uint8_t { kTrusted, kPublic };
+
 // All that an output may show, at one moment: the report and the recent past. The parts are immutable, so a copy is
 // cheap and safe on any thread. Lists are oldest first, and one that has not changed keeps its pointer.
 struct View {
@@ -23,6 +26,7 @@ struct View {
   std::shared_ptr<const std::vector<Change>> changes;
   std::shared_ptr<const Samples> samples;
   std::vector<ChannelStatus> channels;  // filled in only for an HTTP request
+  Reader reader = Reader::kTrusted;     // likewise
   Compat compat;
   std::string driver;  // the version last seen, as a hung driver no longer reports one
 };

@@ -1,21 +1,15 @@
 #include "outputs/http/metrics.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
-#include <tuple>
 
 #include "outputs/compat/metrics.h"
+#include "outputs/http/incident_metrics.h"
+#include "outputs/http/labels.h"
 #include "outputs/http/reading_metrics.h"
 #include "platform/net/exposition.h"
 
 namespace gpuwitness::http {
 namespace {
-
-constexpr Duration kClosedShownFor = 1h;
-
-std::string label(const std::optional<int>& number) { return number ? std::to_string(*number) : ""; }
-std::string label(const std::optional<Pci>& pci) { return pci ? pci->text() : ""; }
 
 double level(Health health) {
   if (health == Health::kUnhealthy) return 2;
@@ -81,57 +75,6 @@ void write_workloads(net::Exposition& out, const Report& report) {
   out.family("gpuwitness_gpu_leftover_memory_bytes", "gauge", "Memory in use on a GPU that no workload holds.");
   for (const GpuReport& gpu : report.gpus) {
     if (gpu.leftover_memory_mib) out.sample({{"pci", gpu.pci.text()}}, *gpu.leftover_memory_mib * 1024 * 1024);
-  }
-}
-
-// Two incidents can have the same labels, and a series must not appear twice.
-void write_incidents(net::Exposition& out, const outputs::View& view) {
-  out.family("gpuwitness_incident", "gauge",
-             "1 while open. Its labels can change: describe alerts with it, never raise them.");
-  std::set<std::tuple<EventKey, std::optional<int>, std::string_view, Health, Action, bool>> written;
-  for (const Incident& one : view.report->incidents) {
-    const EventKey key{one.kind, one.code, one.pci};
-    if (!written.emplace(key, one.index, one.uuid, one.severity, one.action, one.drill).second) continue;
-    out.sample({{"pci", label(one.pci)},
-                {"gpu", label(one.index)},
-                {"uuid", one.uuid},
-                {"kind", name(one.kind)},
-                {"code", label(one.code)},
-                {"severity", name(one.severity)},
-                {"action", name(one.action)},
-                {"drill", one.drill ? "true" : "false"}},
-               1);
-  }
-
-  out.family("gpuwitness_incident_opened", "gauge", "When an open incident opened, in Unix seconds.");
-  // One series to a key, as queries join on it. A real incident goes before a drill.
-  std::map<EventKey, const Incident*> earliest;
-  for (const Incident& one : view.report->incidents) {
-    const Incident*& first = earliest[{one.kind, one.code, one.pci}];
-    if (first == nullptr || (first->drill && !one.drill)) first = &one;
-  }
-  for (const auto& [key, first] : earliest) {
-    out.sample({{"pci", label(key.pci)},
-                {"kind", name(key.kind)},
-                {"code", label(key.code)},
-                {first->drill ? "drill" : "", "true"}},
-               seconds(first->opened.time_since_epoch()));
-  }
-
-  out.family("gpuwitness_incident_closed", "gauge", "When an incident closed, in Unix seconds; kept for an hour.");
-  std::map<std::tuple<EventKey, ClosedBy, bool>, Time> latest;
-  for (const Incident& one : *view.closed) {
-    if (!one.closed || !one.closed_by || view.report->at - *one.closed > kClosedShownFor) continue;
-    latest[{{one.kind, one.code, one.pci}, *one.closed_by, one.drill}] = *one.closed;
-  }
-  for (const auto& [labels, closed] : latest) {
-    const auto& [key, closed_by, drill] = labels;
-    out.sample({{"pci", label(key.pci)},
-                {"kind", name(key.kind)},
-                {"code", label(key.code)},
-                {"closed_by", name(closed_by)},
-                {drill ? "drill" : "", "true"}},
-               seconds(closed.time_since_epoch()));
   }
 }
 

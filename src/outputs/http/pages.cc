@@ -2,6 +2,7 @@
 
 #include "base/built_in.h"
 #include "base/text.h"
+#include "platform/net/url.h"
 
 namespace gpuwitness::http {
 
@@ -19,6 +20,13 @@ std::optional<net::HttpResponse> serve_page(std::string_view path, std::string_v
       return net::HttpResponse{200, std::string(type) + "; charset=utf-8", std::string(file)};
   }
   return std::nullopt;
+}
+
+Result<catalog::Language> language_of(const net::HttpRequest& request) {
+  const std::string asked = net::query_value(request.query, "language");
+  if (asked.empty()) return catalog::Language();
+  if (const auto language = catalog::Language::find(asked)) return *language;
+  return fail("language takes {}", join(catalog::Language::all_names(), " or "));
 }
 
 }  // namespace gpuwitness::http

@@ -1,5 +1,6 @@
 #include "outputs/http/redaction.h"
 
+#include "catalog/wording.h"
 #include "outputs/compat/gpud/routes.h"
 #include "platform/net/replies.h"
 
@@ -16,10 +17,7 @@ void redact(Incident& incident) {
   incident.processes.clear();
   incident.note.clear();
   incident.by.clear();
-  // These name a mount's path or its server.
-  const bool of_a_mount = incident.check == Check::kDisks || incident.check == Check::kMounts;
-  if (of_a_mount) incident.summary = "A disk or mount is full, has turned read-only, or does not answer";
-  if (of_a_mount || incident.kind == Kind::kNfs) incident.subject.clear();
+  catalog::hide_private_words(incident);
 }
 
 void redact(EventRecord& event) {

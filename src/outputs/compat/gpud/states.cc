@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "catalog/wording.h"
 
 namespace gpuwitness::compat {
 namespace {
@@ -179,8 +180,9 @@ std::string code_reason(Kind kind, int code, const std::optional<Pci>& pci, cons
   if (kind == Kind::kSxid)
     return fmt::format("SXID {}({}) detected on PCI:{}{}", code, mnemonic, address, uuid_suffix(uuid));
   const auto* known = std::ranges::find(kDescriptions, code, &std::pair<int, std::string_view>::first);
-  const std::string words =
-      known != std::end(kDescriptions) ? std::string(known->second) : catalog::summary({.code = code});
+  const std::string words = known != std::end(kDescriptions)
+                                ? std::string(known->second)
+                                : catalog::word(KernelEvent{.code = code}, Action::kNone).summary;
   return fmt::format("XID {} {} {} detected on GPU PCI:{}{}", code, mnemonic, words, before(address, "."),
                      uuid_suffix(uuid));
 }

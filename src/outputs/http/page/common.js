@@ -1,5 +1,5 @@
 // What both pages are made of. Text only ever enters the document as a text node.
-import {language, say} from "./words.js";
+import {language, nextLanguage, say} from "./words.js";
 
 /** @typedef {"healthy" | "unknown" | "degraded" | "unhealthy"} Health */
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -153,8 +153,7 @@ export function setUp(onTheme = () => {}) {
   const root = document.documentElement;
   root.lang = language;
   for (const one of document.querySelectorAll("[data-say]")) one.textContent = say(one.getAttribute("data-say") ?? "");
-  const other = language === "zh" ? "en" : "zh";
-  having(part("language"), {href: addressWith("lang", other), lang: other}).textContent = other === "zh" ? "中文" : "English";
+  having(part("language"), {href: addressWith("lang", nextLanguage.code), lang: nextLanguage.code}).textContent = nextLanguage.name;
   const system = matchMedia("(prefers-color-scheme: dark)");
   const setDark = (/** @type {boolean} */ dark) => {
     root.classList.toggle("dark", dark);

@@ -12,7 +12,7 @@ import {language, say} from "./words.js";
  * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, paused: boolean, last_seen: string | null,
  *   url: string | null, gpus: FleetGpu[],
  *   incidents: {pci: string | null, kind: string, code: number | null, action: string | null, drill: boolean,
- *   opened: string}[]}} FleetNode
+ *   opened: string, summary: string | null, remedy: string | null}[]}} FleetNode
  * @typedef {{at: string, nodes: FleetNode[]}} Fleet
  * @typedef {{name: string | null, gpu_hours: number}[]} Hours
  * @typedef {{gpu_hours: number, by_code: Hours, by_model: Hours, by_driver: Hours,
@@ -55,9 +55,10 @@ function reasons(node, now) {
   const since = (/** @type {string | null} */ time) => time && el("span.dim", say("for {0}", between(time, now)));
   return el("div", node.silent && el("div.row", el("b", say("silent")), since(node.last_seen)), ...node.incidents.map((one) => {
     const index = node.gpus.find((gpu) => gpu.pci === one.pci)?.index ?? null;
-    return el("div.row", one.drill && marking("DRILL"),
+    const heading = el("div.row", one.drill && marking("DRILL"),
       say("{0} on {1}", titleOf(one), index === null ? one.pci ?? say("the node") : `GPU ${index}`),
       one.action !== "none" && el("b", say(spaced(one.action ?? ""))), since(one.opened));
+    return el("div", heading, one.summary && el("div", one.summary), one.remedy && el("div.dim", one.remedy));
   }));
 }
 
@@ -141,7 +142,7 @@ filter.placeholder = say("node, state, code, model or driver");
 const refresh = keepFresh(() => {
   having(part("fleet-csv"), {href: `api/v1/fleet.csv${query()}`});
   having(part("language"), {href: addressWith("lang", part("language").lang)});
-  return get(`api/v1/fleet${query()}`, 25e3).finally(startLosses);
+  return get(`api/v1/fleet${query()}&language=${language}`, 25e3).finally(startLosses);
 }, show, 10e3);
 
 // Only after the first view, as four weeks are more work for Prometheus.

@@ -1,9 +1,7 @@
-// The pages' own words. English is the key; {0} and {1} stand for values.
-const asked = new URLSearchParams(location.search).get("lang") ?? navigator.language;
-export const language = asked.toLowerCase().startsWith("zh") ? "zh" : "en";
+// The pages' own words. English is the key; {0} and {1} stand for values. An incident's words come from the agent.
 
-/** @type {Map<string, string>} */
-const chinese = new Map(Object.entries({
+/** @type {Record<string, string>} */
+const chinese = {
   "healthy": "健康", "degraded": "降级", "unhealthy": "故障", "unknown": "未知", "silent": "失联",
   "nvidia-smi now counts the GPUs differently. Give it an address instead of a number.": "nvidia-smi 的 GPU 编号已改变，请改用 PCI 地址指定 GPU。",
   "Kernel lines and processes are hidden. Add ?token= and the agent's token to see them.": "内核日志与进程已隐藏。在网址后加上 ?token= 与代理的令牌即可查看。",
@@ -42,10 +40,23 @@ const chinese = new Map(Object.entries({
   "GPU-hours lost in 28 days": "28 天内损失的 GPU 时", "By code": "按代码", "By model": "按型号", "By driver": "按驱动",
   "Repeat offenders": "反复故障的显卡", "No card has been out of service twice.": "没有显卡下线超过一次。",
   "{0} times": "{0} 次", "{0} in all": "共 {0}",
-}));
+};
+
+// One row for each file of catalog/messages. The link in a page's header goes through them in this order.
+const LANGUAGES = [
+  {code: "en", name: "English", words: {}},
+  {code: "zh", name: "中文", words: chinese},
+];
+
+const asked = (new URLSearchParams(location.search).get("lang") ?? navigator.language).toLowerCase();
+const chosen = Math.max(LANGUAGES.findIndex(({code}) => asked.startsWith(code)), 0);
+/** @type {Map<string, string>} */
+const words = new Map(Object.entries(LANGUAGES[chosen].words));
+export const language = LANGUAGES[chosen].code;
+export const nextLanguage = LANGUAGES[(chosen + 1) % LANGUAGES.length];
 
 /** @param {string} english @param {...(string | number)} values */
 export function say(english, ...values) {
-  const text = (language === "zh" && chinese.get(english)) || english;
+  const text = words.get(english) ?? english;
   return text.replace(/\{(\d)\}/g, (whole, place) => String(values[Number(place)] ?? whole));
 }

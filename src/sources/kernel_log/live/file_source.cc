@@ -83,9 +83,7 @@ class FileSource : public Source {
   }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
-  std::string remedy() const override {
-    return "Check the path given to --kernel-log, and that the agent may read it.";
-  }
+  LogUnreadable::Source type() const override { return LogUnreadable::Source::kFile; }
 
  private:
   // Enters `state`, unless the source is in it already. Returns how long it has been in that state.

@@ -38,7 +38,7 @@ void Follower::read(bool asked) {
   });
   if (!at_end) {
     if (asked || problem_ != at_end.error().message) {
-      sink_({.facts = {LogUnreadable{at_end.error().message, source_->remedy()}}});
+      sink_({.facts = {LogUnreadable{at_end.error().message, source_->type()}}});
     }
     problem_ = at_end.error().message;
     end_reported_ = false;

@@ -57,9 +57,7 @@ class JournalSource : public Source {
   Duration poll_interval() const override { return journalctl_ ? 1min : kRetry; }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
-  std::string remedy() const override {
-    return "Add the agent's user to the group systemd-journal, or use --kernel-log /dev/kmsg with CAP_SYSLOG.";
-  }
+  LogUnreadable::Source type() const override { return LogUnreadable::Source::kJournal; }
 
  private:
   static std::string reason(std::string_view error_output) {

@@ -69,9 +69,7 @@ class KmsgSource : public Source {
   Duration poll_interval() const override { return device_ ? 1min : 1s; }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
-  std::string remedy() const override {
-    return "Grant CAP_SYSLOG (in a container, the device too), or read the journal with --kernel-log journal.";
-  }
+  LogUnreadable::Source type() const override { return LogUnreadable::Source::kKmsg; }
 
  private:
   // Adds the events of one record to `batch`. Returns false if `record` lacks the header of /dev/kmsg.

@@ -36,7 +36,7 @@ class PipeSource : public Source {
   int fd() const override { return pipe_.get(); }
   const LogPosition& position() const override { return position_; }
   uint64_t lines_read() const override { return parser_.newlines(); }
-  std::string remedy() const override { return "Let the agent's user read and write the pipe."; }
+  LogUnreadable::Source type() const override { return LogUnreadable::Source::kPipe; }
 
  private:
   std::string path_;

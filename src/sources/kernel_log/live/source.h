@@ -45,8 +45,8 @@ class Source {
   virtual Duration poll_interval() const { return 1s; }
   virtual const LogPosition& position() const = 0;
   virtual uint64_t lines_read() const = 0;
-  // What the operator can do about an error.
-  virtual std::string remedy() const = 0;
+  // Decides what the operator is told to do about an error.
+  virtual LogUnreadable::Source type() const = 0;
 };
 
 // `name` is the value of --kernel-log. It gives null for "none", and opens nothing yet.

@@ -55,37 +55,44 @@ bool Interpreter::completes_driver_crash(const Message& message, const Place& pl
   return is_fault;
 }
 
-bool Interpreter::completes_fault(const Message& message, const Place& place, const KernelEvent& event) {
+void Interpreter::remember_context(const Message& message, const Place& place, const KernelEvent& event) {
   switch (message.pattern.meaning) {
     case Meaning::kGpuAnnounced:
       announced_gpu_ = event.pci;
       announced_line_ = place.line;
-      return false;
+      break;
     case Meaning::kCardIdentity:
       remember_uuid(message, event);
       remember_gpu(event.pci);
-      return false;
+      break;
     case Meaning::kGpuOnBus:
       remember_gpu(event.pci);
-      return false;
+      break;
     case Meaning::kVirtualFunction:
       if (!event.injected) declined_device_ = event.pci;
-      return false;
+      break;
     case Meaning::kLegacyCard:
       legacy_line_ = place.line;
-      return false;
+      break;
+    case Meaning::kCrashBegins:
+      crash_ = Crash{.first_line = place.line};
+      break;
+    case Meaning::kCrashIsOver:
+      crash_.reset();
+      break;
+    default:
+      break;
+  }
+}
+
+bool Interpreter::completes_fault(const Message& message, const Place& place) {
+  switch (message.pattern.meaning) {
     case Meaning::kNoGpuFound:
       return legacy_line_ && place.line - *legacy_line_ <= kMaxLinesAfterLegacyCard;
     case Meaning::kErrorSeverity:
     case Meaning::kErrorSection:
     case Meaning::kErrorDevice:
       return completes_firmware_error(message);
-    case Meaning::kCrashBegins:
-      crash_ = Crash{.first_line = place.line};
-      return false;
-    case Meaning::kCrashIsOver:
-      crash_.reset();
-      return false;
     case Meaning::kCodeLocation:
       return completes_driver_crash(message, place);
     default:
@@ -138,7 +145,8 @@ void Interpreter::interpret(const Message& message, const Place& place, const Ev
       if (message.starts_record) sink(event, place);
       return;
     default:
-      if (completes_fault(message, place, event)) report_fault(message, place, event, sink);
+      remember_context(message, place, event);
+      if (completes_fault(message, place)) report_fault(message, place, event, sink);
   }
 }
 

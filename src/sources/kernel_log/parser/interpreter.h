@@ -47,8 +47,10 @@ class Interpreter {
     int instruction_pointers = 0;  // "RIP:" lines; a second one belongs to another trace
   };
 
-  // Each of these remembers a message that is not a fault by itself, and returns whether it completes one.
-  bool completes_fault(const Message& message, const Place& place, const KernelEvent& event);
+  // Keeps what a message says about the lines that follow it.
+  void remember_context(const Message& message, const Place& place, const KernelEvent& event);
+  // Each takes one more line of a fault that has several, and returns whether the fault is now complete.
+  bool completes_fault(const Message& message, const Place& place);
   bool completes_firmware_error(const Message& message);
   bool completes_driver_crash(const Message& message, const Place& place);
 

@@ -16,7 +16,7 @@ enum class Meaning : uint8_t {
   kFaultIfGpu,  // a fault only if the device that the line names is a GPU
   kAllClear,    // an earlier fault of the same kind has ended
   kDriverLoaded,
-  // The rest give no event by themselves, and say something about the lines that follow.
+  // The rest are no fault by themselves. They explain the lines that follow, or complete a fault of several lines.
   kCardIdentity,     // the UUID of the card at an address
   kGpuAnnounced,     // the address that a following line is about
   kGpuOnBus,         // this address is an NVIDIA GPU's

@@ -152,6 +152,19 @@ TEST(Link, OnASwitchedBoardAGpuIsHeldToItsPeers) {
   node.tell(SetHealthy{.all = true});
   node.observe();
   EXPECT_EQ(node.open(), "");
+  node.set(1, kNvlinksUp, 17.0);  // more than was accepted is no fault
+  node.observe();
+  EXPECT_EQ(node.open(), "");
+}
+
+TEST(Link, IsJudgedWhereTheDriverSaysThatThereIsNoFabric) {
+  FakeNode node;
+  node.set(0, kFabricState, "Not Supported");
+  node.set(0, kNvlinksUp, 12.0);
+  node.observe();
+  node.set(0, kNvlinksUp, 0.0);
+  node.observe();
+  EXPECT_EQ(node.open(), "link@0");
 }
 
 TEST(ResetRequired, ARebootThatAllGpusDemandIsOneIncident) {

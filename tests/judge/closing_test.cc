@@ -1,6 +1,5 @@
 // Each row of the table in docs/health.md, with what must never close it.
 #include "fake_node.h"
-#include "outputs/compat/gpud/set_healthy.h"
 
 namespace gpuwitness {
 namespace {
@@ -206,7 +205,8 @@ TEST(Fatal, KeepsItsGpuListedWhenOnlyTheAbsenceIsAccepted) {
   node.log(xid(1, 79));
   node.unplug(1);
   node.observe();
-  node.tell(compat::resolve_components({.component = "missing"}, node.report()));
+  const Incident missing = *std::ranges::find(node.changes.opened, Kind::kMissing, &Incident::kind);
+  node.tell(SetHealthy{.incident = missing.id});
   node.wait(48h);
   EXPECT_EQ(node.gpu(1).health, Health::kUnhealthy);
   node.tell(SetHealthy{.gpu = "1"});

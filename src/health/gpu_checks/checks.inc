@@ -1,0 +1,13 @@
+// One row for each check of a GPU, which a file of this folder defines. They run in this order.
+GPU_CHECK(kMissingCheck)
+GPU_CHECK(kUnresponsiveCheck)
+GPU_CHECK(kResetRequiredCheck)
+GPU_CHECK(kGpuMemoryCheck)
+GPU_CHECK(kFrozenCheck)
+GPU_CHECK(kPartialCheck)
+GPU_CHECK(kSlowdownCheck)
+GPU_CHECK(kPcieLinkCheck)
+GPU_CHECK(kNvlinkCheck)
+GPU_CHECK(kFabricHealthCheck)
+GPU_CHECK(kPeerDrainCheck)
+GPU_CHECK(kDriftCheck)

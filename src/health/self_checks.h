@@ -1,0 +1,19 @@
+// The agent's own trouble: it cannot read the kernel log, no driver answers it, or it cannot write its state.
+#pragma once
+
+#include "health/context.h"
+
+namespace gpuwitness::health {
+
+void report_log_unreadable(Context& context, const LogUnreadable& unreadable);
+void report_log_read(Context& context);
+// Closes the incident about the kernel log if the operator has turned that source off.
+void check_log_is_wanted(Context& context);
+
+// Call it after each observation.
+void check_driver_answers(Context& context);
+
+void check_ledger(Context& context, const LedgerStatus& status);
+void check_outbox(Context& context, const OutboxStatus& status);
+
+}  // namespace gpuwitness::health

@@ -1,6 +1,7 @@
 """What the agent's questions cost in NVIDIA's real nvidia-smi, over the stub library."""
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from .common import Figure, real_nvidia_smi, tests
@@ -9,6 +10,7 @@ from .host import server
 # The slowest questions come round every 40 observations. At the default interval, that is ten minutes.
 OBSERVATIONS = 80
 PER_MINUTE = 4
+INTERVAL_MS = 150
 
 
 def children_cpu_seconds(pid: int) -> float:
@@ -27,7 +29,7 @@ def cost(program: Path, folder: Path, name: str, goal: float | None, *flags: str
     def nvml_calls() -> int:
         return sum(map(int, counts.read_text().split()))
 
-    agent = node.start("--interval", "150ms", *flags, program=program)
+    agent = node.start("--interval", f"{INTERVAL_MS}ms", *flags, program=program)
     try:
         agent.observe(1)
         calls, cpu = nvml_calls(), children_cpu_seconds(agent.process.pid)
@@ -42,6 +44,7 @@ def cost(program: Path, folder: Path, name: str, goal: float | None, *flags: str
     counts.unlink()
     bare_cpu = 0.0
     for _ in range(OBSERVATIONS):
+        time.sleep(INTERVAL_MS / 1000)  # as the agent's are; back to back, they would find the caches warm
         with subprocess.Popen([node.smi, *query], env=node.env, stdout=subprocess.PIPE) as process:
             assert process.stdout and process.stdout.read().count(tests.pci(1)[5:].encode()) == 1
             usage = os.wait4(process.pid, 0)[2]

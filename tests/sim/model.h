@@ -133,27 +133,29 @@ class Model {
     }
     node_suspect_ = world_.demands_reboot() ||
                     any_unproven([](const Entry& one, const Note&) { return one.claim == Claim::kNodeFault; });
-    for (int slot = 0; slot < std::ssize(suspect_); ++slot) {
-      const auto of_slot = [&](const Entry& one, const Note& note) {
-        return one.claim != Claim::kNodeFault && note.places.contains(slot);
-      };
-      const auto fault_of_slot = [&](const Entry& one, const Note& note) {
-        return one.claim != Claim::kWarning && of_slot(one, note);
-      };
-      suspect_[slot] = world_.cards[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
-      if (suspect_[slot] || node_suspect_) continue;
-      const GpuReport* gpu = at(report, slot);
-      if (gpu == nullptr || !gpu->in_service || !gpu->admitted || gpu->health == Health::kUnknown)
-        throw Violation{kUnnoticedRepair, fmt::format("slot {} is not back in service", slot)};
-      if (any_unproven(of_slot) || may_need_inspection(slot)) continue;
-      for (const Incident& one : report.incidents) {
-        if (one.pci == world_.address(slot) && one.kind != Kind::kWear && !(one.drill && may_drill()))
-          throw Violation{kUnnoticedRepair, fmt::format("slot {} keeps {}", slot, title(one.kind, one.code))};
-      }
-    }
+    for (int slot = 0; slot < std::ssize(suspect_); ++slot) check_settled_slot(report, slot);
   }
 
  private:
+  void check_settled_slot(const Report& report, int slot) {
+    const auto of_slot = [&](const Entry& one, const Note& note) {
+      return one.claim != Claim::kNodeFault && note.places.contains(slot);
+    };
+    const auto fault_of_slot = [&](const Entry& one, const Note& note) {
+      return one.claim != Claim::kWarning && of_slot(one, note);
+    };
+    suspect_[slot] = world_.cards[slot].ailment != Ailment::kNone || any_unproven(fault_of_slot);
+    if (suspect_[slot] || node_suspect_) return;
+    const GpuReport* gpu = at(report, slot);
+    if (gpu == nullptr || !gpu->in_service || !gpu->admitted || gpu->health == Health::kUnknown)
+      throw Violation{kUnnoticedRepair, fmt::format("slot {} is not back in service", slot)};
+    if (any_unproven(of_slot) || may_need_inspection(slot)) return;
+    for (const Incident& one : report.incidents) {
+      if (one.pci == world_.address(slot) && one.kind != Kind::kWear && !(one.drill && may_drill()))
+        throw Violation{kUnnoticedRepair, fmt::format("slot {} keeps {}", slot, title(one.kind, one.code))};
+    }
+  }
+
   // Steps are zero until they have come.
   struct Note {
     std::set<int> places;  // where its card has been since that was last plain to see

@@ -167,6 +167,15 @@ class World {
   void exchange(int one, int other) { std::swap(cards[one], cards[other]); }
 
   // Asking a hung GPU logs its Xid again.
+  ProbeStatus ask(int slot) {
+    const Card& card = cards[slot];
+    const bool slow = slot == slow_slot && slow_probes-- > 0;
+    const bool is_hung = card.ailment == Ailment::kLying || card.ailment == Ailment::kHanging;
+    if (is_hung && (!card.announced || dice_.percent(30))) log_xid(Claim::kFault, slot, 119);
+    if (card.ailment == Ailment::kOffBus) return ProbeStatus::kLost;
+    return smi_hangs || slow || card.ailment == Ailment::kHanging ? ProbeStatus::kHung : ProbeStatus::kAnswered;
+  }
+
   Snapshot probe() {
     Snapshot snapshot{.at = now.wall, .started = now.uptime, .boot = boot_id(), .bus = std::vector<BusDevice>()};
     snapshot.bus->push_back({.pci = {.bus = 0x80}, .is_switch = true, .driver = "nvidia-nvswitch"});
@@ -181,13 +190,7 @@ class World {
       if (!driver_up) continue;
       gpu.index = static_cast<int>(snapshot.gpus.size()) - 1;
       gpu.uuid = card.uuid();
-      const bool slow = slot == slow_slot && slow_probes-- > 0;
-      gpu.probe_status = off_bus                                                  ? ProbeStatus::kLost
-                         : smi_hangs || slow || card.ailment == Ailment::kHanging ? ProbeStatus::kHung
-                                                                                  : ProbeStatus::kAnswered;
-      if (card.ailment == Ailment::kLying || card.ailment == Ailment::kHanging) {
-        if (!card.announced || dice_.percent(30)) log_xid(Claim::kFault, slot, 119);
-      }
+      gpu.probe_status = ask(slot);
       if (gpu.probe_status == ProbeStatus::kAnswered) read(card, gpu);
     }
     if (!snapshot.responded()) snapshot.problem = "no answer";

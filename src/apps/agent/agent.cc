@@ -225,7 +225,8 @@ class Agent {
     if (sampler_) sampler_->pause_until(state_.paused_until.value_or(0ms));
     if (sampler_ && step.changes.wants_observation) sampler_->observe_soon();
     // An answer from a GPU is evidence of repair only if asking it has logged nothing new.
-    if (follower_ && step.has_snapshot) follower_->catch_up();
+    const bool waits_for_log = !state_.open.empty() || !state_.live.log_through;
+    if (follower_ && step.has_snapshot && waits_for_log) follower_->catch_up();
   }
 
   void apply(Message& message, Step& step) {

@@ -11,7 +11,7 @@ struct SlowCall {
   int period;  // in snapshots
 };
 constexpr SlowCall kRegularCalls[] = {
-    {SmiQuery::kProcesses, 4},
+    {SmiQuery::kProcesses, 8},  // and whenever the memory in use changes
     {SmiQuery::kRemappedRows, 10},
     {SmiQuery::kNvlinks, 10},
 };

@@ -18,7 +18,7 @@ VARYING = [
     (r"\b(?!1970)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", "<time.ms>"),
     (r"\b(?!1970)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "<time>"),
     (r"\b(?!1970)\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC", "<date and time> UTC"),
-    (r"(?m)^(gpuwitness_(?:incident_opened|incident_closed|gpu_withdrawn)\{.*\}) \d{10}(\.\d+)?$", r"\1 <unix time>"),
+    (r"(?m)^(gpuwitness_(?:incident_\w+|gpu_withdrawn)\{.*\}) \d{10}(\.\d+)?$", r"\1 <unix time>"),
     (rf"\({DURATION} ago\)", "(<duration> ago)"),
     (rf"(closed by .*? after) {DURATION}", r"\1 <duration>"),
     (rf"{DURATION}( \(\S+ <date and time>)", r"<duration>\1"),

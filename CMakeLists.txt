@@ -86,6 +86,8 @@ target_compile_options(kubelet_api PRIVATE -w)
 target_include_directories(kubelet_api SYSTEM INTERFACE ${generated})
 target_link_libraries(kubelet_api PUBLIC "$<IF:$<BOOL:${GPUWITNESS_STATIC}>,${GRPC_STATIC_LIBRARIES},${GRPC_LIBRARIES}>")
 
+pkg_check_modules(TIME_ZONES REQUIRED absl_time)
+
 include(cmake/built_in.cmake)
 include(cmake/languages.cmake)
 
@@ -105,7 +107,7 @@ module(sources/host gw_gpu gw_net)
 module(sources/workloads gw_kube_api kubelet_api)
 module(sources/cloud gw_model gw_net)
 module(ledger gw_health gw_sqlite)
-module(alerting gw_catalog gw_sqlite)
+module(alerting gw_catalog gw_sqlite ${TIME_ZONES_STATIC_LIBRARIES})
 file(GLOB chat_services CONFIGURE_DEPENDS src/alerting/channels/*.cc) # too small for a unit of their own
 set_source_files_properties(${chat_services} PROPERTIES UNITY_GROUP alerting)
 module(outputs/common gw_catalog gw_os)

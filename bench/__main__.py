@@ -3,13 +3,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import agent, alerts, growth, month, nvidia_smi, page, plugin, scan, slurm
+from . import agent, alerts, growth, losses, month, nvidia_smi, page, plugin, scan, slurm
 from .common import install
 
 BENCHMARKS = {"scan": scan.measure, "latency": agent.latency, "storm": agent.storm, "scrape": agent.scrape,
               "rest": agent.rest, "card": alerts.card, "rules": alerts.rules, "plugin": plugin.measure,
               "slurm": slurm.measure, "page": page.measure, "growth": growth.measure, "month": month.measure,
-              "nvidia-smi": nvidia_smi.measure}
+              "nvidia-smi": nvidia_smi.measure, "burst": alerts.burst, "losses": losses.measure}
 
 
 def main(names: list[str]) -> int:

@@ -17,9 +17,10 @@ install -D -m 644 "$root/LICENSE" "$rootfs/usr/share/doc/gpuwitness/LICENSE"
 install -d "$rootfs/usr/bin" "$rootfs/var/lib/gpuwitness"
 install -d -m 1777 "$rootfs/tmp"
 # NVIDIA's runtime chooses the folder for its libraries by debian_version.
-for file in /etc/ssl/certs/ca-certificates.crt /etc/debian_version /usr/share/doc/{libc6,ca-certificates}/copyright; do
+for file in /etc/ssl/certs/ca-certificates.crt /etc/debian_version /usr/share/doc/{libc6,ca-certificates,tzdata}/copyright; do
   install -D -m 644 "$file" "$rootfs$file"
 done
+cp -r /usr/share/zoneinfo "$rootfs/usr/share/" # for --timezone
 libraries=/usr/lib/$(gcc -print-multiarch)
 for library in libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1; do
   install -D "$libraries/$library" "$rootfs$libraries/$library"

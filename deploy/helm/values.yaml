@@ -47,15 +47,21 @@ rbac:
   create: true
   ownNodeOnly: false # an admission policy that keeps each agent to its own Node; Kubernetes 1.30 or later
 
+# A node is its name and the values of these labels, for the rules and the gateway alike.
+clusterLabels: [cluster, cluster_env, cluster_name, k8s_cluster_name]
+
 gateway:
   enabled: false
   prometheus: "" # its URL
   notifySecret: "" # as the agent's; required
-  tokenSecret: "" # a Secret whose key "token" every webhook must bring
-  settings: {}
+  tokenSecret: "" # a Secret whose key "token" every webhook must bring; empty: the chart makes one
+  requireToken: true # false lets anyone who reaches the Service have cards sent, and retire nodes
+  settings: {} # such as {timezone: Asia/Shanghai, prometheus-token-file: /store/token}
+  volumes: [] # such as a Secret with the store's token, headers or certificates
+  volumeMounts: []
   env: []
-  persistence: # without it, cards that wait are lost with the pod
-    enabled: false
+  persistence: # without it, open alerts, retirements and cards that wait are lost with the pod
+    enabled: true
     storageClassName: ""
     size: 1Gi
   resources:
@@ -96,8 +102,13 @@ serviceMonitor:
   labels: {} # those by which your Prometheus selects, such as {release: kube-prometheus-stack}
   interval: 15s
   honorLabels: true # the alerts need the agent's own "node" label
+  relabelings: [] # such as [{targetLabel: cluster, replacement: prod}]
+  metricRelabelings: []
 
 prometheusRule:
   enabled: false
   labels: {}
   dcgm: false # also the rules that need only dcgm-exporter; it implies enabled
+  keepLabels: [] # more labels for alerts to keep, such as [team]
+  runbookUrl: "" # your copy of docs/runbook.md; empty: alerts have no link
+  alertLabels: {} # added to each alert, beside this namespace, by which an AlertmanagerConfig matches

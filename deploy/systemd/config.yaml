@@ -6,7 +6,7 @@ listen: ":15133"
 state-dir: /var/lib/gpuwitness
 
 # Cards, straight from this node. The file holds the bot's address; let only root and the group gpuwitness read it.
-# The channels are feishu, dingtalk, wecom, slack and webhook.
+# The channels are feishu, dingtalk, wecom, slack, teams, pagerduty and webhook.
 #notify: [slack=@/etc/gpuwitness/slack]
 #language: zh
 #repeat: 30m

@@ -24,25 +24,10 @@ const GpuReport* gpu_at(const Report& report, const std::optional<Pci>& pci) {
   return found == report.gpus.end() ? nullptr : &*found;
 }
 
-// The worst severity of some incidents, and the heaviest action among those that have it.
-struct Urgency {
-  Health severity = Health::kHealthy;
-  Action action = Action::kNone;
-};
-
-Urgency urgency_of(const std::vector<Incident>& incidents) {
-  Urgency urgency;
-  for (const Incident& incident : incidents) urgency.severity = std::max(urgency.severity, incident.severity);
-  for (const Incident& incident : incidents) {
-    if (incident.severity == urgency.severity) urgency.action = std::max(urgency.action, incident.action);
-  }
-  return urgency;
-}
-
-bool was_notified(const AlertState& alert) { return alert.notified_severity != Health::kHealthy; }
-
-bool is_worse_than_notified(const Urgency& urgency, const AlertState& alert) {
-  return std::tie(urgency.severity, urgency.action) > std::tie(alert.notified_severity, alert.notified_action);
+bool has_bad_news(const TrackedAlert& alert, const std::vector<Incident>& open) {
+  const Urgency urgency = urgency_of(open);
+  return !alert.state.was_notified() ||
+         std::tie(urgency.severity, urgency.action) > std::tie(alert.state.severity, alert.state.action);
 }
 
 // The pods or jobs on a GPU, or failing that its processes. A fault often kills them, so where the GPU has none now,
@@ -72,80 +57,43 @@ void add_impact(const Report& report, Notification& notification) {
   for (const auto& [owner, pods] : pods_by_owner) notification.owners.push_back({owner, static_cast<int>(pods.size())});
 }
 
-Notification make_notification(NotificationType type, const AlertState& alert, std::vector<Incident> incidents,
-                               const Report& report, Time now) {
-  std::ranges::stable_sort(incidents, std::ranges::greater(), &Incident::severity);
-  Notification notification{.type = type,
-                            .node = report.node,
-                            .subjects = {alert.subject},
-                            .severity = urgency_of(incidents).severity,
-                            .drill = alert.drill,
-                            .replay = report.replay,
-                            .since = alert.since,
-                            .at = report.replay ? report.at : now,  // the report may be seconds old
-                            .incidents = std::move(incidents)};
+// Adds to a step's notification whom it is about.
+void describe(Notification& notification, const TrackedAlert& alert, const Report& report, Time now) {
+  if (notification.incidents.empty()) notification.incidents = alert.incidents;
+  std::ranges::stable_sort(notification.incidents, std::ranges::greater(), &Incident::severity);
+  notification.node = report.node;
+  notification.subjects = {alert.subject};
+  notification.replay = report.replay;
+  notification.at = report.replay ? report.at : now;  // the report may be seconds old
+  notification.alert_id = alert.id;
+  notification.other_faults = faults_of_other_gpus(report.incidents, alert.subject);
   add_impact(report, notification);
-  return notification;
 }
 
-// The history's records of the alert's incidents. Only a record says what closed one.
-std::vector<Incident> close_records(const AlertState& alert, const std::vector<Incident>& closed) {
-  std::vector<Incident> records;
+// Only a record in the history says what closed an incident.
+Closings closings_of(const TrackedAlert& alert, const Report& report, const std::vector<Incident>& closed) {
+  Closings closings{.has_gap = alert.incomplete};
   for (const Incident& incident : alert.incidents) {
-    if (const Incident* record = find_by_id(closed, incident.id)) records.push_back(*record);
-  }
-  return records;
-}
-
-// The alert's real faults that are no longer open, and for which nothing shows a repair: they were closed by hand or
-// by time, or their record is lost.
-std::vector<Incident> ended_without_proof(const AlertState& alert, const Report& report,
-                                          const std::vector<Incident>& closed) {
-  std::vector<Incident> unproven;
-  for (const Incident& incident : alert.incidents) {
-    const bool is_open = find_by_id(report.incidents, incident.id) != nullptr;
-    if (incident.drill || is_open) continue;
-    const Incident* record = find_by_id(closed, incident.id);
-    if (record == nullptr) {
-      unproven.push_back(incident);
-    } else if (may_be_unrepaired(*record)) {
-      unproven.push_back(*record);
+    if (find_by_id(report.incidents, incident.id) != nullptr) continue;
+    if (const Incident* record = find_by_id(closed, incident.id)) {
+      closings.recorded.push_back(*record);
+    } else if (!incident.drill) {
+      closings.unrecorded.push_back(incident);
     }
   }
-  return unproven;
-}
-
-// For an alert with no open incident left: whether the report is good enough to announce its end.
-bool may_end(const AlertState& alert, const Report& report) {
-  const GpuReport* gpu = gpu_at(report, alert.subject.pci);
-  const Health health = gpu != nullptr ? gpu->health : report.node_health;
-  if (health == Health::kUnknown) return false;
-  // The node's alert may be a demand for a reboot. Its end is no good news while the GPU behind it is still broken.
-  const bool is_serious_node_alert =
-      alert.subject.is_node() && !alert.drill && alert.notified_severity == Health::kUnhealthy;
-  const bool has_unhealthy_gpu = std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health) > 0;
-  return !(is_serious_node_alert && has_unhealthy_gpu);
+  return closings;
 }
 
 // For an alert with no open incident left. One of its incidents can still be in the report: the GPU has moved to
 // another address, and taken the incident into that address's alert.
-bool has_moved(const AlertState& alert, const Report& report) {
+bool has_moved(const TrackedAlert& alert, const Report& report) {
   return std::ranges::any_of(
       alert.incidents, [&](const Incident& incident) { return find_by_id(report.incidents, incident.id) != nullptr; });
 }
 
-Notification make_final_notification(const AlertState& alert, const Report& report, const std::vector<Incident>& closed,
-                                     Time now) {
-  const std::vector<Incident> records = close_records(alert, closed);
-  const bool has_every_record = !alert.incomplete && records.size() == alert.incidents.size();
-  const NotificationType type =
-      has_every_record || alert.drill ? closing_type(records, alert.drill) : NotificationType::kClosed;
-  return make_notification(type, alert, records.empty() ? alert.incidents : records, report, now);
-}
-
 // Makes room in a long alert. Only an incident that closed on evidence of repair can go, as the alert's end depends
 // on the others. A degraded one goes before an unhealthy one.
-void forget_one_repaired(AlertState& alert, const std::vector<Incident>& closed) {
+void forget_one_repaired(TrackedAlert& alert, const std::vector<Incident>& closed) {
   for (const Health severity : {Health::kDegraded, Health::kUnhealthy}) {
     const auto repaired = std::ranges::find_if(alert.incidents, [&](const Incident& incident) {
       const Incident* record = find_by_id(closed, incident.id);
@@ -161,19 +109,6 @@ void forget_one_repaired(AlertState& alert, const std::vector<Incident>& closed)
 
 // The inputs and the results of one evaluate().
 struct AlertTracker::Round {
-  // Sends a notification about an alert that goes on, and notes that in the alert.
-  Notification& notify(NotificationType type, const std::string& key, AlertState& alert,
-                       std::vector<Incident> incidents, const Urgency& urgency) {
-    alert.notified_severity = urgency.severity;
-    alert.notified_action = urgency.action;
-    alert.last_notified_at = now;
-    changed_keys.insert(key);
-    Notification& notification =
-        due.notifications.emplace_back(make_notification(type, alert, std::move(incidents), report, now));
-    notification.severity = urgency.severity;  // `incidents` may have worse ones that are closed
-    return notification;
-  }
-
   const Report& report;
   const std::vector<Incident>& closed;
   Time now;
@@ -183,7 +118,8 @@ struct AlertTracker::Round {
 };
 
 Result<> check_agent_item(std::string_view name, std::string_view body) {
-  if (name.starts_with(AlertTracker::kPrefix)) return from_json_text<AlertState>(body).map([](const AlertState&) {});
+  if (name.starts_with(AlertTracker::kPrefix))
+    return from_json_text<TrackedAlert>(body).map([](const TrackedAlert&) {});
   if (name.starts_with(ChannelSender::kPrefix))
     return from_json_text<Notification>(body).map([](const Notification&) {});
   return {};
@@ -191,7 +127,7 @@ Result<> check_agent_item(std::string_view name, std::string_view body) {
 
 AlertTracker::AlertTracker(const std::map<std::string, std::string>& stored, Duration repeat) : repeat_(repeat) {
   for (const auto& [key, body] : stored) {
-    if (auto alert = from_json_text<AlertState>(body)) alerts_.emplace(key, std::move(*alert));
+    if (auto alert = from_json_text<TrackedAlert>(body)) alerts_.emplace(key, std::move(*alert));
   }
 }
 
@@ -215,7 +151,6 @@ AlertTracker::Due AlertTracker::evaluate(const Report& report, const std::vector
     round.due.edits[std::string(kPrefix) + key] =
         alert == alerts_.end() ? std::nullopt : std::optional(to_json_text(alert->second));
   }
-  round.due.notifications = merged_by_node(std::move(round.due.notifications));
   return std::move(round.due);
 }
 
@@ -223,11 +158,16 @@ AlertTracker::Due AlertTracker::evaluate(const Report& report, const std::vector
 std::string AlertTracker::add_to_alert(const Incident& incident, Round& round) {
   const GpuReport* gpu = gpu_at(round.report, incident.pci);
   std::string key = (gpu != nullptr ? gpu->pci.text() : "node") + (incident.drill ? "/drill" : "");
-  AlertState& alert =
-      alerts_.try_emplace(key, AlertState{.drill = incident.drill, .since = incident.opened}).first->second;
+  TrackedAlert& alert =
+      alerts_.try_emplace(key, TrackedAlert{.state = {.drill = incident.drill, .since = incident.opened}})
+          .first->second;
   if (gpu != nullptr) alert.subject = {gpu->pci, incident.index ? incident.index : gpu->index, gpu->uuid};
   if (find_by_id(alert.incidents, incident.id) != nullptr) return key;
 
+  // A GPU that has moved to another address brings its alert's id along, so that a pager's incident gets its end.
+  for (const auto& [other_key, other] : alerts_) {
+    if (alert.id.empty() && find_by_id(other.incidents, incident.id) != nullptr) alert.id = other.id;
+  }
   if (alert.incidents.size() >= kMaxIncidents && !alert.incomplete) forget_one_repaired(alert, round.closed);
   if (alert.incidents.size() < kMaxIncidents) {
     alert.incidents.push_back(incident);
@@ -255,53 +195,57 @@ void AlertTracker::add_missed_incidents(Round& round) {
 
 // The first bad news begins a burst. Every notification then waits until kBurst has passed.
 bool AlertTracker::waits_for_burst(Round& round) {
-  const bool has_bad_news = std::ranges::any_of(alerts_, [&](const auto& entry) {
-    const auto& [key, alert] = entry;
-    return !was_notified(alert) || is_worse_than_notified(urgency_of(round.open[key]), alert);
-  });
-  if (!has_bad_news) return false;
+  const auto is_news = [&](const auto& entry) { return has_bad_news(entry.second, round.open[entry.first]); };
+  if (std::ranges::none_of(alerts_, is_news)) return false;
   burst_began_ = std::min(burst_began_.value_or(round.now), round.now);  // the clock may have been set back
   return round.now < *burst_began_ + kBurst;
 }
 
 void AlertTracker::evaluate_alerts(Round& round) {
-  std::vector<std::string> ended_keys;
-  for (auto& [key, alert] : alerts_) {
-    if (!round.open[key].empty()) {
-      evaluate_open(key, alert, round);
-      continue;
-    }
-    // It began and ended before its first notification, for example across a crash. It is still news.
-    if (!was_notified(alert))
-      round.notify(NotificationType::kFiring, key, alert, alert.incidents, urgency_of(alert.incidents));
-    if (!may_end(alert, round.report)) continue;
-    if (!has_moved(alert, round.report))
-      round.due.notifications.push_back(make_final_notification(alert, round.report, round.closed, round.now));
-    ended_keys.push_back(key);
-  }
-  for (const std::string& key : ended_keys) {
-    alerts_.erase(key);
-    round.changed_keys.insert(key);
-  }
+  for (auto& [key, alert] : alerts_) evaluate_alert(key, alert, round);
+  std::erase_if(alerts_, [](const auto& entry) { return entry.second.state.phase == Phase::kOver; });
 }
 
-void AlertTracker::evaluate_open(const std::string& key, AlertState& alert, Round& round) const {
+void AlertTracker::evaluate_alert(const std::string& key, TrackedAlert& alert, Round& round) const {
   const std::vector<Incident>& open = round.open[key];
-  const Urgency urgency = urgency_of(open);
-  const Duration interval = reminder_interval(urgency.severity);
-  const bool clock_was_set_back = round.now < alert.last_notified_at;
-  if (is_worse_than_notified(urgency, alert)) {
-    round.notify(NotificationType::kFiring, key, alert, open, urgency);
-  } else if (urgency.severity < alert.notified_severity) {
-    std::vector<Incident> closed_and_open = close_records(alert, round.closed);
-    closed_and_open.insert(closed_and_open.end(), open.begin(), open.end());
-    Notification& notification =
-        round.notify(NotificationType::kStillDegraded, key, alert, std::move(closed_and_open), urgency);
-    notification.unproven = ended_without_proof(alert, round.report, round.closed);
-  } else if (round.now - alert.last_notified_at >= interval || clock_was_set_back) {
-    round.notify(NotificationType::kReminder, key, alert, open, urgency);
+  if (alert.id.empty()) alert.id = make_alert_id(fmt::format("{}/{}", round.report.node, key));
+  // One that ended before its first notification, for example across a crash, is still news.
+  if (!alert.state.was_notified()) alert.state.severity = urgency_of(open.empty() ? alert.incidents : open).severity;
+
+  Evidence evidence = evidence_for(alert, open, round);
+  while (true) {
+    Step step = next(alert.state, evidence, round.now);
+    if (step.needs_closings) {
+      evidence.closings = closings_of(alert, round.report, round.closed);
+      continue;
+    }
+    if (!step.notification) break;
+    alert.state = std::move(step.state);
+    round.changed_keys.insert(key);
+    evidence.is_reminder_due = false;
+    if (alert.state.phase == Phase::kOver && has_moved(alert, round.report)) break;
+    describe(*step.notification, alert, round.report, round.now);
+    round.due.notifications.push_back(std::move(*step.notification));
   }
-  round.due.next = std::min(round.due.next, alert.last_notified_at + interval);
+  if (!open.empty())
+    round.due.next = std::min(round.due.next, alert.state.notified_at + reminder_interval(alert.state.severity));
+}
+
+Evidence AlertTracker::evidence_for(const TrackedAlert& alert, const std::vector<Incident>& open,
+                                    const Round& round) const {
+  const Report& report = round.report;
+  const GpuReport* gpu = gpu_at(report, alert.subject.pci);
+  const bool is_unknown = open.empty() && (gpu != nullptr ? gpu->health : report.node_health) == Health::kUnknown;
+  const Urgency urgency = urgency_of(open);
+  const Duration since_notified = round.now - alert.state.notified_at;  // negative if the clock was set back
+  return {.finding = is_unknown ? Finding::kNothing : Finding::kFound,
+          .observed = urgency.severity,
+          .action = urgency.action,
+          .is_drill = alert.state.drill,
+          .open = open,
+          .is_reminder_due = since_notified >= reminder_interval(urgency.severity) || since_notified < 0ms,
+          .has_unhealthy_gpu_behind_it = open.empty() && alert.subject.is_node() &&
+                                         std::ranges::count(report.gpus, Health::kUnhealthy, &GpuReport::health) > 0};
 }
 
 Duration AlertTracker::reminder_interval(Health severity) const {

@@ -1,14 +1,8 @@
 // Decides which notifications the agent's own reports call for. It does no I/O and reads no clock.
 //
-// Incidents are grouped into alerts: one for each GPU, and one for the node. An alert begins with its first incident
-// and ends when its last has closed. These notifications go out about it:
-//
-//   firing           it began, or got worse, or needs a heavier remedy
-//   still degraded   it was unhealthy, and only milder incidents are left
-//   reminder         nothing has been sent about it for a while
-//   recovered        it ended, and there is evidence of repair for each of its incidents
-//   closed           it ended without that evidence
-//   drill ended      the same for a drill, which has an alert apart from real faults
+// Incidents are grouped into alerts: one for each GPU, and one for the node. A drill has an alert apart from real
+// faults. An alert begins with its first incident, and ends when its last has closed. This gathers the evidence about
+// each, and alert_state.h decides.
 #pragma once
 
 #include <map>
@@ -16,22 +10,19 @@
 #include <string>
 #include <vector>
 
-#include "alerting/notification.h"
+#include "alerting/alert_state.h"
 #include "alerting/store.h"
 #include "model/report.h"
 
 namespace gpuwitness::alerting {
 
 // What is remembered of one alert, across restarts too.
-struct AlertState {
+struct TrackedAlert {
+  std::string id;  // see Notification::alert_id; it stays when the node is renamed
   Subject subject;
-  bool drill = false;
-  Time since{};
-  std::vector<Incident> incidents;              // the open ones and the closed, each as it was first seen
-  Health notified_severity = Health::kHealthy;  // of the latest notification; healthy until one has been sent
-  Action notified_action = Action::kNone;
-  Time last_notified_at{};
-  bool incomplete = false;  // an incident found no room in `incidents`, so the alert cannot end as "recovered"
+  AlertState state;
+  std::vector<Incident> incidents;  // the open ones and the closed, each as it was first seen
+  bool incomplete = false;          // an incident found no room in `incidents`, so the alert cannot end as "recovered"
 };
 
 // For Store::open: tries to decode the agent's alerts and notifications.
@@ -40,7 +31,7 @@ Result<> check_agent_item(std::string_view name, std::string_view body);
 // Not thread-safe.
 class AlertTracker {
  public:
-  static constexpr std::string_view kPrefix = "episode/";  // of an AlertState's name in the store
+  static constexpr std::string_view kPrefix = "episode/";  // of a TrackedAlert's name in the store
   // Faults come in bursts. Those within this time of the first share its notification.
   static constexpr Duration kBurst = 750ms;
 
@@ -65,11 +56,12 @@ class AlertTracker {
   void add_missed_incidents(Round& round);
   bool waits_for_burst(Round& round);
   void evaluate_alerts(Round& round);
-  void evaluate_open(const std::string& key, AlertState& alert, Round& round) const;
+  void evaluate_alert(const std::string& key, TrackedAlert& alert, Round& round) const;
+  Evidence evidence_for(const TrackedAlert& alert, const std::vector<Incident>& open, const Round& round) const;
   Duration reminder_interval(Health severity) const;
 
   Duration repeat_;
-  std::map<std::string, AlertState> alerts_;  // by the GPU's address or "node", with "/drill" for a drill
+  std::map<std::string, TrackedAlert> alerts_;  // by the GPU's address or "node", with "/drill" for a drill
   std::optional<Time> burst_began_;
   // The newest closed incident at the previous evaluation. Empty if there was none, and absent before the first.
   std::optional<std::string> last_closed_id_;

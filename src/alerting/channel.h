@@ -13,18 +13,21 @@
 
 namespace gpuwitness::alerting {
 
-enum class Service : uint8_t { kFeishu, kDingtalk, kWecom, kSlack, kWebhook };
-constexpr auto names_of(Service) { return name_list("feishu", "dingtalk", "wecom", "slack", "webhook"); }
+enum class Service : uint8_t { kFeishu, kDingtalk, kWecom, kSlack, kWebhook, kPagerduty, kTeams };
+constexpr auto names_of(Service) {
+  return name_list("feishu", "dingtalk", "wecom", "slack", "webhook", "pagerduty", "teams");
+}
 
 struct Channel {
   Service service = Service::kWebhook;
-  std::string name;  // the service's, numbered from the second on; the only part that may be shown
+  std::string name;  // from #name=, or the service's, numbered from the second on; the only part that may be shown
   net::Url url;
   std::string secret;
   Pages pages;
+  TimeZone zone;
 };
 
-// Each is SERVICE=URL or SERVICE=@FILE. An error repeats neither URL nor secret.
+// Each is SERVICE=URL or SERVICE=@FILE, and may end in #name=NAME. An error repeats neither URL nor secret.
 Result<std::vector<Channel>> parse_channels(const std::vector<std::string>& specifications);
 
 // No two messages are closer than `gap`. After `free_per_minute`, the rest wait and are gathered into digests.
@@ -34,6 +37,8 @@ struct Pace {
   size_t free_per_minute;
 };
 Pace pace_of(Service service);
+// Whether the service keeps an incident of its own for each alert. Its notifications are never merged or digested.
+bool tracks_alerts(Service service);
 
 struct Request {
   net::Url url;

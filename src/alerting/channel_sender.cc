@@ -65,7 +65,8 @@ std::string ChannelSender::pace_json() const {
   return list + "]";
 }
 
-void ChannelSender::enqueue(const std::vector<Notification>& notifications, Store::Edits& edits) {
+void ChannelSender::enqueue(std::vector<Notification> notifications, Store::Edits& edits) {
+  if (!tracks_alerts(channel_.service)) notifications = merged_by_node(std::move(notifications));
   const std::lock_guard lock(mutex_);
   for (const Notification& notification : notifications) {
     if (queue_.size() >= kMaxQueued) drop_least_important(edits);
@@ -132,7 +133,8 @@ ChannelSender::Batch ChannelSender::next_batch(Time now) {
   // Attempts that failed use up the allowance too, but are no reason to squeeze a few notifications together.
   const bool is_sending_too_many = is_allowance_used() && failures_in_a_row_ == 0;
   Batch batch{.is_stripped = !queue_.empty() && queue_.front().number == refused_number_};
-  const bool as_digest = !batch.is_stripped && (is_sending_too_many || queue_.size() >= kMinQueuedForDigest);
+  const bool as_digest = !batch.is_stripped && !tracks_alerts(channel_.service) &&
+                         (is_sending_too_many || queue_.size() >= kMinQueuedForDigest);
   const size_t max_size = as_digest ? kMaxDigestNotifications : 1;
   for (const Queued& queued : queue_) {
     if (queued.number >= first_held_number_ || batch.numbers.size() >= max_size) break;
@@ -187,7 +189,8 @@ void ChannelSender::schedule_retry(const Outcome& outcome, Time now) {
   failures_in_a_row_ = outcome.result == kDelivered ? 0 : std::min(failures_in_a_row_ + 1, kMaxDoublings);
 }
 
-// Brings the store, the queue, the status and the log up to date. `numbers` are of the notifications that were sent.
+// Notes a refusal, and brings the store, the queue, the status and the log up to date.
+// `numbers` are of the notifications that were sent.
 void ChannelSender::record(const Outcome& outcome, std::span<const uint64_t> numbers) {
   const bool delivered = outcome.result == Outcome::Result::kDelivered;
   const bool refused = outcome.result == Outcome::Result::kContentRefused;

@@ -22,9 +22,11 @@ class ChannelSender {
   // It takes over the notifications that `store` still holds for a channel of this name. `store` must outlive it.
   ChannelSender(Channel channel, Language language, Store& store);
 
-  // Queues the notifications, and adds them to `edits`. They are held back until release(), which the caller calls
-  // once it has written the edits.
-  void enqueue(const std::vector<Notification>& notifications, Store::Edits& edits);
+  const std::string& name() const { return channel_.name; }
+
+  // Queues the notifications, those about one node as one, and adds them to `edits`. They are held back until
+  // release(), which the caller calls once it has written the edits.
+  void enqueue(std::vector<Notification> notifications, Store::Edits& edits);
   void release();
   ChannelStatus status() const;
 

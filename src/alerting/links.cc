@@ -10,6 +10,7 @@ namespace gpuwitness::alerting {
 namespace {
 
 constexpr std::string_view kNodePlaceholder = "{node}";
+constexpr std::string_view kClusterPlaceholder = "{cluster}";
 constexpr size_t kMaxAddressBytes = 300;
 
 bool has_only_alnum_and(std::string_view text, std::string_view punctuation) {
@@ -17,9 +18,9 @@ bool has_only_alnum_and(std::string_view text, std::string_view punctuation) {
       text, [&](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(punctuation, {&c, 1}); });
 }
 
-std::string with_node_name(std::string_view address, std::string_view node) {
-  const auto parts = split(address, kNodePlaceholder);
-  return join({parts.begin(), parts.end()}, node);
+std::string with_name(std::string_view address, std::string_view placeholder, std::string_view name) {
+  const auto parts = split(address, placeholder);
+  return join({parts.begin(), parts.end()}, name);
 }
 
 bool is_plain(const std::string& address) {
@@ -31,16 +32,21 @@ bool is_plain(const std::string& address) {
 
 Result<Pages> Pages::make(std::string node, std::string fleet) {
   if (node == "none") node.clear();
-  if (!is_plain(with_node_name(node, "n")))
+  if (!is_plain(with_name(with_name(node, kNodePlaceholder, "n"), kClusterPlaceholder, "c")))
     return fail("node-url takes none, or an address without a query or password, such as http://{{node}}:15133/");
   if (!is_plain(fleet))
     return fail("fleet-url takes an address without a query or password, such as http://gateway:15134/");
   return Pages{std::move(node), std::move(fleet)};
 }
 
-std::string Pages::of_node(std::string_view node_name) const {
-  const bool usable = node_name.size() <= kMaxAddressBytes && net::is_host_name(node_name);
-  return usable || !contains(node, kNodePlaceholder) ? with_node_name(node, node_name) : "";
+std::string Pages::of_node(std::string_view node_name, std::string_view cluster) const {
+  std::string address = node;
+  for (const auto& [placeholder, name] : {std::pair(kNodePlaceholder, node_name), {kClusterPlaceholder, cluster}}) {
+    const bool is_usable = !name.empty() && name.size() <= kMaxAddressBytes && net::is_host_name(name);
+    if (contains(address, placeholder) && !is_usable) return "";
+    address = with_name(address, placeholder, name);
+  }
+  return address;
 }
 
 std::vector<Link> Pages::links(std::span<const Notification> notifications, Language language) const {
@@ -50,10 +56,11 @@ std::vector<Link> Pages::links(std::span<const Notification> notifications, Lang
       links.push_back(
           {language.say(label), language.is_english() ? address : fmt::format("{}?lang={}", address, language.name())});
   };
-  if (!notifications.empty() && std::ranges::all_of(notifications, [&](const Notification& other) {
-        return other.node == notifications[0].node;
-      }))
-    add("link.node", of_node(notifications[0].node));
+  const auto shares_the_page = [&](const Notification& other) {
+    return !other.has_no_agent && other.node == notifications[0].node && other.cluster == notifications[0].cluster;
+  };
+  if (!notifications.empty() && std::ranges::all_of(notifications, shares_the_page))
+    add("link.node", of_node(notifications[0].node, notifications[0].cluster));
   add("link.fleet", fleet);
   return links;
 }

@@ -24,11 +24,12 @@ bool is_about_open_fault(NotificationType type) {
 
 bool is_about_ended_fault(NotificationType type) {
   return type == NotificationType::kRecovered || type == NotificationType::kClosed ||
-         type == NotificationType::kDrillEnded;
+         type == NotificationType::kDrillEnded || type == NotificationType::kEnded;
 }
 
 Tone tone_of(const Notification& notification) {
-  if (notification.type == NotificationType::kRecovered) return Tone::kGood;
+  if (notification.type == NotificationType::kRecovered)
+    return notification.other_faults.empty() ? Tone::kGood : Tone::kWarning;
   if (notification.type == NotificationType::kStillDegraded || notification.type == NotificationType::kContactLost)
     return Tone::kWarning;
   if (!is_about_open_fault(notification.type)) return Tone::kNeutral;
@@ -41,10 +42,13 @@ bool any_closed_by(const Notification& notification, ClosedBy how) {
 
 Phrase headline_of(const Notification& notification) {
   const bool is_unhealthy = notification.severity == Health::kUnhealthy;
+  const bool is_other = notification.topic == Topic::kOther;
   switch (notification.type) {
     case NotificationType::kFiring:
+      if (is_other) return "title.alert";
       return is_unhealthy ? Phrase("title.unhealthy") : Phrase("title.degraded");
     case NotificationType::kReminder:
+      if (is_other) return "title.alert_reminder";
       return is_unhealthy ? Phrase("title.still_unhealthy_reminder") : Phrase("title.still_degraded_reminder");
     case NotificationType::kRecovered:
       return "title.recovered";
@@ -56,6 +60,10 @@ Phrase headline_of(const Notification& notification) {
       return "title.contact_back";
     case NotificationType::kDrillEnded:
       return "title.drill_ended";
+    case NotificationType::kRetired:
+      return "title.retired";
+    case NotificationType::kEnded:
+      return "title.alert_ended";
     case NotificationType::kClosed:
       break;
   }
@@ -70,7 +78,14 @@ Phrase headline_of(const Notification& notification) {
 Phrase advice_for(std::string_view alert) {
   if (alert == "GpuAgentSilent") return "advice.agent_silent";
   if (alert.starts_with("GpuTelemetry")) return "advice.telemetry";
+  if (alert == "GpuVanished") return "advice.vanished";
+  if (alert == "GpuRemapFailed") return "action.inspect_hardware";
   return "advice.look_at_node";
+}
+
+Phrase explanation_of(Retirement::Cause cause) {
+  if (cause == Retirement::Cause::kRenamed) return "line.renamed";
+  return cause == Retirement::Cause::kScaledDown ? Phrase("line.scaled_down") : Phrase("line.retired");
 }
 
 std::string short_name(const Subject& gpu) {
@@ -91,8 +106,8 @@ std::string listed(const std::vector<std::string>& names) {
 
 class MessageWriter {
  public:
-  MessageWriter(const Notification& notification, Language language)
-      : notification_(notification), language_(language) {}
+  MessageWriter(const Notification& notification, Language language, const TimeZone& zone)
+      : notification_(notification), language_(language), zone_(zone) {}
 
   std::string title() const {
     std::vector<std::string> gpus;
@@ -109,7 +124,10 @@ class MessageWriter {
     std::string text;
     if (notification_.replay) text += language_.say("title.replay");
     if (notification_.drill) text += language_.say("title.drill");
-    text += fmt::format("{}: {}", language_.say(headline_of(notification_)), notification_.node);
+    text += language_.say(headline_of(notification_)) + ": ";
+    if (notification_.node.empty())
+      return text + notification_.alert + (notification_.cluster.empty() ? "" : " (" + notification_.cluster + ")");
+    text += full_name(notification_.cluster, notification_.node);
     if (!gpus.empty()) text += " " + listed(gpus);
     if (!faults.empty()) text += " (" + listed(faults) + ")";
     return text;
@@ -118,6 +136,8 @@ class MessageWriter {
   // The title, with its warning or what to do about an open fault.
   std::string digest_line() const {
     if (!notification_.unproven.empty()) return title() + language_.say("full_stop") + unproven_warning();
+    if (is_final(notification_.type) && !notification_.other_faults.empty())
+      return title() + language_.say("full_stop") + other_faults_warning();
     if (!is_about_open_fault(notification_.type) || notification_.incidents.empty()) return title();
     const auto worst = std::ranges::max_element(notification_.incidents, {}, &Incident::action);
     return fmt::format("{}, {}", title(), name(worst->action));
@@ -130,6 +150,8 @@ class MessageWriter {
     for (const Incident& incident : shown) add_incident(incident);
     if (all.size() > shown.size()) add("label.further_incidents", std::to_string(all.size() - shown.size()));
     if (all.empty()) add_alert();
+    if (notification_.name_is_shared) lines_.push_back(language_.say("line.name_is_shared"));
+    add_other_faults();
     add_times();
     if (notification_.details_missing) lines_.push_back(language_.say("line.details_missing"));
     if (is_about_open_fault(notification_.type)) add_impact();
@@ -145,12 +167,34 @@ class MessageWriter {
     return incident.index ? short_name({.index = incident.index}) : notification_.node;
   }
 
-  std::string unproven_warning() const {
+  std::string list_faults(const std::vector<Incident>& incidents) const {
     std::vector<std::string> faults;
-    faults.reserve(notification_.unproven.size());
-    for (const Incident& incident : notification_.unproven)
+    faults.reserve(incidents.size());
+    for (const Incident& incident : incidents)
       faults.push_back(fmt::format("{} {}", subject_of(incident), gpuwitness::title(incident.kind, incident.code)));
-    return language_.say("line.unproven", {{"faults", listed(faults)}});
+    return listed(faults);
+  }
+
+  std::string unproven_warning() const {
+    return language_.say("line.unproven", {{"faults", list_faults(notification_.unproven)}});
+  }
+
+  std::string other_faults_warning() const {
+    return language_.say("label.still_broken") + language_.say("colon") + list_faults(notification_.other_faults);
+  }
+
+  void add_other_faults() {
+    const std::vector<Incident>& faults = notification_.other_faults;
+    if (faults.size() > kIncidentsShown) return lines_.push_back(other_faults_warning());
+    for (const Incident& fault : faults)
+      add("label.still_broken",
+          list_faults({fault}) + language_.say("full_stop") + catalog::word(fault, language_).remedy);
+  }
+
+  void add_retirement(const Retirement& retirement) {
+    lines_.push_back(
+        language_.say(explanation_of(retirement.cause), {{"by", retirement.by}, {"name", retirement.new_name}}));
+    add("label.note", retirement.note);
   }
 
   // A line that several incidents share stands once.
@@ -160,7 +204,9 @@ class MessageWriter {
   }
 
   void add_warning() {
-    if (notification_.type == NotificationType::kContactLost) {
+    if (notification_.retirement) {
+      add_retirement(*notification_.retirement);
+    } else if (notification_.type == NotificationType::kContactLost) {
       lines_.push_back(language_.say("line.contact_lost"));
     } else if (notification_.type == NotificationType::kClosed) {
       lines_.push_back(language_.say("line.no_evidence"));
@@ -173,7 +219,8 @@ class MessageWriter {
   }
 
   void add_incident(const Incident& incident) {
-    const catalog::Wording wording = catalog::word(incident, language_);
+    const catalog::Wording wording = notification_.has_no_agent ? catalog::word_without_agent(incident, language_)
+                                                                : catalog::word(incident, language_);
     std::string what = fmt::format("{}, {}", subject_of(incident), gpuwitness::title(incident.kind, incident.code));
     const bool is_unknown_code = incident.code && catalog::find(incident.kind, *incident.code) == nullptr;
     if (!is_unknown_code) what += ", " + wording.summary;
@@ -190,6 +237,10 @@ class MessageWriter {
     if (is_about_open_fault(notification_.type) || notification_.type == NotificationType::kStillDegraded) {
       add("label.do", wording.remedy);
       add("label.clears_when", wording.clears_when);
+      std::vector<std::string> hit;
+      hit.reserve(incident.workloads.size());
+      for (const Workload& workload : incident.workloads) hit.push_back(workload.name());
+      add("label.hit", listed(hit));
     }
   }
 
@@ -198,8 +249,9 @@ class MessageWriter {
       if (subject.pci) add("label.on", gpu_name(subject.index, *subject.pci));
     }
     if (!is_about_open_fault(notification_.type)) return;
-    add("label.what", notification_.alert_summary);
-    add("label.do", language_.say(advice_for(notification_.alert)));
+    const auto summary = language_.is_english() ? std::nullopt : Phrase::find("alert." + notification_.alert);
+    add("label.what", summary ? language_.say(*summary) : notification_.alert_summary);
+    if (notification_.topic == Topic::kHealth) add("label.do", language_.say(advice_for(notification_.alert)));
   }
 
   void add_times() {
@@ -208,10 +260,10 @@ class MessageWriter {
     const auto last = std::ranges::max_element(notification_.incidents, {}, &Incident::closed);
     if (has_ended && last != notification_.incidents.end()) end = last->closed.value_or(end);
     const Duration length = end - notification_.since;
-    add("label.since", plain_time(notification_.since));
+    add("label.since", zone_.format(notification_.since));
     if (notification_.type == NotificationType::kFiring && length < 1min) return;
     add(has_ended ? Phrase("label.duration") : Phrase("label.so_far"),
-        language_.say("line.until", {{"duration", format_duration(length)}, {"end", plain_time(end)}}));
+        language_.say("line.until", {{"duration", format_duration(length)}, {"end", zone_.format(end)}}));
   }
 
   void add_impact() {
@@ -223,25 +275,27 @@ class MessageWriter {
           language_.say(share.in_cluster ? Phrase("line.owner_in_cluster") : Phrase("line.owner"), arguments));
     }
     for (const GpuLine& gpu : notification_.gpus) {
+      if (gpu.work.empty()) continue;
       const bool has_failed =
           std::ranges::any_of(notification_.subjects, [&](const Subject& subject) { return subject.same_gpu(gpu); });
-      lines_.push_back(fmt::format("{}: {}{}", short_name(gpu), gpu.work.empty() ? "-" : listed(gpu.work),
+      lines_.push_back(fmt::format("{}: {}{}", short_name(gpu), listed(gpu.work),
                                    has_failed ? language_.say("line.failed_mark") : ""));
     }
   }
 
   const Notification& notification_;
   Language language_;
+  TimeZone zone_;
   std::vector<std::string> lines_;
 };
 
 Message compose_digest(std::span<const Notification> notifications, Language language) {
   Message digest{.tone = Tone::kGood};
-  std::set<std::string_view> nodes;
+  std::set<std::string> nodes;
   for (const Notification& notification : notifications) {
-    nodes.insert(notification.node);
+    if (!notification.node.empty()) nodes.insert(full_name(notification.cluster, notification.node));
     digest.tone = std::max(digest.tone, tone_of(notification));
-    digest.lines.push_back(MessageWriter(notification, language).digest_line());
+    digest.lines.push_back(MessageWriter(notification, language, {}).digest_line());
   }
   if (std::ranges::all_of(notifications, &Notification::replay)) digest.title += language.say("title.replay");
   if (std::ranges::all_of(notifications, &Notification::drill)) digest.title += language.say("title.drill");
@@ -253,9 +307,9 @@ Message compose_digest(std::span<const Notification> notifications, Language lan
 
 }  // namespace
 
-Message compose(std::span<const Notification> notifications, Language language) {
+Message compose(std::span<const Notification> notifications, Language language, const TimeZone& zone) {
   if (notifications.size() != 1) return compose_digest(notifications, language);
-  MessageWriter writer(notifications[0], language);
+  MessageWriter writer(notifications[0], language, zone);
   return {writer.title(), tone_of(notifications[0]), writer.lines()};
 }
 
@@ -271,11 +325,12 @@ Notification stripped(Notification notification) {
   notification.gpus.clear();
   notification.owners.clear();
   notification.alert_summary.clear();
-  for (auto* incidents : {&notification.incidents, &notification.unproven}) {
+  for (auto* incidents : {&notification.incidents, &notification.unproven, &notification.other_faults}) {
     for (Incident& incident : *incidents) {
       incident.evidence = incident.note = incident.process = "";
       incident.lines.clear();
       incident.processes.clear();
+      incident.workloads.clear();
     }
   }
   return notification;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "alerting/notification.h"
+#include "alerting/time_zone.h"
 #include "catalog/language.h"
 
 namespace gpuwitness::alerting {
@@ -28,7 +29,7 @@ struct Message {
 };
 
 // One notification in full, or a digest with a line for each of several.
-Message compose(std::span<const Notification> notifications, Language language);
+Message compose(std::span<const Notification> notifications, Language language, const TimeZone& zone = {});
 
 // For a notification that is too large: keeps its first `count` lines, and says how many are left out.
 Message shortened(Message message, size_t count, Language language);

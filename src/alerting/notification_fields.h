@@ -1,7 +1,7 @@
 // A notification's JSON, which the outbox stores and the plain webhook sends. Add keys, and never rename or reuse one.
 #pragma once
 
-#include "alerting/notification.h"
+#include "alerting/alert_state.h"
 #include "model/json_fields.h"
 
 namespace gpuwitness::alerting {
@@ -27,6 +27,15 @@ void fields(OwnerShare& v, F& f) {
 }
 
 template <class F>
+void fields(Retirement& v, F& f) {
+  f("cause", v.cause);
+  f("at", v.at);
+  f("by", v.by);
+  f("note", v.note);
+  f("new_name", v.new_name);
+}
+
+template <class F>
 void fields(Notification& v, F& f) {
   f("news", v.type);
   f("node", v.node);
@@ -44,6 +53,26 @@ void fields(Notification& v, F& f) {
   f("details_missing", v.details_missing);
   f("gpus", v.gpus);
   f("owners", v.owners);
+  f("cluster", v.cluster);
+  f("topic", v.topic);
+  f("alert_id", v.alert_id);
+  f("other_faults", v.other_faults);
+  f("name_is_shared", v.name_is_shared);
+  f("has_no_agent", v.has_no_agent);
+  f("retirement", v.retirement);
+}
+
+// The agent and the gateway each store these keys beside their own.
+template <class F>
+void fields(AlertState& v, F& f) {
+  f("phase", v.phase);
+  f("told_severity", v.severity);
+  f("told_action", v.action);
+  f("drill", v.drill);
+  f("since", v.since);
+  f("told_at", v.notified_at);
+  f("unknown_since", v.unknown_since);
+  f("unproven", v.unproven);
 }
 
 }  // namespace gpuwitness::alerting

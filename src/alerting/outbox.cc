@@ -19,9 +19,22 @@ Outbox::Outbox(const Options& options, Store& store) : store_(store) {
   for (const Channel& channel : options.channels) senders_.emplace_back(channel, options.language, store);
 }
 
+// One whose channels have all been removed since its alert began goes to the others, and is not lost.
+bool Outbox::is_for(const Notification& notification, const ChannelSender& sender) const {
+  const auto is_picked = [&](const ChannelSender& one) {
+    return std::ranges::count(notification.channels, one.name()) > 0;
+  };
+  return is_picked(sender) || std::ranges::none_of(senders_, is_picked);
+}
+
 void Outbox::post(const std::vector<Notification>& notifications, Store::Edits edits) {
   const std::lock_guard lock(mutex_);
-  for (ChannelSender& sender : senders_) sender.enqueue(notifications, edits);
+  for (ChannelSender& sender : senders_) {
+    std::vector<Notification> own;
+    std::ranges::copy_if(notifications, std::back_inserter(own),
+                         [&](const Notification& notification) { return is_for(notification, sender); });
+    sender.enqueue(std::move(own), edits);
+  }
   std::ignore = store_.write(edits);  // a full disk stops no notification
   for (ChannelSender& sender : senders_) sender.release();
 }

@@ -13,7 +13,7 @@ struct Options {
   Pages pages;
 };
 
-// Sends every notification to every channel, each at its own pace, and keeps it on disk until it has been delivered.
+// Sends every notification to its channels, each at its own pace, and keeps it on disk until it has been delivered.
 // Thread-safe. `store` must outlive it.
 class Outbox {
  public:
@@ -26,6 +26,8 @@ class Outbox {
   std::vector<ChannelStatus> status() const;
 
  private:
+  bool is_for(const Notification& notification, const ChannelSender& sender) const;
+
   Store& store_;
   std::mutex mutex_;  // one post() at a time
   std::list<ChannelSender> senders_;

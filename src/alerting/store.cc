@@ -11,6 +11,17 @@ constexpr std::string_view kMigrations[] = {
     "CREATE TABLE items (name TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT",
     // The table stays. The number keeps out releases that drop an item with a name which they do not know.
     "SELECT 1",
+    // Each alert gets the phase that its flags stood for. The gateway's did not know which action they had told, so
+    // they get the heaviest, and the upgrade sends nothing.
+    R"(UPDATE items SET body = CASE
+         WHEN name LIKE 'episode/%' THEN json_set(body,
+           '$.phase', iif(body ->> 'told_severity' = 'healthy', 'pending', 'firing'))
+         ELSE json_set(json_remove(body, '$.told', '$.over', '$.contact_lost'),
+           '$.phase', CASE WHEN body ->> 'over' THEN 'over' WHEN body ->> 'contact_lost' THEN 'contact_lost'
+                           WHEN body ->> 'told' = 'healthy' THEN 'pending' ELSE 'firing' END,
+           '$.told_severity', iif(body ->> 'told' = 'healthy', body ->> '$.alert.severity', body ->> 'told'),
+           '$.told_action', 'inspect_hardware', '$.latest_start', body ->> '$.alert.starts')
+       END WHERE (name LIKE 'episode/%' OR name LIKE 'case/%') AND json_valid(body))",
 };
 
 tl::unexpected<Error> refusal(const std::string& path, const std::string& cause) {

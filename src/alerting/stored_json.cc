@@ -8,14 +8,11 @@ namespace gpuwitness {
 namespace alerting {
 
 template <class F>
-void fields(AlertState& v, F& f) {
+void fields(TrackedAlert& v, F& f) {
+  f("id", v.id);
   f("subject", v.subject);
-  f("drill", v.drill);
-  f("since", v.since);
+  fields(v.state, f);
   f("incidents", v.incidents);
-  f("told_severity", v.notified_severity);
-  f("told_action", v.notified_action);
-  f("told_at", v.last_notified_at);
   f("incomplete", v.incomplete);
 }
 
@@ -23,7 +20,7 @@ Json encode_notification(const Notification& notification) { return encode(notif
 
 }  // namespace alerting
 
-GPUWITNESS_JSON(alerting::AlertState);
+GPUWITNESS_JSON(alerting::TrackedAlert);
 GPUWITNESS_JSON(alerting::Notification);
 
 }  // namespace gpuwitness

@@ -7,6 +7,8 @@ namespace gpuwitness {
 
 // A file of src/outputs/http/page by its name, or the plotting library; empty if there is none.
 std::string_view page_file(std::string_view name);
+// A template of alert rules, from deploy/helm/files.
+std::string_view rule_file(std::string_view name);
 std::string_view built_from_commit();
 
 }  // namespace gpuwitness

@@ -120,6 +120,10 @@ Wording word(const Incident& incident, Language language) {
   return wording;
 }
 
+Wording word_without_agent(const Incident& incident, Language language) {
+  return {word(incident, language).summary, language.say(usual_remedy(incident)), language.say("clears.without_agent")};
+}
+
 void word_in_english(Incident& incident) {
   Wording wording = word(incident, Language());
   incident.summary = std::move(wording.summary);

@@ -32,6 +32,8 @@ struct Wording {
 // An incident without a reason that this release knows is worded by its kind, code and action. Such incidents come
 // from other releases, and from alerts of other tools. Its own English is kept where it has any.
 Wording word(const Incident& incident, Language language);
+// For a fault that dcgm-exporter shows of a node without an agent, where no command of ours can be run.
+Wording word_without_agent(const Incident& incident, Language language);
 // Sets the incident's summary, remedy and closes_when to the English for its reason.
 void word_in_english(Incident& incident);
 

@@ -56,6 +56,8 @@ Command remediate_command();
 Command notice_command();
 Command bundle_command();
 Command fleet_command();
+Command rules_command();
+Command retire_command();
 Command reference_command();
 
 std::vector<Command> all_commands();

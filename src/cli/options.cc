@@ -13,7 +13,10 @@ constexpr const Option* kAllOptions[] = {
     &opt::kConfig, &opt::kLogLevel, &opt::kListen, &opt::kStateDir, &opt::kNodeName, &opt::kKernelLog, &opt::kHostRoot,
     &opt::kNvidiaSmi, &opt::kDriverRoot, &opt::kNoHardwareProbe, &opt::kInterval, &opt::kProbeTimeout,
     &opt::kFrozenAfter, &opt::kProfile, &opt::kGpuCount, &opt::kReplay, &opt::kPolicy, &opt::kNotify, &opt::kRepeat,
-    &opt::kLanguage, &opt::kNodeUrl, &opt::kFleetUrl, &opt::kPrometheus, &opt::kTokenFile, &opt::kExpireAfter,
+    &opt::kLanguage, &opt::kTimezone, &opt::kNodeUrl, &opt::kFleetUrl, &opt::kPrometheus, &opt::kPrometheusTokenFile,
+    &opt::kPrometheusHeadersFile, &opt::kPrometheusCaFile, &opt::kPrometheusCertFile, &opt::kPrometheusKeyFile,
+    &opt::kStoreLag, &opt::kClusterLabels, &opt::kKeepLabels, &opt::kRunbookUrl, &opt::kNoToken, &opt::kGateway,
+    &opt::kTokenFile, &opt::kExpireAfter,
     &opt::kTlsCert, &opt::kTlsKey, &opt::kCompat, &opt::kSkipChecks, &opt::kRequireModules, &opt::kRequireLibraries,
     &opt::kKubeletDir, &opt::kKubernetes, &opt::kKubeApi, &opt::kKubeCredentials, &opt::kDevicePlugin,
     &opt::kDeviceListStrategy, &opt::kDeviceIdStrategy, &opt::kCdiKind, &opt::kPassDeviceSpecs, &opt::kMigStrategy,
@@ -23,7 +26,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kTestDeadline, &opt::kCaller, &opt::kBy, &opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom,
     &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
     &opt::kFor, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
-    &opt::kMemoryMib,
+    &opt::kMemoryMib, &opt::kDcgm,
 };
 // clang-format on
 

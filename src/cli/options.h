@@ -84,13 +84,14 @@ inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class, act
 
 // Notifications, and serving.
 inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
-    "Send cards to feishu, dingtalk, wecom, slack or webhook; repeatable. @FILE stands for a URL in a file"};
+    "Send cards to feishu, dingtalk, wecom, slack, teams, pagerduty or webhook; repeatable. @FILE stands for a URL in a file"};
 inline constexpr DurationOption kRepeat{"repeat", "DURATION", "30m", "The time between reminders"};
 inline constexpr LanguageOption kLanguage{"language", "LANGUAGE", "en", "The language of cards, such as en or zh"};
+inline constexpr TextOption kTimezone{"timezone", "ZONE", "UTC",
+    "The time zone of cards, such as Asia/Shanghai or +08:00"};
 inline constexpr TextOption kNodeUrl{"node-url", "URL", "",
-    "A node's page, for links; {node} stands for its name, and 'none' for no link [http://{node}:15133/]"};
+    "A node's page, for links, with {node} and {cluster}; or 'none' [http://{node}:15133/]"};
 inline constexpr TextOption kFleetUrl{"fleet-url", "URL", "", "The gateway's page, for a link on each card"};
-inline constexpr TextOption kPrometheus{"prometheus", "URL", "", "Where the fleet's metrics are"};
 inline constexpr TextOption kTokenFile{"token-file", "FILE", "",
     "Holds the token that webhooks, and changes over TCP, must bring"};
 inline constexpr DurationOption kExpireAfter{"expire-after", "DURATION", "",
@@ -99,6 +100,27 @@ inline constexpr TextOption kTlsCert{"tls-cert", "FILE", "",
     "The certificate for HTTPS, on the same port [a self-signed one]"};
 inline constexpr TextOption kTlsKey{"tls-key", "FILE", "", "Its key"};
 inline constexpr ListOption kCompat{"compat", "gpud,dcgm", "", "Also serve those tools' metric names"};
+
+// The fleet.
+inline constexpr TextOption kPrometheus{"prometheus", "URL", "",
+    "Where the fleet's metrics are: Prometheus, or a store with its API. @FILE stands for a URL in a file"};
+inline constexpr TextOption kPrometheusTokenFile{"prometheus-token-file", "FILE", "", "Holds its bearer token"};
+inline constexpr TextOption kPrometheusHeadersFile{"prometheus-headers-file", "FILE", "",
+    "Holds headers for it, one on each line, such as X-Scope-OrgID: team-a"};
+inline constexpr TextOption kPrometheusCaFile{"prometheus-ca-file", "FILE", "",
+    "The authorities to trust it by, in PEM [the system's]"};
+inline constexpr TextOption kPrometheusCertFile{"prometheus-cert-file", "FILE", "", "A client certificate for it"};
+inline constexpr TextOption kPrometheusKeyFile{"prometheus-key-file", "FILE", "",
+    "That certificate's key [the same file]"};
+inline constexpr DurationOption kStoreLag{"store-lag", "DURATION", "90s",
+    "How long to wait for Prometheus to show what an alert has seen"};
+inline constexpr ListOption kClusterLabels{"cluster-labels", "LIST", "",
+    "The labels that name a node's cluster, or 'none' [cluster,cluster_env,cluster_name,k8s_cluster_name]"};
+inline constexpr ListOption kKeepLabels{"keep-labels", "LIST", "", "More labels for alerts to keep, such as team"};
+inline constexpr TextOption kRunbookUrl{"runbook-url", "URL", "docs/runbook.md", "Your copy of the runbook, for links"};
+inline constexpr SwitchOption kNoToken{"no-token", "", "false",
+    "Let the gateway listen beyond loopback without --token-file"};
+inline constexpr TextOption kGateway{"gateway", "URL", "http://127.0.0.1:15134", "The gateway to tell"};
 
 // Checks of the host.
 inline constexpr ListOption kSkipChecks{"skip-checks", "LIST", "",
@@ -174,6 +196,7 @@ inline constexpr SwitchOption kJson{"json", "", "false", "Print JSON", kFlagOnly
 inline constexpr SwitchOption kCsv{"csv", "", "false", "Print CSV", kFlagOnly};
 inline constexpr SwitchOption kLosses{"losses", "", "false",
     "Show the GPU-hours lost in 28 days, and repeat offenders", kFlagOnly};
+inline constexpr SwitchOption kDcgm{"dcgm", "", "false", "The rules for clusters with only dcgm-exporter", kFlagOnly};
 inline constexpr TextOption kGpu{"gpu", "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly};
 inline constexpr TextOption kIncident{"incident", "ID", "", "One incident", kFlagOnly};
 inline constexpr SwitchOption kAll{"all", "", "false", "Every open incident", kFlagOnly};

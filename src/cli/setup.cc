@@ -56,6 +56,14 @@ std::string state_dir(const Arguments& arguments) {
   return std::string(kSystemStateDir);
 }
 
+std::string operator_name(const Arguments& arguments) {
+  if (arguments.is_set(opt::kBy)) return arguments.text(opt::kBy);
+  for (const char* variable : {"SUDO_USER", "LOGNAME", "USER"}) {
+    if (const auto user = os::environment(variable)) return *user;
+  }
+  return fmt::format("uid {}", ::getuid());
+}
+
 Result<catalog::Policy> load_policy(const Arguments& arguments) {
   const std::string path = arguments.text(opt::kPolicy);
   return path.empty() ? catalog::Policy{} : load_file(path, catalog::read_policy);
@@ -67,7 +75,12 @@ Result<alerting::Options> notify_options(const Arguments& arguments, const std::
   auto pages = alerting::Pages::make(arguments.is_set(opt::kNodeUrl) ? arguments.text(opt::kNodeUrl) : default_node_url,
                                      arguments.text(opt::kFleetUrl));
   if (!pages) return propagate(pages);
-  for (alerting::Channel& channel : *channels) channel.pages = *pages;
+  const auto zone = alerting::TimeZone::find(arguments.text(opt::kTimezone));
+  if (!zone) return propagate(zone);
+  for (alerting::Channel& channel : *channels) {
+    channel.pages = *pages;
+    channel.zone = *zone;
+  }
   return alerting::Options{std::move(*channels),
                            catalog::Language::find(arguments.text(opt::kLanguage)).value_or(catalog::Language()),
                            arguments.duration(opt::kRepeat).value_or(0ms), std::move(*pages)};

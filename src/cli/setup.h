@@ -15,6 +15,8 @@ namespace gpuwitness::cli {
 OptionList observing_options(std::initializer_list<const Option*> more);
 
 std::string state_dir(const Arguments& arguments);
+// --by, or else the user.
+std::string operator_name(const Arguments& arguments);
 Result<catalog::Policy> load_policy(const Arguments& arguments);
 Result<gpu::Options> hardware_options(const Arguments& arguments);
 Result<health::Settings> health_settings(const Arguments& arguments);

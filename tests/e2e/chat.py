@@ -12,7 +12,7 @@ import urllib.parse
 
 TOKEN = "t0ken-of-the-bot"
 SECRET = "SECsigning-secret"
-SERVICES = ["feishu", "dingtalk", "wecom", "slack", "webhook"]
+SERVICES = ["feishu", "dingtalk", "wecom", "slack", "webhook", "teams"]  # and pagerduty, which takes events and no text
 Message = collections.namedtuple("Message", "title text body at")
 URL = r"https?://[\w.:/?=-]+"  # only links may be markup
 
@@ -61,7 +61,7 @@ class Chat:
         self.port = self.server.server_port
         paths = {"dingtalk": "/robot/send?access_token=", "wecom": "/send?key="}
         path = paths.get(service, "/") + TOKEN
-        secret = f"#secret={SECRET}" if service in ("feishu", "dingtalk") else ""
+        secret = f"#secret={SECRET}" if service in ("feishu", "dingtalk", "pagerduty") else ""
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}{path}{secret}"
         self.flags = ["--notify", f"{service}={self.url}"]
         threading.Thread(target=self.server.serve_forever, args=(0.05,), daemon=True).start()
@@ -96,7 +96,7 @@ class Chat:
             self.violations.append(repr(problem))
             return 400, "invalid_payload", {}
         self.messages.append(Message(title, text, body, self.requests[-1]))
-        return 200, success, {}
+        return 202 if self.service in ("teams", "pagerduty") else 200, success, {}
 
     def feishu(self, body, raw, path):
         stamp = body.get("timestamp", "0")
@@ -144,6 +144,37 @@ class Chat:
         assert all(text["type"] == "plain_text" and not text["emoji"] and 1 <= len(text["text"]) <= 3000
                    for text in texts)
         return texts[0]["text"], "\n".join(text["text"] for text in texts[1:]), "ok"
+
+    def teams(self, body, raw, path):
+        if self.rate(1) > 4 or self.rate(300) > 25:
+            raise Refusal(429, "")
+        if len(raw) > 28000:
+            raise Refusal(413, "")
+        attachment, = body["attachments"]
+        card = attachment["content"]
+        assert (body["type"], attachment["contentType"], card["type"]) == (
+            "message", "application/vnd.microsoft.card.adaptive", "AdaptiveCard")
+        assert all(action["type"] == "Action.OpenUrl" and re.fullmatch(URL, action["url"])
+                   for action in card["actions"])
+        title, *lines = (block["text"] for block in card["body"])
+        assert not set("<>[]*{}") & set(title + "".join(lines))
+        return title, "\n".join(lines), ""
+
+    def pagerduty(self, body, raw, path):
+        def refuse(why):
+            raise Refusal(400, {"status": "invalid event", "message": "Event object is invalid", "errors": [why]})
+        if self.rate(60) > 120:
+            raise Refusal(429, "")
+        if body["routing_key"] != SECRET:
+            refuse("Length of 'routing_key' is incorrect (should be 32 characters)")
+        assert 1 <= len(body["dedup_key"]) <= 255 and len(raw) <= 512000
+        success = {"status": "success", "message": "Event processed", "dedup_key": body["dedup_key"]}
+        if body["event_action"] == "resolve":
+            return "resolve", "", success
+        payload = body["payload"]
+        assert body["event_action"] == "trigger" and payload["source"] and 1 <= len(payload["summary"]) <= 1024
+        assert payload["severity"] in ("critical", "error", "warning", "info")
+        return payload["summary"], payload["custom_details"]["text"], success
 
     def webhook(self, body, raw, path):
         return body["title"], body["text"], ""

@@ -1,6 +1,7 @@
 import pytest
 
 from harness import SHARED, Node
+from scene import scene, shared  # noqa: F401 (fixtures)
 
 
 def shared_files(pattern):
@@ -24,3 +25,10 @@ def keep():
     for thing in reversed(things):
         thing.close()
     assert [violation for thing in things for violation in getattr(thing, "violations", [])] == []
+
+
+def pytest_collection_modifyitems(items):
+    """The stories on VictoriaMetrics wait for minutes. They start early, and far enough apart to get two workers."""
+    for number, story in enumerate([item for item in items if item.name.endswith("[victoria-metrics]")]):
+        items.remove(story)
+        items.insert(number * len(items) // 6, story)

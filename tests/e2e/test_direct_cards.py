@@ -32,8 +32,9 @@ def test_one_card_for_a_burst_and_one_for_the_repair(node, keep, service):
     card, = wait_for(lambda: chat.messages)
     assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119, Xid 154)"
     for words in (pci(7), "GPU firmware (GSP) stopped answering", "Drain the node and reboot it", "Since: 20",
-                  "Clears when: the node reboots and this GPU answers", "GPU 6: serve (pid 6)\n", "GPU 7: - ◀ failed"):
+                  "Clears when: the node reboots and this GPU answers", "GPU 6: serve (pid 6)\n"):
         assert words in card.text
+    assert "GPU 5" not in card.text
     wait_for(lambda: agent.metric("gpuwitness_cards_delivered_total") == 1)
 
     node.reboot()

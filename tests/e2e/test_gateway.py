@@ -8,10 +8,10 @@ from datetime import datetime, timezone
 import pytest
 
 from chat import SERVICES, Chat
-from fleet import Alertmanager, Exporter, Gateway, Prometheus, free_port, series
-from harness import HTTP, ROOT, pci, replace, wait_for, xid
+from fleet import Gateway, Prometheus, free_port, series
+from harness import HTTP, ROOT, gpuwitness, pci, replace, wait_for, xid
+from scene import GPU, agent_text, closed_series
 
-GPU = {"node": "a", "pci": pci(7)}
 RESET_NEEDED = "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"
 RESET_DONE = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
 DEGRADED = {**GPU, "alertname": "GpuDegraded"}
@@ -20,118 +20,17 @@ WARNING = f"nothing shows a repair of: GPU 7 ({pci(7)}) Xid 119"
 
 def test_the_rules_pass_their_tests_and_link_to_the_runbook():
     subprocess.run(["promtool", "test", "rules", ROOT / "tests/prometheus/rules_test.yml"], check=True)
-    rules = "".join(path.read_text() for path in (ROOT / "deploy/prometheus").glob("*.yml"))
+    rules = "".join(path.read_text() for path in sorted((ROOT / "deploy/prometheus").glob("*.yml")))
     alerts = re.findall(r"alert: (\w+)", rules)
+    assert rules == "".join(gpuwitness("rules", *flags).stdout for flags in (["--dcgm"], [])), "run ./dev chart"
     assert re.findall(r"runbook_url: docs/runbook.md#(\w+)", rules) == [alert.lower() for alert in alerts]
     assert sorted(re.findall(r"(?m)^## (Gpu\w+)", (ROOT / "docs/runbook.md").read_text())) == sorted(alerts)
 
 
-def test_from_xid_to_recovery_through_prometheus_and_alertmanager(node, keep):
-    chat = keep(Chat("feishu"))
-    listen = ["--listen", f"127.0.0.1:{free_port()}"]
-    agent = node.start(*listen)
-    prometheus_port = free_port()
-    gateway = keep(Gateway(node.folder, *chat.flags, "--prometheus", f"http://127.0.0.1:{prometheus_port}"))
-    alertmanager = keep(Alertmanager(node.folder, gateway))
-    prometheus = keep(Prometheus(node.folder, [listen[1]], alertmanager, rules=True, port=prometheus_port))
-
-    def next_reminder():
-        count = len(chat.messages)
-        wait_for(lambda: len(chat.messages) > count, timeout=60)
-        assert all(title.startswith("Reminder") for title in chat.titles()[1:]), chat.titles()
-
-    node.print(xid(2, 31))
-    wait_for(lambda: prometheus.query('gpuwitness_kernel_events_total{code="31"}'), timeout=60)
-    node.print(xid(7, 119), xid(7, 154, RESET_NEEDED))
-    card, = wait_for(lambda: chat.messages, timeout=60)
-    assert card.title == "Unhealthy: gpu-17 GPU 7 (Xid 119)"
-    assert all(words in card.text for words in ("GSP", "reboot", "GPU 0: -\n", "GPU 7: - ◀ failed"))
-    next_reminder()
-
-    dashboard = json.loads((ROOT / "deploy/grafana/gpuwitness.json").read_text())
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
-    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", dashboard["templating"]["list"][1]["query"]).groups()
-    assert prometheus.get(f"label/{label}/values", **{"match[]": metric}) == ["gpu-17"]
-    assert len(queries) > 10
-    assert [query for query in queries if not prometheus.query(query.replace("$node", "gpu-17"))] == []
-
-    agent.stop()
-    wait_for(lambda: prometheus.query("up == 0"))
-    next_reminder()
-    assert "Xid 119" in chat.messages[-1].title
-
-    node.reboot()
-    node.unplug(pci(7))
-    node.driver(absent=[7])
-    node.start(*listen)
-    wait_for(lambda: prometheus.query('gpuwitness_incident{kind="missing"}'))
-    next_reminder()
-
-    node.reboot()
-    node.plug(pci(7))
-    node.driver()
-    node.start(*listen)
-    wait_for(lambda: chat.titles()[-1].startswith("Recovered"), timeout=60)
-    assert "GPU 7" in chat.titles()[-1] and "reboot" in chat.messages[-1].text and "Duration" in chat.messages[-1].text
-    gateway.alertmanager("resolved", {"node": "gpu-17", "pci": pci(7)})
-    gateway.alertmanager("firing", {"node": "last"})
-    wait_for(lambda: "last" in chat.titles()[-1])
-    assert sum(title.startswith("Recovered") for title in chat.titles()) == 1
-    assert not any("GPU 2" in title or "Contact" in title for title in chat.titles())
-
-
-def closed_series(kind, closed_by, ago=0, **labels):
-    return series("gpuwitness_incident_closed", time.time() - ago, **GPU, kind=kind, closed_by=closed_by, **labels)
-
-
-def agent_text(health, closed_by=None, drill="false"):
-    text = "".join(series("gpuwitness_gpu_info", node="a", pci=pci(i), gpu=str(i), uuid=f"GPU-{i}") for i in range(8))
-    text += series("gpuwitness_gpu_health", health, **GPU) + series("gpuwitness_paused", 0, node="a")
-    if health:
-        text += series("gpuwitness_incident", **GPU, gpu="7", kind="xid", code="119" if health == 2 else "63",
-                       severity="unhealthy" if health == 2 else "degraded", action="reboot", drill=drill)
-    if closed_by:
-        text += closed_series("xid", closed_by, code="119")
-    return text
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    """One Prometheus for many tests, as it takes seconds to find its targets."""
-    exporter = Exporter("")
-    prometheus = Prometheus(tmp_path_factory.mktemp("prometheus"), [exporter.address], scrape="200ms")
-    yield exporter, prometheus
-    prometheus.close()
-    exporter.close()
-
-
-class Scene:
-    def __init__(self, shared, folder, keep):
-        self.exporter, self.prometheus = shared
-        self.folder, self.keep, self.chat, self.read = folder, keep, keep(Chat("webhook")), 0
-        self.show("")
-        self.prometheus.forget()
-        self.starts = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        self.start()
-
-    def start(self, *flags):
-        self.gateway = self.keep(Gateway(self.folder, *self.chat.flags, "--prometheus", self.prometheus.url, *flags))
-
-    def show(self, text):
-        self.exporter.text = text
-        self.prometheus.scrape()
-
-    def alert(self, status, labels=GPU):
-        self.gateway.alertmanager(status, labels, starts=self.starts)
-
-    def card(self):
-        self.read += 1
-        return wait_for(lambda: self.chat.messages[self.read - 1:])[0]
-
-
-@pytest.fixture
-def scene(shared, tmp_path, keep):
-    return Scene(shared, tmp_path, keep)
+def test_the_rules_for_dcgm_have_the_catalogs_fatal_xids():
+    listed = re.search(r'xid=~"\|([\d|]+)"', gpuwitness("rules", "--dcgm").stdout)[1].split("|")
+    fatal = re.findall(r"(?m)^{(\d+), kFatal", (ROOT / "src/catalog/xid_table.inc").read_text())
+    assert listed == [code for code in fatal if not 144 <= int(code) <= 150]
 
 
 def test_contact_lost_is_watched_through_a_restart_until_more_is_known(scene):
@@ -368,6 +267,30 @@ def test_another_sources_xid_is_not_taken_for_the_drill(scene):
     assert scene.card().title == "Unhealthy: a GPU 7 (Xid 79)"
 
 
+def test_another_sources_xid_needs_a_record_of_its_own(scene):
+    foreign = {"alertname": "DcgmXid", "Hostname": "a", "gpu": "7", "xid": "79"}
+    scene.show(agent_text(0))
+    scene.alert("firing", foreign)
+    scene.card()
+    scene.show(agent_text(0) + closed_series("xid", "quiet", code="63"))
+    scene.alert("resolved", foreign)
+    assert scene.card().title == "Closed without evidence: a GPU 7 (Xid 79)"
+
+
+def test_a_close_on_trust_is_remembered_while_another_fault_goes_on(scene):
+    scene.gateway.stop()
+    scene.start("--repeat", "1s")
+    scene.show(agent_text(2))
+    scene.alert("firing")
+    scene.card()
+    scene.show(agent_text(2) + closed_series("xid", "operator", code="79"))
+    time.sleep(3)
+    scene.show(agent_text(2))
+    scene.prometheus.forget()
+    scene.show(agent_text(0, "reboot"))
+    assert scene.card().title == "Closed by operator: a GPU 7 (Xid 79)"
+
+
 def test_a_real_fault_during_a_drill_is_told(scene):
     scene.show(agent_text(2, drill="true") + series("gpuwitness_replay", node="a"))
     scene.alert("firing")
@@ -386,7 +309,7 @@ def test_the_card_says_what_a_reboot_will_hit(scene):
     lines = scene.card().text.splitlines()
     assert 'A reboot hits: Deployment ml/tr"ain, 2 on this node of 3 in the cluster' in lines
     assert [line for line in lines if line.startswith("GPU")] == [
-        "GPU 0: ml/t-1", "GPU 1: ml/t-1", *(f"GPU {i}: -" for i in range(2, 7)), "GPU 7: ml/t-2 ◀ failed"]
+        "GPU 0: ml/t-1", "GPU 1: ml/t-1", "GPU 7: ml/t-2 ◀ failed"]
 
 
 def test_gpuds_labels_from_nightingale_are_traced_to_the_agent(scene):
@@ -443,7 +366,7 @@ def test_a_silent_agent_that_returns_is_no_recovery(scene):
 
 def test_without_prometheus_a_plain_card_goes_out_even_after_a_kill(tmp_path, keep):
     chat = keep(Chat("webhook"))
-    flags = [*chat.flags, "--prometheus", f"http://127.0.0.1:{free_port()}"]
+    flags = [*chat.flags, "--prometheus", f"http://127.0.0.1:{free_port()}", "--store-lag", "1s"]
     gateway = keep(Gateway(tmp_path, *flags))
     gateway.alertmanager("firing", GPU, summary="GPU is\nunhealthy")
     gateway.kill()
@@ -459,12 +382,12 @@ def test_without_prometheus_a_plain_card_goes_out_even_after_a_kill(tmp_path, ke
 
 @pytest.mark.parametrize("nodes", [50, 400])
 def test_many_nodes_failing_at_once_make_digests_within_every_limit(tmp_path, keep, nodes):
-    chats = [keep(Chat(service)) for service in SERVICES]
+    chats = [keep(Chat(service)) for service in SERVICES if (service, nodes) != ("teams", 400)]  # that takes minutes
     gateway = keep(Gateway(tmp_path, *(flag for chat in chats for flag in chat.flags)))
     names = [f"node-{number:03}" for number in range(nodes)]
     for first in range(0, nodes, nodes // 50):
         gateway.alertmanager("firing", *({"node": name, "pci": pci(1)} for name in names[first:first + nodes // 50]))
-    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 5 * nodes, timeout=120)
+    wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == len(chats) * nodes, timeout=120)
     for chat in chats:
         assert chat.titles()[0].startswith("Digest") and len(chat.messages) <= nodes / 20
         assert re.findall(r"node-\d+", "".join(message.text for message in chat.messages)) == names

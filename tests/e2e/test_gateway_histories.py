@@ -158,7 +158,7 @@ def test_no_history_ends_in_a_false_recovery_or_in_silence(tmp_path, keep, seed)
     dice, lives = random.Random(seed), [Life(seed * 1000 + i) for i in range(NODES)]
     exporter, chat = keep(Exporter("")), keep(Chat("webhook"))
     prometheus = keep(Prometheus(tmp_path, [exporter.address], scrape="200ms"))
-    flags = [*chat.flags, "--prometheus", prometheus.url, "--repeat", "4s"]
+    flags = [*chat.flags, "--prometheus", prometheus.url, "--repeat", "4s", "--store-lag", "1s"]
     gateway = keep(Gateway(tmp_path, *flags))
 
     def publish(reliable):

@@ -197,7 +197,6 @@ def test_doctor_explains_a_root_in_which_nvidia_smi_cannot_run(node):
     assert "or wait for its container" in gpuwitness(*flags, env={"PATH": "/nowhere"}).stdout
 
 
-@pytest.mark.parametrize("rules", ["rules.yml", "dcgm-rules.yml"])
-def test_the_chart_has_the_current_rules(rules):
-    assert (ROOT / "deploy/helm/files" / rules).read_text() == (ROOT / "deploy/prometheus" / rules).read_text(), \
-        "run ./dev chart"
+@pytest.mark.parametrize("rules, flags", [("rules.yml", []), ("dcgm-rules.yml", ["--dcgm"])])
+def test_the_shipped_rules_are_what_the_charts_templates_give(rules, flags):
+    assert gpuwitness("rules", *flags).stdout == (ROOT / "deploy/prometheus" / rules).read_text(), "run ./dev chart"

@@ -153,9 +153,11 @@ def test_small_webhooks_in_chunks_do_not_crowd_each_other_out(tmp_path, keep):
 
 
 @pytest.mark.skipif(SANITIZED, reason="it takes too long under a sanitizer")
-def test_alerts_beyond_the_limit_of_cases_are_counted(tmp_path, keep):
+def test_alerts_beyond_the_limit_of_cases_are_refused(tmp_path, keep):
     gateway = keep(Gateway(tmp_path, *keep(Chat("webhook")).flags, preexec_fn=capped))
-    for first in (0, 25001):
-        gateway.alertmanager("firing", *({"node": f"n{(first + i) // 1000}", "gpu": first + i} for i in range(25001)))
+    for first, answer in ((0, 200), (25001, 503)):
+        gateway.alertmanager("firing", *({"node": f"n{(first + i) // 1000}", "gpu": first + i} for i in range(25001)),
+                             answer=answer)
     wait_for(lambda: gateway.metric("gpuwitness_gateway_open_cases") == 50000, timeout=100, pause=0.2)
     assert gateway.metric("gpuwitness_gateway_alerts_dropped_total") == 2
+    gateway.alertmanager("firing", {"node": "n0", "gpu": 0})  # one that it tracks needs no room

@@ -199,12 +199,13 @@ def test_a_gateway_says_what_it_lacks(tmp_path, keep):
     assert status == 503 and "--notify" in said and gpuwitness("fleet").returncode == 64
 
 
-@pytest.mark.parametrize("service", ["feishu", "dingtalk", "wecom", "slack", "webhook"])
+@pytest.mark.parametrize("service", ["feishu", "dingtalk", "wecom", "slack", "teams", "webhook"])
 def test_a_card_links_to_the_pages_unless_a_name_could_bend_the_link(tmp_path, keep, service):
     chat = keep(Chat(service))
     gateway = keep(Gateway(tmp_path, *chat.flags, "--fleet-url", "https://fleet.example/"))
     gateway.alertmanager("firing", {"node": "gpu-17", "pci": pci(0)}, {"node": "evil.example/)", "pci": pci(0)})
     wait_for(lambda: gateway.metric("gpuwitness_cards_delivered_total") == 2)
-    assert sorted(re.findall(r"https?://[^/]+/", json.dumps([one.body for one in chat.messages]))) == [
+    bodies = re.sub(r'"\$schema": "[^"]*"', "", json.dumps([one.body for one in chat.messages]))
+    assert sorted(re.findall(r"https?://[^/]+/", bodies)) == [
         "http://gpu-17:15133/", "https://fleet.example/", "https://fleet.example/"]
     assert gpuwitness("gateway", *chat.flags, "--node-url", "javascript:{node}").returncode == 64

@@ -5,7 +5,7 @@ import pytest
 
 from chat import Chat
 from fleet import Gateway
-from harness import ROOT, gpuwitness, open_database, pci, wait_for
+from harness import ROOT, gpuwitness, open_database, pci, replace, wait_for
 
 FIXTURES = ROOT / "tests/fixtures"
 MOVE_AT_A_START = {"failures", "driver_silent_since", "checksum"}
@@ -94,22 +94,51 @@ def test_an_agents_outbox(node, keep):
     assert (chat.cards()[2]["news"], chat.cards()[2]["incidents"][0]["code"]) == ("closed", 119)
 
 
-def test_an_outbox_of_format_2(node, keep):
+@pytest.mark.parametrize("version, count", [(2, 3), (3, 2)])
+def test_an_agents_later_outbox(node, keep, version, count):
     chat = keep(Chat("webhook"))
-    cards = waiting(restore("outbox-2-agent.sql", node.state / "outbox.db"))
+    cards = waiting(restore(f"outbox-{version}-agent.sql", node.state / "outbox.db"))
     node.start(*chat.flags)
-    wait_for(lambda: len(chat.cards()) >= len(cards))
-    assert len(cards) == 3 and holds(chat.cards()[:3], cards)
+    wait_for(lambda: len(chat.cards()) > count)
+    assert len(cards) == count and holds(chat.cards()[:count], cards)
+    assert chat.cards()[count]["news"] != "firing", "what was open had been told already"
+
+
+def restore_gateway(name, folder):
+    stored = restore(name, folder / "gateway/outbox.db")
+    with open_database(folder / "gateway/outbox.db") as database:
+        # What nobody has spoken of for long is forgotten, and what was told long ago is told again.
+        for key in ("heard_at", "told_at"):
+            database.execute(f"UPDATE items SET body = json_set(body, '$.{key}', strftime('%Y-%m-%dT%H:%M:%fZ')) "
+                             "WHERE name LIKE 'case/%'")
+    return stored
+
+
+@pytest.mark.parametrize("version, phases", [(2, ["firing", "contact_lost", "firing"]),
+                                             (3, ["firing", "contact_lost", "over"])])
+def test_a_gateways_later_outbox(tmp_path, keep, version, phases):
+    chat = keep(Chat("webhook"))
+    stored = restore_gateway(f"outbox-{version}-gateway.sql", tmp_path)
+    gateway = keep(Gateway(tmp_path, *chat.flags))
+    gateway.alertmanager("firing", {"node": "z"})
+    wait_for(lambda: len(chat.cards()) > len(waiting(stored)))
+    assert holds(chat.cards()[:-1], waiting(stored)) and chat.cards()[-1]["node"] == "z"
+    assert len(gateway.series("gpuwitness_node_retired", retired_node="old")) == phases.count("over")
+    gateway.stop()
+    cases = [case for key, case in sorted(rows(tmp_path / "gateway/outbox.db")["items"].items()) if "case/" in key]
+    assert [(case["phase"], case["told_severity"]) for case in cases[:3]] == [(phase, "unhealthy") for phase in phases]
+    assert cases[0]["incidents"][0]["code"] == 119
+
+
+def test_a_nodes_former_name(node):
+    replace(node.state / "node-name", (FIXTURES / "node-name-1.txt").read_text())
+    assert node.start("--node-name", "gpu-18").metric("gpuwitness_node_renamed", former_node="gpu-17") > 0
 
 
 def test_a_gateways_outbox(tmp_path, keep):
     chat = keep(Chat("webhook"))
-    stored = restore("outbox-1-gateway.sql", tmp_path / "gateway/outbox.db")
+    stored = restore_gateway("outbox-1-gateway.sql", tmp_path)
     case = stored["items"]["case/gpu-17/0000:21:00.0/health"]
-    with open_database(tmp_path / "gateway/outbox.db") as database:
-        # A case that nobody has spoken of for a week is forgotten.
-        database.execute("UPDATE items SET body = json_set(body, '$.heard_at', strftime('%Y-%m-%dT%H:%M:%fZ')) "
-                         "WHERE name LIKE 'case/%'")
     gateway = keep(Gateway(tmp_path, *chat.flags))
     wait_for(lambda: len(chat.cards()) == 2 and gateway.metric("gpuwitness_gateway_open_cases") == 2)
     assert holds(chat.cards()[:1], waiting(stored)) and chat.cards()[1]["node"] == "gpu-18"

@@ -7,7 +7,9 @@
 #include "alerting/alert_tracker.h"
 #include "alerting/channel.h"
 #include "apps/agent/control.h"
-#include "apps/gateway/alert_tracker.h"
+#include "apps/gateway/alerts/alert_tracker.h"
+#include "apps/gateway/retire.h"
+#include "apps/gateway/rules.h"
 #include "apps/remediate/node.h"
 #include "apps/tools/findings.h"
 #include "apps/tools/profile.h"
@@ -162,16 +164,23 @@ void recording(std::string_view input) {
   if (last) node.show();
 }
 
+// Every lookup gets `answer`.
+void track(const gateway::Delivery& delivery, const gateway::Answer& answer) {
+  gateway::AlertTracker tracker({}, {}, {});
+  tracker.receive(delivery, kNow.wall);
+  for (const Duration later : {0min, 2min, 4min}) {
+    for (const auto& job : tracker.due_jobs(kNow.wall + later))
+      send(tracker.evaluate(job, {answer, answer, answer, answer.samples, answer.samples}, kNow.wall + later));
+  }
+  tracker.take_edits(kNow.wall);
+}
+
 void webhook(std::string_view input) {
   for (const auto parse : {gateway::parse_alertmanager, gateway::parse_nightingale}) {
-    const auto delivery = parse(input, kNow.wall);
+    const auto delivery = parse(input, {}, kNow.wall);
     if (!delivery) continue;
     expect(from_json_text<gateway::Delivery>(to_json_text(*delivery)).has_value(), "a webhook cannot be read back");
-    gateway::Prometheus none(std::nullopt);
-    gateway::AlertTracker tracker({}, none, 30min);
-    alerting::Store::Edits edits;
-    tracker.receive(*delivery, kNow.wall);
-    send(tracker.evaluate(kNow.wall, edits));
+    track(*delivery, gateway::Answer::failure(""));
   }
 }
 
@@ -213,8 +222,8 @@ void reply(std::string_view input) {
   const net::HttpResponse response{.body = std::string(input), .retry_after = std::string(input.substr(0, 12))};
   for (size_t i = 0; i < names_of(alerting::Service{}).size(); ++i)
     alerting::read_reply({.service = static_cast<alerting::Service>(i), .secret = "secret"}, response);
-  for (const auto& sample : gateway::read_vector(response).value_or(std::vector<gateway::Sample>()))
-    gateway::from_unix(sample.value);
+  track({{{.name = "GpuUnhealthy", .node = "a"}}}, gateway::read_answer(response));
+  gateway::read_answer({.status = 400, .body = response.body});
   kube_api::refusal_in(response);
   std::ignore = kube_api::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
   std::map<std::string, std::string> uuids;
@@ -243,6 +252,10 @@ void words(std::string_view input) {
   net::from_base64(input);
   std::ignore = cloud::parse_poll(input, "i-1");
   std::ignore = alerting::Pages::make(text, text);
+  std::ignore = gateway::parse_headers(input);
+  std::ignore = gateway::write_rules(gateway::RuleSet::kAgents, {.kept_labels = {text}, .runbook_url = text});
+  if (input.starts_with('+') || input.starts_with('-'))
+    std::ignore = alerting::TimeZone::find(text);                                          // or it is a file
   if (!contains(input, "=@") && !contains(input, "secret-file") && !contains(input, " "))  // those name files
     std::ignore = alerting::parse_channels({text});
   for (const cli::Option* option : cli::all_options()) std::ignore = check_value(*option, input);
@@ -252,7 +265,8 @@ void words(std::string_view input) {
 
 void stored(std::string_view input) {
   if (const auto notification = from_json_text<alerting::Notification>(input)) send({*notification});
-  std::ignore = from_json_text<gateway::AlertState>(input);
+  std::ignore = from_json_text<gateway::TrackedAlert>(input);
+  std::ignore = from_json_text<gateway::RetireRequest>(input);
   const auto state = from_json_text<health::State>(input);
   if (!state) return;
   Node node{.state = *state};

@@ -195,10 +195,15 @@ def memory_is_shared_on_one_gpu_or_refused(node):
 def tenant_mode_and_the_gateway_run_under_the_restricted_policy(node):
     run("kubectl", "create", "namespace", "tenant")
     run("kubectl", "label", "namespace", "tenant", "pod-security.kubernetes.io/enforce=restricted")
-    run("kubectl", "-n", "tenant", "create", "secret", "generic", "chat", "--from-literal=token=abc",
+    run("kubectl", "-n", "tenant", "create", "secret", "generic", "chat",
         "--from-literal=notify=webhook=http://127.0.0.1:1/")
-    run("helm", "install", "mine", ROOT / "deploy/helm", "-n", "tenant", "--wait", "--timeout=2m", "--set",
-        "agent.mode=tenant,gateway.enabled=true,gateway.notifySecret=chat,gateway.tokenSecret=chat")
+    # This cluster has no volumes to claim.
+    release = ["mine", ROOT / "deploy/helm", "-n", "tenant", "--wait", "--timeout=2m", "--set",
+               "agent.mode=tenant,gateway.enabled=true,gateway.notifySecret=chat,gateway.persistence.enabled=false"]
+    run("helm", "install", *release, "--set", "gateway.settings.timezone=Asia/Shanghai")
+    token = get("secret", "mine-gpuwitness-gateway", "-n", "tenant")["data"]["token"]
+    run("helm", "upgrade", *release, "--set", "gateway.settings.timezone=Asia/Shanghai")
+    assert get("secret", "mine-gpuwitness-gateway", "-n", "tenant")["data"]["token"] == token
     assert [pod["status"]["phase"] for pod in get("pods", "-n", "tenant")["items"]] == ["Running"] * 2
     assert "tenant" not in run("kubectl", "get", "clusterroles")
 

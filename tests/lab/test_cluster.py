@@ -75,7 +75,28 @@ def test_monitoring_needs_no_crd_and_takes_labels(render):
     assert monitor["metadata"]["labels"]["release"] == rule["metadata"]["labels"]["release"] == "yes"
     assert monitor["spec"]["endpoints"][0]["honorLabels"] is True
     assert monitor["spec"]["selector"]["matchLabels"].items() <= made["Service"]["metadata"]["labels"].items()
-    assert rule["spec"] == yaml.safe_load((ROOT / "deploy/prometheus/rules.yml").read_text())
+    assert "runbook_url" not in json.dumps(rule)
+
+
+def test_the_chart_and_the_program_make_the_same_rules(render):
+    flags = ["--cluster-labels", "site,dc", "--keep-labels", "team,dc", "--runbook-url", "https://wiki.example/gpu?a=b"]
+    groups = [group for more in ([], ["--dcgm"])
+              for group in yaml.safe_load(subprocess.check_output([PROGRAM, "rules", *flags, *more]))["groups"]]
+    for rule in (rule for group in groups for rule in group["rules"] if "alert" in rule):
+        rule["labels"]["namespace"] = "default"
+    made = render(clusterLabels=["site", "dc"],
+                  prometheusRule={"dcgm": True, "keepLabels": ["team", "dc"], "runbookUrl": flags[-1]})
+    assert made["PrometheusRule"]["spec"]["groups"] == groups
+
+
+def test_the_gateway_has_a_token_and_a_volume_and_no_password_in_its_config(render):
+    gateway = {"enabled": True, "notifySecret": "chat", "prometheus": "https://me:s3cret@store.example/"}
+    made = render(agent={"enabled": False}, gateway=gateway)
+    config = yaml.safe_load(made["ConfigMap"]["data"]["config.yaml"])
+    assert "token-file" in config and config["node-url"] == "none" and "s3cret" not in json.dumps(made)
+    assert set(made["Secret"]["data"]) == {"token", "prometheus"} and "PersistentVolumeClaim" in made
+    without = render(agent={"enabled": False}, gateway={**gateway, "requireToken": False})
+    assert yaml.safe_load(without["ConfigMap"]["data"]["config.yaml"])["no-token"] is True
 
 
 @pytest.mark.parametrize("values, words", [

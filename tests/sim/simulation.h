@@ -14,6 +14,9 @@ using Tally = std::map<std::string, uint64_t, std::less<>>;
 // Lives through one history. With `story`, it also tells each step there.
 std::optional<Violation> live(uint64_t seed, Tally& tally, std::string* story = nullptr);
 
+// The same for a history of one GPU's alerts, in the agent and the gateway.
+std::optional<Violation> live_alerts(uint64_t seed, Tally& tally, std::string* story = nullptr);
+
 // Throws a Violation unless metrics, JSON, the CLI, the device plugin, the node's conditions and Slurm's reason all
 // say what `report` says.
 void check_views(const Report& report);

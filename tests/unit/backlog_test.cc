@@ -4,7 +4,7 @@
 #include <future>
 
 #include "alerting/channel_sender.h"
-#include "apps/gateway/inbox.h"
+#include "apps/gateway/alerts/inbox.h"
 
 namespace gpuwitness {
 namespace {
@@ -13,6 +13,7 @@ TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
   const auto store = alerting::Store::open(":memory:").value();
   alerting::ChannelSender sender({.name = "webhook"}, alerting::Language(), *store);
   std::vector<alerting::Notification> cards(10001, {.type = alerting::NotificationType::kFiring});
+  for (size_t i = 0; i < cards.size(); ++i) cards[i].node = std::to_string(i);
   cards[7].type = alerting::NotificationType::kReminder;
   alerting::Store::Edits edits;
   sender.enqueue(cards, edits);
@@ -23,7 +24,7 @@ TEST(Backlog, AFullOutboxDropsAReminderBeforeAnyNews) {
 
 TEST(Backlog, AFullInboxAsksEachSenderToTryAgainInItsOwnWay) {
   const auto store = alerting::Store::open(":memory:").value();
-  gateway::Inbox inbox(*store);
+  gateway::Inbox inbox(*store, {}, {});
   const auto status_of = [&](const char* path, const std::string& body) {
     const auto status = std::make_shared<std::promise<int>>();
     inbox.receive({.method = "POST", .path = path, .body = body},

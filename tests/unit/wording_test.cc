@@ -5,8 +5,8 @@
 #include <re2/re2.h>
 
 #include "alerting/message.h"
-#include "apps/gateway/fleet.h"
-#include "apps/gateway/incident_series.h"
+#include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/prometheus/incident_series.h"
 #include "base/json.h"
 #include "base/json_codec.h"
 #include "base/text.h"

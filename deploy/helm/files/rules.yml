@@ -1,107 +1,249 @@
-# Alerts on the agents' metrics. docs/fleet.md says how to load them, and how to point the links at your copy of the manual.
+# Alerts on the agents' metrics, for Prometheus or vmalert. "gpuwitness rules" prints them, and its flags add labels to
+# keep and the runbook's address. docs/fleet.md says how to load them.
+#
+# A ruler may add external labels to what it records. So no rule matches a recorded series with an agent's by more than
+# node and pci, and each rule that reads its own result first drops the labels that it does not know.
 groups:
   - name: gpuwitness
     interval: 15s
     rules:
+      # The health of each GPU and node that is not healthy, and a 0 for one that was unhealthy until an incident closed.
+      # The worst series counts. gpuwitness_advice has the same value, and the half makes it win with its labels.
+      - record: gpuwitness:health:watched
+        expr: |
+          floor(topk by (node@CLUSTER@, pci) (1, max by (node@CLUSTER@@KEPT@, pci, drill, advice) (
+            gpuwitness_gpu_health > 0
+            or gpuwitness_node_health > 0
+            or gpuwitness_advice + 0.5
+            or 0 * (gpuwitness_incident_closed > on (node, pci) group_left ()
+              min by (node, pci) (last_over_time({__name__=~"gpuwitness:(gpu|node)_unhealthy:last_seen"}[1d]) > 0) - 300))))
+
       # "gpuwitness_gpu_health == 2" would resolve as soon as the node stops answering, for example while it reboots.
-      # This holds the time of the last 2 instead. It becomes 0 on a newer sample below 2, and ends seven days after
-      # the last 2, for a node that was taken away.
+      # This holds the time of the last 2 instead. It becomes 0 when the 2 comes with other labels or an incident has
+      # closed; on any newer sample below 2; and when the node is retired. The match by node and pci alone ends a series
+      # from rules that kept neither cluster labels nor advice.
       - record: gpuwitness:gpu_unhealthy:last_seen
         expr: |
-          max by (node, pci) (timestamp(gpuwitness_gpu_health) and gpuwitness_gpu_health == 2)
-          or 0 * (0 < last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d])
-                    < max by (node, pci) (timestamp(gpuwitness_gpu_health) and gpuwitness_gpu_health < 2))
-          or last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d]) > time() - 7 * 86400 > 0
+          max by (node@CLUSTER@@KEPT@, pci, drill, advice) (gpuwitness:health:watched{pci!=""} == 2) * 0 + time()
+          or 0 * (max by (node@CLUSTER@@KEPT@, pci, drill, advice) (last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d]) > 0)
+            and on (node@CLUSTER@, pci) (
+              gpuwitness:health:watched{pci!=""} == 2
+              or max by (node, pci) (gpuwitness:health:watched{pci!=""} == 2) and on (node@CLUSTER@, pci) gpuwitness:gpu_unhealthy:last_seen{advice=""}
+              or gpuwitness:health:watched{pci!=""} unless on (node@CLUSTER@) last_over_time(gpuwitness:shared_name:last_seen[10m])))
+          or 0 * (max by (node@CLUSTER@@KEPT@, pci, drill, advice) (last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d]) > 0)
+            < on (node@CLUSTER@, pci) group_left () max by (node@CLUSTER@, pci) (gpuwitness:health:better_at{pci!=""})
+            unless on (node@CLUSTER@) (last_over_time(gpuwitness:shared_name:last_seen[10m]) unless on (node@CLUSTER@) gpuwitness:agents:count))
+          or 0 * (max by (node@CLUSTER@@KEPT@, pci, drill, advice) (last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d]) > 0)
+            and on (node@CLUSTER@) gpuwitness:node:retired)
+          or max by (node@CLUSTER@@KEPT@, pci, drill, advice) (last_over_time(gpuwitness:gpu_unhealthy:last_seen[1d]) > 0)
 
-      # No "for": the agent has already judged, and a restart of Prometheus would start the wait again.
+      # No "for": the agent has already judged, and a restart of Prometheus would start the wait again. The advice is
+      # no label, since the alert would resolve whenever it changed.
       - alert: GpuUnhealthy
-        expr: gpuwitness:gpu_unhealthy:last_seen > 0
+        expr: max by (node@CLUSTER@@KEPT@, pci, drill) (gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:health:watched{pci!=""} == 2)
         labels:
           severity: critical
         annotations:
-          summary: GPU {{ $labels.pci }} of {{ $labels.node }} is unhealthy
-          runbook_url: docs/runbook.md#gpuunhealthy
-
-      - alert: GpuDegraded
-        expr: max by (node, pci) (gpuwitness_gpu_health) == 1
-        labels:
-          severity: warning
-        annotations:
-          summary: GPU {{ $labels.pci }} of {{ $labels.node }} is degraded
-          runbook_url: docs/runbook.md#gpudegraded
+          summary: >-
+            GPU {{ $labels.pci }} of {{ $labels.node }} is unhealthy{{ range query (printf "gpuwitness:gpu_unhealthy:last_seen{node=%q,pci=%q} > 0" $labels.node $labels.pci) }}{{
+            if and .Labels.advice@SAME_CLUSTER@ }}. {{ .Labels.advice }}{{ end }}{{ end }}
+          runbook_url: @RUNBOOK@#gpuunhealthy
 
       - record: gpuwitness:node_unhealthy:last_seen
         expr: |
-          max by (node) (timestamp(gpuwitness_node_health) and gpuwitness_node_health == 2)
-          or 0 * (0 < last_over_time(gpuwitness:node_unhealthy:last_seen[1d])
-                    < max by (node) (timestamp(gpuwitness_node_health) and gpuwitness_node_health < 2))
-          or last_over_time(gpuwitness:node_unhealthy:last_seen[1d]) > time() - 7 * 86400 > 0
+          max by (node@CLUSTER@@KEPT@, drill, advice) (gpuwitness:health:watched{pci=""} == 2) * 0 + time()
+          or 0 * (max by (node@CLUSTER@@KEPT@, drill, advice) (last_over_time(gpuwitness:node_unhealthy:last_seen[1d]) > 0)
+            and on (node@CLUSTER@) (
+              gpuwitness:health:watched{pci=""} == 2
+              or max by (node) (gpuwitness:health:watched{pci=""} == 2) and on (node@CLUSTER@) gpuwitness:node_unhealthy:last_seen{advice=""}
+              or gpuwitness:health:watched{pci=""} unless on (node@CLUSTER@) last_over_time(gpuwitness:shared_name:last_seen[10m])))
+          or 0 * (max by (node@CLUSTER@@KEPT@, drill, advice) (last_over_time(gpuwitness:node_unhealthy:last_seen[1d]) > 0)
+            < on (node@CLUSTER@) group_left () max by (node@CLUSTER@) (gpuwitness:health:better_at{pci=""})
+            unless on (node@CLUSTER@) (last_over_time(gpuwitness:shared_name:last_seen[10m]) unless on (node@CLUSTER@) gpuwitness:agents:count))
+          or 0 * (max by (node@CLUSTER@@KEPT@, drill, advice) (last_over_time(gpuwitness:node_unhealthy:last_seen[1d]) > 0)
+            and on (node@CLUSTER@) gpuwitness:node:retired)
+          or max by (node@CLUSTER@@KEPT@, drill, advice) (last_over_time(gpuwitness:node_unhealthy:last_seen[1d]) > 0)
 
       - alert: GpuNodeUnhealthy
-        expr: gpuwitness:node_unhealthy:last_seen > 0
+        expr: max by (node@CLUSTER@@KEPT@, drill) (gpuwitness:node_unhealthy:last_seen > 0 or gpuwitness:health:watched{pci=""} == 2)
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.node }} needs a reboot, has a failed switch, or cannot see its GPUs'
-          runbook_url: docs/runbook.md#gpunodeunhealthy
+          summary: >-
+            {{ $labels.node }} needs a reboot, has a failed switch, or cannot see its GPUs{{ range query (printf "gpuwitness:node_unhealthy:last_seen{node=%q,pci=%q} > 0" $labels.node $labels.pci) }}{{
+            if and .Labels.advice@SAME_CLUSTER@ }}. {{ .Labels.advice }}{{ end }}{{ end }}
+          runbook_url: @RUNBOOK@#gpunodeunhealthy
+
+  - name: gpuwitness-warnings
+    interval: 1m
+    rules:
+      - alert: GpuDegraded
+        expr: max by (node@CLUSTER@@KEPT@, pci, drill) (gpuwitness:health:watched{pci!=""} == 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            GPU {{ $labels.pci }} of {{ $labels.node }} is degraded{{ range query (printf "gpuwitness:health:watched{node=%q,pci=%q} == 1" $labels.node $labels.pci) }}{{
+            if and .Labels.advice@SAME_CLUSTER@ }}. {{ .Labels.advice }}{{ end }}{{ end }}
+          runbook_url: @RUNBOOK@#gpudegraded
 
       - alert: GpuNodeDegraded
-        expr: max by (node) (gpuwitness_node_health) == 1
+        expr: max by (node@CLUSTER@@KEPT@, drill) (gpuwitness:health:watched{pci=""} == 1)
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.node }} has a problem beside its GPUs'
-          runbook_url: docs/runbook.md#gpunodedegraded
+          summary: >-
+            {{ $labels.node }} has a problem beside its GPUs{{ range query (printf "gpuwitness:health:watched{node=%q,pci=%q} == 1" $labels.node $labels.pci) }}{{
+            if and .Labels.advice@SAME_CLUSTER@ }}. {{ .Labels.advice }}{{ end }}{{ end }}
+          runbook_url: @RUNBOOK@#gpunodedegraded
 
-      # Not "up == 0": a target that service discovery has dropped has no such series. Every agent has gpuwitness_paused.
-      - record: gpuwitness:agent:last_seen
-        expr: |
-          max by (node) (timestamp(gpuwitness_paused))
-          or last_over_time(gpuwitness:agent:last_seen[1h]) > time() - 7 * 86400
-
-      # Ten minutes let a reboot pass, and the "for" lets Prometheus scrape everyone after its own outage.
-      - alert: GpuAgentSilent
-        expr: time() - gpuwitness:agent:last_seen > 480
-        for: 2m
-        labels:
-          severity: warning
-        annotations:
-          summary: The agent on {{ $labels.node }} has not been heard for ten minutes, so GPU faults there go unseen
-          runbook_url: docs/runbook.md#gpuagentsilent
-
-      - alert: GpuPluginDown
-        expr: max by (node) (gpuwitness_source_up{source="device_plugin"}) == 0
-        for: 5m
-        labels:
-          severity: warning
-        annotations:
-          summary: The device plugin on {{ $labels.node }} is refused, has a rival, or leaves a GPU out
-          runbook_url: docs/runbook.md#gpuplugindown
-
+      # The controller's and the gateway's series are about no node. "job" only stands in front of the cluster's labels.
       - alert: GpuRemediationStopped
-        expr: max(gpuwitness_remediation_breaker_open) == 1
+        expr: max by (job@CLUSTER@@KEPT@) (gpuwitness_remediation_breaker_open) == 1
         labels:
           severity: critical
         annotations:
           summary: So many GPU nodes have failed at once that none is remediated
-          runbook_url: docs/runbook.md#gpuremediationstopped
+          runbook_url: @RUNBOOK@#gpuremediationstopped
 
       - alert: GpuRemediationStuck
-        expr: max by (node) (gpuwitness_remediation_step{step=~"stuck|inspection"})
+        expr: max by (node@CLUSTER@@KEPT@) (gpuwitness_remediation_step{step=~"stuck|inspection"})
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.node }} stays cordoned and waits for a person'
-          runbook_url: docs/runbook.md#gpuremediationstuck
+          runbook_url: @RUNBOOK@#gpuremediationstuck
 
       - alert: GpuRemediationFailing
         # A controller that has died would otherwise only let the two alerts above resolve.
         expr: |
-          min(gpuwitness_remediation_up) == 0
-          or max(last_over_time(gpuwitness_remediation_up[1d])) unless max(gpuwitness_remediation_up)
+          min by (job@CLUSTER@@KEPT@) (gpuwitness_remediation_up) == 0
+          or max by (job@CLUSTER@@KEPT@) (last_over_time(gpuwitness_remediation_up[1d]))
+            unless max by (job@CLUSTER@@KEPT@) (gpuwitness_remediation_up)
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: The remediation controller cannot do its work
-          runbook_url: docs/runbook.md#gpuremediationfailing
+          runbook_url: @RUNBOOK@#gpuremediationfailing
+
+      # Route the next three to a receiver that does not depend on the gateway.
+      - alert: GpuGatewayDown
+        expr: |
+          max by (job@CLUSTER@@KEPT@) (last_over_time(gpuwitness_gateway_open_cases[1d]))
+          unless max by (job@CLUSTER@@KEPT@) (gpuwitness_gateway_open_cases)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The gateway is not scraped, so GPU alerts may reach nobody
+          runbook_url: @RUNBOOK@#gpugatewaydown
+
+      - alert: GpuGatewayFailing
+        expr: |
+          max by (job@CLUSTER@@KEPT@) (
+            gpuwitness_gateway_prometheus_up == 0 and gpuwitness_gateway_open_cases > 0
+            or gpuwitness_gateway_webhooks_total{result="refused"} > gpuwitness_gateway_webhooks_total{result="refused"} offset 15m)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The gateway refuses webhooks, or gets no complete answer from Prometheus
+          runbook_url: @RUNBOOK@#gpugatewayfailing
+
+      - alert: GpuOutboxStuck
+        expr: |
+          max by (node@CLUSTER@@KEPT@, channel) (
+            gpuwitness_outbox_cards > 0 and gpuwitness_cards_delivered_total == gpuwitness_cards_delivered_total offset 5m
+            or gpuwitness_cards_dropped_total > gpuwitness_cards_dropped_total offset 30m)
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Messages for {{ $labels.channel }} are not being delivered
+          runbook_url: @RUNBOOK@#gpuoutboxstuck
+
+  # These read a series of every node, and can wait.
+  - name: gpuwitness-nodes
+    interval: 2m
+    rules:
+      # A node's count of agents, where it is more than one.
+      - record: gpuwitness:agents:count
+        expr: count by (node@CLUSTER@@KEPT@) (count by (node@CLUSTER@@KEPT@, instance) (gpuwitness_paused)) > 1
+
+      # Two machines had this name when one of them was last unhealthy, and now one is silent. The other may be healthy.
+      - record: gpuwitness:namesake:away
+        expr: |
+          max by (node@CLUSTER@) (last_over_time(gpuwitness:shared_name:last_seen[1d]))
+            > max by (node@CLUSTER@) (last_over_time({__name__=~"gpuwitness:(gpu|node)_unhealthy:last_seen"}[1d]) > 0) - 420
+          unless on (node@CLUSTER@) gpuwitness:agents:count
+
+      # The series of a pod that has restarted can stay for five minutes, and are no second machine.
+      - record: gpuwitness:shared_name:last_seen
+        expr: |
+          max by (node@CLUSTER@) (gpuwitness:agents:count and gpuwitness:agents:count offset 3m and gpuwitness:agents:count offset 7m) * 0 + time()
+          or max by (node@CLUSTER@) (last_over_time(gpuwitness:shared_name:last_seen[1d]) and on (node@CLUSTER@) gpuwitness:namesake:away)
+
+      - alert: GpuNodeNameShared
+        expr: max by (node@CLUSTER@@KEPT@) (gpuwitness:agents:count)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} agents report as {{ $labels.node }}; give each machine one agent, and its own name or cluster label'
+          runbook_url: @RUNBOOK@#gpunodenameshared
+
+      # When each that was unhealthy was last seen better, for an end of which the agent has no record. The series of a
+      # pod that is gone can stay for five minutes, and do not count. Nor does one of two machines that share a name.
+      - record: gpuwitness:health:better_at
+        expr: |
+          max by (node@CLUSTER@, pci) (
+            {__name__=~"gpuwitness_(gpu|node)_health"} < 2
+            and on (node, pci) last_over_time({__name__=~"gpuwitness:(gpu|node)_unhealthy:last_seen"}[1d]) > 0
+            unless on (node, instance) timestamp(gpuwitness_paused) < on (node) group_left ()
+              min by (node) (last_over_time({__name__=~"gpuwitness:(gpu|node)_unhealthy:last_seen"}[1d]) > 0)
+            unless on (node) (last_over_time(gpuwitness:shared_name:last_seen[10m])
+              unless on (node) count by (node@CLUSTER@) (count by (node@CLUSTER@, instance) (gpuwitness_paused)) > 1)
+          ) * 0 + time()
+
+      # Not "up == 0": a target that service discovery has dropped has no such series. Every agent has gpuwitness_paused.
+      - record: gpuwitness:agent:scraped
+        expr: max by (node@CLUSTER@@KEPT@) (timestamp(gpuwitness_paused))
+
+      # A silent node is kept for almost two hours, and for as long as it is unhealthy. For the fleet's view too.
+      - record: gpuwitness:agent:last_seen
+        expr: |
+          max by (node@CLUSTER@@KEPT@) (gpuwitness:agent:scraped)
+          or on (node@CLUSTER@) max by (node@CLUSTER@@KEPT@) (last_over_time(gpuwitness:agent:scraped[105m])) > time() - 105 * 60
+          or on (node@CLUSTER@) max by (node@CLUSTER@@KEPT@) (gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0)
+
+      - record: gpuwitness:node:renamed
+        expr: max by (node@CLUSTER@) (label_replace(last_over_time(gpuwitness_node_renamed[2h]), "node", "$1", "former_node", "(.*)"))
+
+      # Nodes that have been silent since "gpuwitness retire" told the gateway of them, or since they were renamed.
+      - record: gpuwitness:node:retired
+        expr: |
+          max by (node@CLUSTER@) (
+            label_join(gpuwitness:agent:last_seen < time() - 30, "retired_cluster", ""@QUOTED_CLUSTER@)
+            < on (node, retired_cluster) group_left () max by (node, retired_cluster) (
+              label_replace(gpuwitness_node_retired, "node", "$1", "retired_node", "(.*)")
+              or label_join(gpuwitness:node:renamed, "retired_cluster", ""@QUOTED_CLUSTER@)))
+
+      # Ten minutes let a reboot pass, and the "for" lets Prometheus scrape everyone after its own outage.
+      - alert: GpuAgentSilent
+        expr: max by (node@CLUSTER@@KEPT@) (gpuwitness:agent:last_seen < time() - 480) unless on (node@CLUSTER@) gpuwitness:node:retired
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.node }} has not been heard for ten minutes, so GPU faults there go unseen
+          runbook_url: @RUNBOOK@#gpuagentsilent
+
+      - alert: GpuPluginDown
+        expr: max by (node@CLUSTER@@KEPT@) (gpuwitness_source_up{source="device_plugin"} == 0)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The device plugin on {{ $labels.node }} is refused, has a rival, or leaves a GPU out
+          runbook_url: @RUNBOOK@#gpuplugindown

@@ -43,6 +43,9 @@ env:
   {{- with $values.notifySecret }}
   - {name: GPUWITNESS_NOTIFY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: notify}}}
   {{- end }}
+  {{- if contains "@" ($values.prometheus | default "") }}
+  - {name: GPUWITNESS_PROMETHEUS, valueFrom: {secretKeyRef: {name: {{ include "gpuwitness.name" $root }}-gateway, key: prometheus}}}
+  {{- end }}
   {{- range $values.env }}
   - {{ toJson . }}
   {{- end }}
@@ -65,6 +68,7 @@ seccompProfile: {type: RuntimeDefault}
 {{- define "gpuwitness.agentFiles" -}}
 {{- $agent := .Values.agent -}}
 {{- $config := dict "listen" (printf ":%d" (int $agent.port)) "state-dir" "/var/lib/gpuwitness" -}}
+{{- if and $agent.notifySecret (not $agent.hostNetwork) }}{{ $_ := set $config "node-url" "none" }}{{ end -}}
 {{- if eq $agent.mode "tenant" -}}
 {{- $_ := set $config "kernel-log" "none" -}}
 {{- else -}}
@@ -88,10 +92,34 @@ config.yaml: |
   {{- toYaml $config | nindent 2 }}
 {{- end -}}
 
+{{/* The Secret that holds the gateway's token; empty if it has none. */}}
+{{- define "gpuwitness.tokenSecret" -}}
+{{- .Values.gateway.tokenSecret | default (ternary (printf "%s-gateway" (include "gpuwitness.name" .)) "" .Values.gateway.requireToken) -}}
+{{- end -}}
+
+{{/* Takes a list of $ and the name of a template of rules, and fills it in as "gpuwitness rules" does. */}}
+{{- define "gpuwitness.rules" -}}
+{{- $values := (first .).Values -}}
+{{- $cluster := "" }}{{ $quoted := "" }}{{ $same := "" }}{{ $kept := "" -}}
+{{- range sortAlpha $values.clusterLabels -}}
+{{- $cluster = printf "%s, %s" $cluster . -}}
+{{- $quoted = printf "%s, %q" $quoted . -}}
+{{- $same = printf "%s (eq .Labels.%s $labels.%s)" $same . . -}}
+{{- end -}}
+{{- range $values.prometheusRule.keepLabels }}{{ if not (has . $values.clusterLabels) }}{{ $kept = printf "%s, %s" $kept . }}{{ end }}{{ end -}}
+{{- (first .).Files.Get (last .) | replace "@CLUSTER@" $cluster | replace "@QUOTED_CLUSTER@" $quoted
+      | replace "@SAME_CLUSTER@" $same | replace "@KEPT@" $kept | replace "@RUNBOOK@" $values.prometheusRule.runbookUrl -}}
+{{- end -}}
+
 {{- define "gpuwitness.gatewayFiles" -}}
 {{- $config := dict "listen" ":15134" "state-dir" "/var/lib/gpuwitness" -}}
-{{- with .Values.gateway.prometheus }}{{ $_ := set $config "prometheus" . }}{{ end -}}
-{{- if .Values.gateway.tokenSecret }}{{ $_ := set $config "token-file" "/etc/gpuwitness-token/token" }}{{ end -}}
+{{- $_ := set $config "cluster-labels" (join "," .Values.clusterLabels | default "none") -}}
+{{- /* An address with a password goes into the Secret. */ -}}
+{{- with .Values.gateway.prometheus }}{{ if not (contains "@" .) }}{{ $_ := set $config "prometheus" . }}{{ end }}{{ end -}}
+{{- if include "gpuwitness.tokenSecret" . }}{{ $_ := set $config "token-file" "/etc/gpuwitness-token/token" }}
+{{- else }}{{ $_ := set $config "no-token" true }}{{ end -}}
+{{- /* Only on the host's network can a node's page be reached by the node's name. */ -}}
+{{- $_ := set $config "node-url" (ternary (printf "http://{node}:%d/" (int .Values.agent.port)) "none" .Values.agent.hostNetwork) -}}
 {{- range $key, $value := .Values.gateway.settings }}{{ $_ := set $config $key $value }}{{ end -}}
 config.yaml: |
   {{- toYaml $config | nindent 2 }}

@@ -3,6 +3,22 @@
 {{- $it := list . "gateway" }}
 {{- $name := printf "%s-gateway" (include "gpuwitness.name" .) }}
 {{- $_ := required "gateway.notifySecret must name a Secret whose key 'notify' holds CHANNEL=URL" $gateway.notifySecret }}
+{{- $makesToken := and $gateway.requireToken (not $gateway.tokenSecret) }}
+{{- if or $makesToken (contains "@" $gateway.prometheus) }}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "gpuwitness.metadata" $it | nindent 2 }}
+data:
+  {{- if $makesToken }}
+  {{- /* An upgrade keeps the token. */}}
+  token: {{ dig "data" "token" (randAlphaNum 40 | b64enc) (lookup "v1" "Secret" .Release.Namespace $name) | quote }}
+  {{- end }}
+  {{- if contains "@" $gateway.prometheus }}
+  prometheus: {{ b64enc $gateway.prometheus | quote }}
+  {{- end }}
+---
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -25,7 +41,7 @@ spec:
       labels:
         {{- merge (include "gpuwitness.selector" $it | fromYaml) ($gateway.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
-        {{- merge (dict "checksum/config" (include "gpuwitness.gatewayFiles" . | sha256sum)) ($gateway.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/config" (print (include "gpuwitness.gatewayFiles" .) $gateway.prometheus | sha256sum)) ($gateway.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       {{- include "gpuwitness.placement" $it | nindent 6 }}
       automountServiceAccountToken: false
@@ -39,8 +55,11 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/gpuwitness, readOnly: true}
             - {name: state, mountPath: /var/lib/gpuwitness}
-            {{- if $gateway.tokenSecret }}
+            {{- if include "gpuwitness.tokenSecret" . }}
             - {name: token, mountPath: /etc/gpuwitness-token, readOnly: true}
+            {{- end }}
+            {{- range $gateway.volumeMounts }}
+            - {{ toJson . }}
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
@@ -49,8 +68,11 @@ spec:
         {{- else }}
         - {name: state, emptyDir: {}}
         {{- end }}
-        {{- with $gateway.tokenSecret }}
+        {{- with include "gpuwitness.tokenSecret" . }}
         - {name: token, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- range $gateway.volumes }}
+        - {{ toJson . }}
         {{- end }}
 ---
 apiVersion: v1

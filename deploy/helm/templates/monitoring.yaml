@@ -10,13 +10,25 @@ metadata:
 spec:
   selector: {matchLabels: {{ toJson $ours }}}
   endpoints:
-    - {port: http, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: {{ .Values.serviceMonitor.honorLabels }}}
+    - port: http
+      interval: {{ .Values.serviceMonitor.interval }}
+      honorLabels: {{ .Values.serviceMonitor.honorLabels }}
+      {{- range $key := list "relabelings" "metricRelabelings" }}
+      {{- with get $.Values.serviceMonitor $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
 {{- end }}
 {{- if or .Values.prometheusRule.enabled .Values.prometheusRule.dcgm }}
-{{- $groups := (.Files.Get "files/rules.yml" | fromYaml).groups }}
+{{- $groups := (include "gpuwitness.rules" (list . "files/rules.yml") | fromYaml).groups }}
 {{- if .Values.prometheusRule.dcgm }}
-{{- $groups = concat $groups (.Files.Get "files/dcgm-rules.yml" | fromYaml).groups }}
+{{- $groups = concat $groups (include "gpuwitness.rules" (list . "files/dcgm-rules.yml") | fromYaml).groups }}
 {{- end }}
+{{- $added := merge dict (.Values.prometheusRule.alertLabels | default dict) (dict "namespace" .Release.Namespace) }}
+{{- range $groups }}{{ range .rules }}{{ if .alert }}
+{{- $_ := mergeOverwrite .labels $added }}
+{{- if not $.Values.prometheusRule.runbookUrl }}{{ $_ := unset .annotations "runbook_url" }}{{ end }}
+{{- end }}{{ end }}{{ end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

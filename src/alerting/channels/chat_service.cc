@@ -16,19 +16,6 @@ std::string full_width(char ascii) {
   return {'\xef', static_cast<char>(0x80 | (code_point >> 6 & 0x3f)), static_cast<char>(0x80 | (code_point & 0x3f))};
 }
 
-// A service, or a proxy before it, may echo the address.
-std::string without_secrets(std::string text, const Channel& channel) {
-  constexpr std::string_view kMask = "***";
-  std::string secrets = fmt::format("{}/{}/{}", channel.url.target, channel.url.credentials, channel.secret);
-  std::ranges::replace_if(secrets, [](char c) { return contains("?&=:", {&c, 1}); }, '/');
-  for (const std::string_view secret : split(secrets, "/")) {
-    if (secret.size() < kMinSecretBytes) continue;
-    for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + kMask.size()))
-      text.replace(at, secret.size(), kMask);
-  }
-  return sanitize(text, 200);
-}
-
 Outcome classify_status(const net::HttpResponse& reply) {
   using enum Outcome::Result;
   if (reply.status == 429) {
@@ -86,6 +73,18 @@ std::optional<std::string> dump_if_fits(const Json& body, size_t max_bytes) {
   return text;
 }
 
+std::string without_secrets(std::string text, const Channel& channel) {
+  constexpr std::string_view kMask = "***";
+  std::string secrets = fmt::format("{}/{}/{}", channel.url.target, channel.url.credentials, channel.secret);
+  std::ranges::replace_if(secrets, [](char c) { return contains("?&=:", {&c, 1}); }, '/');
+  for (const std::string_view secret : split(secrets, "/")) {
+    if (secret.size() < kMinSecretBytes) continue;
+    for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + kMask.size()))
+      text.replace(at, secret.size(), kMask);
+  }
+  return sanitize(text, 200);
+}
+
 Outcome read_failure(const Channel& channel, const net::HttpResponse& reply) {
   Outcome outcome = classify_status(reply);
   outcome.problem = fmt::format("status {}{}", reply.status, is_success(reply) ? " with an unexpected answer" : "");
@@ -99,8 +98,8 @@ Outcome read_coded_reply(const Channel& channel, const net::HttpResponse& reply,
   const Json code = body.is_object() ? body.value(codes.code_key, Json()) : Json();
   if (!code.is_number_integer()) return read_failure(channel, reply);
   if (code == 0) return is_success(reply) ? Outcome{} : read_failure(channel, reply);
-  Outcome outcome = codes.classify(code.get<int64_t>());
   const std::string explanation = dump_json(body.value(codes.message_key, Json("")));
+  Outcome outcome = codes.classify(code.get<int64_t>(), lower(explanation));
   outcome.problem = fmt::format("error {} {}", dump_json(code), without_secrets(explanation, channel));
   return outcome;
 }

@@ -17,9 +17,12 @@ struct Draft {
   Time now;
 };
 
+enum class Secret : uint8_t { kNone, kOptional, kRequired };
+
 struct ChatService {
   Pace pace;
-  bool takes_secret = false;
+  Secret secret = Secret::kNone;
+  bool tracks_alerts = false;  // see channel.h
   // The request's body; nothing if it is too large for the service.
   std::optional<std::string> (*make_body)(const Draft&) = nullptr;
   // Only for a service that wants the signature in the address.
@@ -32,6 +35,8 @@ extern const ChatService kDingtalkService;
 extern const ChatService kWecomService;
 extern const ChatService kSlackService;
 extern const ChatService kWebhookService;
+extern const ChatService kPagerdutyService;
+extern const ChatService kTeamsService;
 
 // Requests.
 
@@ -57,6 +62,9 @@ Json encode_notification(const Notification& notification);
 
 inline bool is_success(const net::HttpResponse& reply) { return reply.status >= 200 && reply.status < 300; }
 
+// For showing part of a reply. A service, or a proxy before it, may echo the address.
+std::string without_secrets(std::string text, const Channel& channel);
+
 // Why a reply that is not the service's confirmation failed, going by its HTTP status.
 Outcome read_failure(const Channel& channel, const net::HttpResponse& reply);
 
@@ -64,7 +72,7 @@ Outcome read_failure(const Channel& channel, const net::HttpResponse& reply);
 struct ErrorCodes {
   const char* code_key;
   const char* message_key;
-  Outcome (*classify)(int64_t code);  // never called for 0
+  Outcome (*classify)(int64_t code, std::string_view message);  // never called for 0; in lower case
 };
 Outcome read_coded_reply(const Channel& channel, const net::HttpResponse& reply, const ErrorCodes& codes);
 

@@ -23,9 +23,10 @@ void sign_url(net::Url& url, const std::string& secret, Time now) {
                             net::percent_encoded(signature));
 }
 
-Outcome classify(int64_t code) {
+Outcome classify(int64_t code, std::string_view /*message*/) {
   using enum Outcome::Result;
   if (code == 410100 || code == 130101 || code == 90030) return {.result = kRateLimited, .wait = 10min};
+  if (code == 660026) return {.result = kRateLimited, .wait = 1min};
   if ((code >= 430101 && code <= 430104) || code == 460101) return {kContentRefused};
   return {code == -1 ? kTryAgain : kMisconfigured};
 }
@@ -39,7 +40,7 @@ Outcome read_reply(const Channel& channel, const net::HttpResponse& reply) {
 
 constexpr ChatService kDingtalkService = {
     .pace = {0ms, 9},  // it allows 20 a minute
-    .takes_secret = true,
+    .secret = Secret::kOptional,
     .make_body = dingtalk::make_body,
     .sign_url = dingtalk::sign_url,
     .read_reply = dingtalk::read_reply,

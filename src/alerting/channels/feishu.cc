@@ -1,5 +1,6 @@
 // A custom bot of Feishu or Lark: an interactive card, signed in its body.
 #include "alerting/channels/chat_service.h"
+#include "base/text.h"
 #include "platform/net/crypto.h"
 
 namespace gpuwitness::alerting {
@@ -40,10 +41,11 @@ std::optional<std::string> make_body(const Draft& draft) {
   return dump_if_fits(body);
 }
 
-Outcome classify(int64_t code) {
+Outcome classify(int64_t code, std::string_view message) {
   using enum Outcome::Result;
-  if (code == 11232) return {.result = kRateLimited, .wait = 5s};
-  if (code == 9499) return {kContentRefused};
+  // 9499 stands for both a rate limit and a bad request.
+  if (code == 11232 || (code == 9499 && contains(message, "too many"))) return {.result = kRateLimited, .wait = 5s};
+  if (code == 9499 || code == 11246) return {kContentRefused};
   const bool is_about_the_bot = code >= 19000 && code < 19100;
   return {is_about_the_bot ? kMisconfigured : kTryAgain};
 }
@@ -57,7 +59,7 @@ Outcome read_reply(const Channel& channel, const net::HttpResponse& reply) {
 
 constexpr ChatService kFeishuService = {
     .pace = {250ms, 20},  // it allows 5 a second, and 100 a minute
-    .takes_secret = true,
+    .secret = Secret::kOptional,
     .make_body = feishu::make_body,
     .read_reply = feishu::read_reply,
 };

@@ -22,9 +22,10 @@ std::optional<std::string> make_body(const Draft& draft) {
   return dump_if_fits({{"msgtype", "markdown"}, {"markdown", {{"content", text}}}});
 }
 
-Outcome classify(int64_t code) {
+Outcome classify(int64_t code, std::string_view /*message*/) {
   using enum Outcome::Result;
   if (code == 45009) return {.result = kRateLimited, .wait = 1min};
+  if (code == 45033) return {.result = kRateLimited, .wait = 5s};  // too many calls at once
   if (code == 40058 || code == 40008) return {kContentRefused};
   return {code == -1 ? kTryAgain : kMisconfigured};
 }

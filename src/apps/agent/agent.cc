@@ -9,6 +9,7 @@
 #include "alerting/alert_tracker.h"
 #include "apps/agent/control.h"
 #include "apps/agent/event_logger.h"
+#include "apps/agent/former_name.h"
 #include "apps/agent/kubernetes.h"
 #include "apps/agent/notifier.h"
 #include "apps/agent/replay_clock.h"
@@ -188,6 +189,7 @@ class Agent {
   net::HttpResponse serve(const net::HttpRequest& request) const {
     outputs::View view = publisher_.latest();
     if (notifier_) view.channels = notifier_->status();
+    view.former_name = options_.former_name;
     const bool trusted = http::is_trusted(request, options_.token);
     view.reader = trusted ? outputs::Reader::kTrusted : outputs::Reader::kPublic;
     // A scrape is spared the copy. Its series hold nothing private but some arguments, which `view.reader` hides.
@@ -316,10 +318,13 @@ Result<> run(Options options) {
   const os::Fd terminated = os::catch_termination();
   options.health.explains_decisions = os::logs_debug();
   const std::string dmi = os::join_path(options.hardware.host_root, "sys/class/dmi/id/product_uuid");
+  const std::string machine = lower(os::read_value(dmi).value_or(""));
   auto opened = options.replay ? ledger::Ledger::open_in_memory(options.state_dir)
-                               : ledger::Ledger::open(options.state_dir, lower(os::read_value(dmi).value_or("")));
+                               : ledger::Ledger::open(options.state_dir, machine);
   if (!opened) return propagate(opened);
   if (!opened->notice.empty()) os::log("{}", opened->notice);
+  if (!options.replay)
+    options.former_name = note_node_name(options.state_dir, options.health.node, machine, os::now().wall);
   Result<std::unique_ptr<alerting::Store>> outbox;
   if (!options.notify.channels.empty())
     outbox = alerting::Store::open(options.replay ? ":memory:" : os::join_path(options.state_dir, "outbox.db"),

@@ -27,9 +27,10 @@ struct Options {
   std::optional<slurm::Options> slurm;
   std::optional<cloud::PollOptions> notices;
   outputs::Compat compat;
-  std::string token;                    // empty: nothing can be changed over TCP
-  std::optional<net::TlsIdentity> tls;  // otherwise a self-signed one
-  FrameSource replay;                   // in place of the hardware, and of the kernel log if that is "none"
+  std::optional<outputs::FormerName> former_name;  // run() finds it
+  std::string token;                               // empty: nothing can be changed over TCP
+  std::optional<net::TlsIdentity> tls;             // otherwise a self-signed one
+  FrameSource replay;                              // in place of the hardware, and of the kernel log if that is "none"
   std::optional<Duration> run_for;
   // Sees every report on the health thread, in place of the messages on standard error.
   std::function<void(const Report&, const health::Changes&)> watcher;

@@ -1,15 +1,17 @@
 #pragma once
 
 #include "alerting/outbox.h"
-#include "platform/net/url.h"
+#include "apps/gateway/prometheus/client.h"
 
 namespace gpuwitness::gateway {
 
 struct Options {
   net::Address listen;
   std::string state_dir;
-  std::optional<net::Url> prometheus;
-  std::string token;  // empty: webhooks need none
+  std::optional<Prometheus> prometheus;
+  ClusterLabels cluster_labels;
+  Duration store_lag{};
+  std::string token;  // empty: webhooks and retirements need none
   alerting::Options notify;
 };
 

@@ -1,10 +1,12 @@
-#include "apps/gateway/fleet.h"
+#include "apps/gateway/fleet/fleet.h"
 
 #include <algorithm>
 #include <map>
 
+#include "alerting/notification.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/fleet_setup.h"
 #include "cli/terminal.h"
 
 namespace gpuwitness::cli {
@@ -13,6 +15,8 @@ namespace {
 using gateway::Fleet;
 using gateway::FleetNode;
 using gateway::Losses;
+
+constexpr size_t kMaxCalmRows = 40;
 
 // Whether a healthy GPU is out of service because of a fault of its node.
 bool is_out_with_node(const gateway::FleetGpu& gpu) {
@@ -36,8 +40,9 @@ std::string gpu_mark(const gateway::FleetGpu& gpu) {
 }
 
 std::string incident_subject(const FleetNode& node, const gateway::FleetIncident& incident) {
+  if (incident.index) return fmt::format("GPU {}", *incident.index);
   const auto gpu = std::ranges::find(node.gpus, incident.pci, &gateway::FleetGpu::pci);
-  if (gpu != node.gpus.end() && gpu->index) return fmt::format("GPU {}", *gpu->index);
+  if (!incident.pci.empty() && gpu != node.gpus.end() && gpu->index) return fmt::format("GPU {}", *gpu->index);
   return incident.pci.empty() ? "the node" : incident.pci;
 }
 
@@ -50,6 +55,8 @@ std::string advice_on(const gateway::FleetIncident& incident) {
 std::string node_remarks(const FleetNode& node, Time now) {
   std::vector<std::string> parts;
   if (node.replay) parts.emplace_back("REPLAY");
+  if (node.seen_through == gateway::SeenThrough::kDcgm) parts.emplace_back("seen through DCGM alone");
+  if (node.name_is_shared) parts.emplace_back("more than one agent reports under this name");
   if (node.paused) parts.emplace_back("paused");
   if (node.silent) parts.push_back("silent" + (node.last_seen ? " for " + format_duration(now - *node.last_seen) : ""));
   for (const gateway::FleetIncident& incident : node.incidents)
@@ -63,6 +70,7 @@ std::string fleet_totals(const Fleet& fleet) {
   std::map<Health, size_t> by_health;
   size_t out_with_node = 0;
   for (const FleetNode& node : fleet.nodes) {
+    by_health[Health::kHealthy] += node.unlisted_gpus;
     for (const gateway::FleetGpu& gpu : node.gpus) {
       if (is_out_with_node(gpu)) {
         ++out_with_node;
@@ -79,15 +87,24 @@ std::string fleet_totals(const Fleet& fleet) {
       by_health[Health::kHealthy]);
 }
 
-std::string fleet_text(const Fleet& fleet) {
+std::string fleet_text(const Fleet& fleet, bool is_filtered) {
   if (fleet.nodes.empty()) return "No node matches, or Prometheus scrapes no agent.\n";
   Table table({"NODE", "HEALTH", "GPUS", "WHY"});
+  // So many rows would push the others off the screen.
+  const auto calm = static_cast<size_t>(std::ranges::count_if(fleet.nodes, &FleetNode::is_calm));
+  const bool folds_calm = calm > kMaxCalmRows && !is_filtered;
   for (const FleetNode& node : fleet.nodes) {
+    if (folds_calm && node.is_calm()) continue;
     std::string marks;
     for (const gateway::FleetGpu& gpu : node.gpus) marks += gpu_mark(gpu);
-    table.add({node.node, styled(node.health), or_dash(marks), node_remarks(node, fleet.at)});
+    marks += styled(std::string(node.unlisted_gpus, '.'), Health::kHealthy);
+    table.add({alerting::full_name(node.cluster, node.node), styled(node.health), or_dash(marks),
+               node_remarks(node, fleet.at)});
   }
-  return fleet_totals(fleet) + "\n" + table.text();
+  const std::string rows = folds_calm && calm == fleet.nodes.size() ? "" : "\n" + table.text();
+  const std::string rest =
+      fmt::format("\n{} are healthy. To list them, add the word healthy.\n", counted(calm, "node"));
+  return fleet_totals(fleet) + rows + (folds_calm ? rest : "");
 }
 
 std::string lost_hours_table(const std::string& grouped_by, const std::vector<gateway::LostHours>& groups) {
@@ -102,25 +119,35 @@ std::string offender_table(const std::vector<gateway::Offender>& offenders) {
   if (offenders.empty()) return "";
   Table table({"REPEAT OFFENDER", "NODE", "PCI", "TIMES", "GPU-HOURS"});
   for (const gateway::Offender& gpu : offenders)
-    table.add({or_dash(gpu.uuid), gpu.node, gpu.pci, std::to_string(gpu.times), fmt::format("{:.1f}", gpu.gpu_hours)});
+    table.add({or_dash(gpu.uuid), alerting::full_name(gpu.cluster, gpu.node), gpu.pci, std::to_string(gpu.times),
+               fmt::format("{:.1f}", gpu.gpu_hours)});
   return "\n" + table.text();
 }
 
-std::string fleet_text(const Losses& losses) {
-  return fmt::format("{:.1f} GPU-hours out of service in {} days\n", losses.gpu_hours, losses.days) +
+std::string losses_text(const Losses& losses) {
+  return fmt::format(
+             "{:.1f} GPU-hours out of service in {} days, {:.1f} of them while the node was off\n"
+             "{:.1f} more on those nodes' other GPUs, while the node was drained or off\n"
+             "Nodes without an agent are not counted.\n",
+             losses.gpu_hours, losses.days, losses.off_gpu_hours, losses.drained_gpu_hours) +
          lost_hours_table("CODE", losses.by_code) + lost_hours_table("MODEL", losses.by_model) +
          lost_hours_table("DRIVER", losses.by_driver) + offender_table(losses.repeat_offenders);
 }
 
-template <class T>
-int print_fleet_answer(const Arguments& arguments, const Result<T>& value) {
-  if (!value) return report_error({value.error().message + "\n  Check --prometheus."}, kExitCannotTell);
+template <class T, class AsText>
+int print_fleet_answer(const Arguments& arguments, const Result<T>& value, AsText as_text) {
+  if (!value)
+    return report_error(
+        {value.error().message + "\n  Check --prometheus, and any token, headers and certificates for it."},
+        kExitCannotTell);
   if (arguments.is_on(opt::kJson)) {
     print_json(*value);
   } else {
-    print(arguments.is_on(opt::kCsv) ? to_csv(*value) : fleet_text(*value));
+    print(arguments.is_on(opt::kCsv) ? to_csv(*value) : as_text(*value));
   }
-  return 0;
+  if (value->warning.empty()) return 0;
+  return report_error({"this may not be all, and nothing is called healthy. Prometheus says: " + value->warning},
+                      kExitCannotTell);
 }
 
 int show_fleet(const Arguments& arguments) {
@@ -130,25 +157,29 @@ int show_fleet(const Arguments& arguments) {
     return report_error({"choose --json or --csv"}, kExitWrongCall);
   if (arguments.is_on(opt::kLosses) && !arguments.operands().empty())
     return report_error({"--losses covers the whole fleet, and takes no filter"}, kExitWrongCall);
-  const auto url = net::parse_url(arguments.text(opt::kPrometheus));
-  if (!url) return report_error({"prometheus: " + url.error().message}, kExitWrongCall);
-  if (arguments.is_on(opt::kLosses)) return print_fleet_answer(arguments, gateway::read_losses(*url));
-  auto fleet = gateway::read_fleet(*url);
-  if (fleet) keep_matching(*fleet, join(arguments.operands(), " "));
-  return print_fleet_answer(arguments, fleet);
+  const auto prometheus = prometheus_from(arguments);
+  if (!prometheus) return report_error(prometheus.error(), kExitWrongCall);
+  if (arguments.is_on(opt::kLosses))
+    return print_fleet_answer(arguments, gateway::read_losses(*prometheus), losses_text);
+  const std::string filter = join(arguments.operands(), " ");
+  const bool is_for_a_program = arguments.is_on(opt::kJson) || arguments.is_on(opt::kCsv);
+  auto fleet = read_fleet(*prometheus, is_for_a_program ? gateway::Detail::kEveryGpu : gateway::detail_for(filter));
+  if (fleet && !filter.empty()) keep_matching(*fleet, filter);
+  return print_fleet_answer(arguments, fleet, [&](const Fleet& all) { return fleet_text(all, !filter.empty()); });
 }
 
 }  // namespace
 
 Command fleet_command() {
-  return {
-      .name = "fleet",
-      .summary = "Show every node and GPU that Prometheus knows, the worst first",
-      .options = {&opt::kPrometheus, &opt::kLosses, &opt::kCsv, &opt::kJson, &opt::kConfig, &opt::kLogLevel},
-      .operands = "[WORD...]",
-      .max_operands = 64,
-      .run = show_fleet,
-      .footer = "Each WORD must be in a node's name, state (unhealthy, silent ...), incident, model, driver or ids."};
+  return {.name = "fleet",
+          .summary = "Show every node and GPU that Prometheus knows, the worst first",
+          .options = with_prometheus_options({&opt::kLosses, &opt::kCsv, &opt::kJson}),
+          .operands = "[WORD...]",
+          .max_operands = 64,
+          .run = show_fleet,
+          .footer =
+              "Each WORD must be in a node's name, cluster, state (unhealthy, silent ...), incident, model, driver or "
+              "ids."};
 }
 
 }  // namespace gpuwitness::cli

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/fleet_setup.h"
 #include "cli/setup.h"
 
 namespace gpuwitness::cli {
@@ -16,17 +17,27 @@ Result<gateway::Options> gateway_options(const Arguments& arguments) {
   // Its defaults differ from the agent's, so that both can run on one machine.
   const net::Address listen =
       arguments.is_set(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15134};
+  const auto labels = cluster_labels(arguments);
+  if (!labels) return propagate(labels);
   gateway::Options options{.listen = listen,
                            .state_dir = state_dir(arguments) + (arguments.is_set(opt::kStateDir) ? "" : "-gateway"),
+                           .cluster_labels = *labels,
+                           .store_lag = arguments.duration(opt::kStoreLag).value_or(0ms),
                            .notify = std::move(*notify)};
   if (arguments.is_set(opt::kPrometheus)) {
-    const auto url = net::parse_url(arguments.text(opt::kPrometheus));
-    if (!url) return fail("prometheus: {}", url.error().message);
-    options.prometheus = *url;
+    const auto prometheus = prometheus_from(arguments);
+    if (!prometheus) return propagate(prometheus);
+    options.prometheus = *prometheus;
   }
   auto token = load_token(arguments);
   if (!token) return propagate(token);
   options.token = std::move(*token);
+  if (options.token.empty() && !listen.is_loopback() && !arguments.is_on(opt::kNoToken)) {
+    return fail(
+        "anyone who reaches {} could have messages sent, and retire nodes\n  Add --token-file FILE with a long random "
+        "token, and have Alertmanager send it. To go without, add --no-token.",
+        listen.text());
+  }
   return options;
 }
 
@@ -43,8 +54,9 @@ Command gateway_command() {
   return {
       .name = "gateway",
       .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards, and serve its page",
-      .options = {&opt::kListen, &opt::kStateDir, &opt::kPrometheus, &opt::kNotify, &opt::kLanguage, &opt::kRepeat,
-                  &opt::kNodeUrl, &opt::kFleetUrl, &opt::kTokenFile, &opt::kConfig, &opt::kLogLevel},
+      .options = with_prometheus_options({&opt::kListen, &opt::kStateDir, &opt::kNotify, &opt::kLanguage,
+                                          &opt::kTimezone, &opt::kRepeat, &opt::kStoreLag, &opt::kNodeUrl,
+                                          &opt::kFleetUrl, &opt::kTokenFile, &opt::kNoToken}),
       .run = run_gateway,
       .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
 }

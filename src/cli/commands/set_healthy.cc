@@ -5,25 +5,18 @@
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
+#include "cli/setup.h"
 #include "cli/terminal.h"
-#include "platform/os/files.h"
 
 namespace gpuwitness::cli {
 namespace {
-
-std::string user_name() {
-  for (const char* variable : {"SUDO_USER", "LOGNAME", "USER"}) {
-    if (const auto user = os::environment(variable)) return *user;
-  }
-  return fmt::format("uid {}", ::getuid());
-}
 
 int set_healthy(const Arguments& arguments) {
   const SetHealthy command{.gpu = arguments.text(opt::kGpu),
                            .incident = arguments.text(opt::kIncident),
                            .all = arguments.is_on(opt::kAll),
                            .note = arguments.text(opt::kNote),
-                           .by = arguments.is_set(opt::kBy) ? arguments.text(opt::kBy) : user_name()};
+                           .by = operator_name(arguments)};
   const std::string component = lower(join(arguments.operands(), ""));
   if (!command.all && command.gpu.empty() && command.incident.empty() && component.empty()) {
     return report_error(

@@ -14,6 +14,12 @@ struct Compat {
   bool dcgm = false;
 };
 
+// The name under which this machine reported before.
+struct FormerName {
+  std::string name;
+  Time changed_at{};
+};
+
 // A public reader is on another machine, and has no token.
 enum class Reader : uint8_t { kTrusted, kPublic };
 
@@ -28,7 +34,8 @@ struct View {
   std::vector<ChannelStatus> channels;  // filled in only for an HTTP request
   Reader reader = Reader::kTrusted;     // likewise
   Compat compat;
-  std::string driver;  // the version last seen, as a hung driver no longer reports one
+  std::string driver;                     // the version last seen, as a hung driver no longer reports one
+  std::optional<FormerName> former_name;  // filled in only for an HTTP request
 };
 
 }  // namespace gpuwitness::outputs

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/text.h"
 #include "catalog/wording.h"
 #include "outputs/http/labels.h"
 
@@ -11,6 +12,7 @@ namespace gpuwitness::http {
 namespace {
 
 constexpr Duration kClosedShownFor = 1h;
+constexpr size_t kMaxAdviceBytes = 1000;  // Mimir takes labels of up to 2,048
 
 // Two incidents can have the same labels, and a series must not appear twice.
 void write_open(net::Exposition& out, const Report& report) {
@@ -97,6 +99,52 @@ void write_reason(net::Exposition& out, const outputs::View& view, const Inciden
              seconds(incident.closed.value_or(incident.opened).time_since_epoch()));
 }
 
+// The work that was on the GPU when its incident opened. A fault often ends it.
+void write_hit_workloads(net::Exposition& out, const Report& report) {
+  out.family("gpuwitness_incident_workload", "gauge", "1 for each pod or job that an open incident has hit.");
+  std::set<std::pair<EventKey, std::string>> distinct;
+  for (const Incident& incident : report.incidents) {
+    for (const Workload& workload : incident.workloads) {
+      const bool is_new =
+          distinct.emplace(EventKey{incident.kind, incident.code, incident.pci}, workload.name()).second;
+      if (!is_new) continue;
+      out.sample({{"pci", label(incident.pci)},
+                  {"kind", name(incident.kind)},
+                  {"code", label(incident.code)},
+                  {"workload_namespace", workload.namespace_name},
+                  {"workload_pod", workload.pod},
+                  {"owner_kind", workload.owner_kind},
+                  {"owner", workload.owner}},
+                 1);
+    }
+  }
+}
+
+// The alert rules quote this, so that a pager without the gateway says what the agent says.
+void write_advice(net::Exposition& out, const outputs::View& view) {
+  out.family("gpuwitness_advice", "gauge",
+             "As gpuwitness_gpu_health, or without pci as gpuwitness_node_health, with the worst incident in words.");
+  const auto rank = [](const Incident* incident) {
+    return std::tuple(incident->severity, !incident->drill, incident->action, incident->code.has_value());
+  };
+  std::map<std::optional<Pci>, const Incident*> worst;
+  for (const Incident& incident : view.report->incidents) {
+    const Incident*& kept = worst[incident.scope == Scope::kGpu ? incident.pci : std::nullopt];
+    if (kept == nullptr || rank(&incident) > rank(kept)) kept = &incident;
+  }
+  for (const auto& [gpu, original] : worst) {
+    Incident incident = *original;
+    if (view.reader == outputs::Reader::kPublic) catalog::hide_private_words(incident);
+    const std::string subject = incident.pci ? catalog::describe_subject(incident, catalog::Language()) + ", " : "";
+    const std::string advice =
+        fmt::format("{}{}: {}. {}", subject, title(incident.kind, incident.code), incident.summary, incident.remedy);
+    out.sample({{gpu ? "pci" : "", label(gpu)},
+                {incident.drill ? "drill" : "", "true"},
+                {"advice", sanitize(advice, kMaxAdviceBytes)}},
+               incident.severity == Health::kUnhealthy ? 2 : 1);
+  }
+}
+
 }  // namespace
 
 void write_incidents(net::Exposition& out, const outputs::View& view) {
@@ -105,6 +153,8 @@ void write_incidents(net::Exposition& out, const outputs::View& view) {
   write_open(out, report);
   write_opened(out, report);
   write_closed(out, closed);
+  write_hit_workloads(out, report);
+  write_advice(out, view);
 
   out.family("gpuwitness_incident_reason", "gauge",
              "When an open incident opened, with its reason and a label arg_NAME for each of the reason's arguments.");

@@ -48,6 +48,14 @@ void write_health(net::Exposition& out, const outputs::View& view) {
   out.family("gpuwitness_gpu_in_service", "gauge", "1 while the GPU may be given new work.");
   for (const GpuReport& gpu : report.gpus) out.sample({{"pci", gpu.pci.text()}}, gpu.in_service ? 1 : 0);
 
+  // The fleet's view reads this in place of the series of each GPU.
+  out.family("gpuwitness_healthy_node_gpus", "gauge",
+             "Only while the node and each GPU are healthy, in service and observed: the number of GPUs.");
+  const bool is_each_well = std::ranges::all_of(
+      report.gpus, [](const GpuReport& gpu) { return gpu.health == Health::kHealthy && gpu.in_service; });
+  if (is_each_well && report.node_health == Health::kHealthy && !report.paused_until && !report.replay)
+    out.sample({}, static_cast<double>(report.gpus.size()));
+
   out.family("gpuwitness_gpu_info", "gauge", "The card at each address.");
   for (const GpuReport& gpu : report.gpus) {
     out.sample({{"pci", gpu.pci.text()},
@@ -132,12 +140,19 @@ void write_ports(net::Exposition& out, const Report& report) {
         [](const Port& port) { return port.errors; });
 }
 
+void write_former_name(net::Exposition& out, const std::optional<outputs::FormerName>& former) {
+  out.family("gpuwitness_node_renamed", "gauge",
+             "When this machine took its present name, in Unix seconds. It ends the alerts of the former one.");
+  if (former) out.sample({{"former_node", former->name}}, seconds(former->changed_at.time_since_epoch()));
+}
+
 void write_all(net::Exposition& out, const outputs::View& view) {
   write_health(out, view);
   write_withdrawn(out, view);
   write_workloads(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);
+  write_former_name(out, view.former_name);
   write_readings(out, *view.report);
   write_channels(out, view.channels);
   write_checks(out, *view.report);

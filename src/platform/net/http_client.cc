@@ -41,18 +41,40 @@ asio::ssl::context new_tls_context() {
   return context;
 }
 
-// Made on first use, because it costs megabytes. The bundles are listed here because OpenSSL's built-in default is
-// Debian's folder, which is empty on other distributions.
+// The bundles are listed here because OpenSSL's built-in default is Debian's folder, which is empty on other
+// distributions.
+asio::ssl::context new_system_tls_context() {
+  asio::ssl::context context = new_tls_context();
+  for (const std::string& bundle :
+       {os::environment("SSL_CERT_FILE").value_or(""), std::string("/etc/ssl/certs/ca-certificates.crt"),
+        std::string("/etc/pki/tls/certs/ca-bundle.crt"), std::string("/etc/ssl/ca-bundle.pem")}) {
+    if (os::exists(bundle) && SSL_CTX_load_verify_file(context.native_handle(), bundle.c_str()) == 1) break;
+  }
+  return context;
+}
+
+// Made on first use, because it costs megabytes.
 asio::ssl::context& system_tls_context() {
-  static asio::ssl::context& context = []() -> asio::ssl::context& {
-    auto* made = new asio::ssl::context(new_tls_context());  // in use until the process ends
-    for (const std::string& bundle :
-         {os::environment("SSL_CERT_FILE").value_or(""), std::string("/etc/ssl/certs/ca-certificates.crt"),
-          std::string("/etc/pki/tls/certs/ca-bundle.crt"), std::string("/etc/ssl/ca-bundle.pem")}) {
-      if (os::exists(bundle) && SSL_CTX_load_verify_file(made->native_handle(), bundle.c_str()) == 1) break;
-    }
-    return *made;
-  }();
+  static auto* const context = new asio::ssl::context(new_system_tls_context());  // in use until the process ends
+  return *context;
+}
+
+// For a request with authorities or a certificate of its own. The files are read each time, as they get renewed.
+asio::ssl::context own_tls_context(const Outgoing& outgoing) {
+  asio::ssl::context context = new_tls_context();
+  SSL_CTX* native = context.native_handle();
+  if (outgoing.authorities.empty()) {
+    SSL_CTX_set1_cert_store(native, SSL_CTX_get_cert_store(system_tls_context().native_handle()));
+  } else if (SSL_CTX_load_verify_file(native, outgoing.authorities.c_str()) != 1) {
+    throw std::runtime_error(fmt::format("{} holds no certificate to trust it by", outgoing.authorities));
+  }
+  if (outgoing.certificate.empty()) return context;
+  SSL_CTX_set_default_passwd_cb(native, [](char*, int, int, void*) { return 0; });  // never ask at the terminal
+  if (SSL_CTX_use_certificate_chain_file(native, outgoing.certificate.c_str()) != 1)
+    throw std::runtime_error(fmt::format("{} holds no certificate in PEM", outgoing.certificate));
+  if (SSL_CTX_use_PrivateKey_file(native, outgoing.key.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(native) != 1)
+    throw std::runtime_error(fmt::format("{} holds no unencrypted key in PEM for that certificate", outgoing.key));
   return context;
 }
 
@@ -88,14 +110,10 @@ class Call {
 
   HttpResponse plain(const std::string& request) { return exchange(socket_, request, false); }
 
-  HttpResponse secure(const std::string& host, const std::string& authorities, const std::string& request) {
-    if (!authorities.empty() &&
-        SSL_CTX_load_verify_file(private_authorities_.emplace(new_tls_context()).native_handle(),
-                                 authorities.c_str()) != 1) {
-      throw std::runtime_error(fmt::format("{} holds no certificate to trust it by", authorities));
-    }
-    SSL* ssl =
-        tls_.emplace(socket_, private_authorities_ ? *private_authorities_ : system_tls_context()).native_handle();
+  HttpResponse secure(const Outgoing& outgoing, const std::string& request) {
+    const std::string& host = outgoing.url.address.host;
+    if (!outgoing.authorities.empty() || !outgoing.certificate.empty()) own_context_.emplace(own_tls_context(outgoing));
+    SSL* ssl = tls_.emplace(socket_, own_context_ ? *own_context_ : system_tls_context()).native_handle();
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) != 1) {
       if (SSL_set1_host(ssl, host.c_str()) != 1) throw std::runtime_error("its name cannot be verified");
       SSL_set_tlsext_host_name(ssl, host.c_str());
@@ -105,7 +123,7 @@ class Call {
       if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
         throw std::runtime_error(fmt::format("its certificate is not trusted ({}){}",
                                              X509_verify_cert_error_string(verdict),
-                                             private_authorities_ ? "" : "; SSL_CERT_FILE names other authorities"));
+                                             own_context_ ? "" : "; SSL_CERT_FILE names other authorities"));
       }
     });
     wait_for_operation();
@@ -157,7 +175,7 @@ class Call {
   size_t max_reply_bytes_;
   asio::io_context context_{1};
   Protocol::socket socket_{context_};
-  std::optional<asio::ssl::context> private_authorities_;
+  std::optional<asio::ssl::context> own_context_;
   std::optional<asio::ssl::stream<Protocol::socket&>> tls_;
   std::optional<SystemError> result_;  // of the current operation, once it has completed
 };
@@ -194,12 +212,20 @@ Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
     Call call(timeout, kMaxReplyBytes);
     call.connect(proxy ? proxy->address : url.address);
     if (proxy) call.tunnel(*proxy, url.address);
-    HttpResponse response =
-        url.tls ? call.secure(url.address.host, outgoing.authorities, *request) : call.plain(*request);
+    HttpResponse response = url.tls ? call.secure(outgoing, *request) : call.plain(*request);
     os::log_debug("{} to {}: status {}", outgoing.method, destination, response.status);
     return response;
   } catch (const std::exception& error) {
     return fail(ErrorCode::kUnavailable, "cannot reach {}: {}", destination, sanitize(before(error.what(), " ["), 200));
+  }
+}
+
+Result<> check_tls_files(const Outgoing& outgoing) {
+  try {
+    if (!outgoing.authorities.empty() || !outgoing.certificate.empty()) own_tls_context(outgoing);
+    return {};
+  } catch (const std::exception& error) {
+    return fail("{}", sanitize(error.what()));
   }
 }
 

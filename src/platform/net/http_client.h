@@ -16,11 +16,16 @@ struct Outgoing {
   std::string body;
   std::string authorities;  // a file of the only certificates to trust; empty: $SSL_CERT_FILE or the system's
   bool may_use_proxy = true;
+  std::string certificate;  // files with the client's certificate and its key; empty: it shows none
+  std::string key;
 };
 
 // Sends one request, blocking for up to `timeout` after the name is resolved. It verifies certificates, honours the
 // proxy variables, and follows no redirect. An error names the host, but never the rest of the URL. Thread-safe.
 Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout);
+
+// Fails if the files that `outgoing` names for TLS cannot be used. It blocks on them.
+Result<> check_tls_files(const Outgoing& outgoing);
 
 // Sends the method, path and body of `request` to the Unix socket at `path`. It blocks for up to `timeout` to connect,
 // and as long again for the answer. Thread-safe.

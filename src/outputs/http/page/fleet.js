@@ -10,16 +10,19 @@ import {language, say} from "./words.js";
  * @typedef {import("./common.js").Child} Child
  * @typedef {{pci: string, index: number | null, health: Health, in_service: boolean | null}} FleetGpu
  * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, paused: boolean, last_seen: string | null,
- *   url: string | null, gpus: FleetGpu[],
- *   incidents: {pci: string | null, kind: string, code: number | null, action: string | null, drill: boolean,
- *   opened: string, summary: string | null, remedy: string | null}[]}} FleetNode
- * @typedef {{at: string, nodes: FleetNode[]}} Fleet
+ *   url: string | null, gpus: FleetGpu[], unlisted_gpus: number, cluster: string | null, seen_through: string,
+ *   name_is_shared: boolean,
+ *   incidents: {pci: string | null, index: number | null, kind: string, code: number | null, action: string | null, drill: boolean,
+ *   opened: string | null, summary: string | null, remedy: string | null}[]}} FleetNode
+ * @typedef {{at: string, nodes: FleetNode[], warning: string | null}} Fleet
  * @typedef {{name: string | null, gpu_hours: number}[]} Hours
- * @typedef {{gpu_hours: number, by_code: Hours, by_model: Hours, by_driver: Hours,
- *   repeat_offenders: {node: string, pci: string, uuid: string | null, times: number, gpu_hours: number}[]}} Losses
+ * @typedef {{gpu_hours: number, off_gpu_hours: number, drained_gpu_hours: number, warning: string | null,
+ *   by_code: Hours, by_model: Hours, by_driver: Hours,
+ *   repeat_offenders: {node: string, cluster: string | null, pci: string, uuid: string | null, times: number, gpu_hours: number}[]}} Losses
  */
 
 const FIRST_ROWS = 8;
+const MOST_ON_MAP = 1500;
 const MOST_BARS = 10;
 const MOST_OFFENDERS = 25;
 /** @type {Health[]} */
@@ -31,30 +34,39 @@ let allRows = false;
 const number = (value) => value.toLocaleString(language, {maximumFractionDigits: 1});
 const query = () => `?filter=${encodeURIComponent(filter.value.trim())}`;
 
+/** @param {{node: string, cluster: string | null}} one */
+const nameOf = ({node, cluster}) => cluster ? `${cluster}/${node}` : node;
+
 /** @param {string[]} header @param {Child[][]} rows */
 const table = (header, rows) => el("table", el("thead", el("tr", ...header.map((word) => el("th", say(word))))),
   el("tbody", ...rows.map((row) => el("tr", ...row.map((cell) => el("td", cell))))));
 
 /** @param {FleetNode} node @param {string} place @param {...Child} children */
 const linked = (node, place, ...children) => node.url ?
-  having(el("a", ...children), {id: `${place}-${node.node}`, href: `${node.url}?lang=${language}`}) : el("span", ...children);
+  having(el("a", ...children), {id: `${place}-${nameOf(node)}`, href: `${node.url}?lang=${language}`}) : el("span", ...children);
 
 /** A healthy GPU can be out of service for its node's sake. @param {FleetGpu} gpu */
 const isHeld = (gpu) => gpu.health === "healthy" && gpu.in_service === false;
 
 /** @param {FleetNode} node */
 const marksOf = (node) =>
-  [node.replay ? "REPLAY" : "", node.paused ? "PAUSED" : "", node.incidents.some((one) => one.drill) ? "DRILL" : ""].filter(Boolean);
+  [node.replay ? "REPLAY" : "", node.paused ? "PAUSED" : "", node.incidents.some((one) => one.drill) ? "DRILL" : "",
+    node.seen_through === "dcgm" ? "DCGM ONLY" : "", node.name_is_shared ? "SHARED NAME" : ""].filter(Boolean);
 
 /** @param {FleetNode} node @param {boolean} lost */
-const cells = ({gpus}, lost) => el("span.cells", ...(gpus.length ?
-  gpus.map((gpu) => el(`span.cell.${isHeld(gpu) ? "held" : believed(gpu.health, lost)}`)) : [el("span.cell.unknown")]));
+function cells(node, lost) {
+  const tones = [...node.gpus.map((gpu) => isHeld(gpu) ? "held" : believed(gpu.health, lost)),
+    ...Array(node.unlisted_gpus).fill(believed("healthy", lost))];
+  return el("span.cells", ...(tones.length ? tones : ["unknown"]).map((tone) => el(`span.cell.${tone}`)));
+}
 
 /** @param {FleetNode} node @param {string} now */
 function reasons(node, now) {
   const since = (/** @type {string | null} */ time) => time && el("span.dim", say("for {0}", between(time, now)));
-  return el("div", node.silent && el("div.row", el("b", say("silent")), since(node.last_seen)), ...node.incidents.map((one) => {
-    const index = node.gpus.find((gpu) => gpu.pci === one.pci)?.index ?? null;
+  return el("div", node.silent && el("div.row", el("b", say("silent")), since(node.last_seen)),
+    node.seen_through === "dcgm" && el("div.dim", say("Seen through dcgm-exporter alone, which cannot show that a GPU is healthy.")),
+    node.name_is_shared && el("div", say("More than one agent reports under this name.")), ...node.incidents.map((one) => {
+    const index = one.index ?? node.gpus.find((gpu) => one.pci && gpu.pci === one.pci)?.index ?? null;
     const heading = el("div.row", one.drill && marking("DRILL"),
       say("{0} on {1}", titleOf(one), index === null ? one.pci ?? say("the node") : `GPU ${index}`),
       one.action !== "none" && el("b", say(spaced(one.action ?? ""))), since(one.opened));
@@ -72,7 +84,7 @@ function showStats(nodes, lost) {
     ["Out of service", gpus.filter((gpu) => gpu.in_service === false).length, "unhealthy", "withdrawn"],
     ["Unknown GPUs", count("unknown"), "unknown", "unknown"],
     ["Silent nodes", nodes.filter((node) => node.silent).length, "degraded", "silent"],
-    ["Healthy GPUs", count("healthy"), "healthy", "healthy"],
+    ["Healthy GPUs", count("healthy") + nodes.reduce((sum, node) => sum + node.unlisted_gpus, 0), "healthy", "healthy"],
   ];
   draw("stats", [stats, lost, filter.value], () => stats.map(([label, value, tone, word]) => having(
     button(`button.panel.stat${value && !lost ? `.${tone}` : ""}`, `stat-${word}`,
@@ -86,10 +98,11 @@ function show(fleet, problem) {
   const health = WORST_FIRST.find((one) => nodes.some((node) => node.health === one)) ?? "unknown";
   showFrame({name: say("Fleet") + (filter.value ? ` · ${filter.value}` : ""), health, at: fleet?.at,
     summary: say("{0} nodes", number(nodes.length)),
+    banners: fleet?.warning ? [["degraded", `${say("This may not be all, and nothing is called healthy.")} ${fleet.warning}`]] : [],
     loss: lost ? `${say("No answer about the fleet.")} ${problem}` : null});
   if (!fleet) return;
   showStats(nodes, lost);
-  const ill = nodes.filter((node) => node.health !== "healthy" || node.paused);
+  const ill = nodes.filter((node) => node.health !== "healthy" || node.paused || node.name_is_shared);
   const showAll = () => {
     allRows = true;
     show(fleet, problem);
@@ -97,13 +110,15 @@ function show(fleet, problem) {
   const calm = !nodes.length ? "No node matches, or Prometheus scrapes no agent." : lost ? "unknown" : "No node needs attention.";
   draw("attention", [fleet.at, ill, allRows, calm, lost], () => !ill.length ? [el("p.dim", say(calm))] : [
     table(["Node", "Health", "GPUs", "Why, and what to do"], ill.slice(0, allRows ? ill.length : FIRST_ROWS).map((node) => [
-      el("div.row", linked(node, "row", node.node), ...marksOf(node).filter((mark) => mark !== "DRILL").map(marking)),
+      el("div.row", linked(node, "row", nameOf(node)), ...marksOf(node).filter((mark) => mark !== "DRILL").map(marking)),
       badge(believed(node.health, lost)), cells(node, lost), reasons(node, fleet.at)])),
     !allRows && ill.length > FIRST_ROWS && button("button", "all-rows", showAll, say("Show all {0}", ill.length))]);
-  draw("map", [nodes.map((node) => [node.node, node.health, marksOf(node), node.gpus]), lost], () =>
-    nodes.map((node) => {
+  const mapped = nodes.slice(0, MOST_ON_MAP), more = nodes.length - mapped.length;
+  part("more").textContent = more ? say("And {0} more. Filter to find one.", number(more)) : "";
+  draw("map", [mapped.map((node) => [nameOf(node), node.health, marksOf(node), node.gpus, node.unlisted_gpus]), lost], () =>
+    mapped.map((node) => {
       const health = believed(node.health, lost);
-      const name = [...marksOf(node).map((mark) => say(mark)), node.node].join(" ");
+      const name = [...marksOf(node).map((mark) => say(mark)), nameOf(node)].join(" ");
       return having(linked(node, "map", el(health === "healthy" ? "span" : `span.toned.${health}`, name), cells(node, lost)),
         {title: `${name}: ${say(health)}`});
     }));
@@ -122,10 +137,14 @@ function showLosses(losses, problem) {
   part("total").textContent = losses && problem === null ? say("{0} in all", number(losses.gpu_hours)) :
     `${say("No answer about the fleet.")} ${problem}`;
   if (!losses) return;
+  part("beside").textContent = [
+    say("{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was drained or off.",
+      number(losses.off_gpu_hours), number(losses.drained_gpu_hours)),
+    say("Nodes without an agent are not counted."), losses.warning].filter(Boolean).join(" ");
   draw("losses", losses, () => [bars("By code", losses.by_code), bars("By model", losses.by_model), bars("By driver", losses.by_driver)]);
   const cards = losses.repeat_offenders.slice(0, MOST_OFFENDERS);
   draw("offenders", cards, () => [!cards.length ? el("p.dim", say("No card has been out of service twice.")) :
-    table(["Node", "Card", "Times out", "GPU-hours lost"], cards.map((one) => [`${one.node} · ${one.pci}`,
+    table(["Node", "Card", "Times out", "GPU-hours lost"], cards.map((one) => [`${nameOf(one)} · ${one.pci}`,
       el("code", one.uuid), say("{0} times", one.times), say("{0} h", number(one.gpu_hours))]))]);
 }
 
@@ -142,7 +161,7 @@ filter.placeholder = say("node, state, code, model or driver");
 const refresh = keepFresh(() => {
   having(part("fleet-csv"), {href: `api/v1/fleet.csv${query()}`});
   having(part("language"), {href: addressWith("lang", part("language").lang)});
-  return get(`api/v1/fleet${query()}&language=${language}`, 25e3).finally(startLosses);
+  return get(`api/v1/fleet${query()}&language=${language}&overview=true`, 25e3).finally(startLosses);
 }, show, 10e3);
 
 // Only after the first view, as four weeks are more work for Prometheus.

@@ -40,6 +40,13 @@ const chinese = {
   "GPU-hours lost in 28 days": "28 天内损失的 GPU 时", "By code": "按代码", "By model": "按型号", "By driver": "按驱动",
   "Repeat offenders": "反复故障的显卡", "No card has been out of service twice.": "没有显卡下线超过一次。",
   "{0} times": "{0} 次", "{0} in all": "共 {0}",
+  "DCGM ONLY": "仅 DCGM", "SHARED NAME": "名称重复", "And {0} more. Filter to find one.": "另有 {0} 个，请用筛选查找。",
+  "Seen through dcgm-exporter alone, which cannot show that a GPU is healthy.": "仅通过 dcgm-exporter 观测，无法证明 GPU 健康。",
+  "More than one agent reports under this name.": "有多个 agent 使用这个名称。",
+  "This may not be all, and nothing is called healthy.": "数据可能不完整，因此不将任何 GPU 视为健康。",
+  "Nodes without an agent are not counted.": "未运行 agent 的节点不计入。",
+  "{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was drained or off.":
+    "其中 {0} 发生在节点关机期间。节点排空或关机期间，这些节点的其他 GPU 另损失 {1}。",
 };
 
 // One row for each file of catalog/messages. The link in a page's header goes through them in this order.

@@ -1,0 +1,117 @@
+// The whole fleet as Prometheus has it. It shows the agents' verdicts, and adds who is silent and what dcgm-exporter
+// shows of nodes without an agent.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/gateway/prometheus/client.h"
+#include "base/time.h"
+#include "catalog/wording.h"
+
+namespace gpuwitness::gateway {
+
+struct FleetIncident {
+  std::string pci;
+  std::optional<int> index;
+  std::string kind;
+  std::optional<int> code;
+  std::string action;
+  Health severity = Health::kDegraded;
+  bool drill = false;
+  std::optional<Time> opened;
+  std::string reason;                       // empty if its agent publishes none
+  catalog::Wording wording;                 // empty for a kind that only a later release knows
+  std::shared_ptr<const Incident> details;  // what the wording is made from
+
+  std::string title() const;  // "Xid 119", "DRILL Xid 119"
+};
+
+struct FleetGpu {
+  std::string pci;
+  std::optional<int> index;
+  std::string uuid;
+  std::string model;
+  std::string driver;
+  Health health = Health::kUnknown;
+  std::optional<bool> in_service;
+};
+
+// dcgm-exporter cannot show that a GPU is healthy, so without a fault such a node is unknown.
+enum class SeenThrough : uint8_t { kAgent, kDcgm };
+constexpr auto names_of(SeenThrough) { return name_list("agent", "dcgm"); }
+
+struct FleetNode {
+  std::string node;
+  Health health = Health::kUnknown;  // the worst of the node and its GPUs; never healthy while silent
+  bool silent = false;
+  bool replay = false;
+  bool paused = false;
+  std::optional<Time> last_seen;
+  std::string url;  // of its page
+  std::vector<FleetGpu> gpus;
+  std::vector<FleetIncident> incidents;  // of a silent node, the last known
+  std::string cluster;
+  SeenThrough seen_through = SeenThrough::kAgent;
+  bool name_is_shared = false;  // it may be several machines; each GPU shows the worst of them
+  int unlisted_gpus = 0;        // healthy and in service, and left out of `gpus` in an overview
+
+  bool is_calm() const { return health == Health::kHealthy && !paused && !replay && !name_is_shared; }
+};
+
+struct Fleet {
+  Time at{};
+  std::vector<FleetNode> nodes;  // the worst first
+  std::string warning;           // why the answer is partial; if it is, nothing is called healthy
+};
+
+struct LostHours {
+  std::string name;
+  double gpu_hours = 0;
+};
+
+struct Offender {
+  std::string node;
+  std::string pci;
+  std::string uuid;
+  int times = 0;
+  double gpu_hours = 0;
+  std::string cluster;
+};
+
+// The time that GPUs were out of service. Each list has the largest first.
+struct Losses {
+  Time at{};
+  int days = 28;
+  double gpu_hours = 0;
+  std::vector<LostHours> by_code;
+  std::vector<LostHours> by_model;
+  std::vector<LostHours> by_driver;
+  std::vector<Offender> repeat_offenders;
+  double off_gpu_hours = 0;      // the part of `gpu_hours` in which the failed GPU's node was off
+  double drained_gpu_hours = 0;  // beside `gpu_hours`: the node's other GPUs, while none of them worked
+  std::string warning;           // why the answer is partial
+};
+
+// Both block. A query that fails is an error, never an empty fleet. Incidents are worded in English.
+enum class Detail : uint8_t {
+  kOverview,  // healthy GPUs are listed for the worst few hundred nodes, and only counted for the others
+  kEveryGpu,
+};
+Result<Fleet> read_fleet(const Prometheus& prometheus, Detail detail);
+Result<Losses> read_losses(const Prometheus& prometheus);
+
+void word_incidents(Fleet& fleet, catalog::Language language);
+
+// Keeps the nodes that have every word of `filter` in a name, state, incident, model, driver or id.
+void keep_matching(Fleet& fleet, std::string_view filter);
+// An overview is enough for a filter of states and codes.
+Detail detail_for(std::string_view filter);
+
+// No cell can act as a formula.
+std::string to_csv(const Fleet& fleet);
+std::string to_csv(const Losses& losses);
+
+}  // namespace gpuwitness::gateway

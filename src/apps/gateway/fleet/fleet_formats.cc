@@ -1,0 +1,71 @@
+// The fleet as CSV. Add columns at the end, and never rename one.
+#include <cctype>
+
+#include "apps/gateway/fleet/fleet.h"
+#include "base/text.h"
+
+namespace gpuwitness::gateway {
+namespace {
+
+// Some spreadsheets split at semicolons whatever the quotes say, so what follows one can start a cell too.
+std::string cell(std::string_view text) {
+  std::string out = "\"";
+  bool may_start = true;
+  for (const char c : text) {
+    if (may_start && c != ' ' && c != '"' && std::isalnum(static_cast<unsigned char>(c)) == 0) out += '\'';
+    may_start = c == ';' || c == ',' || (may_start && (c == ' ' || c == '"'));
+    out.append(c == '"' ? 2 : 1, c);
+  }
+  return out + '"';
+}
+
+void add_row(std::string& csv, std::vector<std::string> cells) {
+  for (std::string& text : cells) text = cell(text);
+  csv += join(cells, ",") + "\r\n";
+}
+
+void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
+  std::vector<std::string> incidents;
+  for (const FleetIncident& incident : node.incidents) {
+    const bool is_of_this_gpu =
+        incident.pci.empty() ? !incident.index || incident.index == gpu.index : incident.pci == gpu.pci;
+    if (is_of_this_gpu) incidents.push_back(fmt::format("{} ({})", incident.title(), incident.action));
+  }
+  const auto word = [](bool flag) { return flag ? "true" : "false"; };
+  add_row(csv,
+          {node.node, std::string(name(node.health)), word(node.silent), word(node.replay), word(node.paused),
+           node.last_seen ? format_time(*node.last_seen) : "", gpu.index ? std::to_string(*gpu.index) : "", gpu.pci,
+           gpu.uuid, gpu.model, gpu.driver, std::string(name(gpu.health)), gpu.in_service ? word(*gpu.in_service) : "",
+           join(incidents, " / "), node.cluster, std::string(name(node.seen_through))});
+}
+
+}  // namespace
+
+std::string to_csv(const Fleet& fleet) {
+  std::string csv;
+  add_row(csv, {"node", "node_health", "silent", "replay", "paused", "last_seen", "gpu", "pci", "uuid", "model",
+                "driver", "health", "in_service", "incidents", "cluster", "seen_through"});
+  for (const FleetNode& node : fleet.nodes) {
+    if (node.gpus.empty()) add_gpu(csv, node, {});
+    for (const FleetGpu& gpu : node.gpus) add_gpu(csv, node, gpu);
+  }
+  return csv;
+}
+
+std::string to_csv(const Losses& losses) {
+  std::string csv;
+  add_row(csv, {"by", "name", "gpu_hours", "times", "node", "pci", "cluster"});
+  for (const auto& [by, list] :
+       {std::pair{"code", &losses.by_code}, {"model", &losses.by_model}, {"driver", &losses.by_driver}}) {
+    for (const LostHours& lost : *list)
+      add_row(csv, {by, lost.name, fmt::format("{:.2f}", lost.gpu_hours), "", "", "", ""});
+  }
+  for (const Offender& offender : losses.repeat_offenders)
+    add_row(csv, {"card", offender.uuid, fmt::format("{:.2f}", offender.gpu_hours), std::to_string(offender.times),
+                  offender.node, offender.pci, offender.cluster});
+  add_row(csv, {"time", "node off", fmt::format("{:.2f}", losses.off_gpu_hours), "", "", "", ""});
+  add_row(csv, {"drain", "other GPUs", fmt::format("{:.2f}", losses.drained_gpu_hours), "", "", "", ""});
+  return csv;
+}
+
+}  // namespace gpuwitness::gateway

@@ -1,0 +1,93 @@
+// The JSON of /api/v1/fleet and /api/v1/losses.
+#include "apps/gateway/fleet/fleet.h"
+#include "base/json_text.h"
+
+namespace gpuwitness::gateway {
+
+template <class F>
+void fields(FleetIncident& v, F& f) {
+  f("pci", v.pci);
+  f("kind", v.kind);
+  f("code", v.code);
+  f("action", v.action);
+  f("severity", v.severity);
+  f("drill", v.drill);
+  f("opened", v.opened);
+  f("reason", v.reason);
+  f("summary", v.wording.summary);
+  f("remedy", v.wording.remedy);
+  f("closes_when", v.wording.clears_when);
+  f("index", v.index);
+}
+
+template <class F>
+void fields(FleetGpu& v, F& f) {
+  f("pci", v.pci);
+  f("index", v.index);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("driver", v.driver);
+  f("health", v.health);
+  f("in_service", v.in_service);
+}
+
+template <class F>
+void fields(FleetNode& v, F& f) {
+  f("node", v.node);
+  f("health", v.health);
+  f("silent", v.silent);
+  f("replay", v.replay);
+  f("paused", v.paused);
+  f("last_seen", v.last_seen);
+  f("url", v.url);
+  f("gpus", v.gpus);
+  f("incidents", v.incidents);
+  f("cluster", v.cluster);
+  f("seen_through", v.seen_through);
+  f("name_is_shared", v.name_is_shared);
+  f("unlisted_gpus", v.unlisted_gpus);
+}
+
+template <class F>
+void fields(Fleet& v, F& f) {
+  f("at", v.at);
+  f("nodes", v.nodes);
+  f("warning", v.warning);
+}
+
+template <class F>
+void fields(LostHours& v, F& f) {
+  f("name", v.name);
+  f("gpu_hours", v.gpu_hours);
+}
+
+template <class F>
+void fields(Offender& v, F& f) {
+  f("node", v.node);
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("times", v.times);
+  f("gpu_hours", v.gpu_hours);
+  f("cluster", v.cluster);
+}
+
+template <class F>
+void fields(Losses& v, F& f) {
+  f("at", v.at);
+  f("days", v.days);
+  f("gpu_hours", v.gpu_hours);
+  f("by_code", v.by_code);
+  f("by_model", v.by_model);
+  f("by_driver", v.by_driver);
+  f("repeat_offenders", v.repeat_offenders);
+  f("off_gpu_hours", v.off_gpu_hours);
+  f("drained_gpu_hours", v.drained_gpu_hours);
+  f("warning", v.warning);
+}
+
+}  // namespace gpuwitness::gateway
+
+namespace gpuwitness {
+template std::string to_json_text(const gateway::Fleet&, JsonStyle);
+template std::string to_json_text(const gateway::Losses&, JsonStyle);
+}  // namespace gpuwitness

@@ -10,7 +10,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG -D_FORTIFY_SOURCE=2")
 
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
@@ -31,14 +31,23 @@ if(GPUWITNESS_STATIC)
     add_link_options(-Wl,-z,pack-relative-relocs)
   endif()
   add_library(fmt STATIC cmake/fmt_impl.cc)
+  target_compile_options(fmt PRIVATE -O2)
 endif()
 find_package(Threads REQUIRED)
 
-# Nearly every file parses these, so they are compiled once.
+# Most of the code waits for something. Optimized for size, it compiles in half the time and keeps less memory resident.
+# These modules handle each kernel line, reading or scrape, and are optimized for speed.
+set(speed_modules base gpu http kernel_log)
+set(for_speed $<$<CONFIG:Release>:-O2>)
+
+# Nearly every file parses these, so they are compiled once for each kind of optimization.
 file(CONFIGURE OUTPUT empty.cc CONTENT "")
-add_library(common_headers OBJECT ${CMAKE_BINARY_DIR}/empty.cc)
-target_precompile_headers(common_headers PRIVATE <algorithm> <chrono> <deque> <fmt/core.h> <functional> <map> <memory>
-  <mutex> <nlohmann/json.hpp> <optional> <set> <span> <string> <thread> <tl/expected.hpp> <variant> <vector>)
+foreach(headers common_headers speed_headers)
+  add_library(${headers} OBJECT ${CMAKE_BINARY_DIR}/empty.cc)
+  target_precompile_headers(${headers} PRIVATE <algorithm> <chrono> <deque> <fmt/core.h> <functional> <map> <memory>
+    <mutex> <nlohmann/json.hpp> <optional> <set> <span> <string> <thread> <tl/expected.hpp> <variant> <vector>)
+endforeach()
+target_compile_options(speed_headers PRIVATE ${for_speed})
 
 # module(FOLDER DEPENDENCY...) makes src/FOLDER a library, named by the last part of its path. A module may include
 # only what it depends on here; scripts/lint.py checks that. Plain library names let the linker pick the .a or the .so.
@@ -52,7 +61,12 @@ function(module folder)
   add_library(gw_${name} STATIC ${sources})
   target_include_directories(gw_${name} PUBLIC src)
   target_link_libraries(gw_${name} PUBLIC ${ARGN})
-  target_precompile_headers(gw_${name} REUSE_FROM common_headers)
+  if(name IN_LIST speed_modules)
+    target_compile_options(gw_${name} PRIVATE ${for_speed})
+    target_precompile_headers(gw_${name} REUSE_FROM speed_headers)
+  else()
+    target_precompile_headers(gw_${name} REUSE_FROM common_headers)
+  endif()
   set_target_properties(gw_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   list(FILTER sources EXCLUDE REGEX "_json\\.cc$") # slow to compile, and seldom changed
   foreach(source ${sources})

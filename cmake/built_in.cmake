@@ -37,3 +37,5 @@ add_custom_target(commit BYPRODUCTS ${generated}/commit.cc WORKING_DIRECTORY ${C
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/commit.cc -P cmake/commit.cmake)
 add_library(built_in STATIC ${generated}/page_file.cc ${generated}/rule_file.cc ${generated}/commit.cc)
 target_include_directories(built_in PRIVATE src)
+# ccache does not see the files that the assembler reads, and would go on giving their old text.
+set_target_properties(built_in PROPERTIES CXX_COMPILER_LAUNCHER "")

@@ -164,7 +164,6 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     assert "'=1+1" in exported
 
     wait_for(lambda: prometheus.query("gpuwitness:gpu_unhealthy:last_seen > 0"))
-    wait_for(lambda: prometheus.query("gpuwitness:agent:last_seen > on (node) gpuwitness_incident_opened + 2"))
     node.reboot()
     browser.open(gateway.url + "/?filter=silent")
     row, = browser.see("#attention tr", "silent")

@@ -309,24 +309,35 @@ class FleetReader {
   void recall_silent_nodes() {
     std::vector<FleetNode*> nodes;
     std::vector<std::string> selectors;
-    std::vector<Prometheus::Query> queries;
     for (const auto& [key, node] : fleet_.worst_first()) {
       if (!node->silent || node->seen_through != SeenThrough::kAgent || nodes.size() >= kMaxSilentNodesRecalled)
         continue;
       nodes.push_back(node);
       selectors.push_back(selector_for(*key, *node));
-      if (!node->last_seen)
-        queries.push_back(
-            {fmt::format("max(max_over_time(timestamp(gpuwitness_paused{})[1h:15s]))", selectors.back())});
     }
-    std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
-    auto answer = answers.begin();
-    for (FleetNode* node : nodes) {
-      if (node->last_seen) continue;
-      if (!answer->samples.empty()) node->last_seen = from_unix(answer->samples[0].value);
-      ++answer;
-    }
+    find_last_scrapes(nodes, selectors);
     for (const FleetQuery& query : {kListingQuery, kIncidentsQuery, kReasonsQuery}) recall(nodes, selectors, query);
+  }
+
+  // The very last scrape may be the only one that shows the fault. It can be two minutes after the time that the rules
+  // have recorded, and without such a time it is first looked for in coarse steps.
+  void find_last_scrapes(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors) {
+    constexpr std::string_view kLastScrape = "max(max_over_time(timestamp(gpuwitness_paused{})[{}]))";
+    for (const bool is_dated : {false, true}) {
+      std::vector<FleetNode*> asked;
+      std::vector<Prometheus::Query> queries;
+      for (size_t i = 0; i < nodes.size(); ++i) {
+        const std::optional<Time> roughly = nodes[i]->last_seen;
+        if (roughly.has_value() != is_dated) continue;
+        asked.push_back(nodes[i]);
+        queries.push_back(roughly ? Prometheus::Query{fmt::format(kLastScrape, selectors[i], "4m:1s"), *roughly + 3min}
+                                  : Prometheus::Query{fmt::format(kLastScrape, selectors[i], "1h:15s")});
+      }
+      const std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
+      for (size_t i = 0; i < asked.size(); ++i) {
+        if (!answers[i].samples.empty()) asked[i]->last_seen = from_unix(answers[i].samples[0].value);
+      }
+    }
   }
 
   void recall(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors,

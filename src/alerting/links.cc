@@ -1,7 +1,6 @@
 #include "alerting/links.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.h"
 #include "platform/net/url.h"
@@ -13,16 +12,6 @@ constexpr std::string_view kNodePlaceholder = "{node}";
 constexpr std::string_view kClusterPlaceholder = "{cluster}";
 constexpr size_t kMaxAddressBytes = 300;
 
-bool has_only_alnum_and(std::string_view text, std::string_view punctuation) {
-  return std::ranges::all_of(
-      text, [&](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(punctuation, {&c, 1}); });
-}
-
-std::string with_name(std::string_view address, std::string_view placeholder, std::string_view name) {
-  const auto parts = split(address, placeholder);
-  return join({parts.begin(), parts.end()}, name);
-}
-
 bool is_plain(const std::string& address) {
   return address.empty() ||
          (address.size() <= kMaxAddressBytes && net::parse_url(address) && has_only_alnum_and(address, "-._~:/%"));
@@ -32,7 +21,7 @@ bool is_plain(const std::string& address) {
 
 Result<Pages> Pages::make(std::string node, std::string fleet) {
   if (node == "none") node.clear();
-  if (!is_plain(with_name(with_name(node, kNodePlaceholder, "n"), kClusterPlaceholder, "c")))
+  if (!is_plain(replace_all(replace_all(node, kNodePlaceholder, "n"), kClusterPlaceholder, "c")))
     return fail("node-url takes none, or an address without a query or password, such as http://{{node}}:15133/");
   if (!is_plain(fleet))
     return fail("fleet-url takes an address without a query or password, such as http://gateway:15134/");
@@ -44,7 +33,7 @@ std::string Pages::of_node(std::string_view node_name, std::string_view cluster)
   for (const auto& [placeholder, name] : {std::pair(kNodePlaceholder, node_name), {kClusterPlaceholder, cluster}}) {
     const bool is_usable = !name.empty() && name.size() <= kMaxAddressBytes && net::is_host_name(name);
     if (contains(address, placeholder) && !is_usable) return "";
-    address = with_name(address, placeholder, name);
+    address = replace_all(address, placeholder, name);
   }
   return address;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -96,6 +97,16 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     out += parts[i];
   }
   return out;
+}
+
+std::string replace_all(std::string_view text, std::string_view part, std::string_view replacement) {
+  const auto between = split(text, part);
+  return join({between.begin(), between.end()}, replacement);
+}
+
+bool has_only_alnum_and(std::string_view text, std::string_view punctuation) {
+  return std::ranges::all_of(
+      text, [&](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(punctuation, {&c, 1}); });
 }
 
 std::string counted(uint64_t count, std::string_view noun) {

@@ -23,6 +23,10 @@ std::string lower(std::string_view text);
 std::string capitalised(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+// `part` must not be empty.
+std::string replace_all(std::string_view text, std::string_view part, std::string_view replacement);
+// Whether it has nothing but letters, digits and the characters of `punctuation`.
+bool has_only_alnum_and(std::string_view text, std::string_view punctuation);
 
 // "1 line", "2 lines".
 std::string counted(uint64_t count, std::string_view noun);

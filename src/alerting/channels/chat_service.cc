@@ -74,13 +74,10 @@ std::optional<std::string> dump_if_fits(const Json& body, size_t max_bytes) {
 }
 
 std::string without_secrets(std::string text, const Channel& channel) {
-  constexpr std::string_view kMask = "***";
   std::string secrets = fmt::format("{}/{}/{}", channel.url.target, channel.url.credentials, channel.secret);
   std::ranges::replace_if(secrets, [](char c) { return contains("?&=:", {&c, 1}); }, '/');
   for (const std::string_view secret : split(secrets, "/")) {
-    if (secret.size() < kMinSecretBytes) continue;
-    for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + kMask.size()))
-      text.replace(at, secret.size(), kMask);
+    if (secret.size() >= kMinSecretBytes) text = replace_all(text, secret, "***");
   }
   return sanitize(text, 200);
 }

@@ -72,22 +72,6 @@ constexpr Route kRoutes[] = {
     {"/api/v1/notice", read_notice},       {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
     {compat::kGpudInjectRoute, read_fault}};
 
-// The status for a command that health has refused. 400 is kept for a request that cannot be parsed.
-int http_status_of(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::kInvalidArgument:
-      return 422;
-    case ErrorCode::kConflict:
-      return 409;
-    case ErrorCode::kForbidden:
-      return 403;
-    case ErrorCode::kUnavailable:
-      return 503;
-    default:  // kNotFound, and a refusal that names no cause
-      return 404;
-  }
-}
-
 }  // namespace
 
 std::string control_socket_path(const std::string& state_dir) { return os::join_path(state_dir, "control.sock"); }
@@ -112,7 +96,7 @@ std::optional<CommandOrRefusal> read_command(const net::HttpRequest& request, co
 
 net::HttpResponse command_response(const std::optional<net::HttpResponse>& fixed_response,
                                    const Result<CommandReply>& reply, const Result<>& stored) {
-  if (!reply && !fixed_response) return net::refusal(http_status_of(reply.error().code), reply.error().message);
+  if (!reply && !fixed_response) return net::refusal(net::http_status_of(reply.error().code), reply.error().message);
   if (stored) return fixed_response ? *fixed_response : net::json_response(to_json_text(*reply));
   return net::refusal(
       507, fmt::format("{}\n  The command is in effect, but a restart would undo it until the disk is mended.",

@@ -38,11 +38,6 @@ std::vector<std::string> names_in(const std::vector<alerting::Channel>& channels
   return names;
 }
 
-int status_of(ErrorCode code) {
-  if (code == ErrorCode::kNotFound) return 404;
-  return code == ErrorCode::kConflict ? 409 : 503;
-}
-
 class Gateway {
  public:
   Gateway(const Options& options, alerting::Store& store, os::Fd socket)
@@ -137,7 +132,7 @@ class Gateway {
     const Time now = os::now().wall;
     const auto nodes =
         plan_retirement(request, traces, tracker_.clusters_of(request.name()), options_.cluster_labels, now);
-    if (!nodes) return net::refusal(status_of(nodes.error().code), nodes.error().message);
+    if (!nodes) return net::refusal(net::http_status_of(nodes.error().code), nodes.error().message);
     for (const RetiredNode& node : *nodes) tracker_.retire(node);
     os::log("{} has retired {}", sanitize(request.by, 100), sanitize(request.node));
     outbox_.post(std::exchange(notifications_, {}), tracker_.take_edits(now));

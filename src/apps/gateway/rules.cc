@@ -1,7 +1,6 @@
 #include "apps/gateway/rules.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/built_in.h"
 #include "base/text.h"
@@ -12,10 +11,7 @@ namespace {
 // It stands in YAML and in a template of Go, and "#" and the alert's name follow it.
 Result<> check_runbook_url(const std::string& url) {
   constexpr size_t kMaxUrlBytes = 300;
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-._~:/?=&%+", {&c, 1});
-  };
-  if (url.size() <= kMaxUrlBytes && std::ranges::all_of(url, is_plain)) return {};
+  if (url.size() <= kMaxUrlBytes && has_only_alnum_and(url, "-._~:/?=&%+")) return {};
   return fail(
       "runbook-url takes the address of your copy of runbook.md, without a password or #, and with other characters "
       "than letters, digits and -._~:/?=&+ written as %XX");
@@ -46,10 +42,7 @@ Result<std::string> write_rules(RuleSet set, const RuleOptions& options) {
                                                                    {"@SAME_CLUSTER@", same},
                                                                    {"@RUNBOOK@", options.runbook_url}};
   std::string text(rule_file(set == RuleSet::kAgents ? "rules.yml" : "dcgm-rules.yml"));
-  for (const auto& [placeholder, value] : placeholders) {
-    const auto parts = split(text, placeholder);
-    text = join({parts.begin(), parts.end()}, value);
-  }
+  for (const auto& [placeholder, value] : placeholders) text = replace_all(text, placeholder, value);
   return text;
 }
 

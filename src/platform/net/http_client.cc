@@ -59,6 +59,8 @@ asio::ssl::context& system_tls_context() {
   return *context;
 }
 
+bool has_tls_files(const Outgoing& outgoing) { return !outgoing.authorities.empty() || !outgoing.certificate.empty(); }
+
 // For a request with authorities or a certificate of its own. The files are read each time, as they get renewed.
 asio::ssl::context own_tls_context(const Outgoing& outgoing) {
   asio::ssl::context context = new_tls_context();
@@ -112,7 +114,7 @@ class Call {
 
   HttpResponse secure(const Outgoing& outgoing, const std::string& request) {
     const std::string& host = outgoing.url.address.host;
-    if (!outgoing.authorities.empty() || !outgoing.certificate.empty()) own_context_.emplace(own_tls_context(outgoing));
+    if (has_tls_files(outgoing)) own_context_.emplace(own_tls_context(outgoing));
     SSL* ssl = tls_.emplace(socket_, own_context_ ? *own_context_ : system_tls_context()).native_handle();
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) != 1) {
       if (SSL_set1_host(ssl, host.c_str()) != 1) throw std::runtime_error("its name cannot be verified");
@@ -222,7 +224,7 @@ Result<HttpResponse> send(const Outgoing& outgoing, Duration timeout) {
 
 Result<> check_tls_files(const Outgoing& outgoing) {
   try {
-    if (!outgoing.authorities.empty() || !outgoing.certificate.empty()) own_tls_context(outgoing);
+    if (has_tls_files(outgoing)) own_tls_context(outgoing);
     return {};
   } catch (const std::exception& error) {
     return fail("{}", sanitize(error.what()));

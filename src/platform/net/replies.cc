@@ -22,6 +22,21 @@ HttpResponse metrics_response(std::string text) {
   return {200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
 }
 
+int http_status_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalidArgument:
+      return 422;
+    case ErrorCode::kConflict:
+      return 409;
+    case ErrorCode::kForbidden:
+      return 403;
+    case ErrorCode::kUnavailable:
+      return 503;
+    default:  // kNotFound, and a refusal that names no cause
+      return 404;
+  }
+}
+
 HttpResponse refusal(int status, std::string message) {
   return {status, "application/json", to_json_text(ErrorReply{std::move(message)}) + "\n"};
 }

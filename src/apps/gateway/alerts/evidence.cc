@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apps/gateway/alerts/node_incidents.h"
+#include "apps/gateway/prometheus/incident_series.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 
@@ -60,8 +61,7 @@ void trace_to_agent(TrackedAlert& tracked, const SortedFacts& facts) {
 void complete_subject(alerting::Subject& subject, const Selection& agent) {
   if (subject.is_node()) return;
   for (const Sample* sample : agent.series("gpuwitness_gpu_info")) {
-    const alerting::Subject gpu{parse_pci(sample->label({"pci"})), parse_integer<int>(sample->label({"gpu"})),
-                                sample->label({"uuid"})};
+    const alerting::Subject gpu = subject_of(*sample);
     if (!subject.same_gpu(gpu)) continue;
     subject = gpu;
     return;
@@ -244,8 +244,7 @@ void examine_readings(const Alert& alert, const SortedFacts& facts, Examination&
   const auto has = [&](std::string_view metric) {
     return std::ranges::any_of(found.dcgm.series(metric), [&](const Sample* sample) {
       // A number passes to a neighbour when the GPU disappears, so it counts only where there is nothing else.
-      return alert.subject.same_gpu({parse_pci(sample->label({"pci_bus_id"})),
-                                     parse_integer<int>(sample->label({"gpu"})), sample->label({"UUID"})});
+      return alert.subject.same_gpu(subject_of(*sample));
     });
   };
   const bool is_alive = has(kPowerMoves) && has("DCGM_FI_DEV_POWER_USAGE") && has("DCGM_FI_DEV_GPU_TEMP");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "apps/gateway/prometheus/incident_series.h"
 #include "base/text.h"
 
 namespace gpuwitness::gateway {
@@ -16,17 +17,9 @@ using Owners = std::map<std::string, std::set<std::string>>;
 
 // The notification's line for the sample's GPU, which is added if there is none.
 GpuLine& find_or_add_gpu(Notification& notification, const Sample& sample) {
-  const alerting::Subject gpu{parse_pci(sample.label({"pci", "pci_bus_id"})), parse_integer<int>(sample.label({"gpu"})),
-                              sample.label({"uuid", "UUID"})};
+  const alerting::Subject gpu = subject_of(sample);
   const auto found = std::ranges::find_if(notification.gpus, [&](const GpuLine& line) { return line.same_gpu(gpu); });
   return found != notification.gpus.end() ? *found : notification.gpus.emplace_back(GpuLine{gpu});
-}
-
-Workload workload_of(const Sample& sample) {
-  return {.namespace_name = sample.label({"workload_namespace"}),
-          .pod = sample.label({"workload_pod"}),
-          .owner_kind = sample.label({"owner_kind"}),
-          .owner = sample.label({"owner"})};
 }
 
 void add_agents_pods(const Selection& agent, Notification& notification, Owners& owners) {

@@ -58,11 +58,7 @@ std::optional<Time> latest_of(const Incident& fault, const std::vector<Incident>
 
 void add_hit_workloads(Incident& incident, const Selection& node) {
   for (const Sample* sample : node.series("gpuwitness_incident_workload")) {
-    if (fault_of(incident_of(*sample)) != fault_of(incident)) continue;
-    incident.workloads.push_back({.namespace_name = sample->label({"workload_namespace"}),
-                                  .pod = sample->label({"workload_pod"}),
-                                  .owner_kind = sample->label({"owner_kind"}),
-                                  .owner = sample->label({"owner"})});
+    if (fault_of(incident_of(*sample)) == fault_of(incident)) incident.workloads.push_back(workload_of(*sample));
   }
 }
 

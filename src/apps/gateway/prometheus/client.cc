@@ -56,9 +56,7 @@ void hide_credentials(std::string& text, const net::Outgoing& outgoing) {
                                       std::string(after(outgoing.url.target, "?"))};
   for (const auto& [header, value] : outgoing.headers) secrets.push_back(value.substr(value.rfind(' ') + 1));
   for (const std::string& secret : secrets) {
-    if (secret.size() < kMinSecretBytes) continue;
-    const auto parts = split(text, secret);
-    text = join({parts.begin(), parts.end()}, "***");
+    if (secret.size() >= kMinSecretBytes) text = replace_all(text, secret, "***");
   }
 }
 

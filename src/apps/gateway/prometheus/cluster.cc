@@ -1,7 +1,6 @@
 #include "apps/gateway/prometheus/cluster.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "apps/gateway/prometheus/promql.h"
 #include "base/text.h"
@@ -14,8 +13,7 @@ Result<> check_label_names(std::string_view flag, const std::vector<std::string>
                                          "drill", "advice", "severity", "alertname", "instance", "fault",    "xid"};
   if (names.size() > kMaxLabels) return fail("{} takes at most {} labels", flag, kMaxLabels);
   for (const std::string& name : names) {
-    const auto is_allowed = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
-    if (name.empty() || is_digit(name[0]) || name.starts_with("__") || !std::ranges::all_of(name, is_allowed))
+    if (name.empty() || is_digit(name[0]) || name.starts_with("__") || !has_only_alnum_and(name, "_"))
       return fail("{} cannot have '{}': it takes names of labels, such as team or cluster_id", flag, sanitize(name));
     if (std::ranges::count(kTaken, name) > 0)
       return fail("{} cannot have {}, which the rules use themselves", flag, name);

@@ -37,6 +37,18 @@ Incident incident_of(const Sample& sample, Incident defaults) {
   return incident;
 }
 
+alerting::Subject subject_of(const Sample& sample) {
+  return {parse_pci(sample.label({"pci", "pci_bus_id"})), parse_integer<int>(sample.label({"gpu"})),
+          sample.label({"uuid", "UUID"})};
+}
+
+Workload workload_of(const Sample& sample) {
+  return {.namespace_name = sample.label({"workload_namespace"}),
+          .pod = sample.label({"workload_pod"}),
+          .owner_kind = sample.label({"owner_kind"}),
+          .owner = sample.label({"owner"})};
+}
+
 std::vector<Incident> with_reasons(const std::vector<Incident>& incidents, const std::vector<Sample>& reasons) {
   std::vector<Incident> result;
   for (const Incident& incident : incidents) {

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "alerting/notification.h"
 #include "apps/gateway/prometheus/answer.h"
 #include "model/incident.h"
 
@@ -13,6 +14,11 @@ namespace gpuwitness::gateway {
 
 // What a sample's labels say. Where it lacks one, or has a value that this release does not know, `defaults` holds.
 Incident incident_of(const Sample& sample, Incident defaults = {});
+
+// The GPU that a sample names, in an agent's labels or in dcgm-exporter's.
+alerting::Subject subject_of(const Sample& sample);
+// From gpuwitness_gpu_workload or gpuwitness_incident_workload.
+Workload workload_of(const Sample& sample);
 
 // For open incidents, with samples of gpuwitness_incident_reason. Several can share one series of gpuwitness_incident,
 // as two full disks do, so the result can be longer.

@@ -320,23 +320,19 @@ class FleetReader {
   }
 
   // The very last scrape may be the only one that shows the fault. It can be two minutes after the time that the rules
-  // have recorded, and without such a time it is first looked for in coarse steps.
+  // have recorded. This reads the stored points, since the steps of a subquery can miss an agent that lived briefly.
   void find_last_scrapes(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors) {
-    constexpr std::string_view kLastScrape = "max(max_over_time(timestamp(gpuwitness_paused{})[{}]))";
-    for (const bool is_dated : {false, true}) {
-      std::vector<FleetNode*> asked;
-      std::vector<Prometheus::Query> queries;
-      for (size_t i = 0; i < nodes.size(); ++i) {
-        const std::optional<Time> roughly = nodes[i]->last_seen;
-        if (roughly.has_value() != is_dated) continue;
-        asked.push_back(nodes[i]);
-        queries.push_back(roughly ? Prometheus::Query{fmt::format(kLastScrape, selectors[i], "4m:1s"), *roughly + 3min}
-                                  : Prometheus::Query{fmt::format(kLastScrape, selectors[i], "1h:15s")});
-      }
-      const std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
-      for (size_t i = 0; i < asked.size(); ++i) {
-        if (!answers[i].samples.empty()) asked[i]->last_seen = from_unix(answers[i].samples[0].value);
-      }
+    std::vector<Prometheus::Query> queries;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const std::optional<Time> roughly = nodes[i]->last_seen;
+      const std::string series = "gpuwitness_paused" + selectors[i];
+      queries.push_back(roughly ? Prometheus::Query{series + "[4m]", *roughly + 3min}
+                                : Prometheus::Query{series + "[1h]"});
+    }
+    const std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const std::vector<Sample>& samples = answers[i].samples;
+      if (!samples.empty()) nodes[i]->last_seen = std::ranges::max(samples, {}, &Sample::at).at;
     }
   }
 

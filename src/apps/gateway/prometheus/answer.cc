@@ -37,6 +37,13 @@ std::string missing_data_in(const Json& json) {
   return json.value("isPartial", Json()) == true ? "its answer is partial" : "";
 }
 
+// VictoriaMetrics also lists the mark that ends a series, as NaN.
+const Json& newest_point(const Json& points) {
+  size_t count = points.size();
+  while (count > 1 && points.at(count - 1).at(1) == "NaN") --count;
+  return points.at(count - 1);
+}
+
 }  // namespace
 
 Answer read_answer(const net::HttpResponse& reply) {
@@ -46,8 +53,10 @@ Answer read_answer(const net::HttpResponse& reply) {
   try {
     if (json.value("status", "") == "error") return Answer::failure("it failed" + error_in(reply, json));
     for (const Json& item : json.at("data").at("result").get_ref<const Json::array_t&>()) {
-      const auto& number = item.at("value").at(1).get_ref<const std::string&>();
-      Sample& sample = answer.samples.emplace_back(Sample{.value = std::strtod(number.c_str(), nullptr)});
+      const Json& point = item.contains("values") ? newest_point(item.at("values")) : item.at("value");
+      const auto& number = point.at(1).get_ref<const std::string&>();
+      Sample& sample = answer.samples.emplace_back(
+          Sample{.value = std::strtod(number.c_str(), nullptr), .at = from_unix(point.at(0).get<double>())});
       for (const auto& [key, value] : item.at("metric").get_ref<const Json::object_t&>())
         sample.labels[key] = sanitize(value.get_ref<const std::string&>(), max_label_bytes(key));
     }

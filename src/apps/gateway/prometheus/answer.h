@@ -15,6 +15,7 @@ using Labels = std::map<std::string, std::string>;
 struct Sample {
   Labels labels;  // sanitized
   double value = 0;
+  Time at{};  // of the query; for a range such as "up[1h]", of its newest point, which this sample is
 
   // The value of the first of these labels that it has; empty if it has none.
   std::string label(std::initializer_list<const char*> names) const;

@@ -9,7 +9,8 @@ from .common import install
 BENCHMARKS = {"scan": scan.measure, "latency": agent.latency, "storm": agent.storm, "scrape": agent.scrape,
               "rest": agent.rest, "card": alerts.card, "rules": alerts.rules, "plugin": plugin.measure,
               "slurm": slurm.measure, "page": page.measure, "growth": growth.measure, "month": month.measure,
-              "nvidia-smi": nvidia_smi.measure, "burst": alerts.burst, "losses": losses.measure}
+              "nvidia-smi": nvidia_smi.measure, "burst": alerts.burst, "losses": losses.measure,
+              "hosts": scan.fleet}
 
 
 def main(names: list[str]) -> int:

@@ -24,6 +24,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kScontrol, &opt::kAct, &opt::kNoticePoll, &opt::kInstance, &opt::kKubeNamespace, &opt::kBudget,
     &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand, &opt::kRebootDeadline, &opt::kTestJob,
     &opt::kTestDeadline, &opt::kCaller, &opt::kBy, &opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom,
+    &opt::kSince, &opt::kUntil,
     &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
     &opt::kFor, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
     &opt::kMemoryMib, &opt::kDcgm,

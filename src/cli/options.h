@@ -192,6 +192,9 @@ inline constexpr SwitchOption kClose{"close", "", "false", "Withdraw it", kFlagO
 inline constexpr TextOption kSeverity{"severity", "SEVERITY", "degraded", "Or unhealthy", kFlagOnly};
 inline constexpr TextOption kFrom{"from", "VENDOR", "",
     "FILE is from aws, gcp, azure, alibaba, tencent or volcengine", kFlagOnly};
+inline constexpr TextOption kSince{"since", "TIME", "",
+    "Leave out what is earlier than this, such as '2026-03-03 03:00', 03:00, yesterday or 2h", kFlagOnly};
+inline constexpr TextOption kUntil{"until", "TIME", "", "Leave out what is later than this", kFlagOnly};
 inline constexpr SwitchOption kJson{"json", "", "false", "Print JSON", kFlagOnly};
 inline constexpr SwitchOption kCsv{"csv", "", "false", "Print CSV", kFlagOnly};
 inline constexpr SwitchOption kLosses{"losses", "", "false",

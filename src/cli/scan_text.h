@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "apps/tools/scan.h"
+#include "apps/scan/scan.h"
 
 namespace gpuwitness::cli {
 
 // For people: the verdict, then each device's findings with their cause and remedy.
-std::string describe(const tools::ScanResult& result);
+std::string describe(const scan::ScanResult& result);
 
 }  // namespace gpuwitness::cli

@@ -1,4 +1,4 @@
-"""The published reports that are one machine's kernel log give their labelled result."""
+"""The published reports give their labelled result."""
 import json
 import re
 
@@ -7,12 +7,8 @@ import pytest
 from conftest import shared_files
 from harness import gpuwitness
 
-# These hold nvidia-smi's or another program's output, several machines, or are in a container that scan does not read.
-NO_KERNEL_LOG = ("bug-report-", "fm-", "smi-", "quiet-smi-", "job-log-", "hosts-", "export-zip", "journal-binary-")
 
-
-@pytest.mark.parametrize("label", [one for one in shared_files("field-reports/*.json")
-                                   if not one.id.startswith(NO_KERNEL_LOG)])
+@pytest.mark.parametrize("label", shared_files("field-reports/*.json"))
 def test_a_report(label):
     want = json.loads(label.read_text())
     log, = (path for path in label.parent.glob(label.stem + ".*") if path != label)
@@ -24,5 +20,7 @@ def test_a_report(label):
             (one["kind"], one["code"], one["pci"]) for one in want["findings"])
     assert set(want.get("pci", [])) <= {one["pci"] for one in findings}
     assert re.search(want.get("mentions", ""), " ".join(one["summary"] + one["remedy"] for one in findings))
+    assert set(want.get("hosts", [])) <= {one["host"] for one in findings if one["class"] == "fatal"}
     if cause := want.get("first_cause"):
+        assert cause.items() <= found["first_cause"].items()
         assert f"First cause: Xid {cause['code']} on GPU {cause['pci']}" in gpuwitness("scan", log).stdout

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tarfile
+import zipfile
 
 import pytest
 
@@ -43,6 +44,14 @@ def tar(**members):
     return buffer.getvalue()
 
 
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
 def in_members(compress):
     return lambda data: b"".join(compress(data[at:at + 1000]) for at in range(0, len(data), 1000))
 
@@ -64,6 +73,7 @@ FORMS = {
     "xz": lzma.compress,
     "bzip2 members": in_members(bz2.compress),
     "zstd": zstd,
+    "zip of gz": lambda data: zipped(log=gzip.compress(data), readme=b"Collected on Monday\n"),
     "tar.gz of gz": lambda data: gzip.compress(tar(log=gzip.compress(data), empty=b"", core=bytes(range(256)))),
 }
 
@@ -115,13 +125,19 @@ NO_PROOF = {
     "blank": (b" \n\n", "empty"),
     "only nuls": (bytes(5000), "empty"),
     "empty gzip": (gzip.compress(b""), "empty"),
-    "empty tar": (tar(a=b""), "no log"),
+    "empty tar": (tar(a=b""), "empty"),
     "noise": (random.Random(1).randbytes(50000), "not text"),
     "program": (b"\x7fELF\0\0" + xid(1, 79).encode(), "not text"),
-    "zip": (b"PK\x03\x04....", "unpack"),
+    "cut zip": (zipped(log=ROUTINE.encode())[:3000], "cut off"),
+    "7z": (b"7z\xbc\xaf....", "unpack"),
+    "prose": ((ROOT / "LICENSE").read_bytes(), "save journalctl"),
+    "a syslog without the kernel": (b"Mar  3 01:00:00 n sshd[7]: Accepted publickey\n" * 99, "no kernel log"),
+    "X's log": (b"[    12.345] (II) Loading extension GLX\n", "no kernel log"),
+    "other JSON": (b'{"message": "hello", "host": "n"}', "no kernel log"),
+    "a journal that is none": (b"LPKSHHRH" + bytes(range(256)) * 9, "journalctl cannot read"),
     "no permission": (b"-- No entries --\n", "No entries"),
     "dmesg refused": (b"dmesg: read kernel buffer failed: Operation not permitted\n", "not permitted"),
-    "zip in a tar": (tar(a=b"fine\n", b=b"PK\x03\x04...."), "unpack"),
+    "7z in a tar": (tar(a=ROUTINE.encode(), b=b"7z\xbc\xaf...."), "unpack"),
     "cut in an address": ((ROUTINE + "NVRM: Xid (PCI:0000:01:").encode(), "cut off"),
     "cut in a code": ((ROUTINE + "NVRM: Xid (PCI:0000:01:00): 11").encode(), "cut off"),
     "utf-16-le without bom": (LOG.encode("utf-16-le"), "save it as UTF-8"),

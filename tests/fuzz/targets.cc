@@ -11,12 +11,13 @@
 #include "apps/gateway/retire.h"
 #include "apps/gateway/rules.h"
 #include "apps/remediate/node.h"
-#include "apps/tools/findings.h"
+#include "apps/scan/scan.h"
 #include "apps/tools/profile.h"
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
 #include "cli/options.h"
+#include "cli/scan_text.h"
 #include "health/engine.h"
 #include "model/changes.h"
 #include "outputs/compat/gpud/flags.h"
@@ -36,9 +37,10 @@
 #include "sources/host/host_watch.h"
 #include "sources/host/mount_helper.h"
 #include "sources/host/readers.h"
+#include "sources/kernel_log/parser/dates.h"
+#include "sources/kernel_log/parser/parser.h"
 #include "sources/kernel_log/saved/boots.h"
 #include "sources/kernel_log/saved/excerpt.h"
-#include "sources/kernel_log/saved/saved_logs.h"
 #include "sources/workloads/objects.h"
 #include "sources/workloads/slurm_jobs.h"
 
@@ -99,17 +101,24 @@ struct Node {
   health::Changes changes;
 };
 
+// Archives, exports, bug reports, nvidia-smi's output and jobs' logs. The first line is also tried as --since.
+void saved_logs(std::string_view input) {
+  const auto window = scan::parse_window(before(input, "\n").substr(0, 200), "", kNow.wall);
+  const scan::Rules rules{.window = window.value_or(scan::Window()), .now = kNow.wall};
+  const scan::ScanResult result = scan::scan_saved_logs({as_file(input)}, rules, {});
+  cli::describe(result);
+  to_json_text(result);
+}
+
 void kernel_log(std::string_view input) {
   Node node;
-  tools::Findings findings(node.settings.policy);
   kernel_log::BootMarkers markers;
   for (const std::string_view line : split(input, "\n")) markers.starts_boot(line);
-  const auto on_event = [&](KernelEvent& event, const kernel_log::Place& place, const std::string&) {
-    event.at.wall = kernel_log::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
-    findings.add(event);
-    node.apply(event);
-  };
-  kernel_log::read_saved_logs({as_file(input)}, {on_event});
+  kernel_log::Parser(kernel_log::Parser::Mode::kSaved)
+      .parse(input, [&](KernelEvent& event, const kernel_log::Place& place) {
+        event.at.wall = kernel_log::likely_time(place.prefix.date, kNow.wall).value_or(kNow.wall);
+        node.apply(event);
+      });
   std::ignore = kernel_log::excerpt(as_file(input));
   if (!node.state.open.empty()) node.show();
 }
@@ -341,9 +350,10 @@ void host_files(std::string_view input) {
 }
 
 constexpr Target kTargets[] = {
-    {"kernel_log", kernel_log}, {"archive", archive}, {"nvidia_smi", nvidia_smi}, {"document", document},
-    {"recording", recording},   {"webhook", webhook}, {"notice", notice},         {"request", request},
-    {"reply", reply},           {"words", words},     {"stored", stored},         {"host_files", host_files},
+    {"kernel_log", kernel_log}, {"saved_logs", saved_logs}, {"archive", archive}, {"nvidia_smi", nvidia_smi},
+    {"document", document},     {"recording", recording},   {"webhook", webhook}, {"notice", notice},
+    {"request", request},       {"reply", reply},           {"words", words},     {"stored", stored},
+    {"host_files", host_files},
 };
 
 }  // namespace

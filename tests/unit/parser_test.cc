@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "sources/kernel_log/parser/dates.h"
 #include "sources/kernel_log/parser/partial_line.h"
 #include "sources/kernel_log/parser/prefilter.h"
 #include "sources/kernel_log/saved/boots.h"
@@ -282,18 +283,11 @@ TEST(Shapes, EveryPrefixGivesTheSameMessageAndItsTime) {
       EXPECT_EQ(event.line, message);
       EXPECT_EQ(event.injected, c.injected);
       EXPECT_EQ(place.prefix.uptime_us, c.uptime_us);
-      const auto time = exact_time(place.prefix.date);
-      EXPECT_EQ(time ? format_time(*time) : "", c.time);
+      const Date date = parse_date(place.prefix.date).value_or(Date());
+      EXPECT_EQ(date.is_exact() ? format_time(time_of(date, {})) : "", c.time);
     });
     EXPECT_EQ(events, 1);
   }
-}
-
-TEST(Shapes, ADateWithoutAYearIsNeverInTheFuture) {
-  const Time new_year = exact_time("2027-01-05T12:00:00Z").value();
-  EXPECT_TRUE(format_time(likely_time("Dec 15 11:49:53", new_year).value()).starts_with("2026-12-1"));
-  EXPECT_TRUE(format_time(likely_time("Sun Feb 23 12:24:18 2025", new_year).value()).starts_with("2025-02-2"));
-  EXPECT_FALSE(likely_time("août 25 19:38:04", new_year));
 }
 
 TEST(Shapes, AMessageOfSeveralLinesIsReadInEveryForm) {

@@ -8,7 +8,6 @@
 #include "apps/tools/history.h"
 #include "apps/tools/profile.h"
 #include "apps/tools/reboot.h"
-#include "apps/tools/scan.h"
 #include "sources/gpu/nvidia_smi/smi_output.h"
 
 namespace gpuwitness::tools {
@@ -77,23 +76,6 @@ TEST(Doctor, AnUnreadableLogIsUnknownUnlessAFaultIsSeen) {
   EXPECT_EQ(diagnose({}, seen).health, Health::kUnknown);
   seen.report.incidents.push_back({.kind = Kind::kMissing, .severity = Health::kUnhealthy});
   EXPECT_EQ(diagnose({}, seen).health, Health::kUnhealthy);
-}
-
-TEST(ScanVerdict, UnreadInputIsNoProofOfHealth) {
-  ScanResult result{.findings = {{.event_class = EventClass::kApplication}}, .problems = {"cannot read a.log"}};
-  conclude(result);
-  EXPECT_EQ(result.verdict, Health::kUnknown);
-  EXPECT_FALSE(result.first_cause);
-}
-
-TEST(ScanVerdict, TheFirstCauseIsADevicesOwnWorstFault) {
-  ScanResult result{.findings = {{.code = 154, .pci = kSlotA, .event_class = EventClass::kFatal, .node_wide = true},
-                                 {.code = 63, .pci = kSlotB, .event_class = EventClass::kWarning},
-                                 {.code = 79, .pci = kSlotB, .event_class = EventClass::kFatal}}};
-  conclude(result);
-  EXPECT_EQ(result.verdict, Health::kUnhealthy);
-  ASSERT_TRUE(result.first_cause);
-  EXPECT_EQ(result.first_cause->code, 79);
 }
 
 TEST(DeviceHistory, FollowsTheDeviceThroughItsSlots) {

@@ -5,44 +5,12 @@
 #include "apps/tools/explanation.h"
 #include "apps/tools/history.h"
 #include "apps/tools/profile_file.h"
-#include "apps/tools/scan.h"
 #include "base/json_text.h"
 #include "model/json_fields.h"
 #include "outputs/slurm/outcome.h"
 
 namespace gpuwitness {
 namespace tools {
-
-template <class F>
-void fields(Finding& v, F& f) {
-  f("kind", v.kind);
-  f("code", v.code);
-  f("pci", v.pci);
-  f("uuid", v.uuid);
-  f("count", v.count);
-  f("action", v.action);
-  f("class", v.event_class);
-  f("drill", v.drill);
-  f("summary", v.summary);
-  f("remedy", v.remedy);
-  f("evidence", v.evidence);
-  f("process", v.process);
-  f("pid", v.pid);
-  f("first_seen", v.first_seen);
-  f("when", v.when);
-  f("file", v.file);
-  f("line", v.line);
-}
-
-template <class F>
-void fields(ScanResult& v, F& f) {
-  f("verdict", v.verdict);
-  f("lines", v.lines);
-  f("first_cause", v.first_cause);
-  f("findings", v.findings);
-  f("problems", v.problems);
-  f("skipped", v.skipped);
-}
 
 template <class F>
 void fields(Explanation& v, F& f) {
@@ -160,7 +128,6 @@ template std::string to_json_text(const tools::Diagnosis&, JsonStyle);
 template std::string to_json_text(const tools::Explanation&, JsonStyle);
 template std::string to_json_text(const tools::GpuStory&, JsonStyle);
 template std::string to_json_text(const tools::ProfileFile&, JsonStyle);
-template std::string to_json_text(const tools::ScanResult&, JsonStyle);
 template std::string to_json_text(const slurm::SlurmOutcome&, JsonStyle);
 
 }  // namespace gpuwitness

@@ -1,4 +1,4 @@
-#include "apps/tools/scan.h"
+#include "apps/scan/scan.h"
 
 #include <algorithm>
 
@@ -6,33 +6,39 @@
 #include "cli/scan_text.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"
+#include "platform/os/clock.h"
 #include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
 
 constexpr size_t kMaxSkippedNamed = 5;
+constexpr size_t kMaxProblemsNamed = 20;
 
-Result<tools::ScanResult> scan_operands(const Arguments& arguments) {
-  if (arguments.operands().empty()) return node_setup(arguments).map(tools::scan_machine);
+Result<scan::ScanResult> scan_operands(const Arguments& arguments) {
+  const Time now = os::now().wall;
+  const auto window = scan::parse_window(arguments.text(opt::kSince), arguments.text(opt::kUntil), now);
+  if (!window) return propagate(window);
+  if (arguments.operands().empty())
+    return node_setup(arguments).map([&](const tools::NodeSetup& node) { return scan::scan_machine(node, *window); });
   const auto settings = health_settings(arguments);
   if (!settings) return propagate(settings);
   ProgressBar bar;
-  return tools::scan_saved_logs(arguments.operands(), settings->policy,
-                                [&](uint64_t done, uint64_t total) { bar.show(done, total); });
+  return scan::scan_saved_logs(arguments.operands(), {settings->policy, *window, now},
+                               [&](uint64_t done, uint64_t total) { bar.show(done, total); });
 }
 
-void log_unread_input(const tools::ScanResult& result) {
-  const size_t named = std::min(result.skipped.size(), kMaxSkippedNamed);
-  for (size_t i = 0; i < named; ++i) os::log("skipped {}", result.skipped[i]);
-  if (result.skipped.size() > named) os::log("skipped {} more; --json lists them", result.skipped.size() - named);
-  for (const std::string& problem : result.problems) os::log("{}", problem);
+void log_some(const std::vector<std::string>& all, size_t limit, std::string_view lead) {
+  const size_t named = std::min(all.size(), limit);
+  for (size_t i = 0; i < named; ++i) os::log("{}{}", lead, all[i]);
+  if (all.size() > named) os::log("{}{} more; --json lists them", lead, all.size() - named);
 }
 
-int scan(const Arguments& arguments) {
+int run_scan(const Arguments& arguments) {
   const auto result = scan_operands(arguments);
   if (!result) return report_error(result.error(), kExitWrongCall);
-  log_unread_input(*result);
+  log_some(result->skipped, kMaxSkippedNamed, "skipped ");
+  log_some(result->problems, kMaxProblemsNamed, "");
   if (arguments.is_on(opt::kJson)) {
     print_json(*result);
   } else {
@@ -45,13 +51,13 @@ int scan(const Arguments& arguments) {
 
 Command scan_command() {
   return {.name = "scan",
-          .summary = "Judge saved kernel logs; with no path, this machine, once",
-          .options = observing_options({&opt::kJson, &opt::kPolicy, &opt::kProfile}),
+          .summary = "Judge the saved logs of one host or many; with no path, this machine, once",
+          .options = observing_options({&opt::kSince, &opt::kUntil, &opt::kJson, &opt::kPolicy, &opt::kProfile}),
           .operands = "[PATH|-]...",
           .max_operands = SIZE_MAX,
-          .run = scan,
+          .run = run_scan,
           .footer =
-              "A PATH is a file or folder, plain or packed (gzip, xz, zstd, bzip2, tar); - is standard input.\n"
+              "A PATH is a file or folder, plain or packed (gzip, xz, zstd, bzip2, tar, zip); - is standard input.\n"
               "Exit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
 }
 

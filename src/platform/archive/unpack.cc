@@ -23,7 +23,9 @@ constexpr uint64_t kHarmlessBytes = 1 << 30;
 constexpr uint64_t kMaxRatio = 1000;
 constexpr size_t kInputSize = 65536;
 
-enum class Packing : uint8_t { kNone, kGzip, kXz, kZstd, kBzip2, kTar };
+enum class Packing : uint8_t { kNone, kGzip, kXz, kZstd, kBzip2, kTar, kZip };
+
+bool has_members(Packing packing) { return packing == Packing::kTar || packing == Packing::kZip; }
 
 Packing packing_of(std::string_view start) {
   if (start.starts_with("\x1f\x8b")) return Packing::kGzip;
@@ -32,6 +34,7 @@ Packing packing_of(std::string_view start) {
     return Packing::kXz;
   if (start.starts_with("\x28\xb5\x2f\xfd") || start.starts_with("\x50\x2a\x4d\x18")) return Packing::kZstd;
   if (start.starts_with("BZh") && start.size() > 3 && is_digit(start[3])) return Packing::kBzip2;
+  if (start.starts_with("PK\x03\x04")) return Packing::kZip;
   if (start.size() >= kSignatureSize && start.substr(257, 5) == "ustar" && contains(start, {"\0", 1})) {
     return Packing::kTar;
   }
@@ -101,6 +104,8 @@ class ArchiveStream : public Stream {
     if (packing == Packing::kTar) {
       archive_read_support_format_tar(reader);
       archive_read_set_format_option(reader, "tar", "read_concatenated_archives", "1");
+    } else if (packing == Packing::kZip) {
+      archive_read_support_format_zip_streamable(reader);
     } else {
       archive_read_support_format_raw(reader);
       archive_read_support_format_empty(reader);
@@ -110,7 +115,7 @@ class ArchiveStream : public Stream {
     if (packing == Packing::kBzip2) archive_read_support_filter_bzip2(reader);
     // A file cut within its signature is not recognised, and would pass through as it is.
     opened_ = archive_read_open(reader, this, nullptr, refill, nullptr) == ARCHIVE_OK &&
-              (packing == Packing::kTar || archive_filter_count(reader) > 1);
+              (has_members(packing) || archive_filter_count(reader) > 1);
   }
 
   // The name of the next regular file; nothing at the end.
@@ -128,9 +133,13 @@ class ArchiveStream : public Stream {
 
   Result<size_t> read(std::span<char> buffer) override {
     const la_ssize_t size = archive_read_data(reader_.get(), buffer.data(), buffer.size());
+    if (size == ARCHIVE_FATAL) is_broken_ = true;
     if (size < 0) return failure();
     return static_cast<size_t>(size);
   }
+
+  // Whether no further member can be read.
+  bool is_broken() const { return is_broken_; }
 
  private:
   static la_ssize_t refill(::archive* /*reader*/, void* data, const void** block) {
@@ -143,6 +152,7 @@ class ArchiveStream : public Stream {
 
   tl::unexpected<Error> failure() {
     if (source_error_) return tl::unexpected(*source_error_);
+    if (archive_read_has_encrypted_entries(reader_.get()) > 0) return fail("it has a password; unpack it first");
     const char* reason = archive_error_string(reader_.get());
     return fail("the archive is cut off or damaged ({})", sanitize(reason != nullptr ? reason : "cannot unpack"));
   }
@@ -152,12 +162,15 @@ class ArchiveStream : public Stream {
   std::optional<Error> source_error_;
   std::unique_ptr<::archive, int (*)(::archive*)> reader_{archive_read_new(), archive_read_free};
   bool opened_ = false;
+  bool is_broken_ = false;
 };
 
 struct Totals {
   uint64_t stored = 0;
   uint64_t unpacked = 0;  // of all layers
   uint64_t members = 0;
+
+  bool is_bomb() const { return unpacked > std::max(kHarmlessBytes, stored * kMaxRatio); }
 };
 
 // Adds the bytes that pass to `count`, which is a field of `totals`, and fails on a decompression bomb.
@@ -167,7 +180,7 @@ class MeteredStream : public Stream {
       : source_(source), count_(count), totals_(totals) {}
 
   Result<size_t> read(std::span<char> buffer) override {
-    if (totals_.unpacked > std::max(kHarmlessBytes, totals_.stored * kMaxRatio))
+    if (totals_.is_bomb())
       return fail("it unpacks to more than {} times its size; unpack it first if it is a log", kMaxRatio);
     auto size = source_.read(buffer);
     count_ += size.value_or(0);
@@ -184,8 +197,8 @@ std::string nested_name(const std::string& archive, const std::string& path) {
   return archive.empty() ? path : archive + ":" + path;
 }
 
-Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals,
-                      const MemberVisitor& visit) {
+Result<> unpack_layer(Stream& source, const std::string& member, int layers, Totals& totals, const MemberVisitor& visit,
+                      const DamageVisitor& on_damage) {
   if (layers > kMaxLayers) return fail("it is packed more than {} times over", kMaxLayers);
   MeteredStream metered(source, layers == 0 ? totals.stored : totals.unpacked, totals);
   PeekedStream stream(metered, kSignatureSize);
@@ -196,7 +209,7 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, Tot
   }
   if (packing == Packing::kGzip) {
     GzipStream inner(stream);
-    return unpack_layer(inner, member, layers + 1, totals, visit);
+    return unpack_layer(inner, member, layers + 1, totals, visit, on_damage);
   }
   ArchiveStream inner(stream, packing);
   while (true) {
@@ -206,8 +219,11 @@ Result<> unpack_layer(Stream& source, const std::string& member, int layers, Tot
     if (!path) return {};
     ++totals.members;
     if (totals.members > kMaxMembers) return fail("it holds more than {} files; unpack it first", kMaxMembers);
-    const std::string name = packing == Packing::kTar ? nested_name(member, *path) : member;
-    if (auto visited = unpack_layer(inner, name, layers + 1, totals, visit); !visited) return visited;
+    const std::string name = has_members(packing) ? nested_name(member, *path) : member;
+    auto visited = unpack_layer(inner, name, layers + 1, totals, visit, on_damage);
+    if (visited) continue;
+    if (!on_damage || !has_members(packing) || inner.is_broken() || totals.is_bomb()) return visited;
+    on_damage(name, visited.error());
   }
 }
 
@@ -221,9 +237,9 @@ Result<> check_is_utf8_text(std::string_view text) {
 
 }  // namespace
 
-Result<> unpack(Stream& source, const MemberVisitor& visit) {
+Result<> unpack(Stream& source, const MemberVisitor& visit, const DamageVisitor& on_damage) {
   Totals totals;
-  return unpack_layer(source, "", 0, totals, visit);
+  return unpack_layer(source, "", 0, totals, visit, on_damage);
 }
 
 bool is_packed(std::string_view start) {

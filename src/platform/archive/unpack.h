@@ -11,9 +11,12 @@ namespace gpuwitness::archive {
 // `member` is the path inside an archive, and is empty for a file that is not an archive.
 using MemberVisitor = std::function<Result<>(const std::string& member, Stream& content)>;
 
-// Undoes gzip, xz, zstd, bzip2 and tar, which are recognised by content and may be nested. Calls `visit` with the text
-// of each file, decoded by a TextStream, and stops at the first error that `visit` returns. Blocks when `source` does.
-Result<> unpack(Stream& source, const MemberVisitor& visit);
+// Undoes gzip, xz, zstd, bzip2, tar and zip, which are recognised by content and may be nested. Calls `visit` with the
+// text of each file, decoded by a TextStream, and stops at the first error that `visit` returns. Blocks when `source`
+// does. With `on_damage`, an error inside one member goes there instead, and the archive's other members are still
+// read.
+using DamageVisitor = std::function<void(const std::string& member, const Error& error)>;
+Result<> unpack(Stream& source, const MemberVisitor& visit, const DamageVisitor& on_damage = {});
 
 // How many bytes from the start of a file are needed to recognise its format.
 constexpr size_t kSignatureSize = 512;

@@ -457,5 +457,44 @@ Status nvmlGpmMetricsGet(GpmMetrics* out) {
   return counted();
 }
 
+// Only nvidia-smi -q calls these.
+Status nvmlEventSetCreate() { return counted(); }
+Status nvmlEventSetFree() { return counted(); }
+Status nvmlDeviceGetAccountingBufferSize() { return counted(kNotSupported); }
+Status nvmlDeviceGetAccountingMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetApplicationsClock() { return counted(kNotSupported); }
+Status nvmlDeviceGetAutoBoostedClocksEnabled() { return counted(kNotSupported); }
+Status nvmlDeviceGetBAR1MemoryInfo() { return counted(kNotSupported); }
+Status nvmlDeviceGetBoardId() { return counted(kNotSupported); }
+Status nvmlDeviceGetBoardPartNumber() { return counted(kNotSupported); }
+Status nvmlDeviceGetBridgeChipInfo() { return counted(kNotSupported); }
+Status nvmlDeviceGetClock() { return counted(kNotSupported); }
+Status nvmlDeviceGetComputeMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetConfComputeProtectedMemoryUsage() { return counted(kNotSupported); }
+Status nvmlDeviceGetDefaultApplicationsClock() { return counted(kNotSupported); }
+Status nvmlDeviceGetDisplayActive() { return counted(kNotSupported); }
+Status nvmlDeviceGetDisplayMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetDriverModel() { return counted(kNotSupported); }
+Status nvmlDeviceGetEncoderStats() { return counted(kNotSupported); }
+Status nvmlDeviceGetFBCStats() { return counted(kNotSupported); }
+Status nvmlDeviceGetGpuMaxPcieLinkGeneration() { return counted(kNotSupported); }
+Status nvmlDeviceGetGpuOperationMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetGraphicsRunningProcesses_v2() { return counted(kNotSupported); }
+Status nvmlDeviceGetGridLicensableFeatures_v4() { return counted(kNotSupported); }
+Status nvmlDeviceGetGspFirmwareVersion() { return counted(kNotSupported); }
+Status nvmlDeviceGetHostVgpuMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetInforomImageVersion() { return counted(kNotSupported); }
+Status nvmlDeviceGetInforomVersion() { return counted(kNotSupported); }
+Status nvmlDeviceGetLastBBXFlushTime() { return counted(kNotSupported); }
+Status nvmlDeviceGetMemoryErrorCounter() { return counted(kNotSupported); }
+Status nvmlDeviceGetModuleId() { return counted(kNotSupported); }
+Status nvmlDeviceGetMultiGpuBoard() { return counted(kNotSupported); }
+Status nvmlDeviceGetPowerManagementLimitConstraints() { return counted(kNotSupported); }
+Status nvmlDeviceGetPowerManagementMode() { return counted(kNotSupported); }
+Status nvmlDeviceGetRowRemapperHistogram() { return counted(kNotSupported); }
+Status nvmlDeviceGetSramEccErrorStatus() { return counted(kNotSupported); }
+Status nvmlDeviceGetTemperatureThreshold() { return counted(kNotSupported); }
+Status nvmlDeviceGetVbiosVersion() { return counted(kNotSupported); }
+
 }  // extern "C"
 // clang-format on

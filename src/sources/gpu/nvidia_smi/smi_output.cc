@@ -227,6 +227,14 @@ QueryOutput parse_query(std::string_view text, const std::vector<std::string>& f
   return output;
 }
 
+QueryOutput parse_cells(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields, Time at) {
+  QueryOutput output;
+  std::vector<const Column*> field_columns(fields.size());
+  std::ranges::transform(fields, field_columns.begin(), find_column);
+  add_row(parse_row(cells, fields, field_columns, at), output);
+  return output;
+}
+
 Counts parse_nvlink_status(std::string_view text) {
   Counts gpus;
   for (const auto& [index, lines] : lines_by_gpu(text)) {

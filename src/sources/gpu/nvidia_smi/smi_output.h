@@ -32,6 +32,9 @@ struct QueryOutput {
 // `fields` are those that were asked for, in order. Only the last may contain a comma.
 QueryOutput parse_query(std::string_view text, const std::vector<std::string>& fields, Time at);
 
+// The same for one GPU whose cells come from elsewhere than a line of CSV.
+QueryOutput parse_cells(const std::vector<std::string_view>& cells, const std::vector<std::string>& fields, Time at);
+
 // The output of nvlink -R: by index, the links of each device at the other end.
 std::map<int, std::map<Pci, std::vector<int>>> parse_nvlink_peers(std::string_view text);
 

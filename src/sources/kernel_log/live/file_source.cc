@@ -12,6 +12,7 @@
 #include "sources/kernel_log/live/file_boots.h"
 #include "sources/kernel_log/live/log_file.h"
 #include "sources/kernel_log/live/source.h"
+#include "sources/kernel_log/parser/dates.h"
 #include "sources/kernel_log/parser/line_reader.h"
 #include "sources/kernel_log/parser/parser.h"
 #include "sources/kernel_log/parser/partial_line.h"

@@ -25,11 +25,11 @@ std::optional<JournalEntry> parse_journal_entry(std::string_view line) {
   if (!json || !json->contains("MESSAGE")) return std::nullopt;
   const auto field = [&](const char* key) { return json->contains(key) ? text_of(json->at(key)) : ""; };
 
-  JournalEntry entry{.message = field("MESSAGE"), .cursor = field("__CURSOR")};
+  JournalEntry entry{.message = field("MESSAGE"), .cursor = field("__CURSOR"), .program = field("SYSLOG_IDENTIFIER")};
   entry.from_kernel_log = !json->contains("_TRANSPORT") || field("_TRANSPORT") == "kernel";
   entry.injected = parse_integer<int>(field("SYSLOG_FACILITY")).value_or(0) != 0;
   // journald takes "NVRM: " at the start of such a record for the name of a program.
-  if (const std::string tag = field("SYSLOG_IDENTIFIER"); entry.injected && !tag.empty() && tag != "kernel") {
+  if (const std::string& tag = entry.program; entry.injected && !tag.empty() && tag != "kernel") {
     const std::string pid = field("SYSLOG_PID");
     entry.message = tag + (pid.empty() ? "" : "[" + pid + "]") + ": " + entry.message;
   }

@@ -15,6 +15,7 @@ struct JournalEntry {
   std::optional<uint64_t> uptime_us;
   std::string date;  // RFC 3339
   std::string cursor;
+  std::string program;  // that wrote it
 };
 
 // Returns nothing if `line` is not such an entry. Thread-safe.

@@ -43,12 +43,13 @@ uint64_t count_newlines(const char* text, size_t size) {
 // no-break space or a tab, any of which can fall inside a needle and hide it.
 class CandidateFinder {
  public:
-  explicit CandidateFinder(std::string_view block)
-      : block_(block),
+  CandidateFinder(std::string_view block, const Prefilter& needles)
+      : needles_(needles),
+        block_(block),
         escape_(block.find(kEscape)),
         no_break_space_(block.find(kNoBreakSpace)),
         tab_(block.find('\t')),
-        needle_(find_needle(block, 0)) {}
+        needle_(needles.find(block, 0)) {}
 
   // An offset in the next candidate line, or kNotFound.
   size_t next() const { return std::min({escape_, no_break_space_, tab_, needle_}); }
@@ -61,10 +62,11 @@ class CandidateFinder {
     if (tab_ < line_end) tab_ = block_.find('\t', line_end);
     if (needle_ > line_end) return;
     const bool has_next_line = line_end + 1 < block_.size();
-    needle_ = in_storm && has_next_line ? line_end + 1 : find_needle(block_, line_end);
+    needle_ = in_storm && has_next_line ? line_end + 1 : needles_.find(block_, line_end);
   }
 
  private:
+  const Prefilter& needles_;
   std::string_view block_;
   // The offset of the next of each, or kNotFound.
   size_t escape_;
@@ -113,8 +115,10 @@ bool starts_like_a_prefix(std::string_view text, const Prefix& prefix) {
 
 }  // namespace
 
-void Parser::parse(std::string_view block, const EventSink& sink) {
-  CandidateFinder candidates(block);
+void Parser::parse(std::string_view block, const EventSink& sink) { parse(block, sink, {prefilter()}); }
+
+void Parser::parse(std::string_view block, const EventSink& sink, const Screen& screen) {
+  CandidateFinder candidates(block, screen.needles);
   size_t previous_end = 0;       // of the previous candidate line; `newlines_` counts those before this offset
   size_t record_above_from = 0;  // `record_above_` describes the text before this offset
   for (size_t hit = candidates.next(); hit != kNotFound; hit = candidates.next()) {
@@ -131,7 +135,7 @@ void Parser::parse(std::string_view block, const EventSink& sink) {
       update_record_above(block.substr(record_above_from, start - record_above_from));
       record_above_from = start;
     }
-    parse_line(place.text, place, sink);
+    if (!screen.admits || screen.admits(place)) parse_line(place.text, place, sink);
     const bool in_storm = follows_candidate && place.part > 0;
     candidates.skip_line(end, in_storm);
   }

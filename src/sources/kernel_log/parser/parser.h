@@ -32,6 +32,14 @@ class Parser {
   // Calls `sink` for each event in `block`, which holds whole lines. The last line needs no newline.
   void parse(std::string_view block, const EventSink& sink);
 
+  // For text that holds more than a kernel log, so that one pass serves both.
+  struct Screen {
+    const Prefilter& needles;  // from make_prefilter()
+    // Sees each line with a needle first, and returns whether the parser is to read it. It may be empty.
+    std::function<bool(const Place&)> admits;
+  };
+  void parse(std::string_view block, const EventSink& sink, const Screen& screen);
+
   uint64_t newlines() const { return newlines_; }
   // Whether a fault was not counted because some tool had put it into capitals or lower case.
   bool case_changed() const { return case_changed_; }

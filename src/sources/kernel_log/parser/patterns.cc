@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "model/pci.h"
-#include "sources/kernel_log/parser/prefilter.h"
 
 namespace gpuwitness::kernel_log {
 namespace {
@@ -25,21 +24,6 @@ constexpr std::string_view kInOtherCase[] = {"nvrm: xid (",
                                              "GPU HAS FALLEN OFF THE BUS",
                                              "rminitadapter failed",
                                              "RMINITADAPTER FAILED"};
-
-const Prefilter& prefilter() {
-  static const Prefilter kPrefilter = [] {
-    std::vector<Prefilter::Needle> needles;
-    for (size_t i = 0; i < patterns().size(); ++i) {
-      for (const std::string_view text : split(patterns()[i].needles, "|")) needles.push_back({text, i});
-    }
-    // journalctl -o json hides a message that is not UTF-8 in a list of numbers, and splits an injected one.
-    for (const std::string_view text : {R"(MESSAGE":[)", R"(MESSAGE": [)", R"(MESSAGE" : [)", R"(ILITY":"1")"})
-      needles.push_back({text, kNoPattern});
-    for (const std::string_view text : kInOtherCase) needles.push_back({text, kNoPattern});
-    return Prefilter(std::move(needles));
-  }();
-  return kPrefilter;
-}
 
 std::unique_ptr<RE2> compile(std::string_view regex) {
   std::string source(regex);
@@ -88,6 +72,24 @@ bool is_plain_xid(std::string_view message) {
 }
 
 }  // namespace
+
+Prefilter make_prefilter(const std::vector<std::string_view>& more_needles) {
+  std::vector<Prefilter::Needle> needles;
+  for (size_t i = 0; i < patterns().size(); ++i) {
+    for (const std::string_view text : split(patterns()[i].needles, "|")) needles.push_back({text, i});
+  }
+  // journalctl -o json hides a message that is not UTF-8 in a list of numbers, and splits an injected one.
+  for (const std::string_view text : {R"(MESSAGE":[)", R"(MESSAGE": [)", R"(MESSAGE" : [)", R"(ILITY":"1")"})
+    needles.push_back({text, kNoPattern});
+  for (const std::string_view text : kInOtherCase) needles.push_back({text, kNoPattern});
+  for (const std::string_view text : more_needles) needles.push_back({text, kNoPattern});
+  return Prefilter(std::move(needles));
+}
+
+const Prefilter& prefilter() {
+  static const Prefilter kPrefilter = make_prefilter({});
+  return kPrefilter;
+}
 
 const Pattern* match_message(std::string_view message) {
   if (is_plain_xid(message)) return patterns().data();

@@ -5,8 +5,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "model/symptom.h"
+#include "sources/kernel_log/parser/prefilter.h"
 
 namespace gpuwitness::kernel_log {
 
@@ -72,6 +74,11 @@ std::optional<Match> search_message(std::string_view text);
 
 // The offset of a GPU's fault that some tool has put into capitals or lower case, which no pattern matches; or npos.
 size_t find_changed_case(std::string_view text);
+
+// Finds the lines that a pattern may match.
+const Prefilter& prefilter();
+// The same, and the lines with one of `more_needles`, which must outlive it.
+Prefilter make_prefilter(const std::vector<std::string_view>& more_needles);
 
 // Finds the first line at or after `from` that has a needle. Returns the offset of a needle in it, or npos.
 size_t find_needle(std::string_view text, size_t from);

@@ -1,6 +1,7 @@
 #include "sources/kernel_log/parser/prefilter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/text.h"
@@ -19,6 +20,15 @@ uint32_t hash(uint32_t bytes) {
   return bytes * 2654435761U >> (32 - kBits);
 }
 
+// Of seven bytes. It reads eight.
+template <int kBits>
+size_t hash_of_context(const char* bytes) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return (value << 8) * 0x9e3779b97f4a7c15 >> (64 - kBits);
+}
+
 bool starts_with_needle(std::string_view text, std::string_view needle) {
   return std::ranges::equal(needle, text.substr(0, needle.size()),
                             [](char want, char c) { return want == '#' ? is_digit(c) : want == c; });
@@ -32,6 +42,7 @@ Prefilter::Prefilter(std::vector<Needle> needles) : needles_(std::move(needles))
       std::array<char, 4> bytes{};
       needles_[i].text.copy(bytes.data(), bytes.size(), offset);
       add_piece(bytes, {0, static_cast<uint16_t>(i), offset});
+      if (offset + kStep <= kMinNeedleLength) add_context(std::string(needles_[i].text.substr(offset, kStep)));
     }
   }
 }
@@ -45,6 +56,18 @@ void Prefilter::add_piece(std::array<char, 4> bytes, Piece piece) {
   const uint32_t slot = hash<kTableBits>(piece.bytes);
   bucket_of_hash_[slot] = static_cast<uint8_t>(slot % 255 + 1);
   buckets_[bucket_of_hash_[slot]].push_back(piece);
+}
+
+void Prefilter::add_context(std::string bytes) {
+  if (const size_t wildcard = bytes.find('#'); wildcard != std::string::npos) {
+    for (bytes[wildcard] = '0'; bytes[wildcard] <= '9'; ++bytes[wildcard]) add_context(bytes);
+    return;
+  }
+  contexts_[hash_of_context<kContextBits>(bytes.c_str())] = true;
+}
+
+inline bool Prefilter::has_known_context(const char* probe) const {
+  return contexts_[hash_of_context<kContextBits>(probe)] || contexts_[hash_of_context<kContextBits>(probe - 3)];
 }
 
 template <class Found>
@@ -66,14 +89,19 @@ void Prefilter::search(std::string_view text, Found found) const {
   const auto compare_at = [&](size_t at) { return compare_bucket(text, at, bucket_at(at), found); };
 
   // Probes are gathered without a branch, as a mispredicted one costs more than ten probes.
-  constexpr size_t kProbes = 32;
+  constexpr size_t kProbes = 64;
   size_t at = 0;
-  for (; at + kProbes * kStep <= text.size(); at += kProbes * kStep) {
-    uint32_t hits = 0;
-#pragma GCC unroll 32
+  if (text.size() > (kProbes + 1) * kStep) {
+    if (compare_at(0)) return;  // it has no bytes before it
+    at = kStep;
+  }
+  for (; at > 0 && at + kProbes * kStep < text.size(); at += kProbes * kStep) {
+    uint64_t hits = 0;
+#pragma GCC unroll 64
     for (size_t i = 1; i <= kProbes; ++i) hits = hits + hits + (bucket_at(at + (kProbes - i) * kStep) != 0 ? 1 : 0);
     for (; hits != 0; hits &= hits - 1) {
-      if (compare_at(at + static_cast<size_t>(__builtin_ctz(hits)) * kStep)) return;
+      const size_t probe = at + static_cast<size_t>(std::countr_zero(hits)) * kStep;
+      if (has_known_context(data + probe) && compare_at(probe)) return;
     }
   }
   for (; at + sizeof(uint32_t) <= text.size(); at += kStep) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,7 +12,8 @@ namespace gpuwitness::kernel_log {
 // Finds any of many literals at several gigabytes a second, so that regular expressions see few lines.
 //
 // It looks at four bytes in every seven. A needle of ten bytes or more always covers one such probe, so a
-// table of the four-byte pieces of each needle's start says where a comparison is worthwhile.
+// table of the four-byte pieces of each needle's start says where a needle may be. Common words have such pieces too,
+// so a second table, of seven bytes around the probe, says where a comparison is worthwhile.
 //
 // It does not change after construction, so any thread may search.
 class Prefilter {
@@ -32,6 +35,7 @@ class Prefilter {
  private:
   static constexpr size_t kStep = kMinNeedleLength - 3;
   static constexpr int kTableBits = 15;
+  static constexpr int kContextBits = 16;
 
   // Four bytes of a needle, from `offset` on.
   struct Piece {
@@ -41,6 +45,9 @@ class Prefilter {
   };
 
   void add_piece(std::array<char, 4> bytes, Piece piece);
+  void add_context(std::string bytes);
+  // Whether the seven bytes from the probe on, or up to its end, may be a needle's. It reads a byte beyond them.
+  bool has_known_context(const char* probe) const;
   // Calls `found(offset, needle)` until it returns true.
   template <class Found>
   void search(std::string_view text, Found found) const;
@@ -51,6 +58,7 @@ class Prefilter {
   std::vector<Needle> needles_;
   std::vector<uint8_t> bucket_of_hash_;  // 0: no piece has this hash
   std::array<std::vector<Piece>, 256> buckets_;
+  std::bitset<1 << kContextBits> contexts_;  // by hash
 };
 
 }  // namespace gpuwitness::kernel_log

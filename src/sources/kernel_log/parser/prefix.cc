@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "base/text.h"
-#include "platform/os/clock.h"
+#include "base/time.h"
 #include "sources/kernel_log/parser/quoting.h"
 
 namespace gpuwitness::kernel_log {
@@ -58,6 +58,7 @@ bool consume_facility(std::string_view& text, Prefix& prefix) {
   const std::string_view rest = after(text, ":");
   if (std::ranges::count(kLevels, trim(before(rest, ":"))) == 0) return false;
   prefix.injected = facility != "kern";
+  prefix.has_kernel_tag = true;
   prefix.known = true;
   text = after(rest, ":");
   skip_spaces(text);
@@ -110,6 +111,7 @@ void consume_up_to_brackets(std::string_view& text, Prefix& prefix) {
   if (!consume_facility(text, prefix)) {
     std::string_view after_node = after(text.substr(0, kMaxHeaderLength), " ");
     if (consume_facility(after_node, prefix) && after_node.starts_with('[')) {
+      prefix.host = before(before(text, " "), ":");
       text.remove_prefix(static_cast<size_t>(after_node.data() - text.data()));
     }
   }
@@ -162,22 +164,28 @@ bool consume_word(std::string_view& text) {
 }
 
 // "kernel: ", "host kernel: ", BusyBox's "host kern.warn kernel: ", or RFC 5424's "host kernel - - - "
-bool consume_kernel_tag(std::string_view& text, int max_words_before) {
+bool consume_kernel_tag(std::string_view& text, Prefix& prefix) {
+  const int max_words_before = prefix.known ? 1 : 2;
   std::string_view rest = text;
+  std::string_view host;
   for (int words = 0; !consume(rest, "kernel: ") && !consume(rest, "kernel - - - "); ++words) {
+    if (!rest.starts_with("kern.")) host = before(rest, " ");
     if (words == max_words_before || !consume_word(rest)) return false;
   }
+  prefix.host = host;
+  prefix.has_kernel_tag = true;
   text = rest;
   return true;
 }
 
 // In "host sshd[71]: ..." or "host app: ...", the message is a program's, and starts with that program's name.
-bool consume_host_before_program(std::string_view& text) {
+bool consume_host_before_program(std::string_view& text, Prefix& prefix) {
   std::string_view rest = text;
   if (!consume_word(rest)) return false;
   const std::string_view tag = before(rest, " ");
   // On a serial console, the kernel's lines break into the prompt.
   if (!tag.ends_with(':') || tag == "login:") return false;
+  if (tag.ends_with("]:")) prefix.host = before(text, " ");  // without a process id, the word may be a log level
   text = rest;
   return true;
 }
@@ -192,28 +200,6 @@ void consume_repeats(std::string_view& text, Prefix& prefix) {
   text = rest;
 }
 
-// Parses "Dec  2 11:49:53" or "Sun Feb 23 16:24:18 2025" as local time.
-std::optional<Time> english_time(std::string_view date, Time now) {
-  namespace chrono = std::chrono;
-  constexpr std::string_view kMonths = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
-  if (date.size() < 15) return std::nullopt;
-  if (!contains(kMonths, date.substr(0, 4))) date.remove_prefix(4);  // the weekday
-  const size_t month = kMonths.find(date.substr(0, 4));
-  date.remove_prefix(4);
-  skip_spaces(date);
-  const auto day = consume_integer<uint8_t>(date);
-  skip_spaces(date);
-  const auto time = consume_time_of_day(date);
-  if (month % 4 != 0 || !day || !time) return std::nullopt;
-  const auto in_year = [&](chrono::year year) -> Time {
-    return chrono::sys_days(year / chrono::month(static_cast<unsigned>(month / 4 + 1)) / chrono::day(*day)) + *time -
-           os::utc_offset();
-  };
-  if (const auto year = parse_integer<int16_t>(trim(date))) return in_year(chrono::year(*year));
-  const chrono::year year = chrono::year_month_day(chrono::floor<chrono::days>(now + 24h)).year();
-  return in_year(year) <= now + 24h ? in_year(year) : in_year(year - chrono::years(1));
-}
-
 }  // namespace
 
 Prefix parse_prefix(std::string_view line) {
@@ -222,12 +208,12 @@ Prefix parse_prefix(std::string_view line) {
   if (!consume_device_header(text, prefix)) {
     if (!text.starts_with('[')) consume_up_to_brackets(text, prefix);
     consume_brackets(text, prefix);
-    if (consume_kernel_tag(text, prefix.known ? 1 : 2)) {
+    if (consume_kernel_tag(text, prefix)) {
       prefix.known = true;
       consume_repeats(text, prefix);
       consume_brackets(text, prefix);
     } else if (!prefix.known && !prefix.date.empty()) {
-      prefix.known = consume_host_before_program(text);
+      prefix.known = consume_host_before_program(text, prefix);
     }
   }
   prefix.size = line.size() - text.size();
@@ -242,19 +228,6 @@ size_t find_inner_prefix(std::string_view line) {
     if (prefix.known && (prefix.uptime_us || !prefix.date.empty())) return at;
   }
   return tag;
-}
-
-std::optional<Time> exact_time(std::string_view date) {
-  if (std::string_view rest = date; const auto unix_time = consume_seconds(rest)) {
-    return rest.empty() ? std::optional(Time(Duration(*unix_time / 1000))) : std::nullopt;
-  }
-  if (date.size() > 4 && date[3] == ' ') date.remove_prefix(4);  // the weekday of journalctl -o short-full
-  return consume_time(date);
-}
-
-std::optional<Time> likely_time(std::string_view date, Time now) {
-  const auto exact = exact_time(date);
-  return exact ? exact : english_time(date, now);
 }
 
 }  // namespace gpuwitness::kernel_log

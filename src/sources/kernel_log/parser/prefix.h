@@ -5,8 +5,6 @@
 #include <optional>
 #include <string_view>
 
-#include "base/time.h"
-
 namespace gpuwitness::kernel_log {
 
 struct Prefix {
@@ -16,6 +14,8 @@ struct Prefix {
   std::optional<uint64_t> uptime_us;  // the kernel's own time stamp
   std::optional<uint64_t> sequence;   // the record's number, which only /dev/kmsg gives
   std::string_view date;              // in the log's own words; points into the line
+  std::string_view host;              // syslog's field, likewise
+  bool has_kernel_tag = false;        // its facility or its tag says that the line is from the kernel's log
   bool injected = false;              // its facility is not the kernel's, so a program wrote it to /dev/kmsg
 };
 
@@ -27,11 +27,5 @@ size_t find_inner_prefix(std::string_view line);
 
 // dmesg and journalctl indent the later lines of a record to the width of its prefix.
 constexpr bool is_indented(std::string_view line) { return line.starts_with("            "); }
-
-// The time of a date that has a year and a zone.
-std::optional<Time> exact_time(std::string_view date);
-// As exact_time(), but it also reads a date without them: as local time, in the latest year that does not put it in
-// the future.
-std::optional<Time> likely_time(std::string_view date, Time now);
 
 }  // namespace gpuwitness::kernel_log

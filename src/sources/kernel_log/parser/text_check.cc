@@ -10,8 +10,7 @@ namespace {
 constexpr size_t kSampleSize = 8192;
 
 constexpr TextCheck::BinaryFormat kFormats[] = {
-    {"LPKSHHRH", "it is a binary journal; pipe journalctl -k --file FILE into gpuwitness scan -"},
-    {"PK\x03\x04", "it is a zip archive; unpack it first", true},
+    {kJournalSignature, "it is a binary journal; pipe journalctl -k --file FILE into gpuwitness scan -", true},
     {"7z\xbc\xaf", "it is a 7z archive; unpack it first", true},
     {"\x04\x22\x4d\x18", "it is packed with lz4; unpack it first", true},
     {"\x7f"
@@ -26,15 +25,25 @@ bool is_control_character(char c) {
   return static_cast<unsigned char>(c) < ' ' && c != '\t' && c != '\n' && c != '\r' && c != '\x1b';
 }
 
-// Whether dmesg or journalctl prints this line in place of a log.
+}  // namespace
+
 bool is_tool_notice(std::string_view line) {
   line = trim(line);
-  constexpr std::string_view kStarts[] = {"-- ",      "dmesg: ",         "Hint: ", "Users in groups ",
-                                          "Pass -q ", "No journal files"};
-  return line.empty() || std::ranges::any_of(kStarts, [&](std::string_view start) { return line.starts_with(start); });
+  constexpr std::string_view kStarts[] = {"-- ",
+                                          "dmesg: ",
+                                          "Hint: ",
+                                          "Users in groups ",
+                                          "Pass -q ",
+                                          "No journal files",
+                                          "ssh: ",
+                                          "sudo: ",
+                                          "Host key verification failed",
+                                          "Connection timed out",
+                                          "Connection closed by",
+                                          "kex_exchange_identification: "};
+  return line.empty() || contains(line, "Permission denied (publickey") ||
+         std::ranges::any_of(kStarts, [&](std::string_view start) { return line.starts_with(start); });
 }
-
-}  // namespace
 
 void TextCheck::look_at(std::string_view block) {
   if (is_first_block_) {
@@ -57,13 +66,15 @@ bool TextCheck::looks_binary() const {
   return !sample_.empty() && (controls * 25 > sample_.size() || !has_words);
 }
 
+bool TextCheck::is_only_a_notice() const {
+  return !sample_.empty() && sample_.size() < kSampleSize && std::ranges::all_of(split(sample_, "\n"), is_tool_notice);
+}
+
 std::optional<std::string> TextCheck::problem() const {
   if (is_known_binary()) return std::string(format_->problem);
   if (sample_.empty()) return "it is empty, and an empty log proves nothing";
   if (looks_binary()) return "it is not text";
-  if (sample_.size() < kSampleSize && std::ranges::all_of(split(sample_, "\n"), is_tool_notice)) {
-    return "it holds no log, only \"" + sanitize(trim(before(sample_, "\n")), 100) + "\"; save it again as root";
-  }
+  if (is_only_a_notice()) return "it holds no log, only \"" + sanitize(trim(before(sample_, "\n")), 100) + "\"";
   return std::nullopt;
 }
 

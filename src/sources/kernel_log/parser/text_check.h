@@ -6,6 +6,11 @@
 
 namespace gpuwitness::kernel_log {
 
+constexpr std::string_view kJournalSignature = "LPKSHHRH";
+
+// Whether dmesg, journalctl or a remote shell prints this line in place of a log.
+bool is_tool_notice(std::string_view line);
+
 // Tells a log from input that would look healthy only because it holds no log: an empty file, binary data, or an
 // error message. It never blocks. Not thread-safe.
 class TextCheck {
@@ -25,6 +30,8 @@ class TextCheck {
   bool may_hide_logs() const { return format_ != nullptr && format_->may_hide_logs; }
   // Whether the input has too many control characters to be text.
   bool looks_binary() const;
+  // Whether it is only what dmesg, journalctl or ssh print in place of a log.
+  bool is_only_a_notice() const;
   // Why the input is not a log, or nothing if it is one.
   std::optional<std::string> problem() const;
 

@@ -31,9 +31,13 @@ bool BootMarkers::starts_boot(std::string_view line) {
   if (line.starts_with('{')) return journal_boot_changes(line);
 
   const Prefix prefix = parse_prefix(line);
-  const std::string_view message = line.substr(prefix.size);
+  return starts_boot(line.substr(prefix.size), prefix);
+}
+
+bool BootMarkers::starts_boot(std::string_view message, const Prefix& prefix) {
   if (prefix.injected || starts_with_task_name(message)) return false;
-  const bool is_marker = is_journalctl_separator(line) || is_kernel_banner(message, prefix) || clock_restarts(prefix);
+  const bool is_marker = (prefix.size == 0 && is_journalctl_separator(trim(message))) ||
+                         is_kernel_banner(message, prefix) || clock_restarts(prefix);
   if (is_marker || prefix.uptime_us) {
     uptime_us_ = prefix.uptime_us;
     sequence_ = prefix.sequence;

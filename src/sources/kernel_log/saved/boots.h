@@ -15,6 +15,8 @@ class BootMarkers {
  public:
   // Call it with every line in order. Returns whether this one is the first of a new boot.
   bool starts_boot(std::string_view line);
+  // The same for a line that has been taken apart already.
+  bool starts_boot(std::string_view message, const Prefix& prefix);
   // The latest uptime that the current boot's lines have shown.
   std::optional<uint64_t> uptime_us() const { return uptime_us_; }
 

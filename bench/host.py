@@ -37,10 +37,17 @@ def server(folder: Path) -> Any:
     for i in range(9):
         port = f"sys/class/infiniband/mlx5_{i}/ports/1"
         files.update({f"{port}/state": "4: ACTIVE", f"{port}/phys_state": "5: LinkUp", f"{port}/rate": "400 Gb/sec",
-                      f"{port}/link_layer": "InfiniBand", **{f"{port}/counters/{name}": "0" for name in COUNTERS}})
+                      f"{port}/link_layer": "InfiniBand", f"{port}/../../device/current_link_width": "16",
+                      **{f"{port}/counters/{name}": "0" for name in COUNTERS}})
+    files["sdr elist"] = "\n".join(f"FAN{i} | {i:02X}h | ok | 29.{i} | 8000 RPM" for i in range(150))
+    files["sel elist"] = "\n".join(f"{i:x} | Pre-Init | 1 | Fan FAN1 | Lower Critical going low" for i in range(500))
+    files["sel info"] = "Entries : 500"
+    files["ipmitool"] = f'#!/bin/sh\ncat "{node.root}/$*"'
     names = {2: "kthreadd", 900: "nv-fabricmanage"}
     files.update({f"proc/{pid}/stat": f"{pid} ({names.get(pid, 'task')}) S 1" for pid in range(2, 1502)})
     for path, content in files.items():
         tests.replace(node.root / path, content + "\n")
+    (node.root / "ipmitool").chmod(0o755)
+    node.env["GPUWITNESS_IPMITOOL"] = str(node.root / "ipmitool")
     LISTENERS.append(socket.create_server(str(node.root / "run/containerd/containerd.sock"), family=socket.AF_UNIX))
     return node

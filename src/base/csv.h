@@ -6,6 +6,9 @@
 
 namespace gpuwitness {
 
+// What spreadsheets put between cells.
+constexpr std::string_view kCsvSeparators = ",;\t";
+
 // The cells of one line, without their quotes and the white space around them. Thread-safe.
 std::vector<std::string> split_csv(std::string_view line, char separator = ',');
 

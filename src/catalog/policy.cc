@@ -107,11 +107,12 @@ Result<> read_codes(const Document& section, Kind kind, Policy& policy) {
 }
 
 Result<> read_section(const Document& section, Policy& policy) {
+  if (lower(section.key) == "thresholds") return policy.thresholds.read(section);
   const auto kind = from_name<Kind>(lower(section.key));
   if (kind == Kind::kWear) return read_wear(section, policy);
   if (kind && has_code(*kind)) return read_codes(section, *kind, policy);
   return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
-              sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear"}), kExample);
+              sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear", "thresholds"}), kExample);
 }
 
 const Override* find_override(const KernelEvent& event, const Policy& policy) {

@@ -7,6 +7,7 @@
 #include "base/document.h"
 #include "base/result.h"
 #include "catalog/catalog.h"
+#include "catalog/thresholds.h"
 
 namespace gpuwitness::catalog {
 
@@ -31,6 +32,7 @@ struct Policy {
   std::map<std::pair<Kind, int>, Override> overrides;
   std::array<WearLimit, names_of(Wear{}).size()> wear = {
       {{4, 7 * 24h}, {10000, 24h}, {10000, 24h}, {5, 30 * 24h}, {5, 24h}}};
+  Thresholds thresholds;
 };
 
 // An error names the line, the wrong key or value, and the nearest right one.

@@ -70,6 +70,7 @@ std::string remedy_of(const Incident& incident, const ReasonText& text, Language
   } else {
     remedy = language.say(usual_remedy(incident));
   }
+  if (arguments.contains(argument::kBmcSuspects)) remedy = language.say("remedy.bmc", arguments);
   if (incident.drill) remedy = language.say("remedy.drill", arguments);
   if (arguments.contains(argument::kRecurred)) remedy = language.say("remedy.recurred", arguments);
   if (has_id && text.clears_when.empty() && needs_operator_to_close(incident))
@@ -109,6 +110,12 @@ Wording word_by_kind(Incident incident, Language language) {
 }
 
 }  // namespace
+
+Time onset_of(const Incident& incident) {
+  const std::string* onset = argument_of(incident, argument::kOnset);
+  std::string_view text = onset != nullptr ? std::string_view(*onset) : "";
+  return consume_time(text).value_or(incident.opened);
+}
 
 Wording word(const Incident& incident, Language language) {
   if (const auto reason = Reason::find(incident.reason)) return word_reason(incident, *reason, language);

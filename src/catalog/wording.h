@@ -18,10 +18,15 @@ constexpr const char* kNvidiaSmiIndex = "nvidia_smi_index";  // present if that 
 constexpr const char* kClears = "clears";                    // of a kernel line: a phrase "clears.*"
 constexpr const char* kAnswer = "answer";                    // likewise: a phrase "answer.*"
 constexpr const char* kExpiresAfter = "expires_after";       // likewise: the value of --expire-after
+constexpr const char* kOnset = "onset";      // when a fault began that opens an incident only once it has lasted
+constexpr const char* kBmcSuspects = "bmc";  // the sensors of failed fans and supplies, which may be the cause
 }  // namespace argument
 
 // Whether only trusted readers may see an argument. A mount's path can name a tenant.
 constexpr bool is_private_argument(std::string_view name) { return name == "path"; }
+
+// When its fault began, as far as is known.
+Time onset_of(const Incident& incident);
 
 struct Wording {
   std::string summary;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "apps/tools/throttling.h"
 #include "base/text.h"
+#include "catalog/wording.h"
 #include "cli/terminal.h"
 
 namespace gpuwitness::cli {
@@ -20,8 +22,16 @@ std::string with_unit(const Reading& reading, std::string_view unit) {
   return reading.fresh ? text : styled("(" + text + ")", Style::kDim);
 }
 
+// "1590 MHz (software power cap)"
+std::string clock_cell(const Readings& readings) {
+  const std::string clock = with_unit(readings[Field::kSmClock], "MHz");
+  std::vector<std::string> reasons = readings.throttle_reasons();
+  std::erase(reasons, tools::kIdleReason);
+  return reasons.empty() ? clock : fmt::format("{} ({})", clock, describe_throttle_reasons(reasons));
+}
+
 std::string gpu_table(const Report& report) {
-  Table table({"GPU", "PCI", "MODEL", "HEALTH", "IN SERVICE", "POWER", "TEMP", "PROBLEM"});
+  Table table({"GPU", "PCI", "MODEL", "HEALTH", "IN SERVICE", "POWER", "TEMP", "CLOCK", "PROBLEM"});
   for (const GpuReport& gpu : report.gpus) {
     std::vector<std::string> problems;
     for (const Incident& incident : report.incidents) {
@@ -32,7 +42,7 @@ std::string gpu_table(const Report& report) {
     if (gpu.passed_through) problems.emplace_back("(passed through)");
     table.add({or_dash(gpu.index), gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
                gpu.in_service ? "yes" : styled("no", Style::kRed), with_unit(gpu.readings[Field::kPower], "W"),
-               with_unit(gpu.readings[Field::kTemperature], "C"), join(problems, ", ")});
+               with_unit(gpu.readings[Field::kTemperature], "C"), clock_cell(gpu.readings), join(problems, ", ")});
   }
   return table.text();
 }
@@ -110,7 +120,8 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   const auto row = [&](std::string_view label, const std::string& text) {
     if (!text.empty()) table.add({styled(label, Style::kDim), text});
   };
-  std::string since = fmt::format("{} ({} ago)", plain_time(incident.opened), format_duration(now - incident.opened));
+  const Time onset = catalog::onset_of(incident);
+  std::string since = fmt::format("{} ({} ago)", plain_time(onset), format_duration(now - onset));
   if (incident.count > 1)
     since += fmt::format("; {} times, last at {}", incident.count, plain_time(incident.last_seen));
   row("Since", since);

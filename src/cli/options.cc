@@ -17,7 +17,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kPrometheusHeadersFile, &opt::kPrometheusCaFile, &opt::kPrometheusCertFile, &opt::kPrometheusKeyFile,
     &opt::kStoreLag, &opt::kClusterLabels, &opt::kKeepLabels, &opt::kRunbookUrl, &opt::kNoToken, &opt::kGateway,
     &opt::kTokenFile, &opt::kExpireAfter,
-    &opt::kTlsCert, &opt::kTlsKey, &opt::kCompat, &opt::kSkipChecks, &opt::kRequireModules, &opt::kRequireLibraries,
+    &opt::kTlsCert, &opt::kTlsKey, &opt::kCompat, &opt::kSkipChecks, &opt::kRequireModules, &opt::kRequireLibraries, &opt::kIpmitool,
     &opt::kKubeletDir, &opt::kKubernetes, &opt::kKubeApi, &opt::kKubeCredentials, &opt::kDevicePlugin,
     &opt::kDeviceListStrategy, &opt::kDeviceIdStrategy, &opt::kCdiKind, &opt::kPassDeviceSpecs, &opt::kMigStrategy,
     &opt::kReplicas, &opt::kRenameShared, &opt::kShareMemory, &opt::kRebootFile, &opt::kSlurm, &opt::kSlurmNode,
@@ -25,7 +25,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand, &opt::kRebootDeadline, &opt::kTestJob,
     &opt::kTestDeadline, &opt::kCaller, &opt::kBy, &opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom,
     &opt::kSince, &opt::kUntil,
-    &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
+    &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kSlow, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
     &opt::kFor, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
     &opt::kMemoryMib, &opt::kDcgm,
 };

@@ -80,7 +80,7 @@ inline constexpr TextOption kProfile{"profile", "FILE", "",
     "The qualified profile; a difference from it is an incident"};
 inline constexpr NumberOption kGpuCount{"gpu-count", "N", "", "How many GPUs there should be; a profile's gpu_count"};
 inline constexpr TextOption kReplay{"replay", "FILE", "", "Play this recording in place of the hardware"};
-inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class, action and repeat threshold per code"};
+inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class and action per code, and its thresholds"};
 
 // Notifications, and serving.
 inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
@@ -127,6 +127,8 @@ inline constexpr ListOption kSkipChecks{"skip-checks", "LIST", "",
     "Checks of the fabric and the host to turn off; doctor lists them"};
 inline constexpr ListOption kRequireModules{"require-modules", "LIST", "", "Kernel modules that must be loaded"};
 inline constexpr ListOption kRequireLibraries{"require-libraries", "LIST", "", "Libraries that must be installed"};
+inline constexpr TextOption kIpmitool{"ipmitool", "PATH", "",
+    "The program that reads the BMC [the one on PATH, where /dev/ipmi0 can be opened]"};
 
 // Kubernetes.
 inline constexpr TextOption kKubeletDir{"kubelet-dir", "DIR", "/var/lib/kubelet",
@@ -197,6 +199,7 @@ inline constexpr TextOption kSince{"since", "TIME", "",
 inline constexpr TextOption kUntil{"until", "TIME", "", "Leave out what is later than this", kFlagOnly};
 inline constexpr SwitchOption kJson{"json", "", "false", "Print JSON", kFlagOnly};
 inline constexpr SwitchOption kCsv{"csv", "", "false", "Print CSV", kFlagOnly};
+inline constexpr SwitchOption kSlow{"slow", "", "false", "Rank the busy GPUs against the others of their job or model", kFlagOnly};
 inline constexpr SwitchOption kLosses{"losses", "", "false",
     "Show the GPU-hours lost in 28 days, and repeat offenders", kFlagOnly};
 inline constexpr SwitchOption kDcgm{"dcgm", "", "false", "The rules for clusters with only dcgm-exporter", kFlagOnly};

@@ -25,7 +25,9 @@ std::string finding_remarks(const Finding& finding) {
   std::vector<std::string> parts;
   if (finding.count > 1) {
     const bool ended_later = !finding.last_when.empty() && finding.last_when != finding.when;
-    parts.push_back(fmt::format("{} lines{}", finding.count, ended_later ? " until " + finding.last_when : ""));
+    parts.push_back(fmt::format("{} times{}", finding.count, ended_later ? " until " + finding.last_when : ""));
+  } else if (finding.last_seen > finding.first_seen) {
+    parts.push_back("until " + finding.last_when);
   }
   if (finding.pid) parts.push_back(tools::process_name(finding.process, finding.pid));
   if (finding.node_wide && finding.pci) parts.push_back("printed by " + finding.pci->text());
@@ -146,10 +148,10 @@ std::string describe_hints(const std::vector<scan::Hint>& hints) {
   Table table({"HOST", "RANK", "WHEN", "WHAT", "WHERE"});
   for (const scan::Hint& hint : std::span(hints).first(std::min(hints.size(), kMaxHintsListed))) {
     table.add({or_dash(hint.host), or_dash(hint.rank), or_dash(hint.when), hint.summary,
-               fmt::format("{}:{}", hint.file, hint.line)});
+               hint.line > 0 ? fmt::format("{}:{}", hint.file, hint.line) : hint.file});
   }
   const size_t more = hints.size() - std::min(hints.size(), kMaxHintsListed);
-  return "\nHints from the job's log, which prove nothing by themselves:\n" + table.text("  ") +
+  return "\nHints, which prove nothing by themselves:\n" + table.text("  ") +
          (more > 0 ? fmt::format("  and {} more; --json lists them\n", more) : "");
 }
 

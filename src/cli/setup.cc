@@ -114,7 +114,7 @@ Result<gpu::Options> hardware_options(const Arguments& arguments) {
   auto skipped = skipped_checks(arguments);
   if (!skipped) return propagate(skipped);
   options.host = {std::move(*skipped), arguments.list(opt::kRequireModules), arguments.list(opt::kRequireLibraries),
-                  arguments.text(opt::kKubeletDir)};
+                  arguments.text(opt::kKubeletDir), arguments.text(opt::kIpmitool)};
   options.interval = arguments.duration(opt::kInterval).value_or(options.interval);
   options.timeout = arguments.duration(opt::kProbeTimeout).value_or(options.timeout);
   if (!os::is_folder(options.host_root)) {

@@ -20,7 +20,8 @@ struct Fault {
   Duration pending_for{};              // it opens an incident only after it has lasted this long
   Grounds grounds = Grounds::kSufficient;  // an incident that has had sufficient grounds keeps them
   std::vector<Pci> cuts_off;               // the GPUs that it makes unusable, if it is about something that they need
-  std::optional<Check> check;              // set for the checks of the host, by their caller
+  bool can_be_accepted = false;  // of a check of the host: after set-healthy, it is normal until it has ended once
+  std::optional<Check> check;    // set for the checks of the host, by their caller
 };
 
 struct Verdict {

@@ -27,6 +27,7 @@ struct FactHandler {
   void operator()(const KernelEvent& event) const { apply_event(context, event); }
   void operator()(const Snapshot& snapshot) const { apply_snapshot(context, snapshot); }
   void operator()(const HostSnapshot& host) const { apply_host_snapshot(context, host); }
+  void operator()(const BmcSnapshot& bmc) const { apply_bmc_snapshot(context, bmc); }
   void operator()(const Allocations& allocations) const { apply_allocations(context, allocations); }
   void operator()(const InheritedFaults& faults) const { inherit_faults(context, faults); }
   void operator()(const LedgerStatus& status) const { check_ledger(context, status); }

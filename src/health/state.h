@@ -109,7 +109,8 @@ struct State {
   // What the checks of the host store, through HostView.
   struct Host {
     std::map<std::string, Expected> expected;
-    std::map<std::string, Duration> risen_at;  // when a counter last rose too fast, in this boot
+    std::map<std::string, std::string> accepted;  // the reason of each fault that set-healthy has closed
+    std::map<std::string, Duration> risen_at;     // when a counter last rose too fast, in this boot
   } host;
 
   struct Live {

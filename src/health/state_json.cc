@@ -196,6 +196,7 @@ void fields(Expected& v, F& f) {
 
 template <class F>
 void fields(State::Host& v, F& f) {
+  f("accepted", v.accepted);
   f("expected", v.expected);
   f("risen_at", v.risen_at);
 }

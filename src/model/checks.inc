@@ -16,3 +16,4 @@ HOST_CHECK(kStuckProcesses, "stuck_processes", judge_stuck_processes, kStaysOpen
 HOST_CHECK(kModules,        "modules",         judge_parts,           kClosesByOperator)
 HOST_CHECK(kLibraries,      "libraries",       judge_parts,           kClosesByOperator)
 HOST_CHECK(kSockets,        "sockets",         judge_parts,           kStaysOpen)
+HOST_CHECK(kBmc,            "bmc",             judge_bmc,             kStaysOpen)

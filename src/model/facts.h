@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "model/bmc.h"
 #include "model/event.h"
 #include "model/host.h"
 #include "model/snapshot.h"
@@ -110,8 +111,8 @@ struct Notices {
 // Nothing happened, but time has passed.
 struct Tick {};
 
-using Fact =
-    std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus, OutboxStatus,
-                 InheritedFaults, HostSnapshot, SourceStatus, Allocations, SetHealthy, StartDrill, Pause, Notices>;
+using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
+                          OutboxStatus, InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations,
+                          SetHealthy, StartDrill, Pause, Notices>;
 
 }  // namespace gpuwitness

@@ -73,6 +73,9 @@ READING(kEccUncorrectedLifetime, "ecc_uncorrected_aggregate", kNoUnit, kEccError
         "gpuwitness_gpu_ecc_uncorrected_aggregate_total", "Uncorrectable memory errors in the card's life.")
 READING(kSramThresholdExceeded, "sram_threshold_exceeded", kNoUnit, kEccErrors, kExact, kExpected,
         "gpuwitness_gpu_sram_threshold_exceeded", "1 after too many uncorrectable SRAM errors.")
+// Not of the group kRowRemap, which older drivers are asked for in a call that lacks it.
+READING(kBanksWithoutSpareRows, "banks_without_spare_rows", kNoUnit, kEccErrors, kExact, kOptional,
+        "gpuwitness_gpu_banks_without_spare_rows", "Memory banks that can replace no further row.")
 
 READING(kRemappedCorrectable, "remapped_rows_correctable", kNoUnit, kRowRemap, kExact, kExpected,
         "gpuwitness_gpu_remapped_rows_correctable_total", "Rows replaced after corrected errors.")
@@ -125,6 +128,7 @@ READING(kProcessCount, "process_count", kNoUnit, kProcesses, kNoisy, kOptional,
         "gpuwitness_gpu_processes", "Compute processes that the agent can see.")
 
 READING(kDriverVersion, "driver_version", kNoUnit, kSetup, kExact, kExpected)
+READING(kVbiosVersion, "vbios_version", kNoUnit, kSetup, kExact, kOptional)
 READING(kComputeCapability, "compute_capability", kNoUnit, kSetup, kExact, kExpected)
 
 READING(kPcieReplays, "pcie_replays", kNoUnit, kPcie, kIgnored, kExtra)

@@ -33,6 +33,13 @@ struct Port {
   std::optional<double> errors;  // of the link itself, and not of congestion
   bool errors_stopped = false;   // a counter has saturated, so `errors` may not rise any more
 
+  // The rest is read only while it is up.
+  std::string board;  // the same for adapters of one model
+  std::optional<double> pcie_width;
+  std::optional<double> possible_pcie_width;  // of the card and its slot together
+  std::optional<std::vector<int>> gids;       // of a RoCE port: the indexes of its routable RoCE v2 addresses
+  std::optional<double> efa_errors;
+
   bool up() const { return state == "ACTIVE"; }
 };
 

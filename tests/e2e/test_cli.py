@@ -58,7 +58,7 @@ def test_a_wrong_file_is_refused_with_its_line(flag, text, hint, tmp_path):
 
 def test_variables_are_checked_but_those_of_kubernetes_pass():
     def scan(**variables):
-        return gpuwitness("scan", "-", input=b"x\n", env=clean_environment(**variables))
+        return gpuwitness("scan", "-", input=b"[    0.000000] Linux version 6.1\n", env=clean_environment(**variables))
     assert "did you mean GPUWITNESS_INTERVAL?" in scan(GPUWITNESS_INTERVALL="1s").stderr
     assert "GPUWITNESS_INTERVAL cannot be 'soon'" in scan(GPUWITNESS_INTERVAL="soon").stderr
     assert scan(GPUWITNESS_PORT="tcp://192.0.2.1:80", GPUWITNESS_SERVICE_HOST="192.0.2.1").returncode == 0

@@ -112,6 +112,17 @@ LAYOUTS = {
     "pdsh without times": {"all": f"gpu-1: NVRM: loading NVIDIA\ngpu-2: {FELL}\n"},
     "clush -b": {"all": "".join(f"{'-' * 15}\n{host}\n{'-' * 15}\n{log}" for host, log in (("gpu-2", BAD), ("gpu-1", GOOD)))},
     "ansible": {"all": f"gpu-1 | CHANGED | rc=0 >>\n{GOOD}gpu-2 | CHANGED | rc=0 >>\n{BAD}"},
+    "a loop's headings": {"all": f"=== gpu-1 ===\n{GOOD}=== gpu-2 ===\n{BAD}"},
+    "parallel --tag": {"all": f"gpu-1\t{GOOD}gpu-2\t{GOOD}gpu-2\t{dmesg(FELL)}"},
+    "syslog-ng": {"all": syslog("gpu-1/10.0.0.1", "Mar  3 01:00:00", QUIET) + syslog("gpu-2/10.0.0.2", "Mar  3 01:00:00", FELL)},
+    "journalctl -o short-full": {"all": syslog("gpu-1", "Tue 2026-03-03 01:00:00 CET", QUIET)
+                                 + syslog("gpu-2", "Tue 2026-03-03 01:00:00 CET", FELL)},
+    "journalctl -o export": {"all": "".join(
+        f"__CURSOR=s=1\n__REALTIME_TIMESTAMP=1772507529000000\n_TRANSPORT=kernel\n_HOSTNAME={host}\nMESSAGE={text}\n\n"
+        for host, text in (("gpu-1", QUIET), ("gpu-2", FELL)))},
+    "an installer's default name": {"gpu-1/syslog": syslog("ubuntu", "Mar  3 01:00:00", QUIET),
+                                    "gpu-2/syslog": syslog("ubuntu", "Mar  3 01:00:00", FELL)},
+    "dates in the names": {"gpu-1-2026-03-03.log": GOOD, "gpu-2-2026-03-02.log": GOOD, "gpu-2-2026-03-03.log": BAD},
     "grep -r": {"all": f"logs/gpu-1/dmesg:{GOOD}logs/gpu-2/dmesg:7:{dmesg(FELL)}"},
     "one line amid another host's": {"all": syslog("gpu-1", "Mar  3 01:00:00", *[QUIET] * 5000)
                                      + syslog("gpu-2", "Mar  3 01:00:01", FELL)
@@ -141,6 +152,7 @@ SILENT = {
     "a cut archive": {"gpu-3.log.zst": b"\x28\xb5\x2f\xfd\x04"},
     "a cut member": {"all.tar": tar(**{"gpu-3.log.gz": gzip.compress(GOOD.encode())[:-9], "z/gpu-2.log": GOOD.encode()})},
     "pdsh's error": {"all": f"gpu-1: {GOOD}pdsh@login: gpu-3: ssh exited with exit code 255\n"},
+    "a connection that broke": {"gpu-3.log": GOOD + "client_loop: send disconnect: Broken pipe\n"},
     "a job's blame": {"slurm-1.out": "srun: error: Node failure on gpu-3\n"},
 }
 
@@ -191,11 +203,27 @@ def test_a_log_that_does_not_reach_the_window_says_so():
     log = syslog("n", "2026-03-03T01:00:00Z", QUIET).encode()
     early = scan("--until", "2026-03-01", "-", input=log)
     assert early["verdict"] == "unknown" and "begins at 2026-03-03" in early["stderr"]
-    assert "last line, which is of 2026-03-03" in scan("--since", "2026-04-01", "-", input=log)["assumptions"][0]
+    assert "logged nothing in that time" in scan("--since", "2026-04-01", "-", input=log)["assumptions"][0]
+
+
+def test_a_host_that_booted_within_the_window_is_a_suspect():
+    boot = syslog("n", "2026-03-03T03:20:00Z", "Linux version 6.8.0", QUIET)
+    only_this_boot = syslog("m", "2026-03-03T02:00:00Z", QUIET) + boot
+    assert verdicts(scan("--since", "2026-03-03 03:00", "-", input=only_this_boot.encode()))["n"] == "unknown"
+    whole = scan("--since", "2026-03-03 03:00", "-", input=(syslog("n", "2026-03-03T02:00:00Z", QUIET) + boot).encode())
+    assert [one["host"] for one in whole["hints"]] == ["n"]
+
+
+def test_clushs_ranges():
+    text = "".join(f"{'-' * 15}\n{hosts}\n{'-' * 15}\n{log}" for hosts, log in (("gpu-[1,3-4] (3)", GOOD), ("gpu-2", BAD)))
+    assert scan("-", input=text.encode())["hosts"][0] == {"host": "gpu-2", "verdict": "unhealthy", "problem": None}
+    silent = scan("-", input=f"gpu-1: {GOOD}clush: gpu-[2-3] (2): exited with exit code 255\n".encode())
+    assert verdicts(silent) == {"gpu-[2-3]": "unknown", "gpu-1": "healthy"}
 
 
 def test_a_wrong_time_is_refused():
-    for flags, cause in ((["--since", "soon"], "is no time"), (["--until", "03:00 PST"], "ambiguous"),
+    for flags, cause in ((["--since", "soon"], "is no time"), (["--since", "2199-01-01"], "future"),
+                         (["--until", "03:00 CST"], "ambiguous"),
                          (["--since", "1h", "--until", "2h"], "is after")):
         done = gpuwitness("scan", *flags, "-", input=b"")
         assert done.returncode == 64 and cause in done.stderr

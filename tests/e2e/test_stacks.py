@@ -84,7 +84,8 @@ def test_fault_reminder_silence_a_reboot_that_fails_and_one_that_repairs(name, n
     assert [(row["cluster"], row["gpu"]) for row in rows if row["health"] != "healthy"] == [("a", "7")]
 
     dashboard = json.loads((ROOT / "deploy/grafana/gpuwitness.json").read_text())
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])
+               if not panel["title"].startswith("Against their")]  # those need busy GPUs, which test_peers.py has
     assert len(queries) > 10 and stack.store.query(queries[0])[0]["value"][1] == "16"
     assert [query for query in queries if not stack.store.query(query.replace("$node", "gpu-17"))] == []
 

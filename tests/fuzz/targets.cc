@@ -35,7 +35,9 @@
 #include "sources/gpu/nvidia_smi/smi_output.h"
 #include "sources/gpu/recording.h"
 #include "sources/host/host_watch.h"
+#include "sources/host/ipmi_output.h"
 #include "sources/host/mount_helper.h"
+#include "sources/host/peer_traffic.h"
 #include "sources/host/readers.h"
 #include "sources/kernel_log/parser/dates.h"
 #include "sources/kernel_log/parser/parser.h"
@@ -148,6 +150,15 @@ void nvidia_smi(std::string_view input) {
   tools::ProfileFile profile;
   tools::fill_profile(profile, snapshot.gpus[0], snapshot.gpus);
   Node node;
+  for (int i = 0; i < 3; ++i) node.apply(snapshot);
+  node.show();
+}
+
+void ipmitool(std::string_view input) {
+  host::parse_event_log_info(input);
+  Node node;
+  node.apply(BmcSnapshot{.log = std::vector<BmcLogEntry>()});
+  const BmcSnapshot snapshot{host::parse_sensors(input), host::parse_event_log(input)};
   for (int i = 0; i < 3; ++i) node.apply(snapshot);
   node.show();
 }
@@ -315,6 +326,9 @@ class HostRoot {
                                                             device + "aer_dev_fatal",
                                                             port + "state",
                                                             port + "rate",
+                                                            port + "gids/0",
+                                                            device + "config",
+                                                            device + "iommu_group/type",
                                                             port + "counters/link_downed"}) {
       std::filesystem::create_directories((path / name).parent_path());
       std::filesystem::create_symlink(as_file(""), path / name);
@@ -338,6 +352,7 @@ void host_files(std::string_view input) {
   const Pci pci{.bus = 1};
   HostSnapshot host = host::HostObserver(options).observe(true);
   host.pcie = host::read_pcie_errors(kRoot.path, {{pci}});
+  host::read_peer_traffic_settings(kRoot.path, {{.pci = pci, .bridges = {pci, pci}}, {.pci = Pci{.bus = 2}}});
   gpu::DriverFiles files(kRoot.path);
   files.version();
   files.gpu_info(pci);
@@ -353,7 +368,7 @@ constexpr Target kTargets[] = {
     {"kernel_log", kernel_log}, {"saved_logs", saved_logs}, {"archive", archive}, {"nvidia_smi", nvidia_smi},
     {"document", document},     {"recording", recording},   {"webhook", webhook}, {"notice", notice},
     {"request", request},       {"reply", reply},           {"words", words},     {"stored", stored},
-    {"host_files", host_files},
+    {"host_files", host_files}, {"ipmitool", ipmitool},
 };
 
 }  // namespace

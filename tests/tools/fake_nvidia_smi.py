@@ -40,6 +40,7 @@ FIELDS = {
     "pcie.link.width.max": "16", "fabric.state": "Completed", "fabric.status": "Success",
     "fabric.health.summary": "N/A", "fabric.health.bandwidth": "N/A", "fabric.health.route_unhealthy": "N/A",
     "fabric.health.incorrect_configuration": "N/A", "mig.mode.current": "Disabled",
+    "vbios_version": "96.00.74.00.01", "remapped_rows.histogram.none": "0",
 }
 # The release that brought them, as far as it is known.
 FIELDS_SINCE = {

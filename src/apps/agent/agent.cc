@@ -29,6 +29,7 @@
 #include "platform/os/log.h"
 #include "platform/os/service_manager.h"
 #include "sources/gpu/sampler.h"
+#include "sources/host/bmc_watch.h"
 #include "sources/host/host_watch.h"
 #include "sources/kernel_log/live/follower.h"
 #include "sources/workloads/slurm_jobs.h"
@@ -164,6 +165,7 @@ class Agent {
     const Duration interval = options_.hardware.interval;
     sampler_ = std::make_unique<gpu::Sampler>(options_.hardware, send_with_jobs, state_.paused_until.value_or(0ms));
     host_ = std::make_unique<host::HostWatch>(options_.hardware, pids_on_gpus, fact_sink());
+    bmc_ = std::make_unique<host::BmcWatch>(options_.hardware, fact_sink());
     kubernetes_ = std::make_unique<Kubernetes>(options_.kube, fact_sink(), publisher_);
     if (options_.slurm)
       drainer_ = std::make_unique<slurm::Drainer>(*options_.slurm, 2 * interval, fact_sink(), publisher_);
@@ -306,6 +308,7 @@ class Agent {
   std::unique_ptr<kernel_log::Follower> follower_;
   std::unique_ptr<gpu::Sampler> sampler_;
   std::unique_ptr<host::HostWatch> host_;
+  std::unique_ptr<host::BmcWatch> bmc_;
   std::unique_ptr<Replayer> replayer_;
   std::unique_ptr<Kubernetes> kubernetes_;
   std::unique_ptr<slurm::Drainer> drainer_;

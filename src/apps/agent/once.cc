@@ -8,6 +8,7 @@
 #include "platform/os/event.h"
 #include "platform/os/log.h"
 #include "sources/gpu/observer.h"
+#include "sources/host/bmc_watch.h"
 #include "sources/host/host_watch.h"
 #include "sources/kernel_log/live/source.h"
 
@@ -114,7 +115,9 @@ Look look_once(const std::string& kernel_log, const gpu::Options& hardware, cons
   without_backoff.interval = 0ms;
   gpu::Observer observer(without_backoff);
   host::HostObserver host(hardware);
+  host::BmcReader bmc(hardware);
   const auto observe = [&] {
+    if (const auto reading = with_host ? bmc.read() : std::nullopt) judge.apply(*reading);
     look.snapshot = observer.observe();
     judge.apply(look.snapshot);
     if (with_host) judge.apply(host.observe(true));

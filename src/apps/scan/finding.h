@@ -9,12 +9,16 @@
 
 namespace gpuwitness::scan {
 
+// The address of a GPU that saved readings give only a number, until its findings are complete.
+constexpr Pci stand_in_address(uint8_t index) { return {.domain = 0xfffffff0, .bus = index}; }
+
 // The events of one host that share kind, code, address and card.
 struct Finding {
   std::string host;  // empty if nothing names the machine
   Kind kind = Kind::kXid;
   std::optional<int> code;
   std::optional<Pci> pci;
+  std::optional<int> index;  // in place of `pci`, for saved readings without addresses
   std::string uuid;
   uint64_t count = 0;
   bool drill = false;  // user space wrote every one of its lines
@@ -44,7 +48,8 @@ struct Finding {
   EventKey key() const { return {kind, code, pci}; }
 };
 
-// An error in a job's log that points to hardware. It is no proof, and is no part of the verdict.
+// An error in a job's log that points to hardware, or a boot in the time asked about. It is no proof, and is no part of
+// the verdict.
 struct Hint {
   std::string host;  // empty if the log does not say
   std::optional<int> rank;

@@ -175,6 +175,11 @@ class HistoryBuilder {
         }
       }
     }
+    for (const BootStart& start : starts_) {
+      const Time time = start.instant.time;
+      const bool is_inside = window_.since && time - start.uncertainty > *window_.since && window_.overlaps(time, time);
+      if (is_inside) history_.booted = std::min(history_.booted.value_or(time), time);
+    }
     if (has_undated_log) history_.first_line = history_.last_line = std::nullopt;
   }
 
@@ -308,6 +313,8 @@ class HistoryBuilder {
     const auto text_of = [](const Stamp& stamp, const std::optional<Instant>& instant) {
       return instant && instant->basis == Instant::Basis::kUptime ? plain_time(instant->time) : stamp_text(stamp);
     };
+    if (finding.pci && finding.pci == stand_in_address(finding.pci->bus))
+      finding.index = std::exchange(finding.pci, std::nullopt)->bus;
     finding.host = sanitize(found.first->log->host);
     finding.file = sanitize(found.first->log->file);
     finding.line = found.first->run->finding.line;

@@ -13,19 +13,20 @@ namespace {
 // The folders and the file of a path, as far as they can name a machine.
 using Trail = std::vector<std::string>;
 
-// Words for kinds of log, which are the same on every machine.
+// Words for kinds of log and for when they were saved, which name no machine.
 constexpr std::string_view kLogWords =
     "nvidia[-_]bug[-_]?report|bug[-_]?report|(?:nvidia[-_])?smi(?:[-_]+(?:q|x|query))*|dmesg(?:[-_]+T)?|kernel|kern|"
     "kmsg|"
     "syslog|messages|journal(?:ctl)?(?:[-_]+k)?|(?:nvidia[-_])?fabric[-_]?manager|console|serial|var|logs?|txt|out|err|"
-    "stdout|stderr|json|xml|csv|old|gz|xz|zst|bz2|tar|tgz|zip|standard input";
+    "stdout|stderr|json|xml|csv|old|gz|xz|zst|bz2|tar|tgz|zip|standard input|"
+    R"(before|after|pre|post|prev(?:ious)?|current|full|copy|\(\d+\)|20\d\d-?[01]\d-?[0-3]\d(?:[T_-]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?Z?)?)";
 
 std::string telling_part(std::string_view component) {
-  static const RE2 kLogWord(fmt::format("(?i)(^|[-_.])(?:{})(?:[-_.]+|$)", kLogWords), RE2::Latin1);
+  static const RE2 kLogWord(fmt::format("(?i)(^|[-_. ])(?:{})(?:[-_. ]+|$)", kLogWords), RE2::Latin1);
   std::string part = without_rotation(component);
   while (RE2::Replace(&part, kLogWord, R"(\1)")) {
   }
-  const size_t end = part.find_last_not_of("-_.");
+  const size_t end = part.find_last_not_of("-_. ");
   return part.substr(0, end + 1);
 }
 
@@ -45,16 +46,19 @@ Trail trail_of(const std::string& path) {
 void name_sosreports(std::vector<SavedLog>& logs) {
   static const RE2 kFolder(R"(^((?:.*[/:])?sosreport-([^/]+?)(?:-\d{4}-\d\d-\d\d-\w+|-\d{14})?)/)", RE2::Latin1);
   std::map<std::string, std::string> names;
+  std::map<std::string, Duration> zones;
   for (SavedLog& log : logs) {
     std::string name;
     if (!contains(log.file, "sosreport-") || !RE2::PartialMatch(log.file, kFolder, &log.report, &name)) continue;
     std::string& known = names.try_emplace(log.report, name).first->second;
     const std::string_view short_name = before(log.host, ".");
     if (log.is_understood() && !short_name.empty() && name.starts_with(std::string(short_name) + "-")) known = log.host;
+    if (log.utc_offset) zones[log.report] = *log.utc_offset;
     if (log.file.ends_with("--boot_-1")) log.is_of_earlier_boot = true;
   }
   for (SavedLog& log : logs) {
     if (names.contains(log.report)) log.host = names[log.report];
+    if (zones.contains(log.report)) log.utc_offset = zones[log.report];
   }
 }
 
@@ -68,6 +72,13 @@ std::string shape_of(std::string name) {
 bool is_named_as_kernel_log(const std::string& file) {
   static const RE2 kName(R"((?i)(?:dmesg|kern|kmsg|journalctl|bug-report)[^/]*$)", RE2::Latin1);
   return RE2::PartialMatch(file, kName);
+}
+
+// The folder and the ending of a file whose own name may be a machine's.
+std::optional<std::string> kind_of_file(const std::string& path, const Trail& trail) {
+  const size_t start = path.rfind('/') + 1;
+  if (trail.empty() || path.compare(start, trail.back().size(), trail.back()) != 0) return std::nullopt;
+  return path.substr(0, start) + "*" + path.substr(start + trail.back().size());
 }
 
 class HostAssigner {
@@ -121,6 +132,7 @@ class HostAssigner {
     common_->erase(std::ranges::mismatch(*common_, trail).in1, common_->end());
     std::set<std::string>& names = names_at_[trail];
     if (!log.host.empty()) names.insert(log.host);
+    if (const auto kind = kind_of_file(log.path, trail)) ++machine_files_[*kind];
     for (size_t depth = 0; depth < trail.size(); ++depth)
       shapes_.insert({Trail(trail.begin(), trail.begin() + static_cast<ptrdiff_t>(depth)), shape_of(trail[depth])});
   }
@@ -159,7 +171,11 @@ class HostAssigner {
   void assign_other(SavedLog& log, const Trail& trail, Machines& machines) const {
     if (log.host.empty()) log.host = host_named_in(trail);
     if (log.host.empty()) {
-      const auto machine = machine_part_of(trail);
+      auto machine = machine_part_of(trail);
+      const auto kind = log.is_empty ? kind_of_file(log.path, trail) : std::nullopt;
+      if (const auto alike = machine_files_.find(kind.value_or(""));
+          !machine && alike != machine_files_.end() && alike->second > 1)
+        machine = trail;
       const bool should_be_log =
           log.content == Content::kRefusal || is_named_as_kernel_log(log.file) || !log.runs.empty();
       if (!machine && !should_be_log) return;
@@ -174,6 +190,7 @@ class HostAssigner {
   // The rest is of the logs that were understood.
   std::optional<Trail> common_;                      // how all their trails start
   std::map<Trail, std::set<std::string>> names_at_;  // the hosts that those with this trail name
+  std::map<std::string, size_t> machine_files_;      // by kind_of_file()
   std::set<std::pair<Trail, std::string>> shapes_;   // of what follows this start of a trail
 };
 

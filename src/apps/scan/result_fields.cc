@@ -12,6 +12,7 @@ void fields(Finding& v, F& f) {
   f("kind", v.kind);
   f("code", v.code);
   f("pci", v.pci);
+  f("index", v.index);
   f("uuid", v.uuid);
   f("count", v.count);
   f("action", v.action);

@@ -56,7 +56,9 @@ bool is_disproved_by_driver_load(const Finding& finding) {
   return finding.symptom == Symptom::kHeldByNouveau || finding.symptom == Symptom::kNeedsLegacyDriver;
 }
 
-Finding finding_of(const Incident& incident) {
+Finding finding_of(Incident incident) {
+  incident.arguments.erase(catalog::argument::kIncident);  // no agent knows that id
+  catalog::word_in_english(incident);
   return {.kind = incident.kind,
           .pci = incident.pci,
           .uuid = incident.uuid,
@@ -75,8 +77,7 @@ Finding finding_of(Kind kind, EventClass event_class, Action action, catalog::Re
                     .action = action,
                     .reason = std::string(reason.name()),
                     .evidence = sanitize(trim(evidence))};
-  catalog::word_in_english(incident);
-  return finding_of(incident);
+  return finding_of(std::move(incident));
 }
 
 RunCollector::Position RunCollector::position_of(const kernel_log::Prefix& prefix) const {

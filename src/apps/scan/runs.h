@@ -16,6 +16,7 @@ struct Rules {
   catalog::Policy policy;
   Window window;
   Time now;
+  std::optional<Duration> interval;  // between saved readings that have no time
 };
 
 // Whether `a` says more than `b`: by its class, then by stating a cause, then by its action.
@@ -25,7 +26,7 @@ void take_judgement(Finding& finding, const Finding& worse);
 // A driver that loads has got the cards that it needs, so these turn out to have been no fault.
 bool is_disproved_by_driver_load(const Finding& finding);
 
-Finding finding_of(const Incident& incident);
+Finding finding_of(Incident incident);
 // For a fault that only saved output shows.
 Finding finding_of(Kind kind, EventClass event_class, Action action, catalog::Reason reason, std::string_view evidence);
 

@@ -61,6 +61,8 @@ struct SavedLog {
   Content content = Content::kNothing;
   std::string why_no_log;             // for the lesser contents
   std::vector<std::string> problems;  // about() what could not be read; with any, its host cannot be called healthy
+  std::vector<std::string> assumptions;
+  bool is_empty = false;
   uint64_t lines = 0;
 
   std::string collected;               // the date of its bug report

@@ -31,6 +31,7 @@ class ResultBuilder {
   ScanResult build() {
     const Machines machines = assign_hosts(logs_);
     for (const auto& [name, logs] : machines.logs_by_host) add_host(name, logs);
+    doubt_hosts_that_lost_their_log();
     add_files_without_log();
     for (SavedLog& log : logs_) {
       result_.lines += log.lines;
@@ -69,10 +70,37 @@ class ResultBuilder {
       note_problem(about(logs[0]->file, fmt::format("the log begins at {}, after --until; add the older logs",
                                                     plain_time(history.first_line.value_or(Time())))));
     }
-    last_line_ = std::max(last_line_, history.last_line.value_or(Time::max()));
+    if (result_.window.since) note_coverage(*logs[0], history);
     result_.findings_outside += history.findings_outside;
     std::ranges::move(history.findings, std::back_inserter(result_.findings));
     result_.hosts.push_back(std::move(host));
+  }
+
+  // How the logs of the host that is being added lie to --since.
+  void note_coverage(const SavedLog& log, const HostHistory& history) {
+    const Time since = result_.window.since.value_or(Time());
+    if (history.last_line && *history.last_line < since) quiet_.emplace(*history.last_line, sanitize(log.host));
+    if (history.first_line && *history.first_line <= since) is_since_covered_ = true;
+    if (!history.booted) return;
+    result_.hints.push_back({.host = sanitize(log.host),
+                             .summary = "The host booted; unless someone asked for that, it had crashed or lost power",
+                             .first_seen = history.booted,
+                             .when = plain_time(*history.booted),
+                             .file = sanitize(log.file)});
+    if (history.first_line > since) {
+      lost_logs_[result_.hosts.size()] =
+          about(log.file, fmt::format("the host booted at {}, and its log from before is not here; {}",
+                                      plain_time(*history.booted), kHowToSave));
+    }
+  }
+
+  // If no log reaches back to --since, that only means "all that there is".
+  void doubt_hosts_that_lost_their_log() {
+    if (!is_since_covered_) return;
+    for (const auto& [position, problem] : lost_logs_) {
+      if (result_.hosts[position].problem.empty()) result_.hosts[position].problem = problem;
+      add_problem(problem);
+    }
   }
 
   // Folders and archives hold much that is no log. But each path of the command line must lead to something.
@@ -136,8 +164,15 @@ class ResultBuilder {
     const bool is_compared =
         result_.window.is_set() || result_.hosts.size() > 1 || undated < std::ssize(result_.findings);
     result_.assumptions = timeline_.assumptions(is_compared ? static_cast<size_t>(undated) : 0);
-    if (result_.window.since && last_line_ < result_.window.since && last_line_ != Time::min())
-      result_.assumptions.push_back("nothing was logged after the last line, which is of " + plain_time(last_line_));
+    if (!quiet_.empty()) {
+      const auto& [last_line, host] = *quiet_.begin();
+      result_.assumptions.push_back(fmt::format("{} logged nothing in that time; the oldest last line is of {}{}",
+                                                counted(quiet_.size(), "host"), plain_time(last_line),
+                                                host.empty() ? "" : ", on " + host));
+    }
+    std::set<std::string> of_logs;
+    for (const SavedLog& log : logs_) of_logs.insert(log.assumptions.begin(), log.assumptions.end());
+    result_.assumptions.insert(result_.assumptions.end(), of_logs.begin(), of_logs.end());
     if (hosts_without_kernel_log_ > 0) {
       result_.assumptions.push_back(
           fmt::format("nvidia-smi is right about {} with no kernel log here; it can miss a hung GPU",
@@ -148,9 +183,11 @@ class ResultBuilder {
   std::vector<SavedLog>& logs_;
   Timeline timeline_;
   ScanResult result_;
-  std::set<std::string> reported_;  // the problems
-  std::set<std::string> blamed_;    // the hosts that only hints name
-  Time last_line_ = Time::min();    // of all hosts; the latest possible if one has no date
+  std::set<std::string> reported_;                // the problems
+  std::set<std::string> blamed_;                  // the hosts that only hints name
+  std::set<std::pair<Time, std::string>> quiet_;  // the hosts whose last line is before --since
+  std::map<size_t, std::string> lost_logs_;       // by position, the hosts whose log begins with a boot after --since
+  bool is_since_covered_ = false;                 // some host's log reaches back to it
   size_t hosts_without_kernel_log_ = 0;
 };
 

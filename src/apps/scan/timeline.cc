@@ -7,6 +7,8 @@ namespace gpuwitness::scan {
 namespace {
 
 constexpr Duration kHalfYear = 24h * 183;
+// A date that can be this recent is taken to be, however old the other logs are.
+constexpr Duration kRecent = 24h * 14;
 // A machine whose clock has not been set yet counts from 1970.
 constexpr int kFirstCredibleYear = 2005;
 
@@ -32,9 +34,9 @@ std::optional<Time> newest_date_with_year(const std::vector<SavedLog>& logs, Tim
 // Logs that are collected together are of one time. So dates without a year lie near those that have one, or else near
 // the time asked about.
 Timeline::Timeline(const std::vector<SavedLog>& logs, const Window& window, Time now)
-    : window_(window), latest_(now + 24h) {
+    : window_(window), now_(now), latest_(now + 24h) {
   const auto near = newest_date_with_year(logs, now);
-  if (near) latest_ = std::min(latest_, *near + kHalfYear);
+  if (near) latest_ = std::min(latest_, std::max(*near, window.since.value_or(*near)) + kHalfYear);
   if (!near && window.since && window.until) latest_ = std::min(latest_, *window.until + kHalfYear);
 }
 
@@ -43,7 +45,9 @@ std::optional<Instant> Timeline::instant_of(std::string_view text, const SavedLo
   if (!date) return std::nullopt;
   if (!date->utc_offset) date->utc_offset = log.utc_offset;
   const auto collected = date->year ? std::nullopt : credible_date(log.collected);
-  const Time latest = collected && collected->year ? kernel_log::time_of(*collected, latest_) + 24h : latest_;
+  const bool may_be_recent = now_ - kernel_log::time_of(*date, now_ + 24h) < kRecent;
+  Time latest = may_be_recent ? now_ + 24h : latest_;
+  if (collected && collected->year) latest = kernel_log::time_of(*collected, latest_) + 24h;
   return Instant{kernel_log::time_of(*date, latest),
                  date->utc_offset ? Instant::Basis::kExactDate : Instant::Basis::kDateWithoutZone, !date->year};
 }

@@ -34,6 +34,7 @@ class Timeline {
 
  private:
   Window window_;
+  Time now_;
   Time latest_;  // that a date without a year can mean
   std::set<int> assumed_years_;
   std::set<Instant::Basis> bases_;

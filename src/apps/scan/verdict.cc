@@ -22,17 +22,18 @@ void add_to_subject(SubjectFindings& subject, const std::vector<Finding>& findin
 // `positions` are those of one host's findings.
 std::vector<SubjectFindings> group_by_subject(const std::vector<Finding>& findings,
                                               const std::vector<size_t>& positions) {
-  std::map<std::pair<std::optional<Pci>, std::string>, SubjectFindings> by_card;
+  std::map<std::tuple<std::optional<Pci>, std::optional<int>, std::string>, SubjectFindings> by_card;
   for (const size_t position : positions) {
     const Finding& finding = findings[position];
     const auto address = finding.node_wide ? std::nullopt : finding.pci;
-    SubjectFindings& subject =
-        by_card
-            .try_emplace({address, address ? finding.uuid : ""}, SubjectFindings{.cause = position, .remedy = position})
-            .first->second;
+    SubjectFindings& subject = by_card
+                                   .try_emplace({address, finding.index, address ? finding.uuid : ""},
+                                                SubjectFindings{.cause = position, .remedy = position})
+                                   .first->second;
     // A PCIe error does not say what its device is. A later Xid shows that it is a GPU.
     if (subject.name.empty() || names_a_gpu(finding.kind))
-      subject.name = subject_name(finding.kind, std::nullopt, address);
+      subject.name =
+          finding.index ? fmt::format("GPU {}", *finding.index) : subject_name(finding.kind, std::nullopt, address);
     add_to_subject(subject, findings, position);
   }
   std::vector<SubjectFindings> subjects;

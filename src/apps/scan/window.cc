@@ -36,18 +36,30 @@ std::optional<Period> on_day(Time day, std::string_view time_of_day) {
 
 // Logs can name zones that are not known, but here a wrong guess would hide faults.
 bool has_unknown_zone(std::string_view text) {
-  static const RE2 kZoneName(R"((?i)\d:\d\d.*\b(?:[a-z]{1,3}[sdek]t|[pmce]t|[cwe]et|msk|[a-z]+/[a-z_]+)\b)");
-  return RE2::PartialMatch(std::string(text), kZoneName);
+  static const RE2 kZoneName(R"((?i)\d:\d\d.*\b([a-z]{2,4}t|[a-z]+/[a-z_]+)\b)");
+  std::string zone;
+  if (!RE2::PartialMatch(std::string(text), kZoneName, &zone)) return false;
+  return !kernel_log::parse_date("2000-01-01 00:00 " + zone).value_or(kernel_log::Date()).utc_offset;
+}
+
+bool is_time_of_day(std::string_view text) { return text.find(':') <= 2; }
+
+// In lower case, and with "3:00 am" for "3am".
+std::string plainly(std::string_view typed) {
+  static const RE2 kWholeHour(R"((^| )(\d\d?) ?([ap]m))");
+  std::string text = lower(trim(typed));
+  RE2::Replace(&text, kWholeHour, R"(\1\2:00 \3)");
+  return text;
 }
 
 std::optional<Period> parse_period(std::string_view typed, Time now) {
-  const std::string text = lower(trim(typed));
+  const std::string text = plainly(typed);
   std::string_view rest = text;
   if (text == "now") return Period{now};
   if (consume(rest, "today")) return on_day(now, trim(rest));
   if (consume(rest, "yesterday")) return on_day(now - 24h, trim(rest));
   if (const auto age = parse_age(text)) return Period{now - *age};
-  if (const auto today = text.find(':') <= 2 ? on_day(now, text) : std::nullopt)
+  if (const auto today = is_time_of_day(text) ? on_day(now, text) : std::nullopt)
     return today->start <= now ? today : on_day(now - 24h, text);
   consume(rest, "@");
   const auto date = kernel_log::parse_date(rest);
@@ -71,7 +83,11 @@ Result<std::optional<Period>> parse_bound(std::string_view flag, std::string_vie
 Result<Window> parse_window(std::string_view since, std::string_view until, Time now) {
   const auto from = parse_bound("since", since, now);
   if (!from) return propagate(from);
-  const auto to = parse_bound("until", until, now);
+  if (*from && (*from)->start > now + 1min)
+    return fail("--since ({}) is in the future; check its date and zone", plain_time((*from)->start));
+  // A time of day alone is the first after --since.
+  const bool follows_since = *from && is_time_of_day(plainly(until));
+  const auto to = parse_bound("until", until, follows_since ? (*from)->start + 24h - 1ms : now);
   if (!to) return propagate(to);
   Window window;
   if (const std::optional<Period>& period = *from) window.since = period->start;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "apps/agent/once.h"
+#include "apps/tools/comparison.h"
 #include "apps/tools/name_lists.h"
 #include "apps/tools/throttling.h"
 #include "base/text.h"
@@ -162,6 +163,23 @@ GpuDiagnosis diagnose_gpu(const GpuReport& report) {
   return gpu;
 }
 
+std::vector<std::string> remarks_on(const host::PeerTrafficSettings& settings) {
+  std::vector<std::string> remarks;
+  if (const auto& ports = settings.redirecting_ports; !ports.empty()) {
+    remarks.push_back(
+        fmt::format("ACS is on at {} above the GPUs, such as {}. Traffic between GPUs and to network adapters then "
+                    "goes through the CPU. Turn it off in the firmware, unless devices are passed to virtual machines.",
+                    counted(ports.size(), "PCIe switch port"), ports[0].text()));
+  }
+  if (const auto& gpus = settings.translated_gpus; !gpus.empty()) {
+    remarks.push_back(
+        fmt::format("The IOMMU translates the accesses of {}, which can slow or hang traffic between them. Unless "
+                    "the node's maker asks for that, boot with iommu=pt.",
+                    counted(gpus.size(), "GPU")));
+  }
+  return remarks;
+}
+
 }  // namespace
 
 Diagnosis diagnose(const NodeSetup& node, const Examination& seen) {
@@ -171,7 +189,18 @@ Diagnosis diagnose(const NodeSetup& node, const Examination& seen) {
                       .sources = {log, diagnose_sysfs(seen.snapshot), diagnose_module(seen.module_version),
                                   diagnose_probe(node.hardware, seen)},
                       .checks = seen.report.checks};
-  for (const GpuReport& gpu : seen.report.gpus) diagnosis.gpus.push_back(diagnose_gpu(gpu));
+  diagnosis.remarks = remarks_on(seen.peer_traffic);
+  if (const auto bmc = std::ranges::find(seen.report.sources, "bmc", &SourceReport::name);
+      bmc != seen.report.sources.end())
+    diagnosis.sources.push_back(
+        {"bmc", bmc->up ? SourceState::kWorks : SourceState::kFails, bmc->up ? "ipmitool answers" : bmc->problem});
+  bool has_oddity = false;
+  for (const GpuReport& report : seen.report.gpus) {
+    GpuDiagnosis& gpu = diagnosis.gpus.emplace_back(diagnose_gpu(report));
+    const auto oddities = oddities_of(report, seen.report.gpus, node.settings.policy.thresholds);
+    gpu.remarks.insert(gpu.remarks.begin(), oddities.begin(), oddities.end());
+    has_oddity = has_oddity || !oddities.empty();
+  }
 
   // The report counts an unreadable log as a fault of the node, as it is for an agent. Here it may only mean that
   // this user lacks the right, so the verdict is "unknown" unless another incident makes it worse.
@@ -182,16 +211,24 @@ Diagnosis diagnose(const NodeSetup& node, const Examination& seen) {
     diagnosis.health = std::max(diagnosis.health, incident.severity);
     diagnosis.incidents.push_back(std::move(incident));
   }
+  const bool is_acceptance_check = node.settings.profile.has_value();
+  if (is_acceptance_check && has_oddity) {
+    diagnosis.health = std::max(diagnosis.health, Health::kDegraded);
+    diagnosis.remarks.emplace_back("Not accepted: a GPU differs from its peers, or has had many memory errors.");
+  }
   return diagnosis;
 }
 
 Diagnosis diagnose_machine(const NodeSetup& node) {
   agent::Look look = agent::look_once(node.kernel_log, node.hardware, node.settings, {}, /*with_host=*/true);
+  auto peer_traffic =
+      host::read_peer_traffic_settings(node.hardware.host_root, look.snapshot.bus.value_or(std::vector<BusDevice>()));
   return diagnose(node, {.report = std::move(look.report),
                          .snapshot = std::move(look.snapshot),
                          .kernel_lines = look.lines,
                          .module_version = gpu::DriverFiles(node.hardware.host_root).version(),
-                         .is_jetson = !gpu::jetson_model(node.hardware.host_root).empty()});
+                         .is_jetson = !gpu::jetson_model(node.hardware.host_root).empty(),
+                         .peer_traffic = std::move(peer_traffic)});
 }
 
 }  // namespace gpuwitness::tools

@@ -8,6 +8,7 @@
 
 #include "apps/tools/node_setup.h"
 #include "model/report.h"
+#include "sources/host/peer_traffic.h"
 
 namespace gpuwitness::tools {
 
@@ -33,7 +34,8 @@ struct Diagnosis {
   std::vector<SourceDiagnosis> sources;
   std::vector<CheckReport> checks;
   std::vector<GpuDiagnosis> gpus;
-  std::vector<Incident> incidents;  // without ids, which only an agent can give
+  std::vector<std::string> remarks;  // about the node as a whole
+  std::vector<Incident> incidents;   // without ids, which only an agent can give
 };
 
 // Blocks while it reads this boot's kernel log and observes up to three times.
@@ -46,6 +48,7 @@ struct Examination {
   uint64_t kernel_lines = 0;
   std::string module_version;  // empty unless the kernel module is loaded
   bool is_jetson = false;
+  host::PeerTrafficSettings peer_traffic;
 };
 
 // The reasoning of diagnose_machine(), as a pure function.

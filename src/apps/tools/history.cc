@@ -90,6 +90,7 @@ Result<GpuStory> gpu_story(const History& past, const Report& report, std::strin
     const bool affects_it_now = incident.id == gpu.kept_out_by || (!incident.closed && incident.pci == gpu.pci);
     if (affects_it_now || happened_to(past, device, incident)) story.incidents.push_back(incident);
   }
+  story.comparison = compare_with_peers(gpu, report.gpus);
   std::ranges::stable_partition(story.incidents, [](const Incident& incident) { return !incident.closed; });
   return story;
 }

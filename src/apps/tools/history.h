@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "apps/tools/comparison.h"
 #include "model/report.h"
 
 namespace gpuwitness::tools {
@@ -20,6 +21,7 @@ struct GpuStory {
   std::vector<Incident> incidents;  // the open ones first
   std::vector<EventRecord> events;
   std::vector<Change> changes;
+  std::vector<ComparedReading> comparison;
 };
 
 // For `explain --gpu`: the device's history, and any other open incident that is about its slot or keeps it out of

@@ -26,12 +26,20 @@ void fields(Explanation& v, F& f) {
 }
 
 template <class F>
+void fields(ComparedReading& v, F& f) {
+  f("reading", v.field);
+  f("own", v.own);
+  f("peers", v.peers);
+}
+
+template <class F>
 void fields(GpuStory& v, F& f) {
   f("replay", v.replay);
   f("gpu", v.gpu);
   f("incidents", v.incidents);
   f("events", v.events);
   f("changes", v.changes);
+  f("comparison", v.comparison);
 }
 
 template <class F>
@@ -60,6 +68,7 @@ void fields(GpuDiagnosis& v, F& f) {
 template <class F>
 void fields(Diagnosis& v, F& f) {
   f("health", v.health);
+  f("remarks", v.remarks);
   f("senses", v.sources);
   f("checks", v.checks);
   f("gpus", v.gpus);

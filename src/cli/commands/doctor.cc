@@ -58,6 +58,7 @@ std::string describe_diagnosis(const tools::Diagnosis& diagnosis) {
   std::string out =
       fmt::format("This node: {}\n\n{}\n{}\n{}", styled(diagnosis.health), source_table(diagnosis.sources),
                   clock_table(diagnosis.gpus), check_list(diagnosis.checks));
+  for (const std::string& remark : diagnosis.remarks) out += "\n" + remark + "\n";
   for (const Incident& incident : diagnosis.incidents)
     out += "\n" + describe(incident, diagnosis.at, /*all_lines=*/false);
   return out;
@@ -80,10 +81,13 @@ int doctor(const Arguments& arguments) {
 Command doctor_command() {
   return {.name = "doctor",
           .summary = "Say what can be seen here, and whether each GPU is throttled and why",
-          .options = observing_options({&opt::kJson, &opt::kPolicy, &opt::kProfile, &opt::kSkipChecks,
-                                        &opt::kRequireModules, &opt::kRequireLibraries, &opt::kKubeletDir}),
+          .options =
+              observing_options({&opt::kJson, &opt::kPolicy, &opt::kProfile, &opt::kGpuCount, &opt::kIpmitool,
+                                 &opt::kSkipChecks, &opt::kRequireModules, &opt::kRequireLibraries, &opt::kKubeletDir}),
           .run = doctor,
-          .footer = "It needs no agent. Exit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
+          .footer =
+              "It needs no agent. With --gpu-count or --profile it is an acceptance check, which a GPU that differs "
+              "from its peers fails.\nExit status: 0 healthy, 1 degraded, 2 unhealthy, 3 could not tell."};
 }
 
 }  // namespace gpuwitness::cli

@@ -48,6 +48,13 @@ std::string describe_gpu(const GpuReport& gpu) {
   return out;
 }
 
+std::string comparison_table(const std::vector<tools::ComparedReading>& rows) {
+  Table table({"READING", "THIS GPU", "ITS PEERS"});
+  for (const tools::ComparedReading& row : rows)
+    table.add({std::string(name(row.field)), or_dash(row.own), or_dash(row.peers)});
+  return table.text();
+}
+
 std::string describe_story(tools::GpuStory story, Time now) {
   std::string out = replay_banner(story.replay) + describe_gpu(story.gpu);
   std::vector<Incident> closed;
@@ -59,6 +66,7 @@ std::string describe_story(tools::GpuStory story, Time now) {
     }
   }
   if (closed.size() == story.incidents.size()) out += "\nNo open incident.\n";
+  if (!story.comparison.empty()) out += "\n" + comparison_table(story.comparison);
   if (!closed.empty()) out += "\nEarlier incidents\n" + incident_table(closed);
   keep_last(story.events, kStoryRowsPrinted);
   if (!story.events.empty()) out += "\nLatest kernel events\n" + event_table(story.events);

@@ -4,9 +4,11 @@
 #include <map>
 
 #include "alerting/notification.h"
+#include "apps/gateway/fleet/ranking.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/fleet_setup.h"
+#include "cli/setup.h"
 #include "cli/terminal.h"
 
 namespace gpuwitness::cli {
@@ -17,6 +19,7 @@ using gateway::FleetNode;
 using gateway::Losses;
 
 constexpr size_t kMaxCalmRows = 40;
+constexpr size_t kRankedRows = 20;  // more if more are slow
 
 // Whether a healthy GPU is out of service because of a fault of its node.
 bool is_out_with_node(const gateway::FleetGpu& gpu) {
@@ -134,6 +137,24 @@ std::string losses_text(const Losses& losses) {
          lost_hours_table("DRIVER", losses.by_driver) + offender_table(losses.repeat_offenders);
 }
 
+std::string ranking_text(const gateway::Ranking& ranking) {
+  if (ranking.gpus.empty()) return "No GPU has been busy beside a busy peer in the last minutes.\n";
+  const auto slow = static_cast<size_t>(std::ranges::count_if(ranking.gpus, &gateway::RankedGpu::slow));
+  const size_t rows = std::min(ranking.gpus.size(), std::max(slow, kRankedRows));
+  Table table({"NODE", "GPU", "CLOCK", "POWER", "AGAINST", ""});
+  for (const gateway::RankedGpu& gpu : std::span(ranking.gpus).first(rows)) {
+    table.add({alerting::full_name(gpu.cluster, gpu.node), gpu.index ? std::to_string(*gpu.index) : gpu.pci,
+               fmt::format("{:.0f} MHz, {:.0f}%", gpu.clock_mhz, 100 * gpu.clock_ratio),
+               fmt::format("{:.0f} W, {:.0f}%", gpu.power_watts, 100 * gpu.power_ratio),
+               gpu.is_compared_within_job ? fmt::format("{} of {}", counted(gpu.peers, "other"), gpu.job)
+                                          : fmt::format("{} other {}", gpu.peers, gpu.model),
+               gpu.slow ? styled("slow", Style::kYellow) : ""});
+  }
+  const std::string rest = rows < ranking.gpus.size() ? "\n--csv and --json list all.\n" : "";
+  return fmt::format("{} slow of {}. Percentages are of the peers' median.\n\n{}{}", slow,
+                     counted(ranking.gpus.size(), "busy GPU"), table.text(), rest);
+}
+
 template <class T, class AsText>
 int print_fleet_answer(const Arguments& arguments, const Result<T>& value, AsText as_text) {
   if (!value)
@@ -155,12 +176,22 @@ int show_fleet(const Arguments& arguments) {
     return report_error({"the fleet is read from Prometheus; add --prometheus URL"}, kExitWrongCall);
   if (arguments.is_on(opt::kJson) && arguments.is_on(opt::kCsv))
     return report_error({"choose --json or --csv"}, kExitWrongCall);
-  if (arguments.is_on(opt::kLosses) && !arguments.operands().empty())
-    return report_error({"--losses covers the whole fleet, and takes no filter"}, kExitWrongCall);
+  if (arguments.is_on(opt::kLosses) && arguments.is_on(opt::kSlow))
+    return report_error({"choose --losses or --slow"}, kExitWrongCall);
+  for (const SwitchOption* view : {&opt::kLosses, &opt::kSlow}) {
+    if (arguments.is_on(*view) && !arguments.operands().empty())
+      return report_error({fmt::format("--{} covers the whole fleet, and takes no filter", view->name)},
+                          kExitWrongCall);
+  }
   const auto prometheus = prometheus_from(arguments);
   if (!prometheus) return report_error(prometheus.error(), kExitWrongCall);
   if (arguments.is_on(opt::kLosses))
     return print_fleet_answer(arguments, gateway::read_losses(*prometheus), losses_text);
+  if (arguments.is_on(opt::kSlow)) {
+    const auto policy = load_policy(arguments);
+    if (!policy) return report_error(policy.error(), kExitWrongCall);
+    return print_fleet_answer(arguments, gateway::read_ranking(*prometheus, policy->thresholds), ranking_text);
+  }
   const std::string filter = join(arguments.operands(), " ");
   const bool is_for_a_program = arguments.is_on(opt::kJson) || arguments.is_on(opt::kCsv);
   auto fleet = read_fleet(*prometheus, is_for_a_program ? gateway::Detail::kEveryGpu : gateway::detail_for(filter));
@@ -173,7 +204,7 @@ int show_fleet(const Arguments& arguments) {
 Command fleet_command() {
   return {.name = "fleet",
           .summary = "Show every node and GPU that Prometheus knows, the worst first",
-          .options = with_prometheus_options({&opt::kLosses, &opt::kCsv, &opt::kJson}),
+          .options = with_prometheus_options({&opt::kLosses, &opt::kSlow, &opt::kPolicy, &opt::kCsv, &opt::kJson}),
           .operands = "[WORD...]",
           .max_operands = 64,
           .run = show_fleet,

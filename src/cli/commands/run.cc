@@ -104,7 +104,8 @@ Command run_command() {
                          &opt::kNodeUrl,          &opt::kFleetUrl,    &opt::kTokenFile,  &opt::kTlsCert,
                          &opt::kTlsKey,           &opt::kCompat,      &opt::kSkipChecks, &opt::kRequireModules,
                          &opt::kRequireLibraries, &opt::kGpuCount,    &opt::kSlurm,      &opt::kSlurmNode,
-                         &opt::kScontrol,         &opt::kAct,         &opt::kNoticePoll, &opt::kInstance});
+                         &opt::kScontrol,         &opt::kAct,         &opt::kNoticePoll, &opt::kInstance,
+                         &opt::kIpmitool});
   std::ranges::copy(kube_option_list(), std::back_inserter(options));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",

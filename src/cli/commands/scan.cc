@@ -23,8 +23,9 @@ Result<scan::ScanResult> scan_operands(const Arguments& arguments) {
     return node_setup(arguments).map([&](const tools::NodeSetup& node) { return scan::scan_machine(node, *window); });
   const auto settings = health_settings(arguments);
   if (!settings) return propagate(settings);
+  const auto interval = arguments.is_flag(opt::kInterval) ? arguments.duration(opt::kInterval) : std::nullopt;
   ProgressBar bar;
-  return scan::scan_saved_logs(arguments.operands(), {settings->policy, *window, now},
+  return scan::scan_saved_logs(arguments.operands(), {settings->policy, *window, now, interval},
                                [&](uint64_t done, uint64_t total) { bar.show(done, total); });
 }
 

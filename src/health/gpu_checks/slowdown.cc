@@ -1,6 +1,7 @@
 // Heat or the power supply holds the clock down. The power cap and an operator's clock setting are normal.
 #include "base/text.h"
 #include "health/gpu_checks/check.h"
+#include "health/host_checks/bmc.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -17,14 +18,16 @@ Verdict judge_slowdown(const GpuView& gpu) {
   if (!throttling) return Verdict::no_evidence();
   const Throttling slowdowns = throttling->slowdowns();
   if (slowdowns.empty()) return Verdict::clear();
-  return Verdict::fault({
+  Fault fault{
       .reason = cause_of(slowdowns),
       .action = Action::kInspectHardware,
       .evidence = fmt::format("{}; SM clock {} of {} MHz", slowdowns.describe(),
                               to_string(gpu.readings[Field::kSmClock]), to_string(gpu.readings[Field::kMaxSmClock])),
       .evidence_fields = {Field::kThrottleReasons},
       .debounce = true,
-  });
+  };
+  add_bmc_suspects(gpu.state, fault);
+  return Verdict::fault(std::move(fault));
 }
 
 }  // namespace

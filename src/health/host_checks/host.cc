@@ -39,9 +39,10 @@ void close_unlisted(Context& context, Check check, const std::vector<Ruling>& ru
                 [&](const auto& entry) { return entry.second.check == check && is_unlisted(entry.first.subject); });
 }
 
-void run_host_check(Context& context, const HostSnapshot& host, const HostCheck& row) {
+void run_host_check(Context& context, const HostSnapshot& host, const BmcSnapshot* bmc, const HostCheck& row) {
   State::Live& live = context.state.live;
-  HostView view(context, host, row.check);
+  live.supported.erase(row.check);
+  HostView view(context, host, bmc, row.check);
   Rulings rulings = row.judge(view);
   if (!rulings) {
     std::erase_if(live.pending, [&](const auto& entry) { return entry.second.check == row.check; });
@@ -50,7 +51,7 @@ void run_host_check(Context& context, const HostSnapshot& host, const HostCheck&
   for (auto& [condition, verdict] : *rulings) {
     if (verdict.outcome != Verdict::Outcome::kNoEvidence) live.supported.insert(row.check);
     if (verdict.found) verdict.found->check = row.check;
-    apply_verdict(context, condition, verdict);
+    apply_verdict(context, condition, view.unless_accepted(condition, verdict));
   }
   if (row.if_subject_is_gone == IfSubjectIsGone::kClosesAsObserved)
     close_unlisted(context, row.check, *rulings, ClosedBy::kObserved);
@@ -72,21 +73,27 @@ CheckReport::State state_of_check(const State& state, const Settings& settings, 
 void apply_host_snapshot(Context& context, const HostSnapshot& host) {
   context.extra_observation = host.extra;
   context.state.live.host = std::make_shared<const HostSnapshot>(host);
-  context.state.live.supported.clear();
   for (const HostCheck& row : kHostChecks) {
     if (context.settings.skipped.contains(row.check)) {
       close_unlisted(context, row.check, {}, ClosedBy::kOperator);
-    } else {
-      run_host_check(context, host, row);
+    } else if (row.check != Check::kBmc) {
+      run_host_check(context, host, nullptr, row);
     }
   }
+}
+
+void apply_bmc_snapshot(Context& context, const BmcSnapshot& bmc) {
+  if (context.settings.skipped.contains(Check::kBmc)) return;
+  context.state.live.source_problems["bmc"] = bmc.problem;
+  run_host_check(context, HostSnapshot(), &bmc, *std::ranges::find(kHostChecks, Check::kBmc, &HostCheck::check));
+  if (!bmc.problem.empty()) context.state.live.supported.erase(Check::kBmc);
 }
 
 void accept_host_fault(State& state, const Incident& incident) {
   if (!incident.check) return;
   // PCIe errors are counted for a bridge, which the subject names, and their incident has the address of a GPU.
   const std::optional<Pci> pci = *incident.check == Check::kPcie ? std::nullopt : incident.pci;
-  forget_subject(state.host, *incident.check, pci, incident.subject);
+  accept_subject(state.host, *incident.check, pci, incident.subject, incident.reason);
 }
 
 std::vector<CheckReport> report_checks(const State& state, const Settings& settings) {

@@ -77,8 +77,20 @@ void HostView::forget(const Expected& expected) {
   stored_.expected.erase(subject_key(check, expected.pci, expected.subject));
 }
 
-void forget_subject(State::Host& stored, Check check, const std::optional<Pci>& pci, std::string_view subject) {
+Verdict HostView::unless_accepted(const ConditionKey& condition, Verdict verdict) {
+  const auto accepted = stored_.accepted.find(subject_key(check, condition.pci, condition.subject));
+  if (accepted == stored_.accepted.end()) return verdict;
+  if (verdict.found && verdict.found->can_be_accepted && verdict.found->reason.name() == accepted->second)
+    return Verdict::clear(ClosedBy::kOperator);
+  if (verdict.found || verdict.outcome == Verdict::Outcome::kClear) stored_.accepted.erase(accepted);
+  return verdict;
+}
+
+void accept_subject(State::Host& stored, Check check, const std::optional<Pci>& pci, std::string_view subject,
+                    const std::string& reason) {
+  constexpr size_t kMaxAccepted = 1024;
   const std::string key = subject_key(check, pci, subject);
+  if (stored.accepted.size() < kMaxAccepted) stored.accepted[key] = reason;
   stored.expected.erase(key);
   std::erase_if(stored.risen_at, [&](const auto& entry) { return entry.first.starts_with(key + "/"); });
 }

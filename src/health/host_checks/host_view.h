@@ -25,10 +25,11 @@ struct RiseLimit {
 // One observation of the host, as one check sees it. The check can change nothing but its own memory.
 class HostView {
  public:
-  HostView(Context& context, const HostSnapshot& snapshot, Check its_check)
+  HostView(Context& context, const HostSnapshot& snapshot, const BmcSnapshot* bmc_snapshot, Check its_check)
       : state(context.state),
         settings(context.settings),
         host(snapshot),
+        bmc(bmc_snapshot),
         check(its_check),
         now(context.now),
         stored_(context.state.host),
@@ -42,6 +43,9 @@ class HostView {
   bool expects(const std::optional<Pci>& pci, std::string_view subject) const;
   Expected& expect(const std::optional<Pci>& pci, const std::string& subject);
   void forget(const Expected& expected);
+
+  // Turns a fault that an operator has accepted into no fault.
+  Verdict unless_accepted(const ConditionKey& condition, Verdict verdict);
 
   // Names one of a subject's counters.
   std::string counter_key(const std::optional<Pci>& pci, std::string_view subject, std::string_view counter) const;
@@ -62,6 +66,7 @@ class HostView {
   const State& state;
   const Settings& settings;
   const HostSnapshot& host;
+  const BmcSnapshot* const bmc;  // only for the check of the BMC, which is read at its own pace
   const Check check;
   const Moment now;
 
@@ -70,8 +75,9 @@ class HostView {
   CheckMemory& memory_;
 };
 
-// Forgets what is stored about the subject of a check's incident.
-void forget_subject(State::Host& stored, Check check, const std::optional<Pci>& pci, std::string_view subject);
+// Forgets what is stored about the subject of a check's incident, and notes that its reason was accepted.
+void accept_subject(State::Host& stored, Check check, const std::optional<Pci>& pci, std::string_view subject,
+                    const std::string& reason);
 
 #define HOST_CHECK(enumerator, name, function, ...) Rulings function(HostView& view);
 #include "model/checks.inc"

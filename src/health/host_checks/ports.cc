@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "health/host_checks/host_view.h"
+#include "health/host_checks/adapters.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -120,8 +120,10 @@ Rulings judge_ports(HostView& view) {
     Expected& known = view.expect(port.pci, subject_of(port));
     known.label = label_of(port);
     known.best = std::max(known.best, port.rate_gbps.value_or(0));
+    judge_adapter(view, port, subject_of(port), label_of(port), rulings);
   }
   for (const Expected& known : view.all_expected()) {
+    if (is_adapter_subject(known.subject)) continue;
     const Port* port = find_port(view.host.ports, known);
     const bool is_unread = port != nullptr && port->state.empty();
     if (is_unread) continue;

@@ -15,6 +15,7 @@ struct HostOptions {
   std::vector<std::string> modules;    // kernel modules that must be loaded
   std::vector<std::string> libraries;  // that must be installed
   std::string kubelet_dir;
+  std::string ipmitool;  // empty: the one on PATH, if the BMC's device can be opened
 
   bool checks(Check check) const { return !skipped.contains(check); }
 };

@@ -307,6 +307,7 @@ Status nvmlDeviceGetIndex(Gpu* gpu, uint32_t* out) { *out = gpu->index; return c
 Status nvmlDeviceGetMinorNumber(Gpu* gpu, uint32_t* out) { return nvmlDeviceGetIndex(gpu, out); }
 Status nvmlDeviceGetName(Gpu* gpu, char* out, uint32_t size) { return counted(text(gpu, "name", out, size)); }
 Status nvmlDeviceGetUUID(Gpu* gpu, char* out, uint32_t size) { return counted(text(gpu, "uuid", out, size)); }
+Status nvmlDeviceGetVbiosVersion(Gpu* gpu, char* out, uint32_t size) { return counted(text(gpu, "vbios_version", out, size)); }
 Status nvmlDeviceGetSerial(Gpu* gpu, char* out, uint32_t size) { return counted(text(gpu, "serial", out, size)); }
 Status nvmlDeviceGetPciInfo_v3(Gpu* gpu, PciInfo* out) { return counted(fill_pci(gpu->cells.at("pci.bus_id"), out)); }
 Status nvmlDeviceGetPciInfoExt(Gpu* gpu, PciInfoExt* out) { fill_address(gpu->cells.at("pci.bus_id"), out); return counted(); }
@@ -494,7 +495,6 @@ Status nvmlDeviceGetPowerManagementMode() { return counted(kNotSupported); }
 Status nvmlDeviceGetRowRemapperHistogram() { return counted(kNotSupported); }
 Status nvmlDeviceGetSramEccErrorStatus() { return counted(kNotSupported); }
 Status nvmlDeviceGetTemperatureThreshold() { return counted(kNotSupported); }
-Status nvmlDeviceGetVbiosVersion() { return counted(kNotSupported); }
 
 }  // extern "C"
 // clang-format on

@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/fleet/ranking.h"
 #include "base/text.h"
 
 namespace gpuwitness::gateway {
@@ -48,6 +49,19 @@ std::string to_csv(const Fleet& fleet) {
   for (const FleetNode& node : fleet.nodes) {
     if (node.gpus.empty()) add_gpu(csv, node, {});
     for (const FleetGpu& gpu : node.gpus) add_gpu(csv, node, gpu);
+  }
+  return csv;
+}
+
+std::string to_csv(const Ranking& ranking) {
+  std::string csv;
+  add_row(csv, {"node", "cluster", "gpu", "pci", "uuid", "model", "job", "clock_mhz", "power_watts", "peers",
+                "within_job", "clock_ratio", "power_ratio", "slow"});
+  const auto text = [](const auto& value) { return fmt::format("{}", value); };
+  for (const RankedGpu& gpu : ranking.gpus) {
+    add_row(csv, {gpu.node, gpu.cluster, gpu.index ? text(*gpu.index) : "", gpu.pci, gpu.uuid, gpu.model, gpu.job,
+                  text(gpu.clock_mhz), text(gpu.power_watts), text(gpu.peers), text(gpu.is_compared_within_job),
+                  text(gpu.clock_ratio), text(gpu.power_ratio), text(gpu.slow)});
   }
   return csv;
 }

@@ -1,5 +1,6 @@
-// The JSON of /api/v1/fleet and /api/v1/losses.
+// The JSON of /api/v1/fleet and /api/v1/losses, and of fleet --slow.
 #include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/fleet/ranking.h"
 #include "base/json_text.h"
 
 namespace gpuwitness::gateway {
@@ -85,9 +86,35 @@ void fields(Losses& v, F& f) {
   f("warning", v.warning);
 }
 
+template <class F>
+void fields(RankedGpu& v, F& f) {
+  f("node", v.node);
+  f("cluster", v.cluster);
+  f("pci", v.pci);
+  f("index", v.index);
+  f("uuid", v.uuid);
+  f("model", v.model);
+  f("job", v.job);
+  f("clock_mhz", v.clock_mhz);
+  f("power_watts", v.power_watts);
+  f("peers", v.peers);
+  f("within_job", v.is_compared_within_job);
+  f("clock_ratio", v.clock_ratio);
+  f("power_ratio", v.power_ratio);
+  f("slow", v.slow);
+}
+
+template <class F>
+void fields(Ranking& v, F& f) {
+  f("at", v.at);
+  f("gpus", v.gpus);
+  f("warning", v.warning);
+}
+
 }  // namespace gpuwitness::gateway
 
 namespace gpuwitness {
 template std::string to_json_text(const gateway::Fleet&, JsonStyle);
 template std::string to_json_text(const gateway::Losses&, JsonStyle);
+template std::string to_json_text(const gateway::Ranking&, JsonStyle);
 }  // namespace gpuwitness

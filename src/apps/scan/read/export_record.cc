@@ -4,7 +4,6 @@
 #include <span>
 
 #include "apps/scan/read/log_reader.h"
-#include "base/csv.h"
 #include "base/text.h"
 
 namespace gpuwitness::scan {
@@ -99,24 +98,11 @@ Envelope ExportRecord::envelope() const {
   return envelope;
 }
 
-bool CsvExport::read_header(std::string_view line) {
-  if (line.size() > kMaxMessageBytes || line.starts_with('{')) return false;
-  for (const std::string& name : split_csv(line)) names_.push_back(lower(name));
+bool ExportRecord::can_be_made_of(const std::vector<std::string>& names) {
   const auto has = [&](std::span<const std::string_view> wanted) {
-    return std::ranges::any_of(names_, [&](const std::string& name) { return rank_of(name, wanted) != SIZE_MAX; });
+    return std::ranges::any_of(names, [&](const std::string& name) { return rank_of(name, wanted) != SIZE_MAX; });
   };
   return has(kMessageNames) && (has(kHostNames) || has(kDateNames));
-}
-
-ExportRecord CsvExport::read_row(std::string_view line) const {
-  ExportRecord record;
-  const std::vector<std::string> cells = split_csv(line);
-  if (cells.size() != names_.size()) {
-    record.set("message", line);  // such as a part of a cell that has several lines
-    return record;
-  }
-  for (size_t i = 0; i < cells.size(); ++i) record.set(names_[i], cells[i]);
-  return record;
 }
 
 }  // namespace gpuwitness::scan

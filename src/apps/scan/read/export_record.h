@@ -17,6 +17,9 @@ class ExportRecord {
   // Takes over what a group of records says of all of them.
   void inherit(const ExportRecord& group);
 
+  // Whether fields with these names give a message, and a host or a time.
+  static bool can_be_made_of(const std::vector<std::string>& names);
+
   bool has_message() const { return !message_.value.empty(); }
   // As one line.
   std::string message() const;
@@ -38,17 +41,6 @@ class ExportRecord {
   Choice program_;
   Choice transport_;
   bool is_from_kernel_source_ = false;
-};
-
-// CSV with a header, and one record on each line.
-class CsvExport {
- public:
-  // Returns whether the line is the header of an export.
-  bool read_header(std::string_view line);
-  ExportRecord read_row(std::string_view line) const;
-
- private:
-  std::vector<std::string> names_;
 };
 
 }  // namespace gpuwitness::scan

@@ -106,6 +106,8 @@ class TextReader {
     log.host.clear();  // a program's log can name any host
     const auto problem = check_.problem();
     log.why_no_log = problem.value_or("it holds no kernel log and no output of nvidia-smi -q");
+    log.is_empty = check_.is_empty();
+    if (os::base_name(log.file).starts_with("slurm-")) log.content = Content::kOtherProgram;
     if (check_.is_only_a_notice()) log.content = Content::kRefusal;
     if (check_.may_hide_logs()) problems_.push_back(log.why_no_log);
   }

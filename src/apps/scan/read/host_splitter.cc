@@ -7,13 +7,8 @@ namespace gpuwitness::scan {
 namespace {
 
 constexpr uint64_t kLinesReadSingly = 64;
+constexpr uint64_t kMaxLinesBeforeHeader = 3;
 constexpr size_t kMaxHostsInFile = 20000;
-
-// "gpu-17", or "gpu-[01-03,07] (4)" for hosts whose output is the same.
-std::string_view hosts_in_heading(std::string_view line) {
-  const std::string_view names = before(trim(line), " (");
-  return names.size() <= 253 && has_only_alnum_and(names, ".-_[],") ? names : "";
-}
 
 }  // namespace
 
@@ -28,9 +23,9 @@ HostSplitter::Hosts::iterator HostSplitter::host_of(const LineOrigin& origin) {
 }
 
 // The only host so far takes the first name that a line gives.
-bool HostSplitter::is_foreign(const ParsedLine& line) {
+bool HostSplitter::is_foreign(std::string_view text, const ParsedLine& line) {
   if (!line.prefix.known) {
-    if (const auto label = find_label(line.text); label && label->is_certain) return true;
+    if (const auto label = find_label(text); label && label->is_certain) return true;
   }
   const std::string_view host = telling_name(line.prefix.host);
   if (host.empty() || host == current_->first.host) return false;
@@ -44,22 +39,13 @@ bool HostSplitter::is_foreign(const ParsedLine& line) {
 
 // Returns whether the line is the end of a heading.
 bool HostSplitter::read_heading(std::string_view line) {
-  const Heading before_line = std::exchange(heading_, Heading::kOutside);
-  std::optional<LineOrigin> origin = parse_heading(line);
-  if (is_heading_rule(line) && before_line == Heading::kAfterName) {
-    origin = LineOrigin{.host = heading_name_};
-  } else if (is_heading_rule(line)) {
-    heading_ = Heading::kAfterRule;
-  } else if (before_line == Heading::kAfterRule && !hosts_in_heading(line).empty()) {
-    heading_name_ = hosts_in_heading(line);
-    heading_ = Heading::kAfterName;
-  }
+  const std::optional<LineOrigin> origin = headings_.read(line);
   if (!origin) return false;
   flush_batch();
   headed_ = *origin;
   layout_ = Layout::kManyHosts;
   current_ = host_of(headed_);
-  if (contains(line, "UNREACHABLE!")) current_->second.first_line = "UNREACHABLE!";
+  if (!headed_.host.empty() && !current_->second.first_line) current_->second.first_line = "";
   return true;
 }
 
@@ -79,7 +65,7 @@ void HostSplitter::read_line(std::string_view line, uint64_t number) {
   const bool is_in_report = layout_ == Layout::kOneHost && current_->second.reader->is_in_bug_report();
   if (is_in_report) return add_to_batch(current_, line, number);
   if (read_heading(line)) return;
-  if (layout_ == Layout::kOneHost && !is_foreign(ParsedLine(line))) return add_to_batch(current_, line, number);
+  if (layout_ == Layout::kOneHost && !is_foreign(line, ParsedLine(line))) return add_to_batch(current_, line, number);
 
   layout_ = Layout::kManyHosts;
   const auto label = find_label(line);
@@ -87,7 +73,8 @@ void HostSplitter::read_line(std::string_view line, uint64_t number) {
   const LineOrigin& origin = is_labelled ? label->origin : headed_;
   if (is_labelled) line = label->rest;
   const auto host = host_in(line, origin);
-  if (!origin.host.empty() && host->second.first_line.empty()) host->second.first_line = sanitize(trim(line), 100);
+  if (!origin.host.empty() && host->second.first_line.value_or("").empty())
+    host->second.first_line = sanitize(trim(line), 100);
   add_to_batch(host, line, number);
 }
 
@@ -107,21 +94,23 @@ void HostSplitter::flush_batch() {
 
 void HostSplitter::read(std::string_view block) {
   if (hosts_.empty()) current_ = host_of({});
-  if (next_line_ == 1 && csv_.read_header(before(block, "\n"))) layout_ = Layout::kCsv;
+  if (next_line_ == 1) headings_.learn_style(block);
   const auto can_pass_whole = [&] {
-    if (layout_ != Layout::kOneHost || next_line_ <= kLinesReadSingly) return false;
+    if (layout_ != Layout::kOneHost || export_ || next_line_ <= kLinesReadSingly) return false;
     const std::string_view last_line = block.substr(block.substr(0, block.size() - 1).rfind('\n') + 1);
-    if (current_->second.reader->is_in_bug_report() || !is_foreign(ParsedLine(last_line.substr(0, 4096)))) return true;
+    if (current_->second.reader->is_in_bug_report() || !is_foreign(last_line, ParsedLine(last_line.substr(0, 4096))))
+      return true;
     layout_ = Layout::kManyHosts;
     return false;
   };
   while (!block.empty() && !can_pass_whole()) {
     const std::string_view line = block.substr(0, std::min(block.find('\n'), block.size() - 1) + 1);
     block.remove_prefix(line.size());
-    if (layout_ != Layout::kCsv) {
+    if (!export_ && next_line_ <= kMaxLinesBeforeHeader) export_ = LineExport::starting_at(line);
+    if (!export_) {
       read_line(line, next_line_);
-    } else if (next_line_ > 1) {
-      read(csv_.read_row(line), next_line_);
+    } else if (const auto record = export_->read(line)) {
+      read(*record, next_line_);
     }
     if (line.ends_with('\n')) ++next_line_;
   }
@@ -130,7 +119,7 @@ void HostSplitter::read(std::string_view block) {
   // These wait until the reader has returned, since their hosts' readers must not run inside it.
   std::vector<std::pair<std::string, uint64_t>> foreign;
   const auto divert = [&](const ParsedLine& line, uint64_t number) {
-    if (!is_foreign(line)) return false;
+    if (!is_foreign(line.text, line)) return false;
     foreign.emplace_back(std::string(line.text) + "\n", number);
     return true;
   };
@@ -150,17 +139,24 @@ void HostSplitter::read(const ExportRecord& record, uint64_t line) {
   const std::string_view own = telling_name(parsed.prefix.host);
   current_ = host_of({.host = std::string(own.empty() ? telling_name(record.host()) : own)});
   current_->second.reader->read(text, line, record.envelope());
+  if (!current_->second.first_record) current_->second.first_record = sanitize(trim(text), 100);
 }
 
 std::vector<SavedLog> HostSplitter::finish() {
-  if (hosts_.empty()) host_of({});
+  if (hosts_.empty()) current_ = host_of({});
+  if (const auto record = export_ ? export_->read("") : std::nullopt) read(*record, next_line_);
+  // A log service's other hosts should have the kernel's lines too, if any has.
+  const bool has_kernel_log =
+      std::ranges::any_of(hosts_, [](const auto& entry) { return entry.second.reader->has_kernel_lines(); });
   std::vector<SavedLog> logs;
   for (auto& [origin, host] : hosts_) {
     std::vector<SavedLog> own = host.reader->finish();
     host.reader.reset();
-    if (!host.first_line.empty() && own.size() == 1 && own[0].content == Content::kNothing) {
+    const auto said = has_kernel_log && !origin.host.empty() && host.first_record ? host.first_record : host.first_line;
+    if (said && own.size() == 1 && own[0].content == Content::kNothing) {
       own[0].content = Content::kRefusal;
-      own[0].why_no_log = fmt::format("{} gave no log, only \"{}\"", sanitize(origin.host), host.first_line);
+      own[0].why_no_log =
+          sanitize(origin.host) + " gave no kernel log" + (said->empty() ? "" : ", only \"" + *said + "\"");
     }
     std::ranges::move(own, std::back_inserter(logs));
   }

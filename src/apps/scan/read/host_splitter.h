@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "apps/scan/read/export_record.h"
-#include "apps/scan/read/line_origin.h"
+#include "apps/scan/read/headings.h"
+#include "apps/scan/read/line_export.h"
 #include "apps/scan/read/log_reader.h"
 
 namespace gpuwitness::scan {
@@ -30,16 +30,15 @@ class HostSplitter {
  private:
   struct Host {
     std::unique_ptr<LogReader> reader;
-    std::string first_line;  // if a label or heading names it: what it said, in case that is no log
+    std::optional<std::string> first_line;    // if it was asked for its log: what it said, in case that is none
+    std::optional<std::string> first_record;  // likewise, from a log service
   };
   using Hosts = std::map<LineOrigin, Host>;
 
-  enum class Layout : uint8_t { kOneHost, kManyHosts, kCsv };
-  // dshbak's heading is a rule, a name and a rule.
-  enum class Heading : uint8_t { kOutside, kAfterRule, kAfterName };
+  enum class Layout : uint8_t { kOneHost, kManyHosts };
 
   Hosts::iterator host_of(const LineOrigin& origin);
-  bool is_foreign(const ParsedLine& line);
+  bool is_foreign(std::string_view text, const ParsedLine& line);
   bool read_heading(std::string_view line);
   void read_line(std::string_view line, uint64_t number);
   Hosts::iterator host_in(std::string_view line, LineOrigin origin);
@@ -54,9 +53,8 @@ class HostSplitter {
   uint64_t next_line_ = 1;
   bool has_too_many_hosts_ = false;
 
-  CsvExport csv_;
-  Heading heading_ = Heading::kOutside;
-  std::string heading_name_;
+  std::optional<LineExport> export_;
+  Headings headings_;
   LineOrigin headed_;  // whose lines the last heading announced
 
   std::string batch_;  // lines in a row, for `current_`

@@ -100,9 +100,9 @@ void read_in_parallel(std::vector<InputFile>& files, const Rules& rules, const P
   std::vector<std::future<void>> readers(std::min<size_t>(std::min(usable_cores(), kMaxReaders), queue.size()));
   for (auto& reader : readers) reader = std::async(std::launch::async, read_files);
   for (auto& reader : readers) {
-    while (reader.wait_for(100ms) == std::future_status::timeout) {
+    do {
       if (on_progress) on_progress(bytes_done, bytes_total);
-    }
+    } while (reader.wait_for(100ms) == std::future_status::timeout);
     reader.get();
   }
 }

@@ -47,8 +47,9 @@ constexpr JobError kJobErrors[] = {
 // clang-format on
 
 // These show that a text is a job's log, even if it blames no hardware.
-constexpr std::string_view kJobSigns[] = {"CUDA error",       "CUDA out of memory", " NCCL WARN",  "Init COMPLETE",
-                                          "ProcessGroupNCCL", "srun: error: ",      "rank      : "};
+constexpr std::string_view kJobSigns[] = {
+    "CUDA error",      "CUDA out of memory",     " NCCL WARN", "Init COMPLETE", "ProcessGroupNCCL",
+    "Watchdog caught", "Traceback (most recent", "slurmstepd", "srun: error: ", "rank      : "};
 
 const JobError* job_error_in(const std::string& line) {
   static const auto kRegexes = [] {

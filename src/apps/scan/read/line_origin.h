@@ -26,14 +26,15 @@ struct Label {
 
 std::optional<Label> find_label(std::string_view line);
 
-// A line by which ansible or tail says whose lines follow.
-std::optional<LineOrigin> parse_heading(std::string_view line);
-// dshbak and clush -b put a host's name between two such lines.
-bool is_heading_rule(std::string_view line);
+bool can_be_host(std::string_view word);
+// Also "gpu-[01-03,07]".
+bool can_be_hosts(std::string_view word);
+// Whether the text starts with a kind of line that `scan` reads.
+bool is_readable_line(std::string_view text);
 
 // The name in a line of journalctl -o json, without parsing all of it.
 std::string_view journal_host(std::string_view line);
-// Empty for a name that any machine may have, such as localhost.
+// Empty for a name that any machine may have, such as localhost or an image's ubuntu.
 std::string_view telling_name(std::string_view host);
 
 }  // namespace gpuwitness::scan

@@ -13,6 +13,7 @@ namespace {
 
 using kernel_log::Prefix;
 
+constexpr uint64_t kMaxLinesBeforeReadings = 10;
 constexpr size_t kMaxSections = 10000;
 constexpr size_t kMaxProblemsOfLog = 5;
 constexpr size_t kMaxLookedAtBytes = 16384;
@@ -54,6 +55,7 @@ void LogReader::note_problem(std::string_view cause) {
 }
 
 void LogReader::end_log() {
+  if (telemetry_) std::exchange(telemetry_, nullptr)->finish();
   end_query();
   if (parser_.case_changed()) note_problem("it has a fault in capitals or in lower case; scan the original log");
   log_.hints = std::exchange(job_, {}).finish();
@@ -97,6 +99,13 @@ uint64_t LogReader::read(std::string_view block, uint64_t first_line, const Enve
 }
 
 uint64_t LogReader::read_piece(const Piece& piece, uint64_t first_line) {
+  if (telemetry_) continue_telemetry(piece.text, first_line);
+  const bool may_be_header = !telemetry_ && log_.content == Content::kNothing && outline_.host().empty() &&
+                             parser_.newlines() < kMaxLinesBeforeReadings;
+  if (auto csv = may_be_header ? gpu::SavedCsv::with_header(before(piece.text, "\n")) : std::nullopt) {
+    telemetry_ = std::make_unique<Telemetry>(std::move(*csv), log_, rules_);
+    continue_telemetry(after(piece.text, "\n"), first_line + 1);
+  }
   continue_query(piece.text, first_line);
   look_for_kernel_line(piece);
   if (log_.file.ends_with("stat")) look_for_boot_time(piece.text);
@@ -195,6 +204,13 @@ bool LogReader::look_at(const Piece& piece, std::string_view text, uint64_t numb
 
 void LogReader::read_other_line(const ParsedLine& line, const Prefix& prefix, uint64_t number) {
   if (read_fabric_manager_line(line.message, prefix, number, *runs_)) return note_content(Content::kOtherProgram);
+  if (const std::string_view zone = trim(line.text); zone.starts_with("Time zone: ")) {  // from timedatectl
+    const auto date = kernel_log::parse_date("2000-01-01 00:00 " + std::string(before(after(zone, ", "), ")")));
+    if (date) log_.utc_offset = date->utc_offset;
+  }
+  if (line.text.starts_with("client_loop: ") || line.text.starts_with("packet_write_wait: ") ||
+      (line.text.starts_with("Connection to ") && contains(line.text, "closed by remote host")))
+    note_problem("the connection broke while it was saved; save it again");
   if (line.text.starts_with("creation time: ")) log_.installed = trim(after(line.text, ": ")).substr(0, 64);
   if (auto query = number > query_last_line_ ? gpu::SavedQueryParser::starting_at(line.text) : nullptr) {
     end_query();
@@ -219,6 +235,11 @@ void LogReader::continue_query(std::string_view lines, uint64_t first_line) {
     if (!query_->read(line)) return end_query();
     query_last_line_ = number;
   }
+}
+
+void LogReader::continue_telemetry(std::string_view lines, uint64_t first_line) {
+  uint64_t number = first_line;
+  for (const std::string_view line : split(lines, "\n")) telemetry_->read(line, number++);
 }
 
 void LogReader::end_query() {

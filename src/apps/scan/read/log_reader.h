@@ -7,6 +7,7 @@
 #include "apps/scan/read/boot_follower.h"
 #include "apps/scan/read/bug_report.h"
 #include "apps/scan/read/job_log.h"
+#include "apps/scan/read/telemetry.h"
 #include "apps/scan/runs.h"
 #include "sources/gpu/nvidia_smi/saved_query.h"
 #include "sources/kernel_log/parser/parser.h"
@@ -32,6 +33,7 @@ class LogReader {
   void set_host(std::string_view host) { log_.host = host; }
   // In a bug report every line is the report's host's, whatever the line says.
   bool is_in_bug_report() const { return outline_.is_open(); }
+  bool has_kernel_lines() const { return log_.content == Content::kKernelLog; }
   // One log, or one for each section of a bug report.
   std::vector<SavedLog> finish();
 
@@ -57,6 +59,7 @@ class LogReader {
   std::string_view date_of(const kernel_log::Prefix& prefix, const Envelope& envelope) const;
   void read_other_line(const ParsedLine& line, const kernel_log::Prefix& prefix, uint64_t number);
   void continue_query(std::string_view lines, uint64_t first_line);
+  void continue_telemetry(std::string_view lines, uint64_t first_line);
   void end_query();
   void add_driver_finding(Finding finding, std::string_view date, uint64_t number);
 
@@ -73,6 +76,7 @@ class LogReader {
   std::string minute_;           // of the current line, if that has only dmesg -H's distance from the one before
   std::string last_date_;        // of the last line that was looked at and had one
 
+  std::unique_ptr<Telemetry> telemetry_;          // from a header of saved readings on
   std::unique_ptr<gpu::SavedQueryParser> query_;  // while nvidia-smi's output lasts
   uint64_t query_line_ = 0;                       // its first
   uint64_t query_last_line_ = 0;  // that it has been given, which can lie ahead of the line being looked at

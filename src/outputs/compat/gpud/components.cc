@@ -23,7 +23,9 @@ bool of_ecc(const Incident& incident) {
          (incident.kind == Kind::kBlind && !of_xid(incident));
 }
 
-bool of_nvlink(const Incident& incident) { return incident.kind == Kind::kLink && incident.subject != "pcie"; }
+bool of_nvlink(const Incident& incident) {
+  return incident.kind == Kind::kLink && !incident.subject.starts_with("pcie");
+}
 bool of_pci(const Incident& incident) {
   return incident.kind == Kind::kPcieError || (incident.kind == Kind::kLink && !of_nvlink(incident));
 }
@@ -45,7 +47,7 @@ bool of_check(const Incident& incident) {
 std::span<const Component> components() {
   // clang-format off
   static const std::vector<Component> kComponents = {
-      {"accelerator-nvidia-clock-speed", Field::kSmClock},
+      {"accelerator-nvidia-clock-speed", Field::kSmClock, {}, of_kind<Kind::kSlow>},
       {kEccComponent, Field::kEccUncorrected, {}, of_ecc},
       {kSxidComponent, {}, {}, of_kind<Kind::kSxid, Kind::kNvswitch>, true},
       {kXidComponent, {}, {}, of_xid, true},

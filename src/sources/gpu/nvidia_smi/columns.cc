@@ -49,6 +49,7 @@ std::vector<Column> all_columns() {
       {kRemappedUncorrectable, kGpus, "remapped_rows.uncorrectable", kNumber},
       {kRemapPending, kGpus, "remapped_rows.pending", kFlag},
       {kRemapFailed, kGpus, "remapped_rows.failure", kFlag},
+      {kBanksWithoutSpareRows, kGpus, "remapped_rows.histogram.none", kNumber},
       {kRetiredSingleBit, kGpus, "retired_pages.sbe", kNumber},
       {kRetiredDoubleBit, kGpus, "retired_pages.dbe", kNumber},
       {kRetirementPending, kGpus, "retired_pages.pending", kFlag},
@@ -68,6 +69,7 @@ std::vector<Column> all_columns() {
       {kMigMode, kGpus, "mig.mode.current", kFlag},
       {kPersistenceMode, kGpus, "persistence_mode", kFlag},
       {kDriverVersion, kGpus, "driver_version", kText},
+      {kVbiosVersion, kGpus, "vbios_version", kText},
       {kComputeCapability, kGpus, "compute_cap", kText},
 
       // These have calls of their own. SlowReadings decides how often each is made.

@@ -36,6 +36,9 @@ constexpr SavedField kSavedFields[] = {
     {"remapped_rows.uncorrectable", "remapped_rows/uncorrectable_error remapped_rows/remapped_row_unc"},
     {"remapped_rows.pending", "remapped_rows/pending remapped_rows/remapped_row_pending"},
     {"remapped_rows.failure", "remapped_rows/remapping_failure_occurred remapped_rows/remapped_row_failure"},
+    {"remapped_rows.histogram.none", "remapped_rows/bank_remap_availability_histogram/none "
+                                     "remapped_rows/row_remapper_histogram/row_remapper_histogram_none"},
+    {"pstate", "performance_state"},
     {"retired_pages.pending", "retired_pages/pending retired_pages/pending_page_blacklist "
                               "retired_pages/pending_retirement retired_pages/pending_blacklist"},
     {"pcie.link.gen.current", "pci/gpu_link_info/pcie_generation/current pci/pci_gpu_link_info/pcie_gen/current_link_gen"},

@@ -27,6 +27,13 @@ constexpr std::string_view kMonthNames[] = {"jan jän ene gen sty янв",
                                             "nov lis ноя",
                                             "dec dez déc dic gru дек"};
 
+// By their offset in hours. CST and IST are left out, since several large zones share each.
+constexpr std::pair<std::string_view, int> kZoneNames[] = {
+    {"z", 0},    {"utc", 0},   {"gmt", 0},   {"wet", 0},   {"west", 1},  {"bst", 1},  {"cet", 1},
+    {"cest", 2}, {"eet", 2},   {"sast", 2},  {"eest", 3},  {"msk", 3},   {"hkt", 8},  {"jst", 9},
+    {"kst", 9},  {"aest", 10}, {"aedt", 11}, {"nzst", 12}, {"nzdt", 13}, {"edt", -4}, {"est", -5},
+    {"cdt", -5}, {"mdt", -6},  {"mst", -7},  {"pdt", -7},  {"pst", -8}};
+
 std::optional<unsigned> month_named(std::string_view word) {
   static const auto kStarts = [] {
     std::vector<std::pair<std::string_view, unsigned>> starts;
@@ -53,8 +60,10 @@ Date utc_date(Time time) {
           0ms};
 }
 
-// Ten digits, with or without a fraction.
+// Ten digits, with or without a fraction, or thirteen for milliseconds.
 std::optional<Date> parse_unix_seconds(std::string_view text) {
+  if (const auto milliseconds = text.size() == 13 ? parse_integer<int64_t>(text) : std::nullopt)
+    return utc_date(Time(Duration(*milliseconds)));
   if (before(text, ".").size() != 10 || !parse_integer<uint64_t>(before(text, "."))) return std::nullopt;
   const auto number = consume_decimal(text);
   if (!number || !text.empty()) return std::nullopt;
@@ -149,8 +158,9 @@ class DateParser {
   bool read_word(std::string_view word) {
     if (word == "T") return true;
     const std::string name = lower(word);
-    if (name == "z" || name == "utc" || name == "gmt") {
-      if (!date_.utc_offset) date_.utc_offset = 0ms;
+    const auto* zone = std::ranges::find(kZoneNames, name, [](const auto& row) { return row.first; });
+    if (zone != std::end(kZoneNames)) {
+      if (!date_.utc_offset) date_.utc_offset = chrono::hours(zone->second);
     } else if (name == "am" || name == "pm") {
       date_.time_of_day = date_.time_of_day % 12h + (name == "pm" ? 12h : 0h);
     } else if (const auto month = has_time() && month_ ? std::nullopt : month_named(word)) {

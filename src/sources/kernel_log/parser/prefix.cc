@@ -72,7 +72,13 @@ size_t length_through_time_of_day(std::string_view text) {
   if (colon >= 3 && is_digit(text[colon - 3])) return 0;  // a PCI address
   std::string_view rest = text.substr(colon - 2);
   if (!consume_time_of_day(rest)) return 0;
-  if (!consume(rest, " UTC")) rest.remove_prefix(before(rest, " ").size());  // the zone
+  rest.remove_prefix(before(rest, " ").size());  // an offset
+  // journalctl -o short-full starts with a weekday and a year, and has its zone as a word.
+  const bool is_full = text.size() > 8 && text[3] == ' ' && is_digit(text[4]) && text[8] == '-';
+  const std::string_view word = before(after(rest, " "), " ");
+  const bool is_zone =
+      word.size() >= 3 && word.size() <= 5 && std::ranges::none_of(word, [](char c) { return c >= 'a'; });
+  if (word == "UTC" || (is_full && is_zone)) rest.remove_prefix(1 + word.size());
   return text.size() - rest.size();
 }
 
@@ -152,10 +158,10 @@ void consume_brackets(std::string_view& text, Prefix& prefix) {
 }
 
 bool is_name_character(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '_';
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '_' || c == '/';
 }
 
-// Removes a host name, or another plain word, and the space after it.
+// Removes a host name, or another plain word, and the space after it. syslog-ng can write "host/address".
 bool consume_word(std::string_view& text) {
   const auto* end = std::ranges::find_if_not(text, is_name_character);
   if (end == text.begin() || end == text.end() || *end != ' ') return false;
@@ -169,7 +175,7 @@ bool consume_kernel_tag(std::string_view& text, Prefix& prefix) {
   std::string_view rest = text;
   std::string_view host;
   for (int words = 0; !consume(rest, "kernel: ") && !consume(rest, "kernel - - - "); ++words) {
-    if (!rest.starts_with("kern.")) host = before(rest, " ");
+    if (!rest.starts_with("kern.")) host = before(before(rest, " "), "/");
     if (words == max_words_before || !consume_word(rest)) return false;
   }
   prefix.host = host;
@@ -185,7 +191,8 @@ bool consume_host_before_program(std::string_view& text, Prefix& prefix) {
   const std::string_view tag = before(rest, " ");
   // On a serial console, the kernel's lines break into the prompt.
   if (!tag.ends_with(':') || tag == "login:") return false;
-  if (tag.ends_with("]:")) prefix.host = before(text, " ");  // without a process id, the word may be a log level
+  if (tag.ends_with("]:"))
+    prefix.host = before(before(text, " "), "/");  // without a process id, the word may be a log level
   text = rest;
   return true;
 }

@@ -30,6 +30,7 @@ class TextCheck {
   bool may_hide_logs() const { return format_ != nullptr && format_->may_hide_logs; }
   // Whether the input has too many control characters to be text.
   bool looks_binary() const;
+  bool is_empty() const { return sample_.empty() && !is_known_binary(); }
   // Whether it is only what dmesg, journalctl or ssh print in place of a log.
   bool is_only_a_notice() const;
   // Why the input is not a log, or nothing if it is one.

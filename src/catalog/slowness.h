@@ -1,0 +1,29 @@
+// When a busy GPU is slower than its peers. The agent, `doctor` and `fleet --slow` all ask here. Pure.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "catalog/thresholds.h"
+#include "model/reading.h"
+
+namespace gpuwitness::catalog {
+
+// What a GPU does while it is busy.
+struct Pace {
+  double clock_mhz = 0;
+  double power_watts = 0;
+};
+
+// Neither may be empty.
+double median(std::vector<double> values);
+Pace median(std::span<const Pace> paces);
+
+// A healthy GPU loses clock because it has reached its power limit. A slow one loses clock with power to spare.
+bool is_slow(Pace own, Pace peers, const Thresholds& thresholds);
+
+// Only GPUs with the same one are peers.
+std::optional<double> power_limit_of(const Readings& readings);
+
+}  // namespace gpuwitness::catalog

@@ -1,0 +1,119 @@
+#include "sources/gpu/nvidia_smi/saved_csv.h"
+
+#include <algorithm>
+
+#include "base/csv.h"
+#include "base/text.h"
+#include "sources/gpu/nvidia_smi/columns.h"
+#include "sources/gpu/nvidia_smi/smi_output.h"
+
+namespace gpuwitness::gpu {
+namespace {
+
+constexpr size_t kMaxCsvLineBytes = 16384;
+constexpr std::string_view kReasonColumn = "clocks_throttle_reasons.";
+
+// A header has a field's first name, whichever was asked for.
+constexpr std::pair<std::string_view, std::string_view> kHeaderNames[] = {
+    {"clocks.current.sm", "clocks.sm"},
+    {"clocks.current.graphics", "clocks.gr"},
+    {"clocks.current.memory", "clocks.mem"},
+    {"clocks.max.memory", "clocks.max.mem"},
+    {"pcie.link.gen.gpucurrent", "pcie.link.gen.current"},
+    {"gpu_name", "name"},
+    {"gpu_uuid", "uuid"},
+    {"gpu_serial", "serial"},
+    {"gpu_bus_id", "pci.bus_id"},
+    {"ecc.errors.uncorrected.aggregate.sram.thresholdexceeded",
+     "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded"},
+};
+// The first will do where the second is not there.
+constexpr std::pair<std::string_view, std::string_view> kSubstitutes[] = {
+    {"clocks.gr", "clocks.sm"}, {"power.draw.average", "power.draw"}, {"power.draw.instant", "power.draw"}};
+
+std::string field_in_header(std::string_view cell) {
+  const std::string name = replace_all(lower(trim(before(cell, "["))), "clocks_event_reasons.", kReasonColumn);
+  const auto* other = std::ranges::find(kHeaderNames, name, [](const auto& names) { return names.first; });
+  return other == std::end(kHeaderNames) ? name : std::string(other->second);
+}
+
+// A spreadsheet writes "99%", "71,5" in much of the world, and errors and flags in any letter case.
+std::string as_nvidia_smi_wrote(std::string_view cell, const Column& column) {
+  if (column.type == CellType::kThrottleMask) return lower(cell);
+  if (column.type == CellType::kFlag) return capitalised(lower(cell));
+  if (column.type != CellType::kNumber || cell.empty() || !is_digit(cell[0])) return std::string(cell);
+  return replace_all(before(before(cell, "%"), kNoBreakSpace), ",", ".");
+}
+
+}  // namespace
+
+std::optional<SavedCsv> SavedCsv::with_header(std::string_view line) {
+  if (line.size() > kMaxCsvLineBytes) return std::nullopt;
+  for (const char separator : kCsvSeparators) {
+    SavedCsv csv;
+    csv.separator_ = separator;
+    std::vector<std::string>& fields = csv.fields_;
+    for (const std::string& cell : split_csv(line, separator)) fields.push_back(field_in_header(cell));
+    for (const auto& [substitute, wanted] : kSubstitutes) {
+      if (std::ranges::count(fields, wanted) == 0) std::ranges::replace(fields, substitute, std::string(wanted));
+    }
+    const auto is_reading = [](const std::string& field) {
+      return contains(field, ".") && (find_column(field) != nullptr || field.starts_with(kReasonColumn));
+    };
+    const auto is_word = [](const std::string& field) { return has_only_alnum_and(field, "._ #"); };
+    const bool is_split = fields.size() > 1 && std::ranges::all_of(fields, is_word);
+    if (!is_split || std::ranges::none_of(fields, is_reading)) continue;
+
+    const auto column_of = [&](std::string_view field) {
+      const auto found = std::ranges::find(fields, field);
+      return found == fields.end() ? std::nullopt : std::optional<size_t>(found - fields.begin());
+    };
+    csv.time_column_ = column_of("timestamp");
+    for (const std::string_view identity : {"serial", "uuid", "index", "pci.bus_id"}) {
+      if (const auto column = column_of(identity)) csv.gpu_column_ = column;
+    }
+    return csv;
+  }
+  return std::nullopt;
+}
+
+bool SavedCsv::has(Field field) const {
+  return std::ranges::any_of(fields_, [&](const std::string& name) {
+    const Column* column = find_column(name);
+    return column != nullptr ? column->field == field
+                             : field == Field::kThrottleReasons && name.starts_with(kReasonColumn);
+  });
+}
+
+std::optional<SavedCsv::Row> SavedCsv::split(std::string_view line) const {
+  Row row{split_csv(line.substr(0, kMaxCsvLineBytes), separator_)};
+  if (row.cells.size() != fields_.size()) return std::nullopt;
+  if (time_column_) row.time = row.cells[*time_column_];
+  if (gpu_column_) row.gpu = row.cells[*gpu_column_];
+  return row;
+}
+
+GpuSnapshot SavedCsv::readings_of(const Row& row, const Pci& stand_in) const {
+  std::vector<std::string> fields = fields_;
+  std::vector<std::string> cells = row.cells;
+  std::optional<uint64_t> mask;  // of the reasons that have a column each
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (const Column* column = find_column(fields[i])) cells[i] = as_nvidia_smi_wrote(cells[i], *column);
+    for (const ThrottleReasonInfo& reason : known_throttle_reasons()) {
+      if (!fields[i].starts_with(kReasonColumn) || after(fields[i], ".") != reason.name) continue;
+      mask = mask.value_or(0) | (lower(cells[i]) == "active" ? reason.driver_mask : 0);
+    }
+    if (fields[i] == "pci.bus_id" && !parse_pci(cells[i])) cells[i] = stand_in.text();
+  }
+  const auto add_unless_there = [&](const char* field, std::string cell) {
+    if (std::ranges::count(fields, field) > 0) return;
+    fields.emplace_back(field);
+    cells.push_back(std::move(cell));
+  };
+  add_unless_there("pci.bus_id", stand_in.text());
+  if (mask) add_unless_there("clocks_throttle_reasons.active", fmt::format("0x{:x}", *mask));
+  QueryOutput output = parse_cells({cells.begin(), cells.end()}, fields, {});
+  return output.gpus.empty() ? GpuSnapshot{.pci = stand_in} : std::move(output.gpus[0]);
+}
+
+}  // namespace gpuwitness::gpu

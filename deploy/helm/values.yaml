@@ -81,6 +81,11 @@ remediate:
   kuredSentinel: /var/run/reboot-required # on the node
   rebootCommand: "" # in place of kured: a program that you mount below; it is given the node's name
   testJob: "" # a suspended CronJob in this namespace
+  verify: # in place of testJob: runs "gpuwitness verify" with your load test. See also the agent's require-verify
+    image: "" # one that holds the test
+    command: [] # such as [./gpu_burn, "300"]
+    runtimeClassName: "" # such as nvidia, if that is not the node's default
+    env: []
   settings: {} # such as {budget: 2, breaker-percent: 5, drain-deadline: 1h}
   volumes: []
   volumeMounts: []

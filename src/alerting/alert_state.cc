@@ -70,8 +70,8 @@ Step from_unconfirmed(AlertState state, const Evidence& evidence, Time now) {
 // Says "contact lost" once, and again in place of each reminder.
 Step on_no_evidence(AlertState state, const Evidence& evidence, Time now) {
   state = without_news(std::move(state), now);
-  const bool is_due =
-      state.phase == Phase::kContactLost ? evidence.is_reminder_due : is_out_of_patience(state, evidence, now);
+  const bool wants_reminder = evidence.is_reminder_due && !acknowledgement_of(evidence.open, now);
+  const bool is_due = state.phase == Phase::kContactLost ? wants_reminder : is_out_of_patience(state, evidence, now);
   if (!is_due) return {std::move(state)};
   return notify(std::move(state), NotificationType::kContactLost, Phase::kContactLost, evidence.open, now);
 }
@@ -144,7 +144,12 @@ Step from_open(AlertState state, const Evidence& evidence, Time now) {
     state.drill = is_drill;
     return notify_open(std::move(state), NotificationType::kFiring, evidence, now);
   }
-  if (state.phase == Phase::kContactLost || evidence.is_reminder_due)
+  const auto ack = acknowledgement_of(evidence.open, now);
+  if (ack && ack->at > state.acknowledged_at) {
+    state.acknowledged_at = ack->at;
+    return notify_open(std::move(state), NotificationType::kAcknowledged, evidence, now);
+  }
+  if (state.phase == Phase::kContactLost || (evidence.is_reminder_due && !ack))
     return notify_open(std::move(state), NotificationType::kReminder, evidence, now);
   return {std::move(state)};
 }
@@ -173,6 +178,19 @@ Step next(AlertState state, const Evidence& evidence, Time now) {
   if (state.phase == Phase::kPending) return from_pending(std::move(state), evidence, now);
   if (state.phase == Phase::kUnconfirmed) return from_unconfirmed(std::move(state), evidence, now);
   return from_open(std::move(state), evidence, now);
+}
+
+std::optional<OperatorNote> acknowledgement_of(const std::vector<Incident>& incidents, Time now) {
+  const Health worst = urgency_of(incidents).severity;
+  std::optional<OperatorNote> all;
+  for (const Incident& incident : incidents) {
+    if (incident.severity != worst) continue;
+    if (!incident.ack || !incident.ack->is_in_force(now)) return std::nullopt;
+    if (!all) all = incident.ack;
+    all->at = std::max(all->at, incident.ack->at);
+    all->until = std::min(all->until, incident.ack->until);
+  }
+  return all;
 }
 
 Urgency urgency_of(const std::vector<Incident>& incidents) {

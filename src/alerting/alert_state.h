@@ -2,7 +2,7 @@
 //
 //   pending ──► firing ──────────────────────► over
 //      ▲        │    ▲  reminder, worse,        ▲   recovered, closed, drill ended, retired
-//      │        ▼    │  still degraded          │
+//      │        ▼    │  still degraded, ack     │
 //      │      contact lost ─────────────────────┤
 //      │                                        │
 //   unconfirmed ────────────────────────────────┘   a late copy of an old alert: no notification
@@ -35,8 +35,9 @@ struct AlertState {
   bool drill = false;
   Time since{};
   Time notified_at{};
-  std::optional<Time> unknown_since;  // no rule holds it up, and nothing has said how the subject is
-  std::vector<Incident> unproven;     // real faults that ended without evidence of repair
+  std::optional<Time> acknowledged_at;  // of the latest acknowledgement that has been told
+  std::optional<Time> unknown_since;    // no rule holds it up, and nothing has said how the subject is
+  std::vector<Incident> unproven;       // real faults that ended without evidence of repair
 
   bool was_notified() const { return phase == Phase::kFiring || phase == Phase::kContactLost; }
 };
@@ -100,5 +101,9 @@ struct Urgency {
   bool is_drill = false;
 };
 Urgency urgency_of(const std::vector<Incident>& incidents);
+
+// Nothing unless each of the worst incidents is acknowledged. Otherwise `at` is that of the latest acknowledgement, and
+// `until` is when the first runs out.
+std::optional<OperatorNote> acknowledgement_of(const std::vector<Incident>& incidents, Time now);
 
 }  // namespace gpuwitness::alerting

@@ -50,6 +50,7 @@ void add_impact(const Report& report, Notification& notification) {
   std::map<std::string, std::set<std::string>> pods_by_owner;
   for (const GpuReport& gpu : report.gpus) {
     notification.gpus.push_back({{gpu.pci, gpu.index, gpu.uuid}, work_on(gpu, notification.incidents)});
+    if (gpu.hold) notification.holds.push_back(*gpu.hold);
     for (const Workload& workload : gpu.workloads) {
       if (!workload.owner.empty() && !workload.pod.empty()) pods_by_owner[workload.owner_name()].insert(workload.pod);
     }
@@ -227,8 +228,10 @@ void AlertTracker::evaluate_alert(const std::string& key, TrackedAlert& alert, R
     describe(*step.notification, alert, round.report, round.now);
     round.due.notifications.push_back(std::move(*step.notification));
   }
-  if (!open.empty())
-    round.due.next = std::min(round.due.next, alert.state.notified_at + reminder_interval(alert.state.severity));
+  if (open.empty()) return;
+  const Time quiet_until = acknowledgement_of(open, round.now).value_or(OperatorNote()).until.value_or(Time());
+  const Time reminder = std::max(alert.state.notified_at + reminder_interval(alert.state.severity), quiet_until);
+  round.due.next = std::min(round.due.next, reminder);
 }
 
 Evidence AlertTracker::evidence_for(const TrackedAlert& alert, const std::vector<Incident>& open,

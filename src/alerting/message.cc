@@ -1,6 +1,7 @@
 #include "alerting/message.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/text.h"
@@ -19,7 +20,8 @@ constexpr size_t kIncidentsShown = 8;
 constexpr size_t kMaxEvidenceLength = 300;
 
 bool is_about_open_fault(NotificationType type) {
-  return type == NotificationType::kFiring || type == NotificationType::kReminder;
+  return type == NotificationType::kFiring || type == NotificationType::kReminder ||
+         type == NotificationType::kAcknowledged;
 }
 
 bool is_about_ended_fault(NotificationType type) {
@@ -32,7 +34,8 @@ Tone tone_of(const Notification& notification) {
     return notification.other_faults.empty() ? Tone::kGood : Tone::kWarning;
   if (notification.type == NotificationType::kStillDegraded || notification.type == NotificationType::kContactLost)
     return Tone::kWarning;
-  if (!is_about_open_fault(notification.type)) return Tone::kNeutral;
+  if (!is_about_open_fault(notification.type) || notification.type == NotificationType::kAcknowledged)
+    return Tone::kNeutral;
   return notification.severity == Health::kUnhealthy ? Tone::kBad : Tone::kWarning;
 }
 
@@ -50,6 +53,8 @@ Phrase headline_of(const Notification& notification) {
     case NotificationType::kReminder:
       if (is_other) return "title.alert_reminder";
       return is_unhealthy ? Phrase("title.still_unhealthy_reminder") : Phrase("title.still_degraded_reminder");
+    case NotificationType::kAcknowledged:
+      return "title.acknowledged";
     case NotificationType::kRecovered:
       return "title.recovered";
     case NotificationType::kStillDegraded:
@@ -152,6 +157,7 @@ class MessageWriter {
     if (all.empty()) add_alert();
     if (notification_.name_is_shared) lines_.push_back(language_.say("line.name_is_shared"));
     add_other_faults();
+    add_holds();
     add_times();
     if (notification_.details_missing) lines_.push_back(language_.say("line.details_missing"));
     if (is_about_open_fault(notification_.type)) add_impact();
@@ -189,6 +195,23 @@ class MessageWriter {
     for (const Incident& fault : faults)
       add("label.still_broken",
           list_faults({fault}) + language_.say("full_stop") + catalog::word(fault, language_).remedy);
+  }
+
+  void add_holds() {
+    std::map<std::string, std::vector<std::string>> gpus_by_note;
+    for (const Hold& hold : notification_.holds)
+      gpus_by_note[sanitize(hold.who_and_why(), kMaxEvidenceLength)].push_back(short_name({hold.pci, hold.index}));
+    for (const auto& [who, gpus] : gpus_by_note)
+      add("label.held", language_.say("line.held", {{"gpu", listed(gpus)}, {"who", who}}));
+  }
+
+  void add_acknowledgement(const Incident& incident) {
+    if (!incident.ack) return;
+    const std::string who = sanitize(incident.ack->who_and_why(), kMaxEvidenceLength);
+    const Time until = incident.ack->until.value_or(Time());
+    const bool stops_reminders = !incident.closed_by && until > notification_.at;
+    add("label.acknowledged",
+        stops_reminders ? language_.say("line.acknowledged", {{"who", who}, {"until", zone_.format(until)}}) : who);
   }
 
   void add_retirement(const Retirement& retirement) {
@@ -230,10 +253,13 @@ class MessageWriter {
       add("label.was", what);
       add(is_evidence ? Phrase("label.evidence") : Phrase("label.closed_because"),
           catalog::describe_closing(*incident.closed_by, language_));
+      add("label.closed_by", incident.by);
       add("label.note", sanitize(incident.note, kMaxEvidenceLength));
+      add_acknowledgement(incident);
       return;
     }
     add("label.what", what);
+    add_acknowledgement(incident);
     if (is_about_open_fault(notification_.type) || notification_.type == NotificationType::kStillDegraded) {
       add("label.do", wording.remedy);
       add("label.clears_when", wording.clears_when);
@@ -324,11 +350,13 @@ Message shortened(Message message, size_t count, Language language) {
 Notification stripped(Notification notification) {
   notification.gpus.clear();
   notification.owners.clear();
+  notification.holds.clear();
   notification.alert_summary.clear();
   for (auto* incidents : {&notification.incidents, &notification.unproven, &notification.other_faults}) {
     for (Incident& incident : *incidents) {
       incident.evidence = incident.note = incident.process = "";
       incident.lines.clear();
+      if (incident.ack) incident.ack->note.clear();
       incident.processes.clear();
       incident.workloads.clear();
     }

@@ -11,7 +11,8 @@ namespace gpuwitness::alerting {
 
 bool is_final(NotificationType type) {
   using enum NotificationType;
-  return type != kFiring && type != kReminder && type != kStillDegraded && type != kContactLost;
+  return type != kFiring && type != kReminder && type != kStillDegraded && type != kContactLost &&
+         type != kAcknowledged;
 }
 
 std::string make_alert_id(std::string_view key) { return fmt::format("{:016x}", stable_hash(key)); }

@@ -20,10 +20,11 @@ enum class NotificationType : uint8_t {
   kDrillEnded,
   kRetired,  // the node is no longer watched under this name; nothing is said of its GPUs
   kEnded,    // an alert that is not about health has stopped firing
+  kAcknowledged,
 };
 constexpr auto names_of(NotificationType) {
   return name_list("firing", "reminder", "recovered", "closed", "still_degraded", "contact_lost", "contact_back",
-                   "drill_ended", "retired", "ended");
+                   "drill_ended", "retired", "ended", "acknowledged");
 }
 // Whether it is the last notification of its alert.
 bool is_final(NotificationType type);
@@ -94,6 +95,7 @@ struct Notification {
   bool name_is_shared = false;         // more than one machine reports under this name
   bool has_no_agent = false;           // the node is seen through dcgm-exporter alone
   std::optional<Retirement> retirement;
+  std::vector<Hold> holds;            // of the node's GPUs
   std::vector<std::string> channels;  // the names of those that get it; empty for all. Not stored
 };
 

@@ -60,6 +60,7 @@ void fields(Notification& v, F& f) {
   f("name_is_shared", v.name_is_shared);
   f("has_no_agent", v.has_no_agent);
   f("retirement", v.retirement);
+  f("holds", v.holds);
 }
 
 // The agent and the gateway each store these keys beside their own.
@@ -72,6 +73,7 @@ void fields(AlertState& v, F& f) {
   f("since", v.since);
   f("told_at", v.notified_at);
   f("unknown_since", v.unknown_since);
+  f("told_acknowledgement", v.acknowledged_at);
   f("unproven", v.unproven);
 }
 

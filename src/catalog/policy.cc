@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/reason.h"
 
 namespace gpuwitness::catalog {
 namespace {
@@ -40,7 +41,7 @@ Result<> read_setting(const Document& item, Override& out) {
 
 Result<Override> read_override(const Document& code) {
   if (code.shape != Document::Shape::kMap || code.items.empty()) {
-    return fail("line {}: code {} needs settings, such as {{class: fatal, action: reboot}}", code.line, code.key);
+    return fail("line {}: {} needs settings, such as {{class: fatal, action: reboot}}", code.line, code.key);
   }
   Override out;
   for (const Document& item : code.items) {
@@ -86,8 +87,10 @@ Result<> read_wear_sign(const Document& sign, Policy& policy) {
 
 Result<> read_wear(const Document& section, Policy& policy) {
   if (!section.is_map_or_empty()) return fail("line {}: signs go under 'wear', as in failures: off", section.line);
-  for (const Document& sign : section.items) {
-    if (const auto read = read_wear_sign(sign, policy); !read) return read;
+  for (const Document& item : section.items) {
+    const bool is_about_kind = lower(item.key) == "class" || lower(item.key) == "action";
+    const auto read = is_about_kind ? read_setting(item, policy.by_name["wear"]) : read_wear_sign(item, policy);
+    if (!read) return read;
   }
   return {};
 }
@@ -106,18 +109,41 @@ Result<> read_codes(const Document& section, Kind kind, Policy& policy) {
   return {};
 }
 
+Result<> read_named(const Document& section, const std::string& word, Policy& policy) {
+  const auto site = read_override(section);
+  if (!site) return propagate(site);
+  const auto kind = from_name<Kind>(word);
+  const bool has_lines = kind ? info_of(*kind).origin == Origin::kKernelLog : from_name<Symptom>(word).has_value();
+  if (site->repeats > 1 && !has_lines)
+    return fail("line {}: repeats counts kernel lines, and {} has none; leave it out", section.line, word);
+  if (kind == Kind::kInherited)
+    return fail("line {}: inherited keeps the class of the fault behind it; name that one", section.line);
+  if (word.starts_with("notice") && site->event_class && *site->event_class < EventClass::kWarning)
+    return fail("line {}: a notice is a warning or fatal; to have none, send none", section.line);
+  policy.by_name[word] = *site;
+  return {};
+}
+
 Result<> read_section(const Document& section, Policy& policy) {
   if (lower(section.key) == "thresholds") return policy.thresholds.read(section);
   const auto kind = from_name<Kind>(lower(section.key));
   if (kind == Kind::kWear) return read_wear(section, policy);
   if (kind && has_code(*kind)) return read_codes(section, *kind, policy);
-  return fail("line {}: unknown key '{}'; did you mean '{}'? Codes go under it, {}", section.line,
-              sanitize(section.key), nearest(section.key, {"xid", "sxid", "wear", "thresholds"}), kExample);
+  if (kind || Reason::find(lower(section.key))) return read_named(section, lower(section.key), policy);
+  std::vector<std::string> keys = all_names<Kind>();
+  keys.emplace_back("thresholds");
+  return fail(
+      "line {}: unknown key '{}'; did you mean '{}'? It takes a kind or a reason. Codes go under their kind, {}",
+      section.line, sanitize(section.key), nearest(section.key, keys), kExample);
 }
 
-const Override* find_override(const KernelEvent& event, const Policy& policy) {
-  // No policy turns the driver's good news into a fault.
-  if (!event.code || event.recovery_to == kRecoveryNone) return nullptr;
+const Override* override_for(const KernelEvent& event, const Policy& policy) {
+  // No policy turns good news, or a remark, into a fault.
+  if (event.recovery_to == kRecoveryNone) return nullptr;
+  if (!event.code) {
+    const bool is_fault = classify(event).event_class >= EventClass::kWarning || event.kind == Kind::kOom;
+    return is_fault && !policy.by_name.empty() ? find_override(event.kind, reason_of(event).name(), policy) : nullptr;
+  }
   const auto found = policy.overrides.find({event.kind, *event.code});
   return found == policy.overrides.end() ? nullptr : &found->second;
 }
@@ -154,14 +180,20 @@ Result<Policy> read_policy(const Document& document) {
   return policy;
 }
 
+const Override* find_override(Kind kind, std::string_view reason, const Policy& policy) {
+  auto found = policy.by_name.find(reason);
+  if (found == policy.by_name.end()) found = policy.by_name.find(name(kind));
+  return found == policy.by_name.end() ? nullptr : &found->second;
+}
+
 Judgement judge_in_full(const KernelEvent& event, const Policy& policy) {
-  const Override* site = find_override(event, policy);
+  const Override* site = override_for(event, policy);
   return site == nullptr ? classify(event) : overridden(classify(event), *site);
 }
 
 Judgement judge(const KernelEvent& event, const Policy& policy, RepeatWindows& windows) {
   const Judgement listed = classify(event);
-  const Override* site = find_override(event, policy);
+  const Override* site = override_for(event, policy);
   if (site == nullptr) return listed;
   const Judgement full = overridden(listed, *site);
   // A rehearsal must not bring a real threshold nearer.

@@ -14,7 +14,7 @@ namespace gpuwitness::catalog {
 // The times of the latest events of each code that the policy gives a repeat threshold.
 using RepeatWindows = std::map<EventKey, std::deque<Duration>>;
 
-// How the site's policy overrides the class or action of one code.
+// How the site's policy overrides the class or action of one code, kind or reason.
 struct Override {
   std::optional<EventClass> event_class;
   std::optional<Action> action;
@@ -30,6 +30,7 @@ struct WearLimit {
 
 struct Policy {
   std::map<std::pair<Kind, int>, Override> overrides;
+  std::map<std::string, Override, std::less<>> by_name;  // of a reason, or of a kind without codes
   std::array<WearLimit, names_of(Wear{}).size()> wear = {
       {{4, 7 * 24h}, {10000, 24h}, {10000, 24h}, {5, 30 * 24h}, {5, 24h}}};
   Thresholds thresholds;
@@ -37,6 +38,9 @@ struct Policy {
 
 // An error names the line, the wrong key or value, and the nearest right one.
 Result<Policy> read_policy(const Document& document);
+
+// The entry for the reason, or else for the kind. Null if there is none.
+const Override* find_override(Kind kind, std::string_view reason, const Policy& policy);
 
 // The class and action of one event. `scan` and the agent both ask here, and nowhere else.
 // `windows` remembers recent events for the repeat thresholds, by `event.at.uptime`.

@@ -23,6 +23,9 @@ Pace median(std::span<const Pace> paces);
 // A healthy GPU loses clock because it has reached its power limit. A slow one loses clock with power to spare.
 bool is_slow(Pace own, Pace peers, const Thresholds& thresholds);
 
+// Whether the GPU does enough to count as seen under load.
+inline bool is_working(const Readings& readings) { return readings.number(Field::kUtilization).value_or(0) >= 50; }
+
 // Only GPUs with the same one are peers.
 std::optional<double> power_limit_of(const Readings& readings);
 

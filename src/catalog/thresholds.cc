@@ -24,6 +24,9 @@ constexpr ThresholdRow kThresholdRows[] = {
     {Threshold::kStalledUtilization, Measure::kPercent, 99},
     {Threshold::kStalledFor, Measure::kDuration, 15 * 60},
     {Threshold::kStalledGpus, Measure::kCount, 2},
+    {Threshold::kSlowdownClock, Measure::kShare, 0.5},
+    {Threshold::kTestFlops, Measure::kShare, 0.85},
+    {Threshold::kTestBandwidth, Measure::kShare, 0.75},
     {Threshold::kPcieWidth, Measure::kShare, 1},
     {Threshold::kPcieSpeed, Measure::kShare, 1},
     {Threshold::kMemoryTemperature, Measure::kCount, 95},
@@ -62,6 +65,11 @@ Thresholds::Thresholds() {
 std::optional<Duration> Thresholds::duration(Threshold which) const {
   const auto value = number(which);
   return value ? std::optional(Duration(std::llround(*value * 1000))) : std::nullopt;
+}
+
+void Thresholds::shorten(Threshold which, Duration length) {
+  std::optional<double>& value = values_[static_cast<size_t>(which)];
+  if (value) value = std::min(*value, seconds(length));
 }
 
 Result<> Thresholds::read(const Document& section) {

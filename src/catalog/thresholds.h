@@ -20,6 +20,9 @@ enum class Threshold : uint8_t {
   kStalledUtilization,
   kStalledFor,
   kStalledGpus,
+  kSlowdownClock,
+  kTestFlops,
+  kTestBandwidth,
   kPcieWidth,
   kPcieSpeed,
   kMemoryTemperature,
@@ -32,8 +35,9 @@ enum class Threshold : uint8_t {
 };
 constexpr auto names_of(Threshold) {
   return name_list("slow_clock", "slow_power", "slow_utilization", "slow_for", "stalled_utilization", "stalled_for",
-                   "stalled_gpus", "pcie_width", "pcie_speed", "memory_temperature", "banks_without_spare_rows",
-                   "past_remapped_rows", "past_uncorrected_errors", "port_rate", "adapter_pcie_width", "efa_errors");
+                   "stalled_gpus", "slowdown_clock", "test_flops", "test_bandwidth", "pcie_width", "pcie_speed",
+                   "memory_temperature", "banks_without_spare_rows", "past_remapped_rows", "past_uncorrected_errors",
+                   "port_rate", "adapter_pcie_width", "efa_errors");
 }
 
 class Thresholds {
@@ -43,6 +47,9 @@ class Thresholds {
   // Both give nothing for one that is turned off, and its rule with it.
   std::optional<double> number(Threshold which) const { return values_[static_cast<size_t>(which)]; }
   std::optional<Duration> duration(Threshold which) const;
+
+  // Makes a duration at most `length`, unless it is turned off.
+  void shorten(Threshold which, Duration length);
 
   // The policy's section "thresholds".
   Result<> read(const Document& section);

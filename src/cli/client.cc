@@ -5,8 +5,10 @@
 #include "apps/agent/control.h"
 #include "cli/command.h"
 #include "cli/setup.h"
+#include "cli/terminal.h"
 #include "platform/net/http_client.h"
 #include "platform/os/files.h"
+#include "platform/os/log.h"
 
 namespace gpuwitness::cli {
 namespace {
@@ -61,12 +63,30 @@ OrExit<T> ask(const Arguments& arguments, const net::HttpRequest& request) {
 
 OrExit<Report> ask_report(const Arguments& arguments) { return ask<Report>(arguments, {"GET", "/api/v1/report"}); }
 
+std::optional<Report> ask_report_quietly(const Arguments& arguments) {
+  const auto response = net::send_to_unix_socket(agent::control_socket_path(state_dir(arguments)),
+                                                 {"GET", "/api/v1/report"}, kReadTimeout);
+  if (!response || response->status != 200) return std::nullopt;
+  auto report = from_json_text<Report>(response->body);
+  return report ? std::optional(std::move(*report)) : std::nullopt;
+}
+
 OrExit<History> ask_history(const Arguments& arguments) {
   return ask<History>(arguments, {"GET", "/api/v1/incidents"});
 }
 
 OrExit<CommandReply> send_command(const Arguments& arguments, std::string_view route, const std::string& json) {
   return ask<CommandReply>(arguments, {"POST", std::string(route), json});
+}
+
+int print_reply(const Arguments& arguments, const CommandReply& reply, std::string_view text) {
+  if (arguments.is_on(opt::kJson)) {
+    print_json(reply);
+  } else {
+    print(text);
+  }
+  for (const std::string& warning : reply.warnings) os::log("warning: {}", warning);
+  return 0;
 }
 
 }  // namespace gpuwitness::cli

@@ -34,13 +34,17 @@ struct Command {
   std::string_view footer = {};            // the end of its --help
 };
 
-// Each is in the file of its name, in commands/.
+// These are in commands/.
 Command run_command();
 Command scan_command();
 Command status_command();
 Command history_command();
 Command explain_command();
 Command set_healthy_command();
+Command ack_command();
+Command hold_command();
+Command release_command();
+Command verify_command();
 Command drill_command();
 Command pause_command();
 Command doctor_command();

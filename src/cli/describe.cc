@@ -1,6 +1,7 @@
 #include "cli/describe.h"
 
 #include <algorithm>
+#include <map>
 
 #include "apps/tools/throttling.h"
 #include "base/text.h"
@@ -39,6 +40,7 @@ std::string gpu_table(const Report& report) {
       problems.push_back(marked_title(incident.kind, incident.code, incident.drill) +
                          (incident.pci == gpu.pci ? "" : " (node)"));
     }
+    if (gpu.hold || gpu.untested_since) problems.push_back(gpu.hold ? "held" : standing_of(gpu));
     if (gpu.passed_through) problems.emplace_back("(passed through)");
     table.add({or_dash(gpu.index), gpu.pci.text(), or_dash(gpu.model), styled(gpu.health),
                gpu.in_service ? "yes" : styled("no", Style::kRed), with_unit(gpu.readings[Field::kPower], "W"),
@@ -59,13 +61,26 @@ bool has_stale_readings(const GpuReport& gpu) {
   return temperature.is_observed() && !temperature.fresh;
 }
 
-std::string gpu_remarks(const Report& report) {
+// One line for the GPUs of one command.
+std::string hold_remarks(const Report& report) {
+  std::map<std::string, std::vector<std::string>> gpus_by_note;
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.hold) gpus_by_note[describe(*gpu.hold)].push_back(gpu.index ? std::to_string(*gpu.index) : gpu.pci.text());
+  }
   std::string text;
+  for (const auto& [note, gpus] : gpus_by_note) text += fmt::format("GPU {}: held {}\n", join(gpus, ", "), note);
+  if (std::ranges::any_of(report.gpus, &GpuReport::awaits_test))
+    text += "To end the wait for a load test: gpuwitness verify -- YOUR-TEST; or without one, gpuwitness release.\n";
+  return text;
+}
+
+std::string gpu_remarks(const Report& report) {
+  std::string text = hold_remarks(report);
   for (const GpuReport& gpu : report.gpus) {
     if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
       text += note + "\n";
     if (!gpu.workloads.empty())
-      text += fmt::format("{} is held by {}.\n", gpu_name(gpu.index, gpu.pci), tools::workload_list(gpu.workloads));
+      text += fmt::format("{} is used by {}.\n", gpu_name(gpu.index, gpu.pci), tools::workload_list(gpu.workloads));
     if (gpu.leftover_memory_mib) {
       text +=
           fmt::format("{} has {:.0f} MiB in use although no pod holds it; look for a process that was left behind.\n",
@@ -98,17 +113,22 @@ std::string agent_remarks(const Report& report) {
   return text;
 }
 
-// "open", or "closed by operator alice after 5m: reseated".
+}  // namespace
+
+std::string describe(const OperatorNote& note) {
+  return fmt::format("by {} at {}{}{}", note.by, plain_time(note.at),
+                     note.until ? ", until " + plain_time(*note.until) : "", note.note.empty() ? "" : ": " + note.note);
+}
+
 std::string incident_state(const Incident& incident) {
-  if (!incident.closed || !incident.closed_by) return styled("open", incident.severity);
+  if (!incident.closed || !incident.closed_by)
+    return styled("open", incident.severity) + (incident.ack ? ", acknowledged by " + incident.ack->who_and_why() : "");
   std::string text = fmt::format("closed by {}", name(*incident.closed_by));
   if (!incident.by.empty()) text += " " + incident.by;
   text += " after " + format_duration(*incident.closed - incident.opened);
   if (!incident.note.empty()) text += ": " + incident.note;
   return text;
 }
-
-}  // namespace
 
 std::string headline(const Incident& incident) {
   return fmt::format("{}{}{}", incident.replay ? "REPLAY " : "", incident.drill ? "DRILL " : "",
@@ -126,13 +146,14 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
     since += fmt::format("; {} times, last at {}", incident.count, plain_time(incident.last_seen));
   row("Since", since);
   row("Do", fmt::format("{} [{}]", styled(incident.remedy, Style::kBold), name(incident.action)));
+  if (incident.ack) row("Acknowledged", describe(*incident.ack));
   row("Clears when", incident.closes_when);
   std::vector<std::string> cut_off;
   cut_off.reserve(incident.cuts_off.size());
   for (const Pci& pci : incident.cuts_off) cut_off.push_back(pci.text());
   row("Cuts off", join(cut_off, ", "));
   row("Process", tools::process_name(incident.process, incident.pid));
-  row("Was held by", tools::workload_list(incident.workloads));
+  row("Was used by", tools::workload_list(incident.workloads));
   row("Was running", tools::process_list(incident.processes));
   row("Evidence", incident.evidence);
   for (const std::string& line : incident.lines) {

@@ -21,4 +21,9 @@ std::string change_table(const std::vector<Change>& changes);
 std::string incident_table(const std::vector<Incident>& incidents);
 std::string event_table(const std::vector<EventRecord>& events);
 
+// "by alice at 2026-03-03 03:20:00 UTC: on my way".
+std::string describe(const OperatorNote& note);
+// "open", or "closed by operator alice after 5m: reseated".
+std::string incident_state(const Incident& incident);
+
 }  // namespace gpuwitness::cli

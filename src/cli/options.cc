@@ -12,7 +12,7 @@ namespace {
 constexpr const Option* kAllOptions[] = {
     &opt::kConfig, &opt::kLogLevel, &opt::kListen, &opt::kStateDir, &opt::kNodeName, &opt::kKernelLog, &opt::kHostRoot,
     &opt::kNvidiaSmi, &opt::kDriverRoot, &opt::kNoHardwareProbe, &opt::kInterval, &opt::kProbeTimeout,
-    &opt::kFrozenAfter, &opt::kProfile, &opt::kGpuCount, &opt::kReplay, &opt::kPolicy, &opt::kNotify, &opt::kRepeat,
+    &opt::kFrozenAfter, &opt::kProfile, &opt::kGpuCount, &opt::kRequireVerify, &opt::kReplay, &opt::kPolicy, &opt::kNotify, &opt::kRepeat,
     &opt::kLanguage, &opt::kTimezone, &opt::kNodeUrl, &opt::kFleetUrl, &opt::kPrometheus, &opt::kPrometheusTokenFile,
     &opt::kPrometheusHeadersFile, &opt::kPrometheusCaFile, &opt::kPrometheusCertFile, &opt::kPrometheusKeyFile,
     &opt::kStoreLag, &opt::kClusterLabels, &opt::kKeepLabels, &opt::kRunbookUrl, &opt::kNoToken, &opt::kGateway,
@@ -26,7 +26,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kTestDeadline, &opt::kCaller, &opt::kBy, &opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom,
     &opt::kSince, &opt::kUntil,
     &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kSlow, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
-    &opt::kFor, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
+    &opt::kFor, &opt::kForce, &opt::kDeadline, &opt::kJob, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
     &opt::kMemoryMib, &opt::kDcgm,
 };
 // clang-format on

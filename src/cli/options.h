@@ -79,8 +79,10 @@ inline constexpr DurationOption kFrozenAfter{"frozen-after", "DURATION", "15m",
 inline constexpr TextOption kProfile{"profile", "FILE", "",
     "The qualified profile; a difference from it is an incident"};
 inline constexpr NumberOption kGpuCount{"gpu-count", "N", "", "How many GPUs there should be; a profile's gpu_count"};
+inline constexpr SwitchOption kRequireVerify{"require-verify", "", "false",
+    "Keep a repaired GPU out of service until it passes gpuwitness verify"};
 inline constexpr TextOption kReplay{"replay", "FILE", "", "Play this recording in place of the hardware"};
-inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class and action per code, and its thresholds"};
+inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class and action per code or kind, and its thresholds"};
 
 // Notifications, and serving.
 inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
@@ -186,8 +188,8 @@ inline constexpr DurationOption kTestDeadline{"test-deadline", "DURATION", "30m"
 
 // What one call is about. These are flags only.
 inline constexpr TextOption kCaller{"caller", "WHO", "",
-    "Give the exit status and text that nagios, npd, prolog or kured expects", kFlagOnly};
-inline constexpr TextOption kBy{"by", "NAME", "", "Who says so, for the history [the user]", kFlagOnly};
+    "Give the exit status and text that nagios, npd, prolog, kured or verify expects", kFlagOnly};
+inline constexpr TextOption kBy{"by", "NAME", "", "Who says so [the user]", kFlagOnly};
 inline constexpr TextOption kId{"id", "ID", "", "The notice's own name", kFlagOnly};
 inline constexpr TextOption kText{"text", "TEXT", "", "What it says", kFlagOnly};
 inline constexpr SwitchOption kClose{"close", "", "false", "Withdraw it", kFlagOnly};
@@ -205,10 +207,13 @@ inline constexpr SwitchOption kLosses{"losses", "", "false",
 inline constexpr SwitchOption kDcgm{"dcgm", "", "false", "The rules for clusters with only dcgm-exporter", kFlagOnly};
 inline constexpr TextOption kGpu{"gpu", "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly};
 inline constexpr TextOption kIncident{"incident", "ID", "", "One incident", kFlagOnly};
-inline constexpr SwitchOption kAll{"all", "", "false", "Every open incident", kFlagOnly};
-inline constexpr TextOption kNote{"note", "TEXT", "", "What was done, for the history", kFlagOnly};
+inline constexpr SwitchOption kAll{"all", "", "false", "Every open incident, GPU or node", kFlagOnly};
+inline constexpr TextOption kNote{"note", "TEXT", "", "Why, or what was done; every reader sees it", kFlagOnly};
 inline constexpr NumberOption kXid{"xid", "CODE", "119", "The Xid to rehearse", kFlagOnly};
 inline constexpr DurationOption kFor{"for", "DURATION", "", "How long", kFlagOnly};
+inline constexpr SwitchOption kForce{"force", "", "false", "Test GPUs that have a workload too", kFlagOnly};
+inline constexpr DurationOption kDeadline{"deadline", "DURATION", "1h", "When to stop the test", kFlagOnly};
+inline constexpr TextOption kJob{"job", "NAME", "", "Show the faults that hit this pod, owner or Slurm job", kFlagOnly};
 inline constexpr SwitchOption kResume{"resume", "", "false", "End a pause now", kFlagOnly};
 inline constexpr TextOption kOutput{"output", "FILE", "", "Where to write it", kFlagOnly};
 inline constexpr TextOption kDeviceName{"device-name", "NAME", "", "The profile's device_name", kFlagOnly};

@@ -146,6 +146,7 @@ Result<health::Settings> health_settings(const Arguments& arguments) {
                           .expire_after = arguments.duration(opt::kExpireAfter),
                           .frozen_after = arguments.duration(opt::kFrozenAfter).value_or(0ms),
                           .profile = std::move(profile),
+                          .requires_test = arguments.is_on(opt::kRequireVerify),
                           .skipped = std::move(*skipped),
                           .grace_period = kGracePeriodIntervals * arguments.duration(opt::kInterval).value_or(0ms)};
 }

@@ -30,6 +30,7 @@ void describe_fault(const Context& context, OpenIncident& incident, const Fault&
   incident.check = fault.check;
   incident.arguments = fault.arguments;
   set_reason(incident, fault.reason);
+  apply_reach(context, incident);
 }
 
 // Counts one more observation of a fault that has no incident, and opens one if the fault has lasted long enough.
@@ -86,6 +87,19 @@ void clear_condition(Context& context, const ConditionKey& key, const OpenIncide
   close_incidents(context, closed_by, [&](const OpenIncident& open) { return is_of_condition(open, key); });
 }
 
+void apply_fault(Context& context, const ConditionKey& key, Fault fault) {
+  OpenIncident* incident = find_condition(context.state, key);
+  if (const catalog::Override* site = catalog::find_override(key.kind, fault.reason.name(), context.settings.policy)) {
+    if (site->event_class) fault.severity = health_of(*site->event_class);
+    if (site->event_class == EventClass::kFatal) fault.grounds = Grounds::kSufficient;
+    fault.action = site->action.value_or(fault.action);
+  }
+  if (fault.severity == Health::kHealthy) return apply_verdict(context, key, Verdict::clear(ClosedBy::kOperator));
+  if (incident == nullptr) return open_if_lasting(context, key, fault);
+  context.state.live.pending.erase(key);
+  update_condition(context, *incident, fault);
+}
+
 }  // namespace
 
 OpenIncident* find_condition(State& state, const ConditionKey& key) {
@@ -97,13 +111,10 @@ OpenIncident* find_condition(State& state, const ConditionKey& key) {
 void apply_verdict(Context& context, const ConditionKey& key, const Verdict& verdict) {
   using enum Verdict::Outcome;
   if (verdict.outcome == kNoEvidence) return;
-  OpenIncident* incident = find_condition(context.state, key);
-  if (verdict.outcome == kFault && incident == nullptr) return open_if_lasting(context, key, *verdict.found);
-
+  if (verdict.found) return apply_fault(context, key, *verdict.found);
   context.state.live.pending.erase(key);
-  if (incident == nullptr) return;
-  if (verdict.outcome == kFault) update_condition(context, *incident, *verdict.found);
-  if (verdict.outcome == kClear) clear_condition(context, key, *incident, verdict.cleared_by);
+  const OpenIncident* incident = find_condition(context.state, key);
+  if (incident != nullptr && verdict.outcome == kClear) clear_condition(context, key, *incident, verdict.cleared_by);
 }
 
 }  // namespace gpuwitness::health

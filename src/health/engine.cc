@@ -7,10 +7,12 @@
 #include "health/events/closing.h"
 #include "health/events/kernel_events.h"
 #include "health/gpu_checks/observation.h"
+#include "health/holds.h"
 #include "health/host_checks/host.h"
 #include "health/inherited.h"
 #include "health/inventory/inventory.h"
 #include "health/inventory/workloads.h"
+#include "health/load_tests.h"
 #include "health/notices.h"
 #include "health/self_checks.h"
 
@@ -33,6 +35,10 @@ struct FactHandler {
   void operator()(const LedgerStatus& status) const { check_ledger(context, status); }
   void operator()(const OutboxStatus& status) const { check_outbox(context, status); }
   void operator()(const SetHealthy& command) const { reply = set_healthy(context, command); }
+  void operator()(const Acknowledge& command) const { reply = acknowledge(context, command); }
+  void operator()(const HoldGpus& command) const { reply = hold_gpus(context, command); }
+  void operator()(const ReleaseGpus& command) const { reply = release_gpus(context, command); }
+  void operator()(const LoadTest& test) const { reply = apply_load_test(context, test); }
   void operator()(const StartDrill& command) const { reply = start_drill(context, command); }
   void operator()(const Pause& command) const { pause_observation(context, command); }
 
@@ -82,7 +88,12 @@ bool has_suspicion(const State& state) {
 
 std::optional<Duration> time_to_next_deadline(const State& state, const Settings& settings, Moment now) {
   std::optional<Duration> next;
+  const auto add = [&](Duration left) {
+    if (left > 0ms) next = std::min(next.value_or(left), left);
+  };
+  for (const Hold& hold : state.holds) add(hold.until.value_or(now.wall) - now.wall);
   for (const OpenIncident& incident : state.open) {
+    if (incident.ack) add(incident.ack->until.value_or(now.wall) - now.wall);
     std::optional<Duration> left;
     if (incident.closing == Closing::kDrill) {
       left = incident.drill_ends - now.uptime;
@@ -90,7 +101,7 @@ std::optional<Duration> time_to_next_deadline(const State& state, const Settings
       left = incident.last_seen + *settings.expire_after - now.wall;
     }
     // An incident that is overdue waits for the kernel log, whose next fact closes it.
-    if (left && *left > 0ms) next = std::min(next.value_or(*left), *left);
+    if (left) add(*left);
   }
   return next;
 }
@@ -103,6 +114,8 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
   if (!std::holds_alternative<KernelEvent>(fact)) {
     close_on_evidence(context);
     retire_addresses(context);
+    update_holds(context);
+    end_acknowledgements(context);
   }
   return reply;
 }

@@ -22,6 +22,7 @@ struct Settings {
   std::optional<Duration> expire_after;
   Duration frozen_after = 15min;
   std::optional<Profile> profile;
+  bool requires_test = false;  // a repaired GPU stays out of service until it passes a load test
   bool replay = false;
   bool explains_decisions = false;  // fill Changes::decisions
   std::set<Check> skipped;
@@ -45,7 +46,7 @@ Result<CommandReply> apply(State& state, const Settings& settings, const Fact& f
 // Whether a check has found a fault that opens an incident only if the next observations show it too.
 bool has_suspicion(const State& state);
 
-// How long until time alone can close an incident, so that a Tick is due; nothing if it cannot.
+// How long until time alone can end something, so that a Tick is due; nothing if it cannot.
 std::optional<Duration> time_to_next_deadline(const State& state, const Settings& settings, Moment now);
 
 Report make_report(const State& state, const Settings& settings, Moment now);

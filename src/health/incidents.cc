@@ -6,6 +6,7 @@
 #include "health/events/fabric.h"
 #include "health/gpu_checks/wear.h"
 #include "health/inventory/workloads.h"
+#include "health/load_tests.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -57,6 +58,14 @@ void set_reason(OpenIncident& incident, catalog::Reason reason) {
   catalog::word_in_english(incident);
 }
 
+void apply_reach(const Context& context, OpenIncident& incident) {
+  const catalog::Override* site = catalog::find_override(incident.kind, incident.reason, context.settings.policy);
+  const bool names_its_gpus = gpu_of(context.state, incident) != nullptr || !incident.cuts_off.empty() ||
+                              info_of(incident.kind).addressee == Addressee::kSwitch;
+  incident.stops_node = site != nullptr && site->event_class == EventClass::kFatal &&
+                        incident.severity == Health::kUnhealthy && !names_its_gpus;
+}
+
 void announce(Context& context, OpenIncident& incident) {
   attach_workloads(context, incident);
   count_failure(context, incident);
@@ -74,6 +83,7 @@ void close_incidents(Context& context, const std::function<std::optional<ClosedB
     incident.closed = std::max(context.now.wall, incident.opened);
     remember_last_line(context.state, incident);
     context.changes.closed.push_back(published(incident, context.state, context.settings));
+    note_untested(context, incident, context.changes.closed.back().affected_gpus);
     explain_decision(context, [&] {
       return fmt::format("{} closes: {}", title_on_subject(incident),
                          catalog::describe_closing(*incident.closed_by, catalog::Language()));
@@ -91,6 +101,7 @@ Incident published(const OpenIncident& incident, const State& state, const Setti
   Incident shown = static_cast<const Incident&>(incident);
   const Slot* gpu = gpu_of(state, incident);
 
+  if (!incident.is_acknowledged()) shown.ack.reset();
   shown.arguments[catalog::argument::kIncident] = incident.id;
   if (const auto number = differing_nvidia_smi_index(gpu))
     shown.arguments[catalog::argument::kNvidiaSmiIndex] = std::to_string(*number);

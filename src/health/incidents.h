@@ -15,6 +15,8 @@ OpenIncident& open_incident(Context& context, const EventKey& key, uint64_t seed
 uint64_t new_seed(const Context& context);
 // Call it once the incident has its action and its arguments.
 void set_reason(OpenIncident& incident, catalog::Reason reason);
+// Sets `stops_node`. Call it once the incident has its reason and its severity.
+void apply_reach(const Context& context, OpenIncident& incident);
 void announce(Context& context, OpenIncident& incident);
 
 // Closes each incident for which `closed_by` gives a value.

@@ -46,6 +46,10 @@ struct OpenIncident : Incident {
   Identity identity = Identity::kAssumed;  // of `uuid`
   std::string boot;                        // of its latest kernel line, or in which it opened
   Duration takes_workloads_until{};        // an uptime; not stored
+  bool stops_node = false;  // the policy has made a fault of the node fatal, so it takes every GPU out of service
+  // As they were when someone acknowledged it.
+  Health acknowledged_severity = Health::kHealthy;
+  Action acknowledged_action = Action::kNone;
 
   // Of an incident from the kernel log.
   Action first_action = Action::kNone;  // what its lines ask for, before any escalation
@@ -65,6 +69,7 @@ struct OpenIncident : Incident {
   // Of a notice: the vendor's list that holds it, if the vendor sends that list whole.
   std::string notice_list;
 
+  bool is_acknowledged() const { return ack && severity <= acknowledged_severity && action <= acknowledged_action; }
   bool may_be_repaired() const { return repair.phase == Repair::Phase::kAwaitingAnswer; }
 };
 

@@ -36,6 +36,19 @@ void apply_incidents(const State& state, const Settings& settings, const Slot& s
   }
 }
 
+// Neither lowers its health, or asks for a remedy.
+void apply_hold_and_test(const State& state, const Settings& settings, GpuReport& gpu) {
+  const auto hold = std::ranges::find(state.holds, gpu.pci, &Hold::pci);
+  if (hold != state.holds.end()) gpu.hold = *hold;
+  const auto untested = state.untested.find(gpu.pci);
+  if (untested != state.untested.end() && gpu.in_service) {
+    gpu.untested_since = untested->second.since;
+    gpu.repaired_incident = untested->second.incident;
+    gpu.awaits_test = settings.requires_test;
+  }
+  if (gpu.hold || gpu.awaits_test) gpu.in_service = false;
+}
+
 GpuReport report_gpu(const State& state, const Settings& settings, const Slot& slot, bool log_read, Moment now) {
   GpuReport gpu{.index = slot.index,
                 .nvidia_smi_index = slot.this_boot.nvidia_smi_index,
@@ -54,6 +67,7 @@ GpuReport report_gpu(const State& state, const Settings& settings, const Slot& s
   const bool is_observed = slot.is_answering() || cannot_observe_gpus(state, settings);
   gpu.health = log_read && is_observed ? Health::kHealthy : Health::kUnknown;
   apply_incidents(state, settings, slot, gpu);
+  apply_hold_and_test(state, settings, gpu);
   return gpu;
 }
 
@@ -146,6 +160,7 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   report.checks = report_checks(state, settings);
   report.host = state.live.host;
   report.devices = {state.devices.begin(), state.devices.end()};
+  report.ended_holds = state.ended_holds;
   report.records_lost = state.records_lost;
   report.event_counts = state.event_counts;
 

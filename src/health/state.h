@@ -72,6 +72,12 @@ struct PendingFault {
   std::optional<Check> check;
 };
 
+// A GPU that has been repaired, and has not worked since; see load_tests.h.
+struct Untested {
+  Time since{};
+  std::string incident;  // the id of the one that closed
+};
+
 // Names a condition. There is at most one open incident for each.
 struct ConditionKey {
   Kind kind = Kind::kXid;
@@ -92,6 +98,9 @@ struct State {
   std::vector<OpenIncident> open;
   uint64_t incidents_opened = 0;
   std::vector<std::string> accepted_notices;  // the ids of those that set-healthy has closed
+  std::vector<Hold> holds;
+  std::vector<Hold> ended_holds;
+  std::map<Pci, Untested> untested;
 
   // From the kernel log.
   std::map<Pci, Refusal> refusals;

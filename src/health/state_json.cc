@@ -85,6 +85,9 @@ void fields(OpenIncident& v, F& f) {
   f("only_alerts", only_alerts);
   f("switch_links", v.switch_links);
   f("notice_list", v.notice_list);
+  f("stops_node", v.stops_node);
+  f("acknowledged_severity", v.acknowledged_severity);
+  f("acknowledged_action", v.acknowledged_action);
   if constexpr (kIsReading<F>) {
     v.repair = repair_from(repair, v.repair.at, demand_observed);
     v.grounds = grounds_from(only_alerts, before_install);
@@ -195,6 +198,12 @@ void fields(Expected& v, F& f) {
 }
 
 template <class F>
+void fields(Untested& v, F& f) {
+  f("since", v.since);
+  f("incident", v.incident);
+}
+
+template <class F>
 void fields(State::Host& v, F& f) {
   f("accepted", v.accepted);
   f("expected", v.expected);
@@ -215,6 +224,9 @@ void fields(State& v, F& f) {
   f("past_faults", v.past_faults);
   f("cards", v.devices);
   f("accepted_notices", v.accepted_notices);
+  f("holds", v.holds);
+  f("ended_holds", v.ended_holds);
+  f("untested", v.untested);
   f("repeats", v.repeats);
   f("event_counts", v.event_counts);
   f("records_lost", v.records_lost);

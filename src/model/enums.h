@@ -56,10 +56,11 @@ enum class ClosedBy : uint8_t {
   kDrillEnded,
   kExpired,
   kCancelled,
+  kVerified,
 };
 constexpr auto names_of(ClosedBy) {
   return name_list("reset", "reboot", "replaced", "operator", "quiet", "all_clear", "observed", "drill_ended",
-                   "expired", "withdrawn");
+                   "expired", "withdrawn", "verified");
 }
 // Closed by a person or by time, without evidence. That is never called a repair.
 constexpr bool is_on_trust(std::optional<ClosedBy> by) {

@@ -81,6 +81,35 @@ struct SetHealthy {
   std::optional<std::vector<std::string>> incident_ids;
 };
 
+// Says that someone has these incidents.
+struct Acknowledge {
+  SetHealthy incidents;  // chosen and annotated in the same way, and left open
+  Duration length = 12h;
+};
+
+struct ReleaseGpus {
+  std::string gpu;  // index, UUID or address
+  bool all = false;
+  std::string note;
+  std::string by;
+};
+
+struct HoldGpus : ReleaseGpus {
+  std::optional<Duration> length;
+};
+
+// What `gpuwitness verify` has proved.
+struct LoadTest {
+  struct Failure {
+    Pci pci;
+    std::string why;
+  };
+
+  Duration age{};  // how long ago it began
+  std::vector<Pci> passed;
+  std::vector<Failure> failed;
+};
+
 struct StartDrill {
   std::string gpu;
   int xid = 119;
@@ -113,6 +142,6 @@ struct Tick {};
 
 using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
                           OutboxStatus, InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations,
-                          SetHealthy, StartDrill, Pause, Notices>;
+                          SetHealthy, Acknowledge, HoldGpus, ReleaseGpus, LoadTest, StartDrill, Pause, Notices>;
 
 }  // namespace gpuwitness

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "model/kind.h"
 #include "model/message_arguments.h"
+#include "model/operator_note.h"
 #include "model/pci.h"
 #include "model/reading.h"
 #include "model/workload.h"
@@ -54,8 +55,9 @@ struct Incident {
   std::string closes_when;
   std::optional<Time> closed;
   std::optional<ClosedBy> closed_by;
-  std::string note;  // the operator's, from set-healthy
-  std::string by;    // and the name that they gave
+  std::string note;                 // the operator's, from set-healthy
+  std::string by;                   // and the name that they gave
+  std::optional<OperatorNote> ack;  // someone has it
 };
 
 }  // namespace gpuwitness

@@ -81,6 +81,24 @@ void fields(Change& v, F& f) {
 }
 
 template <class F>
+void fields(OperatorNote& v, F& f) {
+  f("by", v.by);
+  f("note", v.note);
+  f("at", v.at);
+  f("until", v.until);
+}
+
+template <class F>
+void fields(Hold& v, F& f) {
+  f("id", v.id);
+  f("pci", v.pci);
+  f("index", v.index);
+  f("uuid", v.uuid);
+  fields(static_cast<OperatorNote&>(v), f);
+  f("release", v.release);
+}
+
+template <class F>
 void fields(Incident& v, F& f) {
   f("id", v.id);
   f("kind", v.kind);
@@ -118,6 +136,7 @@ void fields(Incident& v, F& f) {
   f("closed_by", v.closed_by);
   f("note", v.note);
   f("by", v.by);
+  f("ack", v.ack);
 }
 
 template <class F>
@@ -166,6 +185,10 @@ void fields(GpuReport& v, F& f) {
   f("withdrawn_by", v.kept_out_by);
   f("required_action", v.required_action);
   f("awaits_inspection", v.awaits_inspection);
+  f("hold", v.hold);
+  f("untested_since", v.untested_since);
+  f("awaits_test", v.awaits_test);
+  f("repaired_incident", v.repaired_incident);
   f("passed_through", v.passed_through);
   f("admitted", v.admitted);
   f("admitted_memory_mib", v.admitted_memory_mib);
@@ -174,6 +197,13 @@ void fields(GpuReport& v, F& f) {
   f("leftover_memory_mib", v.leftover_memory_mib);
   f("processes", v.processes);
   f("readings", v.readings);
+}
+
+template <class F>
+void fields(CommandReply& v, F& f) {
+  f("incidents", v.incidents);
+  f("holds", v.holds);
+  f("warnings", v.warnings);
 }
 
 template <class F>

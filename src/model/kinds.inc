@@ -25,6 +25,7 @@ KIND(kSlowdown,        "slowdown",         kObservation,    kGpu,         kWarni
 KIND(kSlow,            "slow",             kObservation,    kGpu,         kWarning,  kInspectHardware)
 KIND(kStalled,         "stalled",          kObservation,    kGpu,         kWarning,  kCheckApplication)
 KIND(kLink,            "link",             kObservation,    kGpu,         kWarning,  kInspectHardware)
+KIND(kLoadTest,        "load_test",        kObservation,    kGpu,         kFatal,    kInspectHardware)
 KIND(kDrift,           "drift",            kObservation,    kGpu,         kWarning,  kNone)
 KIND(kBlind,           "blind",            kObservation,    kNone,        kFatal,    kNone)
 KIND(kNvswitch,        "nvswitch",         kObservation,    kSwitch,      kFatal,    kReboot)

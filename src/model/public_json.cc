@@ -37,6 +37,7 @@ void fields(Report& v, F& f) {
   f("paused_until", v.paused_until);
   f("gpus", v.gpus);
   f("incidents", v.incidents);
+  f("ended_holds", v.ended_holds);
   f("sources", v.sources);
   f("checks", v.checks);
   f("channels", v.channels);
@@ -81,8 +82,30 @@ void fields(Notices& v, F& f) {
 }
 
 template <class F>
-void fields(CommandReply& v, F& f) {
-  f("incidents", v.incidents);
+void fields(ReleaseGpus& v, F& f) {
+  f("gpu", v.gpu);
+  f("all", v.all);
+  f("note", v.note);
+  f("by", v.by);
+}
+
+template <class F>
+void fields(HoldGpus& v, F& f) {
+  fields(static_cast<ReleaseGpus&>(v), f);
+  f("length_ms", v.length);
+}
+
+template <class F>
+void fields(LoadTest::Failure& v, F& f) {
+  f("pci", v.pci);
+  f("why", v.why);
+}
+
+template <class F>
+void fields(LoadTest& v, F& f) {
+  f("age_ms", v.age);
+  f("passed", v.passed);
+  f("failed", v.failed);
 }
 
 template <class F>
@@ -94,6 +117,9 @@ GPUWITNESS_JSON(Report);
 GPUWITNESS_JSON(History);
 GPUWITNESS_JSON(StartDrill);
 GPUWITNESS_JSON(Pause);
+GPUWITNESS_JSON(HoldGpus);
+GPUWITNESS_JSON(ReleaseGpus);
+GPUWITNESS_JSON(LoadTest);
 GPUWITNESS_JSON(Notice);
 GPUWITNESS_JSON(Notices);
 GPUWITNESS_JSON(CommandReply);

@@ -36,6 +36,18 @@ const Incident* worst_out_of_service(const Report& report) {
   return worst != report.incidents.end() && worst->keeps_out_of_service ? &*worst : nullptr;
 }
 
+const GpuReport* first_set_aside(const Report& report) {
+  auto gpu = std::ranges::find_if(report.gpus, [](const GpuReport& one) { return one.hold.has_value(); });
+  if (gpu == report.gpus.end()) gpu = std::ranges::find(report.gpus, true, &GpuReport::awaits_test);
+  return gpu == report.gpus.end() ? nullptr : &*gpu;
+}
+
+std::string standing_of(const GpuReport& gpu) {
+  if (gpu.hold) return "held by " + gpu.hold->who_and_why();
+  if (gpu.awaits_test) return "waits for a load test";
+  return gpu.untested_since ? "not yet seen under load" : "";
+}
+
 std::string gpu_name(std::optional<int> index, const Pci& pci) {
   return index ? fmt::format("GPU {} ({})", *index, pci.text()) : "GPU " + pci.text();
 }

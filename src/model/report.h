@@ -27,6 +27,10 @@ struct GpuReport {
   std::string kept_out_by;                 // the id of an incident that keeps it out of service
   Action required_action = Action::kNone;  // to return it to service
   bool awaits_inspection = false;  // an open incident asks for a person to look at the device, in service or not
+  std::optional<Hold> hold;
+  std::optional<Time> untested_since;  // it was repaired then, and has not been seen under load yet
+  bool awaits_test = false;            // for that reason it is out of service
+  std::string repaired_incident;       // the id of the incident whose repair that was
   bool passed_through = false;
   // Whether it may be offered at all, and how much of it: it has answered before, and under
   // qualified_profile_only the profile covers it.
@@ -90,6 +94,7 @@ struct Report {
   std::vector<GpuDevice> devices;  // every one that has answered here; shown with the history
   std::vector<Pci> retired;        // addresses given up within the last day
   std::vector<Incident> incidents;
+  std::vector<Hold> ended_holds;  // the latest, oldest first
   std::vector<SourceReport> sources;
   std::vector<CheckReport> checks;
   std::shared_ptr<const HostSnapshot> host;  // the latest, if any
@@ -112,13 +117,21 @@ void keep_last(std::vector<T>& items, size_t count) {
   if (items.size() > count) items.erase(items.begin(), items.end() - static_cast<std::ptrdiff_t>(count));
 }
 
-// The incidents that an operator's command opened or closed.
+// What an operator's command has opened, changed or closed.
 struct CommandReply {
   std::vector<Incident> incidents;
+  std::vector<Hold> holds;
+  std::vector<std::string> warnings;
 };
 
 // Of the incidents that keep a GPU out of service, the first with the heaviest remedy. Null if there is none.
 const Incident* worst_out_of_service(const Report& report);
+
+// For a node with no fault that keeps a GPU out of service: a GPU that is held, or else one that waits for a load test.
+// Null if there is none.
+const GpuReport* first_set_aside(const Report& report);
+// "held by alice: smells burnt", "waits for a load test", or "not yet seen under load"; empty if none applies.
+std::string standing_of(const GpuReport& gpu);
 
 // The GPU that `selector` names by index, UUID or address. The error lists the GPUs that there are.
 Result<const GpuReport*> find_gpu(const Report& report, std::string_view selector);

@@ -205,6 +205,22 @@ def test_a_pulled_supply_is_a_fault_and_an_empty_bay_is_none(node, keep):
     assert wait_for(lambda: faults(agent)) == [("bmc_part_gone", "PS2 Status")]
 
 
+@pytest.mark.parametrize("good, bad, log", [
+    ("FAN1 | 41h | ok | 29.1 | 5000 RPM", "FAN1 | 41h | ok | 29.1 | 0 RPM", ""),
+    ("Fan 2 | 07h | ok | 7.2 | Transition to OK", "Fan 2 | 07h | ok | 7.2 | Transition to Off Line", ""),
+    ("PS1 PG Fail | 08h | ok | 7.1 | State Deasserted", "PS1 PG Fail | 08h | ok | 7.1 | State Asserted", ""),
+    ("", "", "1 | 01/02/26 | 03:04:05 | Processor CPU Machine Chk | Transition to Non-recoverable | Asserted\n"),
+    ("", "", "1 | 01/02/26 | 03:04:05 | Processor CATERR | State Asserted | Asserted\n")])
+def test_other_vendors_words(node, keep, good, bad, log):
+    empty_header = "\nFAN9 | 49h | ok | 29.9 | 0 RPM\n"
+    tool = keep(SavedAnswers(node.folder, good + empty_header))
+    agent = start(node, tool)
+    tool.read()
+    assert agent.incidents() == []
+    tool.set(bad + empty_header, log)
+    assert len(wait_for(agent.incidents)) == 1
+
+
 def test_rows_without_readings_close_nothing_and_an_accepted_fault_stays_closed(node, keep):
     failed = SUPPLIES.format("ok", "Presence detected, Failure detected")
     tool = keep(SavedAnswers(node.folder, failed))

@@ -77,6 +77,8 @@ FORMS = {
     "German Excel": (joined(night()[:1], ";") + joined(
         ([*row[:-1], row[-1].replace(".", ",")] for row in night("%d.%m.%Y %H:%M:%S", units=False)[1:]), ";")).encode(),
     "Unicode text": joined(night(), "\t", "\r\n").encode("utf-16"),
+    "a trailing comma": joined(night(), end=",\n").encode(),
+    "a reading every five minutes": joined([night()[0], *(row for i, row in enumerate(night()[1:]) if i // 4 % 30 == 0)]).encode(),
     "quoted": joined(([f'" {cell}"' for cell in row] for row in night()), ",").encode(),
 }
 
@@ -102,6 +104,26 @@ def test_readings_that_show_too_little_are_not_healthy():
     result = scan("-", input=joined(without(3, night())).encode())
     assert result["verdict"] == "unknown" and "--query-gpu=timestamp" in result["stderr"]
     assert scan("-", input=joined(night()[1:]).encode())["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize("rows, cause", [
+    (sorted(night()[1:], key=lambda row: row[1]), "sort it by timestamp"), (night()[:0:-1], "sort it by timestamp"),
+    ([row for i, row in enumerate(night()[1:]) if i // 4 % 60 == 0], "too far apart"),
+    ([row[:-1] if i > 100 else row for i, row in enumerate(night()[1:])], "other columns")])
+def test_rows_that_the_rules_cannot_follow_are_not_healthy(rows, cause):
+    result = scan("-", input=joined([night()[0], *rows]).encode())
+    assert result["verdict"] != "healthy" and cause in result["stderr"]
+
+
+def test_a_gpu_that_drops_out_another_model_and_another_host():
+    calm = night()[:201]
+    lost = [row for i, row in enumerate(calm) if i < 100 or row[1] != "2"]
+    assert found(scan("-", input=joined(lost).encode()), "kind", "index") == [("missing", 2)]
+    mixed = [[*row[:2], "NVIDIA L4", *row[3:]] if row[1] == "2" else row for row in night()]
+    assert scan("-", input=joined(mixed).encode())["verdict"] == "healthy"
+    hosts = [["hostname", *calm[0]], *([host, *row] for row in calm[1:] for host in "ab")]
+    assert "several hosts" in scan("-", input=joined(hosts).encode())["stderr"]
+    assert "of another time" in scan("--since", "2026-04-01", "-", input=joined(calm).encode())["stderr"]
 
 
 @pytest.mark.parametrize("form", ["csv", "csv,nounits"])

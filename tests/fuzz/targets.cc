@@ -13,6 +13,7 @@
 #include "apps/remediate/node.h"
 #include "apps/scan/scan.h"
 #include "apps/tools/profile.h"
+#include "apps/verify/verdict.h"
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
@@ -161,6 +162,14 @@ void ipmitool(std::string_view input) {
   const BmcSnapshot snapshot{host::parse_sensors(input), host::parse_event_log(input)};
   for (int i = 0; i < 3; ++i) node.apply(snapshot);
   node.show();
+}
+
+void load_test(std::string_view input) {
+  verify::Run run{.tools = verify::read_tool_results(input, "n")};
+  for (uint8_t gpu = 0; gpu < 3; ++gpu)
+    run.gpus.push_back(
+        {.pci = {.bus = gpu}, .nvidia_smi_index = gpu, .is_chosen = gpu > 0, .observations_under_load = 2 * gpu});
+  expect(!contains(to_json_text(verify::conclude(run, {})), "\\u0007"), "a control character reaches the verdict");
 }
 
 void document(std::string_view input) {
@@ -365,10 +374,10 @@ void host_files(std::string_view input) {
 }
 
 constexpr Target kTargets[] = {
-    {"kernel_log", kernel_log}, {"saved_logs", saved_logs}, {"archive", archive}, {"nvidia_smi", nvidia_smi},
-    {"document", document},     {"recording", recording},   {"webhook", webhook}, {"notice", notice},
-    {"request", request},       {"reply", reply},           {"words", words},     {"stored", stored},
-    {"host_files", host_files}, {"ipmitool", ipmitool},
+    {"kernel_log", kernel_log}, {"saved_logs", saved_logs}, {"archive", archive},     {"nvidia_smi", nvidia_smi},
+    {"document", document},     {"recording", recording},   {"webhook", webhook},     {"notice", notice},
+    {"request", request},       {"reply", reply},           {"words", words},         {"stored", stored},
+    {"host_files", host_files}, {"ipmitool", ipmitool},     {"load_test", load_test},
 };
 
 }  // namespace

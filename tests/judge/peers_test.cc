@@ -69,20 +69,23 @@ TEST(Slow, EndsOnlyWhenItKeepsUpUnderLoad) {
   for (int gpu = 0; gpu < 3; ++gpu) run(node, gpu, gpu == 1 ? 1100 : 1980, 400);
   go_on(node, 10min);
   EXPECT_EQ(node.open(), "slow@1");
-  run(node, 1, 1965, 400);
+  for (int gpu = 0; gpu < 3; ++gpu) run(node, gpu, 1100, 400);
+  go_on(node, 10min);
+  EXPECT_EQ(node.open(), "slow@1");
+  for (int gpu = 0; gpu < 3; ++gpu) run(node, gpu, 1965, 400);
   go_on(node, 5min);
   EXPECT_EQ(node.closed(), "slow@1:observed");
 }
 
 TEST(Stalled, NeedsTwoGpusThatSpinInEverySample) {
   FakeNode node = working_node();
-  run(node, 0, 1980, 650, 100, 0);
+  run(node, 0, 1980, 150, 100, 0);
   go_on(node, 20min);
-  run(node, 1, 1980, 650, 100, 0);
+  run(node, 1, 1980, 150, 100, 0);
   go_on(node, 14min);
-  run(node, 1, 1980, 650, 100, 1);
+  run(node, 1, 1980, 150, 100, 1);
   go_on(node, 15s);
-  run(node, 1, 1980, 650, 100, 0);
+  run(node, 1, 1980, 150, 100, 0);
   go_on(node, 14min);
   EXPECT_EQ(node.open(), "");
   go_on(node, 2min);
@@ -96,13 +99,21 @@ TEST(Stalled, NeedsTwoGpusThatSpinInEverySample) {
   EXPECT_EQ(node.open(), "");
 }
 
+TEST(Stalled, IsNotArithmeticAtFullPower) {
+  FakeNode node = working_node();
+  for (int gpu = 0; gpu < 3; ++gpu) run(node, gpu, 1700, 695, 100, 0);
+  go_on(node, 20min);
+  EXPECT_EQ(node.open(), "");
+}
+
 TEST(Stalled, NamesTheJobAndDoesNotJoinTwo) {
   for (const bool is_one_job : {true, false}) {
     FakeNode node = working_node();
-    for (int gpu = 0; gpu < 2; ++gpu) run(node, gpu, 1980, 650, 100, 0);
-    node.state.slots[0].this_boot.workloads = {{.namespace_name = "ml", .owner_kind = "Job", .owner = "a"}};
-    node.state.slots[1].this_boot.workloads = {
-        {.namespace_name = "ml", .owner_kind = "Job", .owner = is_one_job ? "a" : "b"}};
+    for (int gpu = 0; gpu < 2; ++gpu) run(node, gpu, 1980, 150, 100, 0);
+    const auto pod = [](const char* name, const char* owner) {
+      return Workload{.namespace_name = "ml", .pod = name, .owner_kind = "Job", .owner = owner};
+    };
+    ASSERT_TRUE(node.tell(Allocations{{{pod("p", "a"), "GPU-0"}, {pod("q", is_one_job ? "a" : "b"), "GPU-1"}}}));
     go_on(node, 16min);
     ASSERT_EQ(node.open(), is_one_job ? "stalled@0 stalled@1" : "");
     if (is_one_job) {

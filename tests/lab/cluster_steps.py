@@ -34,10 +34,11 @@ def until(probe):
     return wait_for(probe, PATIENCE, pause=5 if IN_GUEST else 0.3)
 
 
-def install(node, **values):
+def install(node, more_settings=(), **values):
     # No DNS and no service network here, and the lab's own /dev/kmsg is a plain file.
     settings = {} if IN_GUEST else {"kernel-log": f"/host{node.log}", "interval": "1s"}
     settings["skip-checks"] = ["cpu", "memory", "disks"]  # they are the test machine's
+    settings.update(more_settings)
     environment = [{"name": "FAKE_SMI_SCENARIO", "value": str(node.folder / "scenario.json")}]
     values["agent"] = {"hostNetwork": True, "settings": settings, "env": environment, **values.get("agent", {})}
     run("helm", "upgrade", "--install", "gpuwitness", ROOT / "deploy/helm", "-n", "gpuwitness", "--create-namespace",
@@ -128,6 +129,14 @@ def an_xid_31_and_a_drill_change_nothing(node):
     assert counts() == ("8", "8") and len(our_events()) == events
     assert [one["status"] for kind, one in conditions().items() if kind.startswith("Gpu")] == ["False"] * 3
     run("kubectl", "delete", "pod", "rest")
+
+
+def a_hold_gives_allocatable_7_and_no_condition(_node):
+    until(lambda: "no new work" in in_pod("hold", "--gpu", "3", "--note", "suspect"))
+    until(lambda: counts() == ("8", "7"))
+    assert [one["status"] for kind, one in conditions().items() if kind.startswith("Gpu")] == ["False"] * 3
+    assert "Released" in in_pod("release", "--gpu", "3")
+    until(lambda: counts() == ("8", "8"))
 
 
 def an_xid_119_gives_allocatable_7_a_condition_and_events(node):
@@ -225,6 +234,7 @@ def the_pod_reads_the_real_kmsg_with_the_charts_privileges(node):
 
 ON_NODE = [by_default_it_only_observes_through_the_hosts_driver, the_plugin_waits_for_nvidias_to_leave_then_offers_8,
            a_pod_gets_its_gpu_and_is_named_with_its_deployment, an_xid_31_and_a_drill_change_nothing,
+           a_hold_gives_allocatable_7_and_no_condition,
            an_xid_119_gives_allocatable_7_a_condition_and_events, still_7_after_restarts_of_the_agent_and_the_kubelet,
            back_to_8_after_the_repair_although_the_api_server_was_away, a_driver_container_that_starts_later_is_used,
            memory_is_shared_on_one_gpu_or_refused, tenant_mode_and_the_gateway_run_under_the_restricted_policy,

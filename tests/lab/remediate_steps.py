@@ -11,8 +11,9 @@ import uuid
 from pathlib import Path
 
 import steps
-from cluster_steps import WORK, conditions, get, install, our_events, prepare, run, served, until, workload
-from harness import PROGRAM, Service, clean_environment, xid
+from cluster_steps import WORK, conditions, counts, get, in_pod, install, our_events, prepare, run, served, until, workload
+from harness import PROGRAM, Service, clean_environment, replace, xid
+from load_tests import OK, burn
 
 SENTINEL = Path("/run/reboot-required")
 CREDENTIALS = WORK / "credentials"
@@ -69,6 +70,14 @@ def rounds(service, count=10):
     assert service.metric("gpuwitness_remediation_acting") == 1
 
 
+def reboot(node):
+    """What kured and a reboot do."""
+    node.reboot()
+    node.boot_file.write_text(f"{uuid.uuid4()}\n")
+    run("lab-stop", "kubelet")
+    run("lab-start", "kubelet")
+
+
 def a_drill_starts_nothing_and_the_dry_run_changes_no_object(node):
     install(node, remediate=VALUES)
     create({"apiVersion": "v1", "kind": "Pod", **workload("train", 0)})
@@ -119,11 +128,7 @@ def the_whole_loop_runs_although_the_controller_is_killed_in_every_step(node):
     run_until(lambda: step_of() == "rebooting")
     run_until(SENTINEL.exists)
 
-    # What kured and a reboot do.
-    node.reboot()
-    node.boot_file.write_text(f"{uuid.uuid4()}\n")
-    run("lab-stop", "kubelet")
-    run("lab-start", "kubelet")
+    reboot(node)
     run_until(lambda: step_of() == "testing")
     run_until(lambda: get("jobs", "-n", "gpuwitness")["items"])
     assert cordoned() == ["lab"]
@@ -132,6 +137,28 @@ def the_whole_loop_runs_although_the_controller_is_killed_in_every_step(node):
     assert job["status"]["succeeded"] == 1 and cordoned() == []
     assert {"GpuNodeCordoned", "GpuNodeRebooting", "GpuNodeTesting", "GpuNodeReturned"} <= reasons("lab")
     until(lambda: not SENTINEL.exists())
+
+
+def with_the_setting_a_node_returns_only_after_the_charts_own_test(node):
+    output = WORK / "gpu-burn"
+    test = {"image": "localhost/busybox:lab", "env": [{"name": "FAKE_SMI_SCENARIO", "value": str(node.folder / "scenario.json")}],
+            "command": ["sh", "-c", f"echo begun; until cat /host{output} 2>/dev/null; do sleep 1; done"]}
+    install(node, more_settings={"require-verify": True}, devicePlugin={"enabled": True},
+            remediate={**VALUES, "act": True, "nodeSelector": {"no": "where"}, "testJob": "", "verify": test})
+    run("kubectl", "-n", "gpuwitness", "delete", "jobs", "--all", "--cascade=foreground")
+    until(lambda: counts() == ("8", "7"))  # the last step's repair has seen no load either
+    until(lambda: "no longer waits" in in_pod("release", "--gpu", "7"))
+    service = controller("--test-job", "gpuwitness-verify")
+    node.print(xid(2, 119))
+    until(lambda: step_of() == "rebooting")
+    reboot(node)
+    job = until(lambda: get("jobs", "-n", "gpuwitness")["items"])[0]["metadata"]["name"]
+    until(lambda: "begun" in run("kubectl", "-n", "gpuwitness", "logs", f"job/{job}", check=False))
+    until(lambda: counts() == ("8", "7"))
+    assert cordoned() == ["lab"] and conditions()["GpuRebootRequired"]["status"] == "False"
+    replace(output, burn(*OK))
+    until(lambda: cordoned() == [] and counts() == ("8", "8"))
+    service.stop()
 
 
 def twenty_nodes_at_once_trip_the_breaker(_node):
@@ -204,7 +231,8 @@ def labels_and_a_silent_agent_stop_a_reboot(_node):
 
 
 STEPS = [a_drill_starts_nothing_and_the_dry_run_changes_no_object, a_disruption_budget_holds_the_drain_up,
-         the_whole_loop_runs_although_the_controller_is_killed_in_every_step, twenty_nodes_at_once_trip_the_breaker,
+         the_whole_loop_runs_although_the_controller_is_killed_in_every_step,
+         with_the_setting_a_node_returns_only_after_the_charts_own_test, twenty_nodes_at_once_trip_the_breaker,
          one_node_at_a_time_and_only_its_own_cordon_is_undone,
          a_node_that_needs_inspection_is_parked_and_a_deadline_forces_nothing, labels_and_a_silent_agent_stop_a_reboot]
 

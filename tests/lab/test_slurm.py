@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAM, ROOT, Node, wait_for, xid
+from harness import PROGRAM, ROOT, Node, gpuwitness, wait_for, xid
+from load_tests import OK, burn, printing
 
 DRIVER_LOADS = "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01"
 
@@ -104,6 +105,29 @@ def test_the_agent_drains_and_resumes_and_leaves_an_administrators_drain_alone(s
     wait_for(lambda: not agent.out_of_service())
     assert "left alone" in agent.ask("slurm", "--act", "--slurm-node", "gpu-17", env=node.env).stdout
     assert slurm.state() == "drain new cables"
+
+
+def test_a_hold_drains_and_a_repaired_node_waits_for_its_test(site):
+    node, start = site
+    slurm, flags = start(), ["--slurm", "--act", "--require-verify"]
+    agent = node.start(*flags)
+    agent.ask("hold", "--gpu", "3", "--by", "alice", "--note", 'a "suspect" (incident 0)')
+    wait_for(lambda: slurm.state().startswith("drain gpuwitness: GPU 3 (0000:61:00.0) held by alice: a"))
+    agent.ask("release", "--gpu", "3")
+    wait_for(lambda: slurm.state() == "idle none")
+
+    unit = (ROOT / "deploy/slurm/gpuwitness-verify.service").read_text()
+    is_due = unit.split("ExecCondition=gpuwitness ")[1].splitlines()[0].split()
+    node.print(xid(7, 119))
+    wait_for(lambda: "Xid 119" in slurm.state())
+    assert gpuwitness(*is_due, "--state-dir", node.state).returncode == 1
+    node.reboot()
+    agent = node.start(*flags)
+    wait_for(lambda: "waits for a load test" in slurm.state())
+    for output, status in ((burn(*OK, rates=[0] * 8), 3), (burn(*OK), 0)):
+        assert slurm.state().startswith("drain") and agent.ask(*is_due).returncode == 0
+        assert node.run("verify", "--state-dir", node.state, "--", "sh", "-c", printing(node, output)).returncode == status
+    wait_for(lambda: slurm.state() == "idle none")
 
 
 def test_the_health_check_wrapper(site):

@@ -1,4 +1,5 @@
 // One life of a node. Reading the log and observing each take two steps, and anything can come between them.
+#include "operator_model.h"
 #include "simulation.h"
 #include "witness.h"
 
@@ -41,7 +42,13 @@ class History {
     size_t weight;
     void (*happen)(History&);
   };
-  static const std::array<Happening, 29> kAll;
+  static const std::array<Happening, 32> kAll;
+
+  struct Test {
+    int slot;
+    int64_t began;
+    Duration uptime;
+  };
 
   struct Reading {
     size_t end;
@@ -85,9 +92,12 @@ class History {
   // The agent publishes, and stores a moment later, if at all.
   void publish(std::string_view after) {
     model_.follow();
-    for (const Incident& one : std::exchange(agent_.changes, {}).closed)
-      count(fmt::format("closed by {}", name(*one.closed_by)));
-    report_ = agent_.report();
+    const std::vector<Incident> closed = std::exchange(agent_.changes, {}).closed;
+    for (const Incident& one : closed) count(fmt::format("closed by {}", name(*one.closed_by)));
+    if (after != "read a little" && after != "read again") operator_.note_time();
+    const Report whole = agent_.report();
+    operator_.check(whole, closed);
+    report_ = OperatorModel::without_holds_and_tests(whole);
     if (story_ != nullptr) tell_report(after, report_);
     model_.check(report_);
     check_numbers();
@@ -106,6 +116,7 @@ class History {
   void commit() {
     if (disk_fails_) return;
     agent_.commit();
+    operator_.commit();
     committed_ = world_.step;
     only_lines_since_commit_ = true;
     if (story_ != nullptr) tell("  stored");
@@ -167,6 +178,8 @@ class History {
     snapshot_.reset();
     reading_.reset();
     agent_.restart();
+    operator_.restart();
+    test_.reset();
     model_.forgotten_after(committed_);
     world_.pass();
     publish("started");
@@ -247,13 +260,58 @@ class History {
     part_from_twin();
     commanded_ = world_.pass();
     std::ignore = agent_.take(fact);
-    if (std::holds_alternative<SetHealthy>(fact)) model_.accepted(slot);
+    if (std::holds_alternative<SetHealthy>(fact)) {
+      model_.accepted(slot);
+      operator_.said.failed_card.reset();
+    }
     only_lines_since_commit_ = false;
     publish("told");
     if (dice_.percent(90)) commit();
   }
 
-  void acknowledge() {
+  bool is_plain_to_see(int slot) const {
+    const auto gpu = std::ranges::find(report_.gpus, world_.address(slot), &GpuReport::pci);
+    return !cards_moved_ && gpu != report_.gpus.end() && gpu->uuid == world_.cards[slot].uuid();
+  }
+
+  void hold_or_release() {
+    OperatorModel::Said& said = operator_.said;
+    if (!is_plain_to_see(slot_)) return;
+    if (said.held_card) {
+      said.held_card.reset();
+      return command(ReleaseGpus{.all = true}, std::nullopt);
+    }
+    const auto length = dice_.percent(50) ? std::optional<Duration>(2h) : std::nullopt;
+    said.held_card = world_.cards[slot_].id;
+    said.held_until = length ? std::optional(world_.now.wall + *length) : std::nullopt;
+    command(HoldGpus{{.gpu = world_.address(slot_).text(), .note = "a suspicion"}, length}, slot_);
+  }
+
+  // It takes two steps, and a fault can come between them that the test does not notice.
+  void test_under_load() {
+    if (!test_) {
+      if (world_.cards[slot_].ailment == Ailment::kNone && is_plain_to_see(slot_))
+        test_ = {slot_, world_.pass(), world_.now.uptime};
+      return;
+    }
+    const Test test = *std::exchange(test_, std::nullopt);
+    if (!is_plain_to_see(test.slot)) return;
+    LoadTest result{.age = world_.now.uptime - test.uptime + 1s};
+    OperatorModel::Said& said = operator_.said;
+    const int card = world_.cards[test.slot].id;
+    if (dice_.percent(25)) {
+      result.failed = {{world_.address(test.slot), "wrong results"}};
+      said.failed_card = card;
+      said.may_have_failed = true;
+    } else {
+      result.passed = {world_.address(test.slot)};
+      model_.passed(card, test.began);
+      if (said.failed_card == card) said.failed_card.reset();
+    }
+    command(result, test.slot);
+  }
+
+  void set_healthy() {
     if (!model_.knows_places() || dice_.percent(30)) return command(SetHealthy{.all = true}, std::nullopt);
     command(SetHealthy{.gpu = world_.address(slot_).text()}, slot_);
   }
@@ -289,9 +347,10 @@ class History {
     world_.slow_slot = -1;
     cards_moved_ = ledger_new_ = false;
     model_.check_settled(report_);
+    operator_.check_settled(agent_.report());
     if (!twin_) return;
     count("twins compared");
-    const Report other = twin_->report();
+    const Report other = OperatorModel::without_holds_and_tests(twin_->report());
     if (!ends_like(other)) {
       if (story_ != nullptr) tell_report("without the crash", other);
       throw Violation{kCrashMatters, "without the crash, the report is another"};
@@ -305,7 +364,10 @@ class History {
   size_t told_ = 0;
   World world_{2 + dice_.below(2), dice_};
   Model model_{world_};
-  Witness agent_{world_};
+  const bool requires_test_ = dice_.percent(30);
+  OperatorModel operator_{world_, requires_test_};
+  Witness agent_{world_, requires_test_};
+  std::optional<Test> test_;  // under way
   std::optional<Witness> twin_;
   Report report_;
   int slot_ = 0;
@@ -323,7 +385,7 @@ class History {
   bool disk_fails_ = false;
 };
 
-const std::array<History::Happening, 29> History::kAll = {{
+const std::array<History::Happening, 32> History::kAll = {{
     {"observe", 10, [](History& h) { h.observe(); }},
     {"read the log", 10, [](History& h) { h.read_log(); }},
     {"read a little", 4, [](History& h) { h.read_a_little(); }},
@@ -370,7 +432,10 @@ const std::array<History::Happening, 29> History::kAll = {{
      }},
     {"forged line", 2, [](History& h) { h.world_.inject(h.slot_, h.dice_.below(3)); }},
     {"a user's name", 3, [](History& h) { h.world_.quote_a_users_name(h.slot_); }},
-    {"acknowledgement", 2, [](History& h) { h.acknowledge(); }},
+    {"set-healthy", 2, [](History& h) { h.set_healthy(); }},
+    {"acknowledgement", 1, [](History& h) { h.command(Acknowledge{{.all = true}}, std::nullopt); }},
+    {"hold or release", 1, [](History& h) { h.hold_or_release(); }},
+    {"load test", 4, [](History& h) { h.test_under_load(); }},
     {"clock jump", 2, [](History& h) { h.world_.now.wall += 1h * (h.dice_.below(2000) - 1000); }},
     {"lost records", 1, [](History& h) { h.lose_records(); }},
     {"log comes or goes", 1, [](History& h) { h.log_unreadable_ = !h.log_unreadable_; }},
@@ -390,6 +455,7 @@ const std::array<History::Happening, 29> History::kAll = {{
        h.numbers_known_ = false;
        h.part_from_twin();
        h.agent_.lose_ledger();
+       h.operator_.lose_ledger();
        h.committed_ = 0;
        h.only_lines_since_commit_ = false;
        h.restart();

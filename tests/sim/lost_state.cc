@@ -32,12 +32,12 @@ void check_lost_state(World world, const Report& before) {
   const Report after = agent.report();
   for (const GpuReport& gpu : before.gpus) {
     const auto now = std::ranges::find(after.gpus, gpu.pci, &GpuReport::pci);
-    if (!gpu.in_service && (now == after.gpus.end() || now->in_service))
+    if (!gpu.kept_out_by.empty() && (now == after.gpus.end() || now->in_service))
       throw Violation{kFalseRecovery, fmt::format("without the ledger, {} is back in service", gpu.pci.text())};
   }
   for (const Incident& incident : after.incidents) {
     const auto was = std::ranges::find(before.gpus, incident.pci, &GpuReport::pci);
-    if (incident.kind == Kind::kInherited && was != before.gpus.end() && was->in_service)
+    if (incident.kind == Kind::kInherited && was != before.gpus.end() && was->kept_out_by.empty())
       throw Violation{kFalseWithdrawal, fmt::format("{} inherits a fault that it never had", was->pci.text())};
   }
 }

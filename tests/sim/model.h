@@ -83,6 +83,15 @@ class Model {
     }
   }
 
+  // A load test that began at this step has passed. It speaks only for what had been mended by then.
+  void passed(int card, int64_t began) {
+    for (size_t i = 0; i < notes_.size(); ++i) {
+      const bool was_mended = notes_[i].mended != 0 && notes_[i].mended < began;
+      if (was_mended && world_.entries[i].claim == Claim::kFault && world_.entries[i].card == card)
+        notes_[i].paid = true;
+    }
+  }
+
   void drilled(Duration length) { drills_end_ = std::max(drills_end_, {world_.boot, world_.now.uptime + length}); }
 
   // The watcher has forgotten all that it was shown after this step.

@@ -58,7 +58,8 @@ void check_views(const Report& report) {
   const bool all_in_service = std::ranges::all_of(report.gpus, &GpuReport::in_service);
   const bool raised =
       std::ranges::count(node_conditions::conditions_of(report), "True", &node_conditions::Condition::status) > 0;
-  if (raised == all_in_service || slurm::drain_reason(report).empty() != all_in_service)
+  const bool has_fault = std::ranges::any_of(report.incidents, &Incident::keeps_out_of_service);
+  if (raised != has_fault || slurm::drain_reason(report).empty() != all_in_service)
     throw Violation{kViewsDiffer, "the node's conditions or Slurm's reason differ"};
   constexpr int kExits[] = {0, 3, 1, 2};
   if (!report.gpus.empty() && cli::exit_status(sent.health) != kExits[static_cast<size_t>(worst)])

@@ -10,7 +10,10 @@ namespace gpuwitness::sim {
 
 class Witness {
  public:
-  explicit Witness(const World& world) : world_(world) { start(); }
+  explicit Witness(const World& world, bool requires_test = false)
+      : world_(world), settings_{.node = "node", .requires_test = requires_test} {
+    start();
+  }
 
   Result<CommandReply> take(const Fact& fact) { return health::apply(state, settings_, fact, world_.now, changes); }
 
@@ -70,7 +73,7 @@ class Witness {
   }
 
   const World& world_;
-  health::Settings settings_{.node = "node"};
+  health::Settings settings_;
   kernel_log::Parser parser_;
   bool backlog_ = true;
   health::State stored_;

@@ -125,10 +125,15 @@ config.yaml: |
   {{- toYaml $config | nindent 2 }}
 {{- end -}}
 
+{{/* The CronJob whose Job must succeed on a rebooted node; empty if there is none. */}}
+{{- define "gpuwitness.testJob" -}}
+{{- if .Values.remediate.verify.image }}{{ include "gpuwitness.name" . | trunc 45 }}-verify{{ else }}{{ .Values.remediate.testJob }}{{ end -}}
+{{- end -}}
+
 {{- define "gpuwitness.remediateFiles" -}}
 {{- $config := dict "listen" ":15135" "act" .Values.remediate.act -}}
 {{- with .Values.remediate.rebootCommand }}{{ $_ := set $config "reboot-command" . }}{{ end -}}
-{{- with .Values.remediate.testJob }}{{ $_ := set $config "test-job" . }}{{ end -}}
+{{- with include "gpuwitness.testJob" . }}{{ $_ := set $config "test-job" . }}{{ end -}}
 {{- range $key, $value := .Values.remediate.settings }}{{ $_ := set $config $key $value }}{{ end -}}
 config.yaml: |
   {{- toYaml $config | nindent 2 }}

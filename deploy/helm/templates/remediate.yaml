@@ -82,7 +82,7 @@ metadata:
   {{- include "gpuwitness.metadata" $it | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
-  {{- with $values.testJob }}
+  {{- with include "gpuwitness.testJob" . }}
   - {apiGroups: [batch], resources: [cronjobs], resourceNames: [{{ quote . }}], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, create]}
   {{- end }}

@@ -21,10 +21,12 @@ Json payload_of(const Message& message, const Notification& notification) {
 std::optional<std::string> make_body(const Draft& draft) {
   const Notification& notification = draft.notifications.front();
   const bool resolves = is_final(notification.type);
+  const bool acknowledges = notification.type == NotificationType::kAcknowledged;
+  const char* action = acknowledges ? "acknowledge" : "trigger";
   Json event = {{"routing_key", draft.secret},
-                {"event_action", resolves ? "resolve" : "trigger"},
+                {"event_action", resolves ? "resolve" : action},
                 {"dedup_key", "gpuwitness-" + notification.alert_id}};
-  if (resolves) return dump_json(event);
+  if (resolves || acknowledges) return dump_json(event);
   event["payload"] = payload_of(draft.message, notification);
   event["links"] = Json::array();
   for (const Link& link : draft.message.links) event["links"].push_back({{"href", link.url}, {"text", link.label}});

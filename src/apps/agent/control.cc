@@ -28,6 +28,14 @@ CommandOrRefusal read_set_healthy(const net::HttpRequest& request, const Report&
   return Command{compat::resolve_components(*body, report)};
 }
 
+CommandOrRefusal read_ack(const net::HttpRequest& request, const Report& report) {
+  const auto body = from_json_text<compat::SetHealthyRequest>(request.body);
+  if (!body) return tl::unexpected(net::refusal(400, body.error().message));
+  Acknowledge command{compat::resolve_components(*body, report)};
+  command.length = body->length.value_or(command.length);
+  return Command{std::move(command)};
+}
+
 CommandOrRefusal read_gpud_set_healthy(const net::HttpRequest& request, const Report& report) {
   return compat::read_gpud_set_healthy(request, report).map([](auto read) { return Command{read.first, read.second}; });
 }
@@ -67,7 +75,9 @@ struct Route {
   CommandOrRefusal (*read)(const net::HttpRequest&, const Report&);
 };
 constexpr Route kRoutes[] = {
-    {kSetHealthyRoute, read_set_healthy},  {kDrillRoute, read_json<StartDrill>},
+    {kSetHealthyRoute, read_set_healthy},  {kAckRoute, read_ack},
+    {kHoldRoute, read_json<HoldGpus>},     {kReleaseRoute, read_json<ReleaseGpus>},
+    {kLoadTestRoute, read_json<LoadTest>}, {kDrillRoute, read_json<StartDrill>},
     {kPauseRoute, read_json<Pause>},       {kNoticesRoute, read_json<Notices>},
     {"/api/v1/notice", read_notice},       {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
     {compat::kGpudInjectRoute, read_fault}};

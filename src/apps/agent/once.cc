@@ -18,6 +18,7 @@ namespace {
 constexpr Duration kMaxReadTime = 1min;
 constexpr Duration kMaxObservationGap = 500ms;
 constexpr int kMaxObservations = 3;
+constexpr size_t kMaxClosedKept = 1024;
 
 // A state of health that begins empty and is never stored.
 class Judge {
@@ -29,11 +30,15 @@ class Judge {
   void apply(const Fact& fact) {
     health::Changes changes;
     std::ignore = health::apply(state_, settings_, fact, os::now(), changes);
+    std::ranges::move(changes.closed, std::back_inserter(closed));
+    keep_last(closed, kMaxClosedKept);
     for (const std::string& decision : changes.decisions) os::log_debug("{}", sanitize(decision, 1000));
   }
 
   bool has_suspicion() const { return health::has_suspicion(state_); }
   Report report() const { return health::make_report(state_, settings_, os::now()); }
+
+  std::vector<Incident> closed;
 
  private:
   health::Settings settings_;
@@ -104,10 +109,33 @@ Report judge_once(const std::string& kernel_log, const std::string& host_root, c
   return judge.report();
 }
 
-Look look_once(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
-               const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
-  Judge judge(settings);
-  LogReader log(kernel_log, hardware.host_root, judge, on_event);
+struct Watch::Parts {
+  Parts(const std::string& kernel_log, gpu::Options options, const health::Settings& settings,
+        const std::function<void(const KernelEvent&)>& on_event)
+      : hardware(std::move(options)), judge(settings), log(kernel_log, hardware.host_root, judge, on_event) {}
+
+  gpu::Options hardware;
+  Judge judge;
+  LogReader log;
+};
+
+Watch::Watch(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
+             const std::function<void(const KernelEvent&)>& on_event)
+    : parts_(std::make_unique<Parts>(kernel_log, hardware, settings, on_event)) {}
+
+Watch::~Watch() = default;
+
+void Watch::add(const Snapshot& snapshot) {
+  parts_->judge.apply(snapshot);
+  parts_->log.read();
+}
+
+const std::vector<Incident>& Watch::closed() const { return parts_->judge.closed; }
+
+Look Watch::look(bool with_host) {
+  const gpu::Options& hardware = parts_->hardware;
+  Judge& judge = parts_->judge;
+  LogReader& log = parts_->log;
   log.read();
   std::this_thread::sleep_for(1ms);  // only an answer from after a line can end its incident
   Look look;
@@ -132,6 +160,11 @@ Look look_once(const std::string& kernel_log, const gpu::Options& hardware, cons
   look.lines = log.lines();
   look.report = judge.report();
   return look;
+}
+
+Look look_once(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
+               const std::function<void(const KernelEvent&)>& on_event, bool with_host) {
+  return Watch(kernel_log, hardware, settings, on_event).look(with_host);
 }
 
 }  // namespace gpuwitness::agent

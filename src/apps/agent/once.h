@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "health/engine.h"
 #include "sources/gpu/options.h"
@@ -21,7 +22,24 @@ struct Look {
 Look look_once(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
                const std::function<void(const KernelEvent&)>& on_event, bool with_host = false);
 
-// The same with an observation that has been made already.
+// As look_once(), for a command that looks again later. One thread at a time may use it.
+class Watch {
+ public:
+  Watch(const std::string& kernel_log, const gpu::Options& hardware, const health::Settings& settings,
+        const std::function<void(const KernelEvent&)>& on_event = {});
+  ~Watch();
+
+  Look look(bool with_host = false);
+  // Judges an observation that the caller has made, and reads on in the kernel log.
+  void add(const Snapshot& snapshot);
+  const std::vector<Incident>& closed() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// As look_once(), with an observation that has been made already.
 Report judge_once(const std::string& kernel_log, const std::string& host_root, const health::Settings& settings,
                   const Snapshot& snapshot);
 

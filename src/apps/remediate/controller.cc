@@ -287,7 +287,7 @@ Result<> Controller::return_to_service(Node& node) {
         remediation.cordoned_by_us ? "Uncordoning it." : "Someone else cordoned it, so it stays so.";
     announce(node, {.reason = "GpuNodeReturned",
                     .key = format_time(remediation.began),
-                    .message = fmt::format("The agent has every GPU in service again. {}", cordon),
+                    .message = fmt::format("The agent shows no fault any more. {}", cordon),
                     .warning = false});
     if (remediation.cordoned_by_us) node.unschedulable = false;
     if (remediation.drained) node.returns.push_back(now_);

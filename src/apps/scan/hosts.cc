@@ -19,7 +19,7 @@ constexpr std::string_view kLogWords =
     "kmsg|"
     "syslog|messages|journal(?:ctl)?(?:[-_]+k)?|(?:nvidia[-_])?fabric[-_]?manager|console|serial|var|logs?|txt|out|err|"
     "stdout|stderr|json|xml|csv|old|gz|xz|zst|bz2|tar|tgz|zip|standard input|"
-    R"(before|after|pre|post|prev(?:ious)?|current|full|copy|\(\d+\)|20\d\d-?[01]\d-?[0-3]\d(?:[T_-]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?Z?)?)";
+    R"(before|after|pre|post|prev(?:ious)?|current|boot|full|copy|\(\d+\)|20\d\d-?[01]\d-?[0-3]\d(?:[T_-]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?Z?)?)";
 
 std::string telling_part(std::string_view component) {
   static const RE2 kLogWord(fmt::format("(?i)(^|[-_. ])(?:{})(?:[-_. ]+|$)", kLogWords), RE2::Latin1);

@@ -8,7 +8,6 @@
 #include "platform/os/clock.h"
 #include "platform/os/event.h"
 #include "platform/os/files.h"
-#include "platform/os/foreground.h"
 #include "sources/gpu/sampler.h"
 
 namespace gpuwitness::tools {
@@ -63,8 +62,8 @@ void add_observation(Conditions& conditions, const Snapshot* previous, const Sna
   }
 }
 
-Result<Conditions> run_under_observation(const std::vector<std::string>& argv, bool output_to_stderr,
-                                         const gpu::Options& options) {
+Result<Conditions> run_under_observation(const std::vector<std::string>& argv, const gpu::Options& options,
+                                         const Runner& run, const std::function<void(const Snapshot&)>& on_snapshot) {
   const os::Fd terminated = os::catch_termination();
   // The sampler's thread owns these two for as long as it exists.
   Conditions conditions{.command = {os::base_name(argv.front())}};
@@ -74,6 +73,7 @@ Result<Conditions> run_under_observation(const std::vector<std::string>& argv, b
   if (options.probe) {
     sampler.emplace(options, [&](Snapshot snapshot) {
       add_observation(conditions, previous ? &*previous : nullptr, snapshot);
+      if (on_snapshot) on_snapshot(snapshot);
       if (snapshot.responded()) previous = std::move(snapshot);
       observed.set();
     });
@@ -81,7 +81,7 @@ Result<Conditions> run_under_observation(const std::vector<std::string>& argv, b
     os::wait_for_input({observed.fd(), terminated.get()}, 24h);
   }
   const Time started = os::now().wall;
-  const auto exit_status = os::run_in_foreground(argv, output_to_stderr, terminated);
+  const auto exit_status = run(terminated);
   const Time ended = os::now().wall;
   sampler.reset();
   if (!exit_status) return propagate(exit_status);
@@ -96,7 +96,8 @@ void add_conditions(ProfileFile& profile, Conditions conditions) {
   std::ranges::copy_if(conditions.gpus, std::back_inserter(gpus),
                        [&](const GpuConditions& gpu) { return gpu.model == profile.device_name; });
   if (gpus.empty()) gpus = conditions.gpus;  // the operator has named the model differently
-  if (all_agree(gpus, &GpuConditions::power_limit_watts)) profile.power_limit_watts = gpus.front().power_limit_watts;
+  const bool has_one_limit = all_agree(gpus, &GpuConditions::power_limit_watts);
+  profile.power_limit_watts = has_one_limit ? gpus.front().power_limit_watts : std::nullopt;
   if (all_agree(gpus, &GpuConditions::power_mode)) profile.power_mode = gpus.front().power_mode;
   profile.conditions = std::move(conditions);
 }

@@ -111,6 +111,11 @@ std::vector<std::string> oddities_of(const GpuReport& gpu, const std::vector<Gpu
   if (const std::string usual = commoner_value(own, peers, Field::kVbiosVersion); !usual.empty())
     oddities.push_back(fmt::format("VBIOS {}, and its peers' {}", to_string(own[Field::kVbiosVersion]), usual));
 
+  const auto width = own.number(Field::kPcieWidth);
+  const auto possible_width = own.number(Field::kMaxPcieWidth);
+  if (catalog::is_working(own) && width && possible_width && *width < *possible_width)
+    oddities.push_back(fmt::format("under load its PCIe link lacks {} lanes", *possible_width - *width));
+
   const auto count = [&](Field field) { return own.number(field).value_or(0); };
   const double rows = count(Field::kRemappedCorrectable) + count(Field::kRemappedUncorrectable);
   if (const auto heavy = thresholds.number(Threshold::kPastRemappedRows); heavy && rows >= *heavy)

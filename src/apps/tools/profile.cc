@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "apps/tools/calibrate.h"
 #include "base/text.h"
 #include "model/report.h"
 #include "platform/os/log.h"
@@ -82,6 +83,10 @@ Result<ProfileFile> make_profile(const Profile& given, const std::string& gpu_se
     os::log("--device-name stays as you gave it, but the card here calls itself {}", gpu.model);
   fill_profile(profile, gpu, snapshot.gpus);
   if (!profile.filled.empty()) os::log("filled from {}: {}", gpu_name(gpu.index, gpu.pci), join(profile.filled, ", "));
+  Conditions conditions{.started = snapshot.at, .ended = snapshot.at};
+  add_observation(conditions, nullptr, snapshot);
+  for (const std::string& warning : warnings_about(conditions)) os::log("{}", warning);
+  add_conditions(profile, std::move(conditions));
   return profile;
 }
 

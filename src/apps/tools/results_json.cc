@@ -4,7 +4,7 @@
 #include "apps/tools/doctor.h"
 #include "apps/tools/explanation.h"
 #include "apps/tools/history.h"
-#include "apps/tools/profile_file.h"
+#include "apps/tools/profile_diff.h"
 #include "base/json_text.h"
 #include "model/json_fields.h"
 #include "outputs/slurm/outcome.h"
@@ -40,6 +40,20 @@ void fields(GpuStory& v, F& f) {
   f("events", v.events);
   f("changes", v.changes);
   f("comparison", v.comparison);
+}
+
+template <class F>
+void fields(ProfileDifference::Item& v, F& f) {
+  f("name", v.name);
+  f("from", v.from);
+  f("to", v.to);
+}
+
+template <class F>
+void fields(ProfileDifference& v, F& f) {
+  f("comparable", v.comparable);
+  f("differences", v.differences);
+  f("unknown", v.unknown);
 }
 
 template <class F>
@@ -136,6 +150,7 @@ template std::string to_json_text(const tools::Bundle&, JsonStyle);
 template std::string to_json_text(const tools::Diagnosis&, JsonStyle);
 template std::string to_json_text(const tools::Explanation&, JsonStyle);
 template std::string to_json_text(const tools::GpuStory&, JsonStyle);
+template std::string to_json_text(const tools::ProfileDifference&, JsonStyle);
 template std::string to_json_text(const tools::ProfileFile&, JsonStyle);
 template std::string to_json_text(const slurm::SlurmOutcome&, JsonStyle);
 

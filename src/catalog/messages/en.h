@@ -492,6 +492,10 @@ inline constexpr ReasonText kReasons[] = {
      "Check whether the job makes progress; a long checkpoint looks the same. If not, look for a failed rank or "
      "link, and restart the job.",
      "the GPU touches its memory again, or is idle"},
+    {"load_test",
+     "The GPU has failed a load test",
+     "Run the test again. If it fails again, have the card inspected or replaced; gpuwitness bundle packs the evidence.",
+     "it passes gpuwitness verify, or another card is in this slot"},
     {"bmc",
      "The BMC reports a fault of a fan, a power supply, a temperature or the board",
      "Run gpuwitness status on the node, which names the cause and the remedy.",
@@ -572,6 +576,7 @@ inline constexpr PhraseText kPhrases[] = {
     {"closed_by.observed", "it was observed to be gone"},
     {"closed_by.drill_ended", "the drill's time is up"},
     {"closed_by.expired", "it expired by --expire-after"},
+    {"closed_by.verified", "the GPU has passed a load test"},
     {"closed_by.withdrawn", "the notice was withdrawn"},
 
     // Names.
@@ -612,6 +617,12 @@ inline constexpr PhraseText kPhrases[] = {
     {"label.evidence", "Evidence"},
     {"label.closed_because", "Closed because"},
     {"label.note", "Note"},
+    {"label.closed_by", "Closed by"},
+    {"label.acknowledged", "Acknowledged by"},
+    {"label.held", "Held"},
+    {"line.acknowledged", "{who} (no reminders until {until}, unless it gets worse)"},
+    {"line.held", "{gpu}, by {who}"},
+    {"title.acknowledged", "Acknowledged"},
     {"label.seen", "Seen"},
     {"label.on", "On"},
     {"label.since", "Since"},

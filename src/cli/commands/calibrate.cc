@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/profiling.h"
 #include "cli/setup.h"
+#include "platform/os/foreground.h"
 #include "platform/os/log.h"
 
 namespace gpuwitness::cli {
@@ -30,7 +31,9 @@ int calibrate(const Arguments& arguments) {
   auto profile = make_profile(arguments, *hardware);
   if (!profile) return profile.error();
 
-  const auto conditions = tools::run_under_observation(arguments.operands(), /*output_to_stderr=*/!output, *hardware);
+  const auto conditions = tools::run_under_observation(arguments.operands(), *hardware, [&](const os::Fd& terminated) {
+    return os::run_in_foreground(arguments.operands(), /*output_to_stderr=*/!output, terminated);
+  });
   if (!conditions) return report_error(conditions.error(), kExitCannotRun);
   for (const std::string& warning : tools::warnings_about(*conditions)) os::log("{}", warning);
   tools::add_conditions(*profile, *conditions);

@@ -1,5 +1,9 @@
 #include "apps/tools/diff.h"
 
+#include <filesystem>
+
+#include "apps/tools/profile_diff.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
@@ -7,9 +11,49 @@
 namespace gpuwitness::cli {
 namespace {
 
+// A pipe can be read only once, so it is left for the reader of recordings.
+std::optional<Document> profile_in(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return std::nullopt;
+  auto document = load_document(path);
+  return document && tools::read_profile(*document) ? std::optional(std::move(*document)) : std::nullopt;
+}
+
+std::string describe_profiles(const tools::ProfileDifference& difference) {
+  if (difference.comparable) return "These runs are comparable: nothing that the profiles record differs.\n";
+  std::vector<std::string> parts;
+  parts.reserve(difference.differences.size() + difference.unknown.size());
+  for (const auto& [name, from, to] : difference.differences)
+    parts.push_back(fmt::format("{} was {}, then {}", name, from, to));
+  for (const std::string& name : difference.unknown) parts.push_back("only one of them records " + name);
+  return fmt::format("These runs {} comparable: {}.\n", difference.differences.empty() ? "may not be" : "are not",
+                     join(parts, "; "));
+}
+
+int diff_profiles(const Arguments& arguments, const std::optional<Document>& from, const std::optional<Document>& to) {
+  if (!from || !to) {
+    return report_error(
+        {fmt::format("a profile can be compared only with another, and {} is none; gpuwitness profile writes one",
+                     sanitize(arguments.operands()[from ? 1 : 0]))},
+        kExitCannotTell);
+  }
+  const tools::ProfileDifference difference = tools::compare_profiles(*from, *to);
+  if (arguments.is_on(opt::kJson)) {
+    print_json(difference);
+  } else {
+    print(describe_profiles(difference));
+  }
+  return 0;
+}
+
 int diff(const Arguments& arguments) {
   const auto& paths = arguments.operands();
-  if (paths.empty()) return report_error({"diff needs two snapshots, or one recording"}, kExitWrongCall);
+  if (paths.empty()) return report_error({"diff needs two snapshots, two profiles, or one recording"}, kExitWrongCall);
+  if (paths.size() == 2) {
+    const auto from = profile_in(paths[0]);
+    const auto to = profile_in(paths[1]);
+    if (from || to) return diff_profiles(arguments, from, to);
+  }
   const auto difference =
       paths.size() == 1 ? tools::diff_recording(paths[0]) : tools::diff_snapshots(paths[0], paths[1]);
   if (!difference) return report_error(difference.error(), kExitCannotTell);
@@ -26,7 +70,7 @@ int diff(const Arguments& arguments) {
 
 Command diff_command() {
   return {.name = "diff",
-          .summary = "Show what changed between two snapshots, or through one recording",
+          .summary = "Show what changed between two snapshots or profiles, or through one recording",
           .options = {&opt::kJson},
           .operands = "A [B]",
           .max_operands = 2,

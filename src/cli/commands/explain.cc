@@ -43,7 +43,10 @@ std::string describe_gpu(const GpuReport& gpu) {
   out += fmt::format("  model {}, UUID {}, serial {}\n", or_dash(gpu.model), or_dash(gpu.uuid), or_dash(gpu.serial));
   if (const std::string note = renumbering_note(gpu.index, gpu.nvidia_smi_index, gpu.pci); !note.empty())
     out += "  " + note + "\n";
-  if (!gpu.workloads.empty()) out += "  held by " + tools::workload_list(gpu.workloads) + "\n";
+  if (gpu.hold) out += "  held " + describe(*gpu.hold) + "\n";
+  if (gpu.untested_since)
+    out += fmt::format("  repaired at {}, and not yet seen under load\n", plain_time(*gpu.untested_since));
+  if (!gpu.workloads.empty()) out += "  used by " + tools::workload_list(gpu.workloads) + "\n";
   if (!gpu.processes.empty()) out += "  in use by " + tools::process_list(gpu.processes) + "\n";
   return out;
 }

@@ -98,14 +98,14 @@ int run_agent(const Arguments& arguments) {
 
 Command run_command() {
   OptionList options =
-      observing_options({&opt::kListen,           &opt::kStateDir,    &opt::kNodeName,   &opt::kPolicy,
-                         &opt::kExpireAfter,      &opt::kFrozenAfter, &opt::kProfile,    &opt::kReplay,
-                         &opt::kNotify,           &opt::kRepeat,      &opt::kLanguage,   &opt::kTimezone,
-                         &opt::kNodeUrl,          &opt::kFleetUrl,    &opt::kTokenFile,  &opt::kTlsCert,
-                         &opt::kTlsKey,           &opt::kCompat,      &opt::kSkipChecks, &opt::kRequireModules,
-                         &opt::kRequireLibraries, &opt::kGpuCount,    &opt::kSlurm,      &opt::kSlurmNode,
-                         &opt::kScontrol,         &opt::kAct,         &opt::kNoticePoll, &opt::kInstance,
-                         &opt::kIpmitool});
+      observing_options({&opt::kListen,           &opt::kStateDir,     &opt::kNodeName,   &opt::kPolicy,
+                         &opt::kExpireAfter,      &opt::kFrozenAfter,  &opt::kProfile,    &opt::kReplay,
+                         &opt::kNotify,           &opt::kRepeat,       &opt::kLanguage,   &opt::kTimezone,
+                         &opt::kNodeUrl,          &opt::kFleetUrl,     &opt::kTokenFile,  &opt::kTlsCert,
+                         &opt::kTlsKey,           &opt::kCompat,       &opt::kSkipChecks, &opt::kRequireModules,
+                         &opt::kRequireLibraries, &opt::kGpuCount,     &opt::kSlurm,      &opt::kSlurmNode,
+                         &opt::kScontrol,         &opt::kAct,          &opt::kNoticePoll, &opt::kInstance,
+                         &opt::kIpmitool,         &opt::kRequireVerify});
   std::ranges::copy(kube_option_list(), std::back_inserter(options));
   return {.name = "run",
           .summary = "Watch this node's GPUs and serve their health",

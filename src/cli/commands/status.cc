@@ -12,8 +12,8 @@ namespace gpuwitness::cli {
 namespace {
 
 // The programs that can call `status`. Each gives its own meaning to the exit status.
-enum class Caller : uint8_t { kNagios, kProblemDetector, kProlog, kKured };
-constexpr auto names_of(Caller) { return name_list("nagios", "npd", "prolog", "kured"); }
+enum class Caller : uint8_t { kNagios, kProblemDetector, kProlog, kKured, kVerify };
+constexpr auto names_of(Caller) { return name_list("nagios", "npd", "prolog", "kured", "verify"); }
 
 constexpr size_t kMaxOneLineBytes = 76;  // node-problem-detector cuts a message at 80 bytes, and "..." may follow
 
@@ -38,7 +38,9 @@ int status_for(Caller caller, const Report* report) {
     case Caller::kProblemDetector:
       return answered ? problem_detector_status(*report) : 2;
     case Caller::kProlog:  // Slurm drains the node on anything but 0
-      return answered && worst_out_of_service(*report) != nullptr ? 1 : 0;
+      return answered && (worst_out_of_service(*report) != nullptr || first_set_aside(*report) != nullptr) ? 1 : 0;
+    case Caller::kVerify:  // 0 if a load test is due
+      return answered && std::ranges::any_of(report->gpus, &GpuReport::awaits_test) ? 0 : 1;
     case Caller::kKured:
       break;
   }
@@ -47,6 +49,8 @@ int status_for(Caller caller, const Report* report) {
 
 std::string one_line(const Report& report) {
   const Incident* worst = worst_out_of_service(report);
+  if (const GpuReport* gpu = worst == nullptr ? first_set_aside(report) : nullptr)
+    return fmt::format("{} {}", gpu_name(gpu->index, gpu->pci), replace_all(standing_of(*gpu), "|", "/"));
   if (worst == nullptr && !report.incidents.empty())
     worst = &*std::ranges::max_element(report.incidents, {}, &Incident::severity);
   if (worst != nullptr) return fmt::format("{}: {}", headline(*worst), name(worst->action));

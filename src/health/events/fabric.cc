@@ -42,7 +42,7 @@ bool switch_cuts_off(const State& state, const OpenIncident& incident, const Slo
 
 bool cuts_off(const State& state, const OpenIncident& incident, const Slot& slot) {
   if (info_of(incident.kind).addressee == Addressee::kSwitch) return switch_cuts_off(state, incident, slot);
-  return demands_node_reboot(incident) || std::ranges::count(incident.cuts_off, slot.pci) > 0;
+  return incident.stops_node || demands_node_reboot(incident) || std::ranges::count(incident.cuts_off, slot.pci) > 0;
 }
 
 void note_switch_link(OpenIncident& incident, const KernelEvent& event) {

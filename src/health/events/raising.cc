@@ -107,6 +107,7 @@ void merge_event(Context& context, OpenIncident& incident, const KernelEvent& ev
     incident.severity = severity;
     incident.boot = context.state.boot;
     incident.kernel_time_us = event.kernel_time_us.value_or(0);
+    if (!event.code) apply_reach(context, incident);
     if (!is_before_install(context.state, event)) incident.grounds = Grounds::kSufficient;
   }
   if (judgement.event_class == EventClass::kFatal) {

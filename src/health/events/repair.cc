@@ -17,7 +17,8 @@ bool needs_reboot(const OpenIncident& incident) {
 void note_repair(const Context& context, OpenIncident& incident, ClosedBy by, Duration at) {
   if (incident.closing != Closing::kFatal) return;
   // Every boot loads the driver, and that reset must not take the credit for the reboot.
-  if (by == ClosedBy::kReset && (needs_reboot(incident) || incident.may_be_repaired())) return;
+  const bool is_less_than_reboot = by == ClosedBy::kReset || by == ClosedBy::kVerified;
+  if (is_less_than_reboot && (needs_reboot(incident) || incident.may_be_repaired())) return;
   incident.repair = {Repair::Phase::kAwaitingAnswer, by, at};
   explain_decision(context, [&] {
     return fmt::format("{} may be repaired ({}), and waits for an answer", title_on_subject(incident), name(by));

@@ -10,6 +10,7 @@
 #include "health/gpu_checks/wear.h"
 #include "health/inventory/inventory.h"
 #include "health/inventory/workloads.h"
+#include "health/load_tests.h"
 #include "health/self_checks.h"
 
 namespace gpuwitness::health {
@@ -91,6 +92,7 @@ void apply_observation(Context& context, const Snapshot& snapshot) {
   check_driver_answers(context);
   confirm_old_lines(context);
   check_wear(context);
+  note_work(context);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "catalog/slowness.h"
 #include "health/gpu_checks/peers.h"
 
 namespace gpuwitness::health {
@@ -13,7 +14,7 @@ constexpr StoredNumber kPcieSpeedNumbers[] = {kAcceptedPcieGeneration};
 // Light work can keep a GPU busy in a state that saves power.
 bool is_under_load(const Readings& readings) {
   const std::string state = readings.text(Field::kPerformanceState).value_or("P0");
-  return readings.number(Field::kUtilization).value_or(0) >= 50 && (state == "P0" || state == "P1" || state == "P2");
+  return catalog::is_working(readings) && (state == "P0" || state == "P1" || state == "P2");
 }
 
 Verdict judge_pcie_speed(const GpuView& gpu) {

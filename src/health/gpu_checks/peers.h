@@ -5,6 +5,9 @@
 
 namespace gpuwitness::health {
 
+// After a longer gap in a GPU's readings, nothing is known of the time between.
+constexpr Duration kMaxSampleGap = 6min;
+
 // The node's other GPUs of the same model that answered the latest observation.
 std::vector<const Slot*> peers_of(const GpuView& gpu);
 

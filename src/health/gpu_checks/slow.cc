@@ -19,6 +19,7 @@ constexpr int kMaxPaceSamples = 60;    // in one window
 constexpr double kBusyShare = 0.8;     // of the samples
 constexpr double kClockMargin = 0.03;  // between slow and well again, so that a borderline GPU does not flap
 constexpr double kFullPower = 0.97;
+constexpr const char* kClockArgument = "clock_mhz";
 
 // The clock that an operator has accepted for it.
 constexpr StoredNumber kAcceptedClock{"accepted_clock", StoredNumber::Lifetime::kBoot};
@@ -51,7 +52,7 @@ void update_pace(Slot& slot, const Observation& observation) {
 
   auto& samples = recent.samples;
   const Duration now = observation.started;
-  const bool has_gap = !samples.empty() && now - samples.back().at > std::max<Duration>(*window / 2, 2min);
+  const bool has_gap = !samples.empty() && now - samples.back().at > std::max(*window, kMaxSampleGap);
   const auto power_limit = catalog::power_limit_of(readings);
   if (has_gap || power_limit != recent.power_limit) samples.clear();
   recent.power_limit = power_limit;
@@ -88,6 +89,12 @@ catalog::Reason slow_because(const Readings& readings) {
   return "slow_against_peers";
 }
 
+std::optional<double> clock_when_found(const GpuView& gpu) {
+  const OpenIncident* open = incident_of(gpu, Kind::kSlow);
+  if (open == nullptr || !open->arguments.contains(kClockArgument)) return std::nullopt;
+  return parse_integer<int>(open->arguments.at(kClockArgument));
+}
+
 // The window may begin before the slow spell does.
 Duration slow_since(const RecentPace& recent, Pace own, Pace peers) {
   const auto first = std::ranges::find_if(recent.samples, [&](const RecentPace::Sample& sample) {
@@ -109,6 +116,7 @@ Fault slow_fault(const GpuView& gpu, const RecentPace& recent, Pace own, Pace pe
     if (std::abs(shown - percent) < 3) percent = shown;
   }
   fault.arguments["percent"] = std::to_string(percent);
+  fault.arguments[kClockArgument] = fmt::format("{:.0f}", clock_when_found(gpu).value_or(own.clock_mhz));
   fault.evidence = fmt::format("{:.0f} MHz at {:.0f} W under load, while its peers have {:.0f} MHz at {:.0f} W; for {}",
                                own.clock_mhz, own.power_watts, peers.clock_mhz, peers.power_watts,
                                format_duration(gpu.now.wall - onset));
@@ -138,7 +146,9 @@ Verdict judge_slow(const GpuView& gpu) {
   // Peers that wait for a slow GPU draw less power too, so equal power alone is no recovery.
   const bool keeps_up = own.clock_mhz >= std::min(*slow_clock + kClockMargin, 1.0) * peers.clock_mhz;
   const bool is_at_its_limit = recent.power_limit && own.power_watts >= kFullPower * *recent.power_limit;
-  return keeps_up || is_at_its_limit ? Verdict::clear() : Verdict::unsettled();
+  // Nor is it one that its peers have become as slow.
+  const bool has_sped_up = own.clock_mhz > (1 + kClockMargin) * clock_when_found(gpu).value_or(0);
+  return (keeps_up && has_sped_up) || is_at_its_limit ? Verdict::clear() : Verdict::unsettled();
 }
 
 void accept_pace(Slot& slot, Moment /*now*/) {

@@ -1,6 +1,7 @@
 // GPUs spin without touching their memory, as they do while they wait for another rank. A long checkpoint looks the
 // same, so this only ever warns.
 #include "base/text.h"
+#include "catalog/slowness.h"
 #include "health/gpu_checks/peers.h"
 
 namespace gpuwitness::health {
@@ -8,8 +9,8 @@ namespace {
 
 using catalog::Threshold;
 
-// After a longer gap in the readings, nothing is known of the time between.
-constexpr Duration kMaxSpinGap = 5min;
+// Real waits draw half of the power limit at most. Arithmetic that fits the caches touches no memory either.
+constexpr double kPowerShareAtWork = 0.8;
 
 // This check's memory. Times are uptimes.
 struct Spin {
@@ -29,8 +30,10 @@ void update_spin(Slot& slot, const Observation& observation) {
   spin.is_read = observation.has_readings && limit && utilization && memory;
   if (!spin.is_read || !limit || !utilization || !memory) return;
 
-  const bool has_gap = observation.started - std::exchange(spin.last_read, observation.started) > kMaxSpinGap;
-  if (*utilization < *limit || *memory > 0) {
+  const bool has_gap = observation.started - std::exchange(spin.last_read, observation.started) > kMaxSampleGap;
+  const auto power_limit = catalog::power_limit_of(slot.live.readings);
+  const bool draws_much = power_limit && slot.live.readings.number(Field::kPower) >= kPowerShareAtWork * *power_limit;
+  if (*utilization < *limit || *memory > 0 || draws_much) {
     spin.phase = Spin::Phase::kWorking;
   } else if (spin.phase != Spin::Phase::kAccepted && (spin.phase != Spin::Phase::kSpinning || has_gap)) {
     spin.phase = Spin::Phase::kSpinning;

@@ -124,6 +124,7 @@ void add_listed_gpus(State& state, const Snapshot& snapshot) {
     Slot& slot = find_or_add_slot(state, gpu.pci);
     slot.discovery = Discovery::kHardware;
     slot.mark_seen();
+    if (slot.model.empty()) slot.model = gpu.model;
     if (!gpu.uuid.empty()) correct_past_faults(state, slot, gpu.uuid);
   }
 }

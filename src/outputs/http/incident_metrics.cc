@@ -95,6 +95,15 @@ void write_reason(net::Exposition& out, const outputs::View& view, const Inciden
     if (view.reader == outputs::Reader::kPublic && catalog::is_private_argument(argument)) continue;
     labels += "," + net::Exposition::prepare({{std::string(kArgumentLabelPrefix) + argument, value}});
   }
+  if (!incident.uuid.empty()) labels += "," + net::Exposition::prepare({{"uuid", incident.uuid}});
+  if (incident.closed_by == ClosedBy::kOperator)
+    labels += "," + net::Exposition::prepare({{"by", incident.by}, {"note", incident.note}});
+  if (const auto& ack = incident.ack) {
+    labels += "," + net::Exposition::prepare({{"ack_by", ack->by},
+                                              {"ack_note", ack->note},
+                                              {"ack_at", format_time(ack->at)},
+                                              {"ack_until", format_time(ack->until.value_or(ack->at))}});
+  }
   out.sample(labels, {{incident.closed_by ? "closed_by" : "", name(incident.closed_by.value_or(ClosedBy()))}},
              seconds(incident.closed.value_or(incident.opened).time_since_epoch()));
 }
@@ -102,15 +111,15 @@ void write_reason(net::Exposition& out, const outputs::View& view, const Inciden
 // The work that was on the GPU when its incident opened. A fault often ends it.
 void write_hit_workloads(net::Exposition& out, const Report& report) {
   out.family("gpuwitness_incident_workload", "gauge", "1 for each pod or job that an open incident has hit.");
-  std::set<std::pair<EventKey, std::string>> distinct;
+  std::set<std::pair<std::string, std::string>> distinct;
   for (const Incident& incident : report.incidents) {
     for (const Workload& workload : incident.workloads) {
-      const bool is_new =
-          distinct.emplace(EventKey{incident.kind, incident.code, incident.pci}, workload.name()).second;
+      const bool is_new = distinct.emplace(incident.id, workload.name()).second;
       if (!is_new) continue;
       out.sample({{"pci", label(incident.pci)},
                   {"kind", name(incident.kind)},
                   {"code", label(incident.code)},
+                  {"incident", incident.id},
                   {"workload_namespace", workload.namespace_name},
                   {"workload_pod", workload.pod},
                   {"owner_kind", workload.owner_kind},
@@ -157,7 +166,8 @@ void write_incidents(net::Exposition& out, const outputs::View& view) {
   write_advice(out, view);
 
   out.family("gpuwitness_incident_reason", "gauge",
-             "When an open incident opened, with its reason and a label arg_NAME for each of the reason's arguments.");
+             "When an open incident opened, with its reason, a label arg_NAME for each of the reason's arguments, and "
+             "any acknowledgement.");
   for (const Incident& incident : report.incidents) write_reason(out, view, incident);
   out.family("gpuwitness_incident_closed_reason", "gauge",
              "As gpuwitness_incident_closed, with the labels of gpuwitness_incident_reason.");

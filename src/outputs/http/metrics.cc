@@ -19,7 +19,7 @@ double level(Health health) {
 void write_withdrawn(net::Exposition& out, const outputs::View& view) {
   const Report& report = *view.report;
   out.family("gpuwitness_gpu_withdrawn", "gauge",
-             "Only while a GPU is out of service: when the incident behind that opened, in Unix seconds.");
+             "Only while a fault keeps a GPU out of service: when its incident opened, in Unix seconds.");
   for (const GpuReport& gpu : report.gpus) {
     const auto cause = std::ranges::find(report.incidents, gpu.kept_out_by, &Incident::id);
     if (gpu.in_service || cause == report.incidents.end()) continue;
@@ -31,6 +31,26 @@ void write_withdrawn(net::Exposition& out, const outputs::View& view) {
                 {"driver", view.driver},
                 {"own", cause->pci == gpu.pci ? "true" : "false"}},
                seconds(cause->opened.time_since_epoch()));
+  }
+}
+
+void write_set_aside(net::Exposition& out, const Report& report) {
+  out.family("gpuwitness_gpu_held", "gauge", "Only while an operator holds a GPU: since when, in Unix seconds.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (!gpu.hold) continue;
+    out.sample({{"pci", gpu.pci.text()},
+                {"gpu", label(gpu.index)},
+                {"uuid", gpu.uuid},
+                {"hold", gpu.hold->id},
+                {"by", gpu.hold->by},
+                {"note", gpu.hold->note},
+                {"until", gpu.hold->until ? format_time(*gpu.hold->until) : ""}},
+               seconds(gpu.hold->at.time_since_epoch()));
+  }
+  out.family("gpuwitness_gpu_untested", "gauge",
+             "Only until a repaired GPU has been seen under load: 1, or 2 if that keeps it out of service.");
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.untested_since) out.sample({{"pci", gpu.pci.text()}}, gpu.awaits_test ? 2 : 1);
   }
 }
 
@@ -149,6 +169,7 @@ void write_former_name(net::Exposition& out, const std::optional<outputs::Former
 void write_all(net::Exposition& out, const outputs::View& view) {
   write_health(out, view);
   write_withdrawn(out, view);
+  write_set_aside(out, *view.report);
   write_workloads(out, *view.report);
   write_incidents(out, view);
   write_sources(out, *view.report);

@@ -15,8 +15,6 @@ void redact(Incident& incident) {
   incident.process.clear();
   incident.pid.reset();
   incident.processes.clear();
-  incident.note.clear();
-  incident.by.clear();
   catalog::hide_private_words(incident);
 }
 

@@ -13,6 +13,7 @@ using Step = SlurmOutcome::Step;
 
 constexpr std::string_view kReasonPrefix = "gpuwitness: ";
 constexpr Duration kTimeout = 20s;
+constexpr size_t kMaxStandingBytes = 150;
 
 // The rest of the line of "scontrol show node" that starts with `key`.
 std::string_view line_of(std::string_view text, std::string_view key) {
@@ -46,7 +47,10 @@ Step choose_step(const ShownNode& node, const Report& report, const HasClosed& h
   if (has_fault) return node.reason.starts_with(wanted_reason) ? Step::kWait : Step::kDrain;
   // A ledger that does not know the incident has no evidence of its repair.
   const std::string incident_id(before(after(node.reason, "(incident "), ")"));
-  return report.certain && has_closed(incident_id) ? Step::kResume : Step::kWait;
+  const bool has_ended =
+      has_closed(incident_id) ||
+      std::ranges::count(report.ended_holds, before(after(node.reason, "(hold "), ")"), &Hold::id) > 0;
+  return report.certain && has_ended ? Step::kResume : Step::kWait;
 }
 
 }  // namespace
@@ -63,9 +67,16 @@ ShownNode read_shown_node(std::string_view text) {
 
 std::string drain_reason(const Report& report) {
   const Incident* worst = worst_out_of_service(report);
-  if (worst == nullptr) return "";
-  return fmt::format("{}{}: {} (incident {})", kReasonPrefix, title_on_subject(*worst), name(worst->required_action),
-                     worst->id);
+  if (worst != nullptr) {
+    return fmt::format("{}{}: {} (incident {})", kReasonPrefix, title_on_subject(*worst), name(worst->required_action),
+                       worst->id);
+  }
+  const GpuReport* gpu = first_set_aside(report);
+  if (gpu == nullptr) return "";
+  // A note must not pass for the id.
+  const std::string standing = replace_all(sanitize(standing_of(*gpu), kMaxStandingBytes), "(", "[");
+  return fmt::format("{}{} {} ({})", kReasonPrefix, gpu_name(gpu->index, gpu->pci), standing,
+                     gpu->hold ? "hold " + gpu->hold->id : "incident " + gpu->repaired_incident);
 }
 
 Result<std::string> Drain::scontrol(const std::vector<std::string>& words) {

@@ -16,7 +16,9 @@ std::string to_string(const SlurmOutcome& outcome) {
     case kResume:
       return fmt::format("resumed {} in Slurm, after: {}", node, reason);
     case kWait:
-      return fmt::format("{} stays drained in Slurm until there is evidence of repair: {}", node, reason);
+      return fmt::format("{} stays drained in Slurm until {}: {}", node,
+                         reason.find("(hold ") == std::string::npos ? "there is evidence of repair" : "it is released",
+                         reason);
     case kLeave:
       return fmt::format("{} is held in Slurm by someone else, and left alone: {}", node, reason);
     case kNothing:

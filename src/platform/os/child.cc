@@ -97,6 +97,10 @@ void Child::signal(int number) const {
   if (pid_ > 0) ::kill(pid_, number);
 }
 
+void Child::signal_group(int number) const {
+  if (pid_ > 0) ::kill(-pid_, number);
+}
+
 void drain(Fd& pipe, std::string& text, size_t limit) {
   std::array<char, 16384> buffer;
   while (pipe && text.size() <= limit) {

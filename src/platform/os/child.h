@@ -31,6 +31,7 @@ class Child {
   // Sends SIGKILL to its whole group and closes the pipes.
   void kill();
   void signal(int number) const;
+  void signal_group(int number) const;
   // Lets it run on, even after this process has ended.
   void detach() { pid_ = -1; }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 #include "base/text.h"
 #include "platform/os/files.h"
@@ -14,6 +15,7 @@ namespace gpuwitness::os {
 namespace {
 
 constexpr std::string_view kInside = "--inside-root";
+constexpr std::string_view kCopy = "--copy-program-to";
 constexpr std::string_view kPreload = "--with-library";
 
 std::vector<std::string> helper(std::string_view flag, std::vector<std::string> words) {
@@ -36,9 +38,17 @@ std::vector<std::string> helper(std::string_view flag, std::vector<std::string> 
   ::_exit(127);
 }
 
+[[noreturn]] void copy_program(const char* path) {
+  std::error_code error;
+  std::filesystem::copy_file("/proc/self/exe", path, std::filesystem::copy_options::overwrite_existing, error);
+  if (error) write_all(STDERR_FILENO, fmt::format("cannot write {}: {}\n", sanitize(path), error.message()));
+  ::_exit(error ? 1 : 0);
+}
+
 }  // namespace
 
 void help_if_asked(int argc, char** argv) {
+  if (argc == 3 && argv[1] == kCopy) copy_program(argv[2]);
   if (argc >= 4 && argv[1] == kInside) enter(argv[2], argv + 3);
   if (argc >= 4 && argv[1] == kPreload) preload(argv[2], argv + 3);
 }

@@ -8,7 +8,7 @@
 namespace gpuwitness::os {
 
 // Call it first in main. If the command line came from inside() or with_library(), it runs the wanted program and does
-// not return.
+// not return. With --copy-program-to PATH it copies this program, for a pod that runs it in a load test's own image.
 void help_if_asked(int argc, char** argv);
 
 // Whether `root` holds a whole system, and this process may enter it.

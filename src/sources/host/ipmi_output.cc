@@ -1,6 +1,7 @@
 #include "sources/host/ipmi_output.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <span>
 
@@ -20,7 +21,7 @@ constexpr std::string_view kBadSupplyStates[] = {"failure detected", "power supp
 constexpr std::string_view kBadStatesOfAnyPart[] = {"predictive failure",     "redundancy lost",
                                                     "redundancy degraded",    "non-redundant",
                                                     "transition to critical", "transition to non-recoverable",
-                                                    "transition to degraded"};
+                                                    "transition to degraded", "transition to off line"};
 constexpr std::string_view kBoardFaults[] = {"ierr",
                                              "thermal trip",
                                              "configuration error",
@@ -30,7 +31,9 @@ constexpr std::string_view kBoardFaults[] = {"ierr",
                                              "pci serr",
                                              "bus uncorrectable error",
                                              "bus fatal error",
-                                             "correctable ecc logging limit"};
+                                             "correctable ecc logging limit",
+                                             "memory device disabled",
+                                             "fault status"};
 
 bool starts_with_any(std::string_view text, std::span<const std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
@@ -41,6 +44,22 @@ bool has_state(std::string_view reading, std::span<const std::string_view> start
   return std::ranges::any_of(split(reading, ", "), [&](std::string_view state) {
     return starts_with_any(state, starts) && !state.ends_with("deasserted");
   });
+}
+
+// Such a sensor only says "State Asserted" or "State Deasserted". `name` is in lower case.
+bool is_named_for_a_fault(std::string_view name) {
+  return std::ranges::any_of(std::array{"fail", "fault", "caterr", "ierr", "mcerr"},
+                             [&](const char* word) { return contains(name, word); }) &&
+         !contains(name, "default");
+}
+
+// `sensor` starts with its type, as in "Processor CPU Machine Chk".
+bool is_logged_board_fault(const std::string& sensor, const std::string& event) {
+  constexpr std::string_view kTypes[] = {"processor", "memory", "critical interrupt"};
+  constexpr std::string_view kWorsenings[] = {"transition to critical from less", "transition to non-recoverable"};
+  const bool has_worsened =
+      starts_with_any(event, kWorsenings) || (event.starts_with("state asserted") && is_named_for_a_fault(sensor));
+  return starts_with_any(event, kBoardFaults) || (starts_with_any(sensor, kTypes) && has_worsened);
 }
 
 // IPMI's entity ids: 10 is a power supply and 19 a group of them, 29 a fan and 30 a group. Not every vendor sets them.
@@ -71,6 +90,9 @@ BmcSensor::State state_of(const BmcSensor& sensor, const std::string& name, std:
                           const std::string& reading) {
   using State = BmcSensor::State;
   if (status == "ns" || reading == "no reading" || reading == "disabled") return State::kUnread;
+  // A fan without thresholds is "ok" at any speed. So is an empty header.
+  if (sensor.part == BmcPart::kFan && status == "ok" && reading == "0 rpm") return State::kAbsent;
+  if (reading == "state asserted" && is_named_for_a_fault(name)) return State::kFailed;
   if (!reading.empty() && (is_digit(reading[0]) || reading[0] == '-'))
     return is_past_threshold(name, status, reading) ? State::kFailed : State::kGood;
   constexpr std::string_view kBadBatteryStates[] = {"low", "failed"};
@@ -102,6 +124,7 @@ std::optional<BmcSensor> parse_sensor(std::string_view line) {
   if (columns[2] != "ok" && columns[2] != "ns") sensor.reading += fmt::format(" ({})", sanitize(columns[2], 8));
   const bool can_be_pulled = sensor.part == BmcPart::kFan || sensor.part == BmcPart::kPowerSupply;
   sensor.shows_its_part = can_be_pulled && sensor.state != BmcSensor::State::kUnread &&
+                          sensor.state != BmcSensor::State::kAbsent &&
                           (reading.ends_with("rpm") || contains(reading, "presen"));
   return sensor;
 }
@@ -141,7 +164,7 @@ std::vector<BmcLogEntry> parse_event_log(std::string_view text) {
     entries.push_back({.identity = fmt::format("{} {}", columns[0], trim(before(event, "("))),
                        .sensor = sanitize(columns[3], kMaxSensorNameBytes),
                        .event = event,
-                       .is_board_fault = !is_over && starts_with_any(lower(event), kBoardFaults)});
+                       .is_board_fault = !is_over && is_logged_board_fault(lower(columns[3]), lower(event))});
   }
   return entries;
 }

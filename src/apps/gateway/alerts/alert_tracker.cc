@@ -62,7 +62,8 @@ void describe(alerting::Notification& notification, const TrackedAlert& tracked,
   notification.channels = tracked.channels;
   notification.other_faults = alerting::faults_of_other_gpus(found.node_incidents, alert.subject);
   if (notification.type == alerting::NotificationType::kFiring ||
-      notification.type == alerting::NotificationType::kReminder)
+      notification.type == alerting::NotificationType::kReminder ||
+      notification.type == alerting::NotificationType::kAcknowledged)
     add_impact(found, facts, notification);
 }
 
@@ -240,7 +241,10 @@ std::optional<alerting::Notification> AlertTracker::evaluate_entry(const std::st
   if (found.evidence.observed != Health::kHealthy && now - tracked.last_received_at > 24h)
     tracked.last_received_at = now;
   touched_keys_.insert(key);
-  if (!step.notification) return std::nullopt;
+  if (!step.notification) {
+    if (alerting::acknowledgement_of(found.evidence.open, now)) tracked.wants_reminder = false;
+    return std::nullopt;
+  }
 
   os::log_debug("{}: {} is due; Prometheus gave {}, {} of its rules fire, and {} incidents ended without evidence", key,
                 name(step.notification->type), name(found.evidence.finding), tracked.firing_rules.size(),

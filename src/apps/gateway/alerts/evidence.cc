@@ -348,7 +348,8 @@ bool needs_tracing(const TrackedAlert& tracked) {
 bool is_reminder_due(const TrackedAlert& tracked, Duration repeat, Time now) {
   const alerting::AlertState& state = tracked.state;
   const bool reminds_by_itself = basis_of(tracked.alert) == Basis::kAgentHealth &&
-                                 state.severity == Health::kUnhealthy && tracked.firing_severity() < state.severity;
+                                 state.severity == Health::kUnhealthy && tracked.firing_severity() < state.severity &&
+                                 !alerting::acknowledgement_of(tracked.incidents, now);
   return tracked.wants_reminder || (reminds_by_itself && now - state.notified_at >= repeat);
 }
 

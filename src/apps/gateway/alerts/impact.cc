@@ -97,6 +97,7 @@ std::optional<int> count_in_cluster(const std::string& owner, const Selection& n
 }  // namespace
 
 void add_impact(const Examination& found, const SortedFacts& facts, Notification& notification) {
+  for (const Sample* sample : found.agent.series("gpuwitness_gpu_held")) notification.holds.push_back(hold_of(*sample));
   for (const Sample* sample : found.agent.series("gpuwitness_gpu_info")) find_or_add_gpu(notification, *sample);
   Owners owners;
   add_agents_pods(found.agent, notification, owners);

@@ -19,6 +19,7 @@ std::string searchable(const FleetNode& node) {
     text += fmt::format(" {} {} {} {}", gpu.pci, gpu.uuid, gpu.model, gpu.driver);
     if (gpu.health != Health::kHealthy) text += fmt::format(" ={}=", name(gpu.health));
     if (!gpu.in_service.value_or(true)) text += " withdrawn";
+    if (gpu.hold) text += " held " + gpu.hold->who_and_why();
   }
   for (const FleetIncident& incident : node.incidents)
     text += fmt::format(" {} {} ={} {}=", incident.title(), incident.action, incident.kind, incident.code.value_or(-1));

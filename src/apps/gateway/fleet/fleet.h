@@ -2,6 +2,7 @@
 // shows of nodes without an agent.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@ struct FleetIncident {
   std::string reason;                       // empty if its agent publishes none
   catalog::Wording wording;                 // empty for a kind that only a later release knows
   std::shared_ptr<const Incident> details;  // what the wording is made from
+  std::optional<OperatorNote> ack;
 
   std::string title() const;  // "Xid 119", "DRILL Xid 119"
 };
@@ -37,6 +39,8 @@ struct FleetGpu {
   std::string driver;
   Health health = Health::kUnknown;
   std::optional<bool> in_service;
+  std::optional<OperatorNote> hold;
+  bool awaits_test = false;
 };
 
 // dcgm-exporter cannot show that a GPU is healthy, so without a fault such a node is unknown.
@@ -58,7 +62,11 @@ struct FleetNode {
   bool name_is_shared = false;  // it may be several machines; each GPU shows the worst of them
   int unlisted_gpus = 0;        // healthy and in service, and left out of `gpus` in an overview
 
-  bool is_calm() const { return health == Health::kHealthy && !paused && !replay && !name_is_shared; }
+  bool is_calm() const {
+    const bool is_any_set_aside =
+        std::ranges::any_of(gpus, [](const FleetGpu& gpu) { return gpu.hold || gpu.awaits_test; });
+    return health == Health::kHealthy && !paused && !replay && !name_is_shared && !is_any_set_aside;
+  }
 };
 
 struct Fleet {

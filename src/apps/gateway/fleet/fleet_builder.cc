@@ -18,7 +18,9 @@ FleetIncident fleet_incident_of(const Sample& sample) {
                          .drill = sample.label({"drill"}) == "true",
                          .opened = sample.value > 0 ? std::optional(from_unix(sample.value)) : std::nullopt,
                          .reason = sample.label({"reason"})};
-  if (from_name<Kind>(incident.kind)) incident.details = std::make_shared<const Incident>(incident_of(sample));
+  const auto details = std::make_shared<const Incident>(incident_of(sample));
+  incident.ack = details->ack;
+  if (from_name<Kind>(incident.kind)) incident.details = details;
   return incident;
 }
 

@@ -3,7 +3,9 @@
 
 #include "apps/gateway/fleet/fleet.h"
 #include "apps/gateway/fleet/ranking.h"
+#include "apps/gateway/fleet/timeline.h"
 #include "base/text.h"
+#include "model/event.h"
 
 namespace gpuwitness::gateway {
 namespace {
@@ -27,17 +29,19 @@ void add_row(std::string& csv, std::vector<std::string> cells) {
 
 void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
   std::vector<std::string> incidents;
+  std::string acknowledged;
   for (const FleetIncident& incident : node.incidents) {
     const bool is_of_this_gpu =
         incident.pci.empty() ? !incident.index || incident.index == gpu.index : incident.pci == gpu.pci;
     if (is_of_this_gpu) incidents.push_back(fmt::format("{} ({})", incident.title(), incident.action));
+    if (is_of_this_gpu && incident.ack) acknowledged = incident.ack->who_and_why();
   }
   const auto word = [](bool flag) { return flag ? "true" : "false"; };
-  add_row(csv,
-          {node.node, std::string(name(node.health)), word(node.silent), word(node.replay), word(node.paused),
-           node.last_seen ? format_time(*node.last_seen) : "", gpu.index ? std::to_string(*gpu.index) : "", gpu.pci,
-           gpu.uuid, gpu.model, gpu.driver, std::string(name(gpu.health)), gpu.in_service ? word(*gpu.in_service) : "",
-           join(incidents, " / "), node.cluster, std::string(name(node.seen_through))});
+  add_row(csv, {node.node, std::string(name(node.health)), word(node.silent), word(node.replay), word(node.paused),
+                node.last_seen ? format_time(*node.last_seen) : "", gpu.index ? std::to_string(*gpu.index) : "",
+                gpu.pci, gpu.uuid, gpu.model, gpu.driver, std::string(name(gpu.health)),
+                gpu.in_service ? word(*gpu.in_service) : "", join(incidents, " / "), node.cluster,
+                std::string(name(node.seen_through)), acknowledged, gpu.hold ? gpu.hold->who_and_why() : ""});
 }
 
 }  // namespace
@@ -45,10 +49,31 @@ void add_gpu(std::string& csv, const FleetNode& node, const FleetGpu& gpu) {
 std::string to_csv(const Fleet& fleet) {
   std::string csv;
   add_row(csv, {"node", "node_health", "silent", "replay", "paused", "last_seen", "gpu", "pci", "uuid", "model",
-                "driver", "health", "in_service", "incidents", "cluster", "seen_through"});
+                "driver", "health", "in_service", "incidents", "cluster", "seen_through", "acknowledged", "held"});
   for (const FleetNode& node : fleet.nodes) {
     if (node.gpus.empty()) add_gpu(csv, node, {});
     for (const FleetGpu& gpu : node.gpus) add_gpu(csv, node, gpu);
+  }
+  return csv;
+}
+
+std::string to_csv(const Timeline& timeline) {
+  std::string csv;
+  add_row(csv, {"node", "cluster", "pci", "uuid", "what", "state", "opened", "closed", "closed_by", "by", "note"});
+  for (const TimelineEntry& entry : timeline.entries) {
+    std::vector<std::string> row = {entry.node, entry.cluster};
+    const std::string state(name(entry.state));
+    if (const auto& hold = entry.hold)
+      row.insert(row.end(),
+                 {hold->pci.text(), hold->uuid, "hold", state, format_time(hold->at), "", "", hold->by, hold->note});
+    if (const auto& one = entry.incident) {
+      const OperatorNote said = one->by.empty() ? one->ack.value_or(OperatorNote()) : OperatorNote{one->by, one->note};
+      row.insert(row.end(), {one->pci ? one->pci->text() : "", one->uuid,
+                             (one->drill ? "DRILL " : "") + title(one->kind, one->code), state,
+                             format_time(one->opened), one->closed ? format_time(*one->closed) : "",
+                             one->closed_by ? std::string(name(*one->closed_by)) : "", said.by, said.note});
+    }
+    add_row(csv, std::move(row));
   }
   return csv;
 }

@@ -1,7 +1,9 @@
-// The JSON of /api/v1/fleet and /api/v1/losses, and of fleet --slow.
+// The JSON of /api/v1/fleet and /api/v1/losses, and of the command's other views.
 #include "apps/gateway/fleet/fleet.h"
 #include "apps/gateway/fleet/ranking.h"
+#include "apps/gateway/fleet/timeline.h"
 #include "base/json_text.h"
+#include "model/json_fields.h"
 
 namespace gpuwitness::gateway {
 
@@ -18,6 +20,7 @@ void fields(FleetIncident& v, F& f) {
   f("summary", v.wording.summary);
   f("remedy", v.wording.remedy);
   f("closes_when", v.wording.clears_when);
+  f("ack", v.ack);
   f("index", v.index);
 }
 
@@ -30,6 +33,8 @@ void fields(FleetGpu& v, F& f) {
   f("driver", v.driver);
   f("health", v.health);
   f("in_service", v.in_service);
+  f("hold", v.hold);
+  f("awaits_test", v.awaits_test);
 }
 
 template <class F>
@@ -111,10 +116,38 @@ void fields(Ranking& v, F& f) {
   f("warning", v.warning);
 }
 
+template <class F>
+void fields(TimelineEntry& v, F& f) {
+  f("node", v.node);
+  f("cluster", v.cluster);
+  f("state", v.state);
+  f("incident", v.incident);
+  f("hold", v.hold);
+}
+
+template <class F>
+void fields(Stay& v, F& f) {
+  f("node", v.node);
+  f("cluster", v.cluster);
+  f("pci", v.pci);
+  f("first_seen", v.first_seen);
+  f("last_seen", v.last_seen);
+}
+
+template <class F>
+void fields(Timeline& v, F& f) {
+  f("at", v.at);
+  f("since", v.since);
+  f("entries", v.entries);
+  f("stays", v.stays);
+  f("warning", v.warning);
+}
+
 }  // namespace gpuwitness::gateway
 
 namespace gpuwitness {
 template std::string to_json_text(const gateway::Fleet&, JsonStyle);
 template std::string to_json_text(const gateway::Losses&, JsonStyle);
+template std::string to_json_text(const gateway::Timeline&, JsonStyle);
 template std::string to_json_text(const gateway::Ranking&, JsonStyle);
 }  // namespace gpuwitness

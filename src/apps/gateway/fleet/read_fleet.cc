@@ -6,6 +6,7 @@
 #include <set>
 
 #include "apps/gateway/fleet/dcgm_nodes.h"
+#include "apps/gateway/prometheus/incident_series.h"
 #include "apps/gateway/prometheus/promql.h"
 #include "base/text.h"
 #include "platform/os/clock.h"
@@ -71,14 +72,24 @@ constexpr FleetQuery kCountQuery{
 constexpr FleetQuery kHealthQuery{
     "max by (node{0}, pci) (gpuwitness_gpu_health{1} > 0)",
     [](FleetNode& node, const Sample& sample) { listed_gpu(node, sample).health = health_of_level(sample.value); }};
+
 // What is not listed yet has a health of 0, or kUnwellQuery would have found it.
+FleetGpu& withdrawn_gpu(FleetNode& node, const Sample& sample) {
+  const size_t listed = node.gpus.size();
+  FleetGpu& gpu = listed_gpu(node, sample);
+  if (node.gpus.size() > listed && !node.silent) gpu.health = Health::kHealthy;
+  gpu.in_service = false;
+  return gpu;
+}
+
 constexpr FleetQuery kWithdrawnQuery{"min by (node{0}, pci) (gpuwitness_gpu_in_service{1} == 0)",
-                                     [](FleetNode& node, const Sample& sample) {
-                                       const size_t listed = node.gpus.size();
-                                       FleetGpu& gpu = listed_gpu(node, sample);
-                                       if (node.gpus.size() > listed) gpu.health = Health::kHealthy;
-                                       gpu.in_service = false;
-                                     }};
+                                     [](FleetNode& node, const Sample& sample) { withdrawn_gpu(node, sample); }};
+constexpr FleetQuery kHeldQuery{"gpuwitness_gpu_held{1}", [](FleetNode& node, const Sample& sample) {
+                                  withdrawn_gpu(node, sample).hold = static_cast<OperatorNote>(hold_of(sample));
+                                }};
+constexpr FleetQuery kUntestedQuery{"gpuwitness_gpu_untested{1} == 2", [](FleetNode& node, const Sample& sample) {
+                                      withdrawn_gpu(node, sample).awaits_test = true;
+                                    }};
 // What was unhealthy on a silent machine, whose name another still reports under. The two were scraped at one time, and
 // share no GPU, which tells them from a pod that has restarted and from a node that was made anew.
 constexpr FleetQuery kSilentNamesakeQuery{
@@ -268,7 +279,8 @@ class FleetReader {
   }
 
   void read_second_round(Detail detail) {
-    ask_about(in_doubt_, {kNodeFactsQuery, kPausedQuery, kReplayQuery, kCountQuery, kUnwellQuery});
+    ask_about(in_doubt_,
+              {kNodeFactsQuery, kPausedQuery, kReplayQuery, kCountQuery, kUnwellQuery, kHeldQuery, kUntestedQuery});
     // An agent of an earlier release never says that all is well, so most of its nodes end here.
     std::vector<std::string> unwell;
     for (const auto& [key, node] : fleet_.worst_first()) {
@@ -316,7 +328,8 @@ class FleetReader {
       selectors.push_back(selector_for(*key, *node));
     }
     find_last_scrapes(nodes, selectors);
-    for (const FleetQuery& query : {kListingQuery, kIncidentsQuery, kReasonsQuery}) recall(nodes, selectors, query);
+    for (const FleetQuery& query : {kListingQuery, kIncidentsQuery, kReasonsQuery, kHeldQuery})
+      recall(nodes, selectors, query);
   }
 
   // The very last scrape may be the only one that shows the fault. It can be two minutes after the time that the rules

@@ -15,6 +15,12 @@ bool is_same_fault(const Incident& a, const Incident& b) {
 
 bool has_known_kind(const Sample& sample) { return from_name<Kind>(sample.label({"kind"})).has_value(); }
 
+std::optional<Time> time_in(const Sample& sample, const char* label) {
+  const std::string value = sample.label({label});
+  std::string_view text = value;
+  return consume_time(text);
+}
+
 }  // namespace
 
 Incident incident_of(const Sample& sample, Incident defaults) {
@@ -26,6 +32,10 @@ Incident incident_of(const Sample& sample, Incident defaults) {
   incident.action = from_name<Action>(sample.label({"action"})).value_or(incident.action);
   incident.drill = sample.label({"drill"}) == "true";
   incident.reason = sample.label({"reason"});
+  incident.by = sample.label({"by"});
+  incident.note = sample.label({"note"});
+  if (const auto at = time_in(sample, "ack_at"))
+    incident.ack = {sample.label({"ack_by"}), sample.label({"ack_note"}), *at, time_in(sample, "ack_until")};
   for (const auto& [label, value] : sample.labels) {
     if (label == "gpu") incident.index = parse_integer<int>(value);
     if (label == "uuid") incident.uuid = value;
@@ -40,6 +50,15 @@ Incident incident_of(const Sample& sample, Incident defaults) {
 alerting::Subject subject_of(const Sample& sample) {
   return {parse_pci(sample.label({"pci", "pci_bus_id"})), parse_integer<int>(sample.label({"gpu"})),
           sample.label({"uuid", "UUID"})};
+}
+
+Hold hold_of(const Sample& sample) {
+  const alerting::Subject gpu = subject_of(sample);
+  return {{sample.label({"by"}), sample.label({"note"}), from_unix(sample.value), time_in(sample, "until")},
+          sample.label({"hold"}),
+          gpu.pci.value_or(Pci()),
+          gpu.index,
+          gpu.uuid};
 }
 
 Workload workload_of(const Sample& sample) {
@@ -75,6 +94,9 @@ void add_latest_reasons(std::vector<Incident>& incidents, const std::vector<Samp
       latest = sample.value;
       incident.reason = std::move(described.reason);
       incident.arguments = std::move(described.arguments);
+      incident.by = std::move(described.by);
+      incident.note = std::move(described.note);
+      incident.ack = std::move(described.ack);
     }
   }
 }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "catalog/wording.h"
-#include "health/context.h"
+#include "health/gpu_checks/peers.h"
 #include "sources/kernel_log/parser/dates.h"
 
 namespace gpuwitness::scan {
@@ -59,8 +59,7 @@ std::optional<Time> Telemetry::time_in(const gpu::SavedCsv::Row& row) {
 }
 
 bool Telemetry::begins_round(const gpu::SavedCsv::Row& row, const std::optional<Time>& time) const {
-  if (!row.gpu.empty() && row.gpu != "[N/A]")
-    return std::ranges::count(round_.rows, row.gpu, &gpu::SavedCsv::Row::gpu) > 0;
+  if (!row.gpu.empty()) return std::ranges::count(round_.rows, row.gpu, &gpu::SavedCsv::Row::gpu) > 0;
   return !time || !round_.time || std::chrono::abs(*time - *round_.time) > kMaxRoundLength;
 }
 
@@ -69,22 +68,40 @@ void Telemetry::read(std::string_view line, uint64_t number) {
   if (!is_digit(line.empty() ? '0' : line[0])) {
     if (auto header = gpu::SavedCsv::with_header(line)) {
       end_round();
+      has_joined_files_ = has_joined_files_ || *header != csv_;
       csv_ = std::move(*header);
       return;
     }
   }
   auto row = csv_.split(line);
+  if (!row && !trim(line).empty() && is_digit(trim(line)[0])) ++unread_rows_;
   if (!row || std::ranges::all_of(row->cells, &std::string::empty)) return;
+  ++rows_;
+  if (host_.value_or(row->host) != row->host)
+    disorder_ = "it has the readings of several hosts; save each host's in a file of its own";
+  host_ = row->host;
   const auto time = time_in(*row);
   if (begins_round(*row, time) || round_.rows.size() == kMaxTelemetryGpus) end_round();
   if (round_.rows.empty()) round_ = {.time = time, .line = number};
   round_.rows.push_back(std::move(*row));
 }
 
+// A step back by an hour is the end of summer time.
+void Telemetry::check_order(Time time) {
+  const Duration step = time - latest_;
+  const bool repeats_time = step == 0ms && contains(round_.rows[0].time, ".") && round_.rows[0].time.size() > 20;
+  const bool goes_back = step < -1s && std::chrono::abs(step + 1h) > 10min;
+  if (step > health::kMaxSampleGap) ++long_gaps_;
+  if ((repeats_time || goes_back) && disorder_.empty())
+    disorder_ = fmt::format("at line {}, its time does not go on; sort it by timestamp, and keep one host to a file",
+                            round_.line);
+}
+
 void Telemetry::end_round() {
   if (round_.rows.empty()) return;
   if (!round_.time && rounds_ == 0) clock_ = Clock::kInterval;
   const Time time = round_.time.value_or(latest_ + rules_.interval.value_or(kLoopInterval));
+  if (start_) check_order(time);
   if (!start_) start_ = latest_ = time;
   uptime_ += std::max(time - latest_, 1ms);
   latest_ = time;
@@ -102,7 +119,7 @@ void Telemetry::observe(const Round& round, Time time) {
   snapshot.gpus.reserve(round.rows.size());
   for (size_t position = 0; position < round.rows.size(); ++position) {
     const gpu::SavedCsv::Row& row = round.rows[position];
-    const std::string name = row.gpu.empty() || row.gpu == "[N/A]" ? std::to_string(position) : row.gpu;
+    const std::string name = row.gpu.empty() ? std::to_string(position) : row.gpu;
     auto known = std::ranges::find(gpus_, name);
     if (known == gpus_.end() && gpus_.size() == kMaxTelemetryGpus) continue;
     if (known == gpus_.end()) known = gpus_.insert(known, name);
@@ -121,13 +138,14 @@ void Telemetry::observe(const Round& round, Time time) {
 
 void Telemetry::keep(const Incident& incident) {
   const auto opened = opened_at_.extract(incident.id);
-  // Rows and cells that are not there may only have been left out or filtered. A real loss prints an error.
+  // Rows and cells that are not there for a while may only have been left out. A real loss prints an error, or lasts.
   const auto lost = std::ranges::find_if(last_observed_.rows, [](const gpu::SavedCsv::Row& row) {
     return std::ranges::count(row.cells, "[GPU is lost]") + std::ranges::count(row.cells, "[Unknown Error]") > 0;
   });
   const bool is_absence =
       incident.kind == Kind::kMissing || incident.kind == Kind::kPartial || incident.kind == Kind::kBlind;
-  if ((is_absence && lost == last_observed_.rows.end()) || log_.runs.size() >= kMaxTelemetryRuns) return;
+  const bool lasts = !incident.closed && incident.kind != Kind::kBlind && !has_joined_files_ && disorder_.empty();
+  if ((is_absence && !lasts && lost == last_observed_.rows.end()) || log_.runs.size() >= kMaxTelemetryRuns) return;
 
   Run run{.finding = finding_of(incident)};
   run.finding.line = opened ? opened.mapped() : 0;
@@ -145,6 +163,15 @@ void Telemetry::note_what_was_judged() {
   };
   const Duration length = latest_ - start_.value_or(latest_);
   const auto& thresholds = rules_.policy.thresholds;
+  if (unread_rows_ > 1 && 10 * unread_rows_ > rows_) disorder_ = "many of its rows have other columns than its header";
+  if (!disorder_.empty()) log_.problems.push_back(about(log_.file, disorder_));
+  if (clock_ == Clock::kDates && start_ && !rules_.window.overlaps(*start_, latest_))
+    log_.problems.push_back(about(log_.file, fmt::format("its readings are of another time: {} to {}",
+                                                         local_text(*start_), local_text(latest_))));
+  if (rounds_ > 1 && 2 * long_gaps_ >= rounds_)
+    log_.problems.push_back(
+        about(log_.file,
+              "its readings are too far apart to show a slow or stalled GPU; take one at least every five minutes"));
   std::vector<std::string> unjudged;
   if (!has_all({kUtilization, kSmClock, kPower}) || gpus_.size() < 2 ||
       length < thresholds.duration(catalog::Threshold::kSlowFor))

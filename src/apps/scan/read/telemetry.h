@@ -36,6 +36,7 @@ class Telemetry {
   bool begins_round(const gpu::SavedCsv::Row& row, const std::optional<Time>& time) const;
   void end_round();
   void observe(const Round& round, Time time);
+  void check_order(Time time);
   void keep(const Incident& incident);
   void note_what_was_judged();
 
@@ -46,6 +47,12 @@ class Telemetry {
   health::State state_;
 
   Clock clock_ = Clock::kDates;
+  std::string disorder_;  // why its rows are no series of one host's readings
+  std::optional<std::string> host_;
+  bool has_joined_files_ = false;  // with other columns
+  uint64_t rows_ = 0;
+  uint64_t unread_rows_ = 0;
+  uint64_t long_gaps_ = 0;  // between two rounds
   Round round_;
   Round last_observed_;
   uint64_t rounds_ = 0;

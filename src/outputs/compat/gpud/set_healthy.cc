@@ -27,6 +27,7 @@ void fields(SetHealthyRequest& v, F& f) {
   f("all", v.command.all);
   f("note", v.command.note);
   f("by", v.command.by);
+  f("length_ms", v.length);
 }
 
 SetHealthy resolve_components(const SetHealthyRequest& request, const Report& report) {

@@ -1,5 +1,5 @@
-// set-healthy can select incidents by the names of gpud's components, which health does not know. They are resolved to
-// incident ids here, before the command reaches health.
+// set-healthy and ack can select incidents by the names of gpud's components, which health does not know. They are
+// resolved to incident ids here, before the command reaches health.
 #pragma once
 
 #include <string>
@@ -11,10 +11,11 @@
 
 namespace gpuwitness::compat {
 
-// The body of POST /api/v1/set-healthy. to_json_text() and from_json_text() are defined for it.
+// The body of POST /api/v1/set-healthy and /api/v1/ack. to_json_text() and from_json_text() are defined for it.
 struct SetHealthyRequest {
   SetHealthy command;
-  std::string component;  // names of kinds or of gpud's components, separated by commas; empty: any
+  std::string component;           // names of kinds or of gpud's components, separated by commas; empty: any
+  std::optional<Duration> length;  // of an acknowledgement
 };
 
 // The command, limited to the open incidents that `request.component` covers.

@@ -163,3 +163,11 @@ export function setUp(onTheme = () => {}) {
   system.addEventListener("change", () => setDark(system.matches));
   part("theme").addEventListener("click", () => setDark(!root.classList.contains("dark")));
 }
+
+/** @typedef {{by: string, note: string | null, until: string | null}} Note */
+
+/** What an operator has said, as in "alice: on my way (until 15:20)". @param {Note} note */
+export function whoAndWhy({by, note, until}) {
+  const said = [by, note].filter(Boolean).join(": ");
+  return until ? say("{0} (until {1})", said, clock(until)) : said;
+}

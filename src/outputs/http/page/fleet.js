@@ -1,19 +1,21 @@
 // The fleet's page.
 import {
   addressWith, badge, believed, between, button, draw, el, get, having, keepFresh, marking, part, setUp, showFrame, spaced,
-  titleOf,
+  titleOf, whoAndWhy,
 } from "./common.js";
 import {language, say} from "./words.js";
 
 /**
  * @typedef {import("./common.js").Health} Health
  * @typedef {import("./common.js").Child} Child
- * @typedef {{pci: string, index: number | null, health: Health, in_service: boolean | null}} FleetGpu
+ * @typedef {import("./common.js").Note} Note
+ * @typedef {{pci: string, index: number | null, health: Health, in_service: boolean | null, hold: Note | null,
+ *   awaits_test: boolean}} FleetGpu
  * @typedef {{node: string, health: Health, silent: boolean, replay: boolean, paused: boolean, last_seen: string | null,
  *   url: string | null, gpus: FleetGpu[], unlisted_gpus: number, cluster: string | null, seen_through: string,
  *   name_is_shared: boolean,
  *   incidents: {pci: string | null, index: number | null, kind: string, code: number | null, action: string | null, drill: boolean,
- *   opened: string | null, summary: string | null, remedy: string | null}[]}} FleetNode
+ *   opened: string | null, summary: string | null, remedy: string | null, ack: Note | null}[]}} FleetNode
  * @typedef {{at: string, nodes: FleetNode[], warning: string | null}} Fleet
  * @typedef {{name: string | null, gpu_hours: number}[]} Hours
  * @typedef {{gpu_hours: number, off_gpu_hours: number, drained_gpu_hours: number, warning: string | null,
@@ -45,8 +47,8 @@ const table = (header, rows) => el("table", el("thead", el("tr", ...header.map((
 const linked = (node, place, ...children) => node.url ?
   having(el("a", ...children), {id: `${place}-${nameOf(node)}`, href: `${node.url}?lang=${language}`}) : el("span", ...children);
 
-/** A healthy GPU can be out of service for its node's sake. @param {FleetGpu} gpu */
-const isHeld = (gpu) => gpu.health === "healthy" && gpu.in_service === false;
+/** A healthy GPU can be out of service with its node, by a hold, or until a test. @param {FleetGpu} gpu */
+const isSetAside = (gpu) => gpu.health === "healthy" && gpu.in_service === false;
 
 /** @param {FleetNode} node */
 const marksOf = (node) =>
@@ -55,9 +57,17 @@ const marksOf = (node) =>
 
 /** @param {FleetNode} node @param {boolean} lost */
 function cells(node, lost) {
-  const tones = [...node.gpus.map((gpu) => isHeld(gpu) ? "held" : believed(gpu.health, lost)),
+  const tones = [...node.gpus.map((gpu) => isSetAside(gpu) ? "held" : believed(gpu.health, lost)),
     ...Array(node.unlisted_gpus).fill(believed("healthy", lost))];
   return el("span.cells", ...(tones.length ? tones : ["unknown"]).map((tone) => el(`span.cell.${tone}`)));
+}
+
+/** One line for the GPUs that are set aside for the same reason. @param {FleetNode} node */
+function standings({gpus}) {
+  const why = (/** @type {FleetGpu} */ gpu) =>
+    gpu.hold ? say("Held by {0}", whoAndWhy(gpu.hold)) : gpu.awaits_test ? say("Waits for a load test") : "";
+  return [...new Set(gpus.map(why))].filter(Boolean).map((text) =>
+    el("div", `GPU ${gpus.filter((gpu) => why(gpu) === text).map((gpu) => gpu.index ?? gpu.pci).join(", ")}: ${text}`));
 }
 
 /** @param {FleetNode} node @param {string} now */
@@ -70,14 +80,15 @@ function reasons(node, now) {
     const heading = el("div.row", one.drill && marking("DRILL"),
       say("{0} on {1}", titleOf(one), index === null ? one.pci ?? say("the node") : `GPU ${index}`),
       one.action !== "none" && el("b", say(spaced(one.action ?? ""))), since(one.opened));
-    return el("div", heading, one.summary && el("div", one.summary), one.remedy && el("div.dim", one.remedy));
-  }));
+    return el("div", heading, one.summary && el("div", one.summary), one.remedy && el("div.dim", one.remedy),
+      one.ack && el("div", say("Acknowledged by {0}", whoAndWhy(one.ack))));
+  }), ...standings(node));
 }
 
 /** @param {FleetNode[]} nodes @param {boolean} lost */
 function showStats(nodes, lost) {
   const gpus = nodes.flatMap((node) => node.gpus);
-  const count = (/** @type {Health} */ health) => gpus.filter((gpu) => gpu.health === health && !isHeld(gpu)).length;
+  const count = (/** @type {Health} */ health) => gpus.filter((gpu) => gpu.health === health && !isSetAside(gpu)).length;
   /** @type {[string, number, Health, string][]} */
   const stats = [
     ["Unhealthy GPUs", count("unhealthy"), "unhealthy", "unhealthy"], ["Degraded GPUs", count("degraded"), "degraded", "degraded"],
@@ -102,7 +113,8 @@ function show(fleet, problem) {
     loss: lost ? `${say("No answer about the fleet.")} ${problem}` : null});
   if (!fleet) return;
   showStats(nodes, lost);
-  const ill = nodes.filter((node) => node.health !== "healthy" || node.paused || node.name_is_shared);
+  const ill = nodes.filter((node) => node.health !== "healthy" || node.paused || node.name_is_shared ||
+    node.gpus.some(isSetAside));
   const showAll = () => {
     allRows = true;
     show(fleet, problem);

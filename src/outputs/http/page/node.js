@@ -1,23 +1,24 @@
 // The node's page.
 import {
   badge, believed, between, button, clock, draw, duration, el, get, having, keepFresh, marking, setUp, showFrame,
-  spaced, titleOf,
+  spaced, titleOf, whoAndWhy,
 } from "./common.js";
 import {plot, stillFor} from "./plots.js";
 import {language, say} from "./words.js";
 
 /**
  * @typedef {import("./common.js").Health} Health
+ * @typedef {import("./common.js").Note} Note
  * @typedef {{state: string, value: number, at: string, fresh: boolean, reason?: string}} Reading
  * @typedef {{workloads: {namespace: string | null, pod: string | null, owner_kind: string | null,
  *   owner: string | null}[], processes: {pid: number, name: string}[]}} Used
  * @typedef {Used & {index: number | null, nvidia_smi_index: number | null, pci: string, model: string | null,
- *   health: Health, in_service: boolean,
+ *   health: Health, in_service: boolean, hold: Note | null, untested_since: string | null, awaits_test: boolean,
  *   passed_through: boolean, readings: Record<string, Reading>}} Gpu
  * @typedef {Used & {id: string, kind: string, code: number | null, index: number | null, pci: string | null,
  *   severity: Health, drill: boolean, opened: string, closed: string | null, closed_by: string | null, summary: string,
  *   remedy: string, closes_when: string, evidence: string, lines: string[], note: string | null, by: string | null,
- *   state_dir?: string}} Incident
+ *   ack: Note | null, state_dir?: string}} Incident
  * @typedef {{pci: string, reading: string, from: unknown, to: unknown, from_state: string, to_state: string,
  *   to_at: string}} Change
  * @typedef {{node: string, at: string, health: Health, replay: boolean, redacted: boolean, paused_until: string | null, gpus: Gpu[],
@@ -88,9 +89,11 @@ function incidentPanel(one, report) {
       having(el("span.dim.end"), {"data-since": one.opened, "title": clock(one.opened)})),
     el("p", one.summary),
     el("dl",
+      ...row("Acknowledged", one.ack ? whoAndWhy(one.ack) : ""),
       ...row("Do", el("span.remedy", one.remedy)), ...row("Clears when", one.closes_when), ...row("Hit", workOf(one)),
       ...row("Seen", el("pre", one.lines.join("\n") || one.evidence)),
       ...row("Look closer", live && command(`look-${one.id}`, `${onGpu ? `explain --gpu ${one.pci}` : "status"}${where}`)),
+      ...row("Take it", live && !one.ack && command(`ack-${one.id}`, `ack --incident ${one.id}${where}`)),
       ...row("Close by hand", live && command(`close-${one.id}`, `set-healthy --incident ${one.id}${where}`))));
 }
 
@@ -107,20 +110,22 @@ function readingCell(reading, format, now) {
 /** @param {Gpu} gpu @param {Data} data */
 function tile(gpu, {report, samples}) {
   const health = believed(gpu.health, problem !== null);
-  const held = gpu.health === "healthy" && !gpu.in_service; // for its node's sake
+  const aside = gpu.health === "healthy" && !gpu.in_service; // with its node, by a hold, or until a test
   const still = isIll(gpu) && stillFor(samples, gpu.pci);
   const choose = () => {
     chosen = chosen === gpu.pci ? null : gpu.pci;
     show();
   };
-  return el(`article.panel.tile.${held ? "degraded" : health}`,
+  return el(`article.panel.tile.${aside ? "degraded" : health}`,
     el("div.row", having(button("button", `gpu-${gpu.pci}`, choose, nameOf(gpu)), {"aria-pressed": String(chosen === gpu.pci)}),
       report.incidents.some((one) => one.drill && one.pci === gpu.pci) && marking("DRILL"),
-      !gpu.in_service && !held && el("span.toned", say("out of service")),
-      el("span.end", held ? badge("degraded", "out of service") : badge(health))),
+      !gpu.in_service && !aside && el("span.toned", say("out of service")),
+      el("span.end", aside ? badge("degraded", "out of service") : badge(health))),
     el("p.dim", [gpu.model, gpu.pci].filter(Boolean).join(" · ")),
     el("dl.readings", ...READINGS.map(([label, field, format]) =>
       el("div", el("dt", say(label)), readingCell(gpu.readings[field], format, report.at)))),
+    gpu.hold && el("p.toned", say("Held by {0}", whoAndWhy(gpu.hold))),
+    gpu.untested_since && el("p.dim", say(gpu.awaits_test ? "Waits for a load test" : "Not yet seen under load")),
     still ? el("p.toned", say("Readings unchanged for {0}", duration(still))) : null,
     el("p.work", workOf(gpu) || el("span.dim", say(gpu.passed_through ? "passed through to a guest" : "No workload seen"))));
 }

@@ -18,6 +18,8 @@ const chinese = {
   "Observation is paused until {0}.": "观测已暂停，直至 {0}。",
   "{0} of {1} GPUs in service": "{1} 块 GPU 中 {0} 块在役", "No NVIDIA GPU found.": "未发现 NVIDIA GPU。",
   "GPUs": "GPU", "the node": "节点", "{0} on {1}": "{1}：{0}", "out of service": "已下线",
+  "Acknowledged": "已认领", "Acknowledged by {0}": "认领人 {0}", "Take it": "认领", "Held by {0}": "人工停用，操作人 {0}",
+  "{0} (until {1})": "{0}（至 {1}）", "Waits for a load test": "等待负载测试", "Not yet seen under load": "修复后尚未经过负载",
   "passed through to a guest": "已直通给虚拟机", "No workload seen": "未发现任务",
   "Do": "处理", "Clears when": "解除条件", "Hit": "受影响", "Seen": "原始记录", "Look closer": "查看详情",
   "Close by hand": "手动关闭", "Readings unchanged for {0}": "读数已 {0} 没有变化",

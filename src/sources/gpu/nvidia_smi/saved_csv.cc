@@ -60,7 +60,7 @@ std::optional<SavedCsv> SavedCsv::with_header(std::string_view line) {
     const auto is_reading = [](const std::string& field) {
       return contains(field, ".") && (find_column(field) != nullptr || field.starts_with(kReasonColumn));
     };
-    const auto is_word = [](const std::string& field) { return has_only_alnum_and(field, "._ #"); };
+    const auto is_word = [](const std::string& field) { return field.empty() || has_only_alnum_and(field, "._ #"); };
     const bool is_split = fields.size() > 1 && std::ranges::all_of(fields, is_word);
     if (!is_split || std::ranges::none_of(fields, is_reading)) continue;
 
@@ -71,6 +71,9 @@ std::optional<SavedCsv> SavedCsv::with_header(std::string_view line) {
     csv.time_column_ = column_of("timestamp");
     for (const std::string_view identity : {"serial", "uuid", "index", "pci.bus_id"}) {
       if (const auto column = column_of(identity)) csv.gpu_column_ = column;
+    }
+    for (const std::string_view host : {"node", "host", "hostname"}) {
+      if (const auto column = column_of(host)) csv.host_column_ = column;
     }
     return csv;
   }
@@ -89,7 +92,9 @@ std::optional<SavedCsv::Row> SavedCsv::split(std::string_view line) const {
   Row row{split_csv(line.substr(0, kMaxCsvLineBytes), separator_)};
   if (row.cells.size() != fields_.size()) return std::nullopt;
   if (time_column_) row.time = row.cells[*time_column_];
-  if (gpu_column_) row.gpu = row.cells[*gpu_column_];
+  if (host_column_) row.host = row.cells[*host_column_];
+  // Such as [N/A] or [GPU is lost].
+  if (gpu_column_ && !row.cells[*gpu_column_].starts_with('[')) row.gpu = row.cells[*gpu_column_];
   return row;
 }
 

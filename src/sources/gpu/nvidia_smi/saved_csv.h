@@ -16,12 +16,14 @@ class SavedCsv {
   // Nothing unless the line is the header of such a file.
   static std::optional<SavedCsv> with_header(std::string_view line);
 
+  bool operator==(const SavedCsv&) const = default;
   bool has(Field field) const;
   bool has_time() const { return time_column_.has_value(); }
 
   struct Row {
     std::vector<std::string> cells;
     std::string time;
+    std::string host;
     std::string gpu;  // the cell that tells its GPU from the others; empty if no column does
   };
   // Nothing for a line with another number of cells.
@@ -34,6 +36,7 @@ class SavedCsv {
   std::vector<std::string> fields_;  // of each column, in the spelling of columns.cc
   std::optional<size_t> time_column_;
   std::optional<size_t> gpu_column_;
+  std::optional<size_t> host_column_;
 };
 
 }  // namespace gpuwitness::gpu

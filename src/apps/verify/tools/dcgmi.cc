@@ -1,0 +1,108 @@
+// dcgmi diag -j, of DCGM 3 and 4. It prints a mere warning as Fail too, and exits 0 if it has skipped every test.
+#include <set>
+
+#include "apps/verify/tools/readers.h"
+#include "base/text.h"
+
+namespace gpuwitness::verify {
+namespace {
+
+// Of DCGM's error_severity.
+constexpr int kMonitor = 1;
+constexpr int kIsolate = 2;
+constexpr int kConfiguration = 5;
+constexpr int kReset = 6;
+
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : dump_json(value); }
+
+std::optional<int> gpu_id_in(const Json& object) {
+  if (object.value("entity_group", "GPU") != "GPU") return std::nullopt;
+  for (const char* key : {"entity_id", "gpu_id", "gpu_ids"}) {
+    if (object.contains(key)) return parse_integer<uint8_t>(text_of(object[key]));
+  }
+  return std::nullopt;
+}
+
+// A check of the deployment is about settings and software, unless it says otherwise.
+Verdict verdict_on_warning(std::optional<int> severity, bool is_deployment, std::string_view test) {
+  if (severity == kIsolate || severity == kReset) return Verdict::kFailed;
+  if (severity == kConfiguration || severity == kMonitor) return Verdict::kInconclusive;
+  const bool is_about_hardware = !is_deployment || contains(test, "Row Remap") || test == "Inforom";
+  return is_about_hardware ? Verdict::kFailed : Verdict::kInconclusive;
+}
+
+void add_failure(const Json& outcome, const std::string& test, bool is_deployment, ToolResult& result) {
+  Json warnings = outcome.value("warnings", Json::array());
+  if (!warnings.is_array()) warnings = Json::array({warnings});
+  if (warnings.empty()) warnings.push_back(outcome.at("status"));
+  for (Json& warning : warnings) {
+    if (!warning.is_object()) warning = Json::object({{"warning", warning}});
+    const auto id = gpu_id_in(outcome) ? gpu_id_in(outcome) : gpu_id_in(warning);
+    TestedGpu* gpu = id ? tested_gpu(result, *id) : nullptr;
+    const auto severity = parse_integer<int>(text_of(warning.value("error_severity", Json())));
+    const Verdict verdict =
+        outcome.at("status") == "Fail" ? verdict_on_warning(severity, is_deployment, test) : Verdict::kInconclusive;
+    const std::string words = text_of(warning.value("warning", warning.value("warnings", Json(""))));
+    (gpu != nullptr ? gpu->finding : result.finding).add(verdict, fmt::format("{}: {}", test, words));
+  }
+}
+
+void read_serials(const Json& json, ToolResult& result) {
+  const Json of_version_3 = json.value("GPU Device Serials", Json::object());
+  for (TestedGpu& gpu : result.gpus) {
+    gpu.serial = text_of(of_version_3.value(std::to_string(gpu.index), Json("")));
+    for (const Json& group : json.value("entity_groups", Json::array())) {
+      for (const Json& entity : group.value("entities", Json::array())) {
+        if (group.value("entity_group", "") == "GPU" && gpu_id_in(entity) == gpu.index)
+          gpu.serial = entity.value("serial_num", "");
+      }
+    }
+  }
+}
+
+void read_test(const Json& test, bool is_deployment, std::set<int>& loaded, ToolResult& result) {
+  const std::string test_name = test.value("name", "");
+  bool has_failure = false;
+  for (const Json& outcome : test.value("results", Json::array())) {
+    const std::string status = outcome.at("status").get<std::string>();
+    const auto id = gpu_id_in(outcome);
+    if (id) tested_gpu(result, *id);
+    if (id && status == "Pass" && !is_deployment) loaded.insert(*id);
+    if (status != "Fail" && status != "Warn") continue;
+    add_failure(outcome, test_name, is_deployment, result);
+    has_failure = true;
+  }
+  const Json summary = test.value("test_summary", Json::object());
+  if (summary.value("status", "") == "Fail" && !has_failure) add_failure(summary, test_name, is_deployment, result);
+}
+
+void read_diagnostic(const Json& json, ToolResult& result) {
+  result.numbering = ToolResult::Numbering::kDriverIndexes;
+  const Json& root = json.at(json.contains("DCGM Diagnostic") ? "DCGM Diagnostic" : "DCGM GPU Diagnostic");
+  for (const Json* place : {&json, &root}) {
+    if (place->contains("runtime_error"))
+      result.finding.add(Verdict::kInconclusive, text_of(place->at("runtime_error")));
+  }
+  std::set<int> loaded;
+  for (const Json& category : root.value("test_categories", Json::array())) {
+    for (const Json& test : category.at("tests"))
+      read_test(test, category.value("category", "") == "Deployment", loaded, result);
+  }
+  constexpr const char* kNoLoad = "no load test ran: level 1 has none, and some models skip them all";
+  if (result.gpus.empty()) result.finding.add(Verdict::kInconclusive, kNoLoad);
+  for (TestedGpu& gpu : result.gpus) {
+    if (!loaded.contains(gpu.index)) gpu.finding.add(Verdict::kInconclusive, kNoLoad);
+  }
+  read_serials(json, result);
+}
+
+}  // namespace
+
+void read_dcgmi(std::string_view output, std::vector<ToolResult>& results) {
+  for (const char* key : {"DCGM Diagnostic", "DCGM GPU Diagnostic"})
+    read_json_runs(output, key, "dcgmi", read_diagnostic, results);
+  if (contains(output, "| Diagnostic ") && contains(output, "| Result "))
+    results.push_back({.tool = "dcgmi", .finding = {Verdict::kInconclusive, "its table is not read; add -j"}});
+}
+
+}  // namespace gpuwitness::verify

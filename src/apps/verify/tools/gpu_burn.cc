@@ -1,0 +1,110 @@
+// gpu-burn. It exits 0 on a faulty GPU, and says OK of one that has computed nothing.
+#include <re2/re2.h>
+
+#include "apps/verify/tools/readers.h"
+#include "base/text.h"
+#include "catalog/slowness.h"
+
+namespace gpuwitness::verify {
+namespace {
+
+struct Worker {
+  bool has_computed = false;
+  bool has_errors = false;
+  bool has_died = false;
+  std::vector<double> gflops;
+  std::string verdict;  // the tool's own
+};
+
+class BurnReader {
+ public:
+  bool has_begun() const { return has_begun_; }
+  // Whether the line is the start of another run.
+  bool is_followed_by(std::string_view line) const {
+    return has_ended_ && (contains(line, "Burning for ") || contains(line, "(UUID: ") || contains(line, "proc'd: "));
+  }
+
+  void read(std::string_view line) {
+    static const RE2 kVerdict(R"(GPU (\d{1,3}): (OK|FAULTY)\s*$)", RE2::Latin1);
+    static const RE2 kTested(R"(Tested \d+ GPUs:)", RE2::Latin1);
+    if (contains(line, "proc'd: ")) return read_progress(line);
+    if (contains(line, "Burning for ")) has_begun_ = true;
+    if (contains(line, "(UUID: GPU-") && result_.visible_uuids.size() < kMaxTestedGpus)
+      result_.visible_uuids.emplace_back(before(after(line, "(UUID: "), ")"));
+    if (const auto device = parse_integer<uint8_t>(before(after(line, "Initialized device "), " "))) device_ = *device;
+    const std::string text(line.substr(0, 200));
+    if (RE2::PartialMatch(text, kTested)) has_begun_ = has_ended_ = true;
+    size_t position = 0;
+    std::string verdict;
+    if (has_ended_ && RE2::PartialMatch(text, kVerdict, &position, &verdict)) worker(position).verdict = verdict;
+  }
+
+  ToolResult finish() {
+    if (!has_ended_) result_.finding.add(Verdict::kInconclusive, "it ended before its verdict");
+    const bool has_any_computed = std::ranges::any_of(workers_, &Worker::has_computed);
+    Measurement speed{"arithmetic", "Gflop/s", catalog::Threshold::kTestFlops};
+    for (Worker& worker : workers_) {
+      Finding& finding = result_.gpus.emplace_back(TestedGpu{.index = static_cast<int>(result_.gpus.size())}).finding;
+      if (worker.verdict == "FAULTY" || worker.has_errors) finding.add(Verdict::kFailed, "it computed wrong results");
+      // If all die at once, the tool itself is amiss.
+      if (worker.has_died && has_any_computed) finding.add(Verdict::kFailed, "its worker died");
+      if (!worker.has_computed) finding.add(Verdict::kInconclusive, "it computed nothing; run it for longer");
+      if (worker.verdict.empty()) finding.add(Verdict::kInconclusive, "it got no verdict");
+      speed.values.push_back(worker.gflops.empty() ? 0 : catalog::median(std::move(worker.gflops)));
+    }
+    result_.measurements = {std::move(speed)};
+    // With -i 3, its verdict still says GPU 0.
+    if (result_.gpus.size() == 1 && device_ > 0) {
+      result_.numbering = ToolResult::Numbering::kCudaIndexes;
+      result_.gpus[0].index = device_;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Worker& worker(size_t position) {
+    position = std::min(position, kMaxTestedGpus - 1);
+    workers_.resize(std::max(workers_.size(), position + 1));
+    return workers_[position];
+  }
+
+  // "50.0%  proc'd: 88 (1784 Gflop/s) - 90 (1790 Gflop/s)   errors: 0 - 12  (WARNING!)  temps: 70 C - 71 C"
+  void read_progress(std::string_view line) {
+    if (!contains(line, "temps:")) return;  // it is cut off
+    has_begun_ = true;
+    size_t position = 0;
+    for (std::string_view cell : split(before(after(line, "proc'd: "), "errors:"), ") - ")) {
+      Worker& one = worker(position++);
+      std::string_view rate = after(cell, "(");
+      if (consume_integer<int64_t>(cell) > 0) one.has_computed = true;
+      if (const auto gflops = consume_decimal(rate); gflops > 0) one.gflops.push_back(*gflops);
+    }
+    position = 0;
+    for (std::string_view cell : split(before(after(line, "errors: "), "temps:"), "- ")) {
+      Worker& one = worker(position++);
+      const bool has_died = contains(cell, "DIED");
+      one.has_died = one.has_died || has_died;
+      one.has_errors = one.has_errors || (!has_died && consume_integer<int64_t>(cell).value_or(0) != 0);
+    }
+  }
+
+  ToolResult result_{.tool = "gpu-burn"};
+  std::vector<Worker> workers_;
+  int device_ = 0;  // the last that was initialized
+  bool has_begun_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace
+
+void read_gpu_burn(std::string_view output, std::vector<ToolResult>& results) {
+  BurnReader reader;
+  for (const std::string_view line : lines_of(output)) {
+    if (reader.is_followed_by(line) && results.size() < kMaxToolRuns)
+      results.push_back(std::exchange(reader, {}).finish());
+    reader.read(line);
+  }
+  if (reader.has_begun()) results.push_back(reader.finish());
+}
+
+}  // namespace gpuwitness::verify

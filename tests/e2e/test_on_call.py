@@ -12,7 +12,7 @@ from load_tests import OK, burn, printing
 
 
 def test_a_hold_pages_nobody_and_shows_who_and_why(node, keep):
-    chat = keep(Chat())
+    chat = keep(Chat("feishu"))
     agent = node.start(*chat.flags)
     assert agent.ask("hold", "--gpu", "3").returncode == 64 and agent.ask("release", "--all").returncode == 1
     assert agent.ask("hold", "--gpu", "3", "--by", "alice", "--note", "smells\x1b burnt").returncode == 0
@@ -28,7 +28,7 @@ def test_a_hold_pages_nobody_and_shows_who_and_why(node, keep):
 
 
 def test_an_ack_stops_reminders_until_it_gets_worse_or_runs_out(node, keep):
-    chat = keep(Chat())
+    chat = keep(Chat("feishu"))
     agent = node.start(*chat.flags, "--repeat", "1s")
     node.print(xid(7, 48))
     wait_for(lambda: chat.messages)
@@ -76,7 +76,7 @@ def test_over_http_they_need_the_token(node):
 
 
 def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
-    chat, agent, port = keep(Chat()), node.start(), free_port()
+    chat, agent, port = keep(Chat("feishu")), node.start(), free_port()
     gateway = keep(Gateway(tmp_path, *chat.flags, "--prometheus", f"http://127.0.0.1:{port}", "--repeat", "4s"))
     store = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://")], keep(Alertmanager(tmp_path, gateway)), rules=True, port=port))
 
@@ -139,12 +139,12 @@ def test_a_jobs_faults_and_a_card_that_has_moved(tmp_path, keep):
 
 
 def without_times_and_ids(text):
-    text = re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.]+( UTC|Z)?|\b[0-9a-f]{12}\b|\b\d+m?s\b|\b\d+ W|\b\d+ bytes", "*", text)
+    text = re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.]+( UTC|Z)?|\b[0-9a-f]{12}\b|\b(\d+(ms|m|s))+\b|\b\d+ W|\b\d+ bytes", "*", text)
     return re.sub(" +", " ", text).strip()
 
 
 def test_the_runbooks_story_is_the_real_output(node, keep):
-    chat = keep(Chat())
+    chat = keep(Chat("feishu"))
     flags = [*chat.flags, "--node-url", "none"]
     agent = node.start(*flags)
     wait_for(lambda: agent.report()["health"] == "healthy")

@@ -108,14 +108,14 @@ TEST(Slowdown, ByTheHardwareToUnderHalfTakesTheGpuOutUntilItEnds) {
     FakeNode node = FakeNode::running();
     node.set(1, Field::kMaxSmClock, 1980.0);
     node.set(1, Field::kSmClock, clock);
-    node.set(1, Field::kThrottleReasons, std::string(reason));
+    node.set(1, Field::kThrottleReasons, std::vector<std::string>{reason});
     for (int i = 0; i < 20; ++i) node.wait(15s);
     EXPECT_EQ(node.open() + node.in_service(), "slowdown@1yyy");
     node.wait(15s);
     node.restart_agent();
     node.observe();
     EXPECT_EQ(node.in_service(), expected);
-    node.set(1, Field::kThrottleReasons, std::string());
+    node.set(1, Field::kThrottleReasons, std::vector<std::string>());
     node.observe();
     EXPECT_EQ(node.open() + node.in_service(), "yyy");
     EXPECT_FALSE(node.gpu(1).untested_since);

@@ -296,7 +296,7 @@ class History {
     }
     const Test test = *std::exchange(test_, std::nullopt);
     if (!is_plain_to_see(test.slot)) return;
-    LoadTest result{.age = world_.now.uptime - test.uptime + 1s};
+    LoadTest result{.age = world_.now.uptime - test.uptime};
     OperatorModel::Said& said = operator_.said;
     const int card = world_.cards[test.slot].id;
     if (dice_.percent(25)) {

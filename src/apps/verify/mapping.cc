@@ -42,7 +42,7 @@ std::vector<Positions> possible_views(const ToolResult& result, const Gpus& gpus
   const Positions chosen = positions_where(gpus, &WatchedGpu::is_chosen);
   const Positions listed = positions_where(
       gpus, [&](const WatchedGpu& gpu) { return std::ranges::count(result.visible_uuids, gpu.uuid) > 0; });
-  const bool is_in_container = !listed.empty() && listed.size() < gpus.size();
+  const bool is_in_container = !listed.empty() && listed.size() == result.visible_uuids.size() && listed.size() < gpus.size();
   if (is_in_container) return {listed};
   return {chosen, positions_where(gpus, [](const WatchedGpu&) { return true; })};
 }

@@ -165,7 +165,7 @@ std::span<const Column> columns(SmiQuery query) {
 
 const Column* find_column(std::string_view name) {
   for (const Column& column : columns()) {
-    if (column.name == name || column.other_name == name) return &column;
+    if (column.name == name || (column.other_name == name && !name.empty())) return &column;
   }
   return nullptr;
 }

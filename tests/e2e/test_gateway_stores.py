@@ -178,7 +178,7 @@ def test_the_fleet_shows_nodes_that_only_dcgm_sees(scene):
         return series("DCGM_FI_DEV_GPU_TEMP", 30, **labels) + series("DCGM_FI_DEV_XID_ERRORS", xid, **labels)
     scene.show(healthy_node("b") + dcgm("b", 0) + dcgm("exporter-pod", 1, uuid="GPU-b-1") + dcgm("d", 0, 31)
                + dcgm("d", 1, 79) + dcgm("e", 0))
-    rows = gpuwitness("fleet", "--prometheus", scene.prometheus.url).stdout.splitlines()[3:]
+    rows = gpuwitness("fleet", "--prometheus", scene.prometheus.url, "--all").stdout.splitlines()[3:]
     assert [" ".join(row.split()) for row in rows] == [
         "d unhealthy ?X seen through DCGM alone; Xid 79 on GPU 1: reboot", "e unknown ? seen through DCGM alone",
         "b healthy ........"]
@@ -188,7 +188,7 @@ def test_a_large_fleet_folds_its_healthy_nodes_and_still_counts_them(scene):
     scene.show("".join(healthy_node(f"n{number}", 2) for number in range(400)) + healthy_node("z").replace(
         f'health{{node="z",pci="{pci(1)}"}} 0', f'health{{node="z",pci="{pci(1)}"}} 2'))
     said = gpuwitness("fleet", "--prometheus", scene.prometheus.url).stdout
-    assert "1 unhealthy" in said and "807 healthy" in said and "400 nodes are healthy" in said and "n1" not in said
+    assert "1 unhealthy" in said and "807 healthy" in said and "400 nodes need no attention" in said and "n1" not in said
     overview, whole = (json.loads(scene.gateway.request("/api/v1/fleet" + query)[1])["nodes"]
                        for query in ("?overview=true", ""))
     assert [sum(one["unlisted_gpus"] for one in nodes) for nodes in (overview, whole)] == [202, 0]
@@ -220,7 +220,7 @@ def test_a_token_headers_and_certificates_come_from_files(scene, tmp_path):
 
     def fleet(**changes):
         flags = [f"--prometheus-{name}-file={path}" for name, path in {**files, **changes}.items() if path]
-        return gpuwitness("fleet", "--prometheus", f"@{tmp_path}/url", *flags)
+        return gpuwitness("fleet", "--prometheus", f"@{tmp_path}/url", "--all", *flags)
     scene.show(healthy_node("b"))
     assert re.search("b +healthy", fleet().stdout)
     for changes, status, words in (({"headers": None}, 3, "status 422: no org id"), ({"ca": None}, 3, "not trusted"),

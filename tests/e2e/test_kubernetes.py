@@ -50,7 +50,7 @@ def test_pods_of_every_plugin_with_their_owners(node, kubelet, api):
     want = [("web-7d-x", "Deployment", "web"), ("web-7d-x", "Deployment", "web"), ("db-0", "StatefulSet", "db"),
             ("gke", "", ""), ("old-mig", "", ""), ("share", "", ""), ("claim", "Job", 'a"b\\x0a'), ("part", "", "")]
     wait_for(lambda: holders(agent) == [(pci(i), *one) for i, one in enumerate(want)])
-    assert "GPU 0 (0000:01:00.0) is held by ml/web-7d-x (Deployment web)" in agent.ask("status").stdout
+    assert "GPU 0 (0000:01:00.0) is used by ml/web-7d-x (Deployment web)" in agent.ask("status").stdout
 
     wait_for(lambda: api.statuses() == ALL_FALSE)
     calls = len(api.calls)

@@ -277,7 +277,7 @@ def test_captured_machines(node, machine):
         replace(scenario, json.dumps(state))
         found = json.loads(node.run("doctor", "--json", "--interval", "1ms").stdout)
         assert [one["kind"] for one in found["incidents"]] == FAULTY.get(machine.stem, [])
-        assert found["health"] == ("degraded" if machine.stem in FAULTY else "healthy")
+        assert (found["health"] == "healthy") == (machine.stem not in FAULTY) and found["health"] != "unknown"
 
 
 # Prints one captured failure. Its rows, if it has any, are rearranged into the columns that were asked for.

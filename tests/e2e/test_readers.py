@@ -49,11 +49,11 @@ exec unshare -rn sh -c 'ip link set lo up && ip address add {OTHER_ADDRESS} dev 
     node.print(xid(1, 119, "pid=9, name=secret-task, secret-line"), xid(2, 63),
                "nfs: server secret-server not responding")
     wait_for(lambda: len(status()["incidents"]) == 4)
-    assert agent.ask("set-healthy", "--gpu", "2", "--note", "secret-note", "--by", "secret-person").returncode == 0
+    assert agent.ask("set-healthy", "--gpu", "2").returncode == 0
 
     boot = (node.root / "proc/sys/kernel/random/boot_id").read_text().strip()
     private = [boot, str(node.state), *(f"secret-{word}" for word in
-               "machine dmi path source process task line server note person".split())]
+               "machine dmi path source process task line server".split())]
     for whole in (read("127.0.0.1", ROUTES), read(OTHER_ADDRESS, ROUTES, "token=a-long-enough-token")):
         assert [text for text in private if text not in whole] == []
     for public in (read(OTHER_ADDRESS, ROUTES), read(OTHER_ADDRESS, ROUTES, "token=wrong")):

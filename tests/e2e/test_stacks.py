@@ -79,7 +79,7 @@ def test_fault_reminder_silence_a_reboot_that_fails_and_one_that_repairs(name, n
     assert {"cluster": "a", "team": "ml", "node": "gpu-17"}.items() <= alert["labels"].items()
     wait_for(lambda: re.search("GPU 7 .*Xid 119.*reboot it",
                                stack.ruler.alerts("GpuUnhealthy")[0]["annotations"]["summary"]))
-    assert re.search(r"a/gpu-17 +unhealthy +\.{7}X +Xid 119 on GPU 7.*\nb/gpu-17 +healthy", stack.fleet().stdout)
+    assert re.search(r"a/gpu-17 +unhealthy +\.{7}X +Xid 119 on GPU 7.*\nb/gpu-17 +healthy", stack.fleet("--all").stdout)
     rows = list(csv.DictReader(io.StringIO(stack.fleet("--csv").stdout)))
     assert [(row["cluster"], row["gpu"]) for row in rows if row["health"] != "healthy"] == [("a", "7")]
 

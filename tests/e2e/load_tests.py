@@ -9,6 +9,10 @@ def printing(node, text, status=0):
     return f"cat {node.folder}/printed; exit {status}"
 
 
+def uuid_line(gpu):
+    return f"GPU 0: H100 (UUID: GPU-{gpu:08x}-0000-0000-0000-{gpu:012x})\n"
+
+
 def burn(*verdicts, rates=None, errors=None, head=""):
     rates = rates or [18000] * len(verdicts)
     counts = " - ".join(f"{800 if rate else 0} ({rate} Gflop/s)" for rate in rates)

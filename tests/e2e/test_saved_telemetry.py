@@ -78,7 +78,8 @@ FORMS = {
         ([*row[:-1], row[-1].replace(".", ",")] for row in night("%d.%m.%Y %H:%M:%S", units=False)[1:]), ";")).encode(),
     "Unicode text": joined(night(), "\t", "\r\n").encode("utf-16"),
     "a trailing comma": joined(night(), end=",\n").encode(),
-    "a reading every five minutes": joined([night()[0], *(row for i, row in enumerate(night()[1:]) if i // 4 % 30 == 0)]).encode(),
+    "a reading every five minutes": joined([night()[0],
+                                            *(row for i, row in enumerate(night()[1:]) if i // 4 % 30 == 0)]).encode(),
     "quoted": joined(([f'" {cell}"' for cell in row] for row in night()), ",").encode(),
 }
 
@@ -119,6 +120,7 @@ def test_a_gpu_that_drops_out_another_model_and_another_host():
     calm = night()[:201]
     lost = [row for i, row in enumerate(calm) if i < 100 or row[1] != "2"]
     assert found(scan("-", input=joined(lost).encode()), "kind", "index") == [("missing", 2)]
+    assert found(scan("-", input=joined(lost).encode()), "remedy")[0][0].endswith("set-healthy --gpu 2")
     mixed = [[*row[:2], "NVIDIA L4", *row[3:]] if row[1] == "2" else row for row in night()]
     assert scan("-", input=joined(mixed).encode())["verdict"] == "healthy"
     hosts = [["hostname", *calm[0]], *([host, *row] for row in calm[1:] for host in "ab")]

@@ -8,7 +8,7 @@ import pytest
 
 from conftest import shared_files
 from harness import Node, gpuwitness, pci, replace, wait_for, xid
-from load_tests import OK, burn, printing
+from load_tests import OK, burn, printing, uuid_line
 
 SAMPLE_GPUS = {"dcgm3-pass": 4, "dcgm3-all-skipped": 1, "dcgm4-persistence-mode-off": 1, "gpu-burn-a400-pass": 1,
                "gpu-burn-ok-without-work": 1, "gpu-burn-t4-faulty": 1, "nvbandwidth-json-one-gpu-pass": 1}
@@ -16,7 +16,8 @@ EXITS = {"passed": 0, "failed": 2, "inconclusive": 3}
 
 
 def verify(node, script, *flags):
-    done = node.run("verify", "--json", "--interval", "30ms", "--state-dir", node.state, *flags, "--", "sh", "-c", script)
+    done = node.run("verify", "--json", "--interval", "30ms", "--state-dir", node.state, *flags, "--", "sh", "-c",
+                    script)
     result = json.loads(done.stdout)
     assert done.returncode == EXITS[result["verdict"]]
     return {**result, "stderr": done.stderr}
@@ -48,22 +49,64 @@ def test_published_output(sample, label, tmp_path):
 
 NCCL = ("# nThread 1 nGpus 8 validation: {}\n"
         + "".join(f"#  Rank  {i} Group  0 Pid 7 on n device  {i} [0x{pci(i)[5:7]}] H100\n" for i in range(8))
-        + "  1024  256  float  sum  -1  35.1  0.03  0.05  0  34.9  0.03  0.05  0\n# Out of bounds values : 0 OK\n")
+        + "  33554432  256  float  sum  -1  35.1  0.03  0.05  0  34.9  0.03  0.05  0\n# Out of bounds values : 0 OK\n")
+ALL_HERE = "".join(map(uuid_line, range(8)))
+ALL_ELSEWHERE = "".join(map(uuid_line, range(16, 24)))
+
+
+def tasks(label, **odd):
+    """One gpu-burn for each GPU, all at once. The one on GPU 2 is odd."""
+    runs = [burn(odd.get("verdict", "OK"), rates=odd.get("rates"), head=uuid_line(gpu)) if gpu == 2
+            else burn("OK", head=uuid_line(gpu)) for gpu in range(8)]
+    return "".join(f"{label.format(task)}{line}\n"
+                   for lines in zip(*(run.split("\n") for run in runs)) for task, line in enumerate(lines))
+
+
+def progress(counts):
+    cells = " - ".join(f"{count} (18000 Gflop/s)" for count in counts)
+    return f"\r9.0%  proc'd: {cells}   errors: {'- '.join(['0 '] * 8)}  temps: 60 C\n"
+
+
+def dcgm(**tests):
+    results = [{"name": name, "results": [{"entity_id": gpu, **outcome} for gpu in range(8)]}
+               for name, outcome in tests.items()]
+    return json.dumps({"DCGM Diagnostic": {"test_categories": [{"category": "Hardware", "tests": results}]}})
+
+
+PASS, SKIP = {"status": "Pass"}, {"status": "Skip"}
 CASES = {
+    "tasks": (tasks("{}: "), "passed", []),
+    "a faulty task": (tasks("[1,{}]<stdout>:", verdict="FAULTY"), "failed", [2]),
+    "a slow task": (tasks("{}: ", rates=[9000]), "failed", [2]),
+    "a faulty task without a label": (tasks("", verdict="FAULTY"), "failed", []),
+    "tasks without labels": (tasks(""), "inconclusive", []),
+    "another node's fault": (burn(*OK, head=ALL_HERE) + burn("FAULTY", *OK[1:], head=ALL_ELSEWHERE), "passed", []),
+    "a worker that hangs": (burn(*OK, head=progress([10] * 8)).replace("800 (", "10 (", 1), "failed", [0]),
+    "a worker that starts late": (burn(*OK, head=progress([0] + [10] * 7) + progress([10] + [400] * 7))
+                                  .replace("800 (", "400 (", 1), "passed", []),
+    "a worker without memory": (burn(*OK, errors=["0  (DIED!)", *["0 "] * 7],
+                                     head="Couldn't init a GPU test: CUDA_ERROR_OUT_OF_MEMORY\n"), "inconclusive", []),
+    "NCCL with a few bytes": (NCCL.format(1).replace("33554432", "8"), "inconclusive", []),
+    "DCGM with its nvbandwidth test": (dcgm(memory=PASS, nvbandwidth=PASS), "passed", []),
+    "DCGM only made a context": (dcgm(context_create=PASS), "inconclusive", []),
+    "DCGM skipped all but copies": (dcgm(memory=SKIP, pcie=PASS), "inconclusive", []),
+    "DCGM without load, then gpu-burn": (dcgm(memory=SKIP) + burn(*OK), "passed", []),
+    "DCGM passes with a warning": (dcgm(memory={**PASS, "warnings": [{"warning": "no memory"}]}), "inconclusive", []),
     "a slow GPU": (burn(*OK, rates=[18000] * 7 + [14000]), "failed", [7]),
     "rates that differ a little": (burn(*OK, rates=[18000] * 7 + [16500]), "passed", []),
     "a dead worker": (burn(*OK, errors=["0 ", "0  (DIED!)", *["0 "] * 6]), "failed", [1]),
     "one without work": (burn(*OK, rates=[18000] * 7 + [0]), "inconclusive", []),
     "cut off": (burn(*OK).split("Tested")[0], "inconclusive", []),
     "one GPU by -i": (burn("FAULTY", head="Initialized device 3 with 80 MB\n"), "failed", [3]),
-    "one GPU in a container": (burn("FAULTY", head=f"GPU 0: H100 (UUID: GPU-{5:08x}-0000-0000-0000-{5:012x})\n"),
+    "one GPU in a container": (burn("FAULTY", head=uuid_line(5)),
                                "failed", [5]),
     "one GPU, and nothing says which": (burn("FAULTY"), "failed", []),
     "only one of eight": (burn("OK"), "inconclusive", []),
     "two tools": (NCCL.format(1) + burn("OK", "FAULTY", *OK[2:]), "failed", [1]),
     "NCCL": (NCCL.format(1), "passed", []),
     "NCCL unchecked": (NCCL.format(0), "inconclusive", []),
-    "too many ranks": ("# nThread 1 nGpus 9\nn: Test CUDA failure common.cu:1 'invalid device ordinal'\n", "inconclusive", []),
+    "too many ranks": ("# nThread 1 nGpus 9\nn: Test CUDA failure common.cu:1 'invalid device ordinal'\n",
+                       "inconclusive", []),
     "DCGM's table": ("| Diagnostic | Result |\n| Memory | Pass |\n", "inconclusive", []),
     "DCGM did not start": ('{"DCGM Diagnostic": {"runtime_error": "already running"}}', "inconclusive", []),
     "DCGM cut off": ('{"DCGM Diagnostic": {"test_categories": [', "inconclusive", []),
@@ -79,15 +122,32 @@ def test_output_that_the_exit_status_hides(node, case):
     assert outcome(verify(node, printing(node, text))) == (verdict, [pci(gpu) for gpu in failed])
 
 
+def test_a_run_on_another_machine_proves_nothing_here(node):
+    result = verify(node, "sleep 5; " + printing(node, burn("FAULTY", *OK[1:], head=ALL_ELSEWHERE)))
+    assert outcome(result) == ("inconclusive", []) and "another machine" in result["remarks"][0]
+
+
+def test_a_node_does_not_pass_without_a_gpu_that_has_vanished(node):
+    agent = node.start()
+    node.driver(absent=[3])
+    node.unplug(pci(3))
+    wait_for(agent.out_of_service)
+    result = verify(node, printing(node, burn(*OK[1:])))
+    assert result["verdict"] == "inconclusive" and f"{pci(3)} does not answer" in result["stderr"]
+
+
 def test_cudas_order_is_that_of_the_chosen_gpus(node):
-    result = verify(node, "echo $CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES; " + printing(node, burn("OK", "FAULTY")), "--gpu", "6,2")
-    assert outcome(result) == ("failed", [pci(6)]) and "PCI_BUS_ID GPU-00000002-0000-0000-0000-000000000002,GPU-00000006" in result["stderr"]
+    result = verify(node, "echo $CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES; " + printing(node, burn("OK", "FAULTY")),
+                    "--gpu", "6,2")
+    assert outcome(result) == ("failed", [pci(6)]) \
+        and "PCI_BUS_ID GPU-00000002-0000-0000-0000-000000000002,GPU-00000006" in result["stderr"]
     node.env["CUDA_VISIBLE_DEVICES"] = "4"
     assert outcome(verify(node, printing(node, burn("FAULTY")))) == ("failed", [pci(4)])
 
 
 def test_a_wrapper_that_chooses_another_gpu_is_found_out_by_the_load(node):
-    assert outcome(verify(node, loading(node, [5]) + "; " + printing(node, burn("FAULTY")), "--gpu", "2")) == ("failed", [pci(5)])
+    assert outcome(verify(node, loading(node, [5]) + "; " + printing(node, burn("FAULTY")), "--gpu", "2")) == ("failed",
+                                                                                                               [pci(5)])
 
 
 def test_any_other_command_must_exit_0_and_load_each_gpu(node):
@@ -117,8 +177,10 @@ def test_a_gpu_with_a_workload_is_refused_unless_forced(node):
 
 
 def test_the_deadline_ends_the_whole_test_and_progress_shows(node):
-    result = verify(node, f"{sys.executable} -c 'import time; time.sleep(100)' & echo $! >{node.folder}/pid; wait", "--deadline", "7s")
-    assert result["verdict"] == "inconclusive" and "--deadline" in result["reasons"][0] and "0 of 8 GPUs under load" in result["stderr"]
+    result = verify(node, f"{sys.executable} -c 'import time; time.sleep(100)' & echo $! >{node.folder}/pid; wait",
+                    "--deadline", "7s")
+    assert result["verdict"] == "inconclusive" and "--deadline" in result["reasons"][0] \
+        and "0 of 8 GPUs under load" in result["stderr"]
     stat = f"/proc/{(node.folder / 'pid').read_text().strip()}/cmdline"
     wait_for(lambda: not os.path.exists(stat) or not open(stat).read())
 
@@ -163,4 +225,11 @@ def test_two_profiles_are_compared(node):
     assert json.loads((node.folder / "capped").read_text())["power_limit_watts"] == 350
     assert diff("full", "capped").stdout == "These runs are not comparable: the power limit was 700 W, then 350 W.\n"
     assert diff("full", "full").stdout.startswith("These runs are comparable")
+    for name, clock in (("fast", "1980"), ("locked", "1100")):
+        node.driver(set={"2": {"clocks.sm": clock}})
+        node.run("calibrate", "--output", node.folder / name, "--", "true")
+    assert "clock was 1980 MHz, then 1100 MHz" in diff("fast", "locked").stdout
+    node.driver(lost=[2])
+    node.run("profile", "--output", node.folder / "lost")
+    assert "answered was 8, then 7" in diff("full", "lost").stdout
     assert "scenario.json is none" in diff("full", "scenario.json").stderr

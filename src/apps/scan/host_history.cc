@@ -313,8 +313,11 @@ class HistoryBuilder {
     const auto text_of = [](const Stamp& stamp, const std::optional<Instant>& instant) {
       return instant && instant->basis == Instant::Basis::kUptime ? plain_time(instant->time) : stamp_text(stamp);
     };
-    if (finding.pci && finding.pci == stand_in_address(finding.pci->bus))
-      finding.index = std::exchange(finding.pci, std::nullopt)->bus;
+    if (finding.pci && finding.pci == stand_in_address(finding.pci->bus)) {
+      const Pci stand_in = *std::exchange(finding.pci, std::nullopt);
+      finding.index = stand_in.bus;
+      finding.remedy = replace_all(finding.remedy, stand_in.text(), std::to_string(stand_in.bus));
+    }
     finding.host = sanitize(found.first->log->host);
     finding.file = sanitize(found.first->log->file);
     finding.line = found.first->run->finding.line;

@@ -34,13 +34,35 @@ std::string power_limits_in(const Document& document, const Profile& profile) {
 std::string throttling_in(const Document& document) {
   const Document& gpus = child(child(document, "conditions"), "gpus");
   std::set<std::string> reasons;
+  size_t throttled = 0;
   for (const Document& gpu : gpus.items) {
-    for (const Document& reason : child(gpu, "throttle_reasons").items) reasons.insert(sanitize(reason.text, 64));
+    std::set<std::string> own;
+    for (const Document& reason : child(gpu, "throttle_reasons").items) own.insert(sanitize(reason.text, 64));
+    own.erase(std::string(kIdleReason));
+    own.erase("sw_power_cap");
+    throttled += own.empty() ? 0 : 1;
+    reasons.merge(own);
   }
-  reasons.erase(std::string(kIdleReason));
-  reasons.erase("sw_power_cap");
   if (gpus.items.empty()) return "";
-  return reasons.empty() ? "absent" : describe_throttle_reasons({reasons.begin(), reasons.end()});
+  if (reasons.empty()) return "absent";
+  return fmt::format("{} on {} of the GPUs", describe_throttle_reasons({reasons.begin(), reasons.end()}), throttled);
+}
+
+std::string answering_gpus_in(const Document& document) {
+  const size_t count = child(child(document, "conditions"), "gpus").items.size();
+  return count == 0 ? "" : std::to_string(count);
+}
+
+// The highest clock that the slowest GPU reached. Without a command it was idle, and its clock says nothing.
+std::optional<double> working_clock_in(const Document& document) {
+  const Document& conditions = child(document, "conditions");
+  if (child(conditions, "command").items.empty()) return std::nullopt;
+  std::optional<double> lowest;
+  for (const Document& gpu : child(conditions, "gpus").items) {
+    std::string_view text = child(gpu, "highest_sm_clock_mhz").text;
+    if (const auto clock = consume_decimal(text)) lowest = std::min(*clock, lowest.value_or(*clock));
+  }
+  return lowest;
 }
 
 // By name; a value is empty if it was not recorded.
@@ -51,6 +73,7 @@ std::vector<std::pair<const char*, std::string>> conditions_in(const Document& d
           {"throttling", throttling_in(document)},
           {"the model", profile.device_name},
           {"the number of GPUs", with_unit(profile.gpu_count, "")},
+          {"the number of GPUs that answered", answering_gpus_in(document)},
           {"the memory", with_unit(profile.memory_mib, " MiB")},
           {"the compute capability", profile.compute_capability},
           {"the driver", profile.driver_version}};
@@ -71,6 +94,14 @@ ProfileDifference compare_profiles(const Document& from, const Document& to) {
       difference.differences.push_back({name, value, later[i].second});
     }
   }
+  constexpr double kLeastEqualShare = 0.9;
+  const auto clock = working_clock_in(from);
+  const auto later_clock = working_clock_in(to);
+  if (clock && later_clock && std::min(*clock, *later_clock) < kLeastEqualShare * std::max(*clock, *later_clock))
+    difference.differences.push_back(
+        {"the slowest GPU's clock", with_unit(clock, " MHz"), with_unit(later_clock, " MHz")});
+  const bool records_nothing = std::ranges::all_of(earlier, [](const auto& one) { return one.second.empty(); });
+  if (records_nothing && difference.unknown.empty()) difference.unknown.emplace_back("any condition");
   difference.comparable = difference.differences.empty() && difference.unknown.empty();
   return difference;
 }

@@ -14,7 +14,7 @@ struct ProfileDifference {
 
   bool comparable = true;
   std::vector<Item> differences;
-  std::vector<std::string> unknown;  // the names of what only one of the two records
+  std::vector<std::string> unknown;  // the names of what one of the two, or both, do not record
 };
 
 // Both are documents that read_profile() accepts.

@@ -42,7 +42,8 @@ std::vector<Positions> possible_views(const ToolResult& result, const Gpus& gpus
   const Positions chosen = positions_where(gpus, &WatchedGpu::is_chosen);
   const Positions listed = positions_where(
       gpus, [&](const WatchedGpu& gpu) { return std::ranges::count(result.visible_uuids, gpu.uuid) > 0; });
-  const bool is_in_container = !listed.empty() && listed.size() == result.visible_uuids.size() && listed.size() < gpus.size();
+  const bool is_in_container =
+      !listed.empty() && listed.size() == result.visible_uuids.size() && listed.size() < gpus.size();
   if (is_in_container) return {listed};
   return {chosen, positions_where(gpus, [](const WatchedGpu&) { return true; })};
 }
@@ -72,7 +73,33 @@ Positions map_by_cuda_order(const ToolResult& result, const Gpus& gpus) {
   return {};
 }
 
+enum class Naming : uint8_t { kNone, kThisNode, kAnother };
+
+Naming naming_of(const ToolResult& result, const Gpus& gpus) {
+  std::vector<std::string> ids = result.visible_uuids;
+  for (const TestedGpu& tested : result.gpus) {
+    if (!tested.serial.empty()) ids.push_back(tested.serial);
+  }
+  const auto is_named = [&](const WatchedGpu& gpu) {
+    return std::ranges::count(ids, gpu.uuid) + std::ranges::count(ids, gpu.serial) > 0;
+  };
+  if (std::ranges::any_of(gpus, is_named)) return Naming::kThisNode;
+  return !ids.empty() || result.names_only_other_hosts ? Naming::kAnother : Naming::kNone;
+}
+
 }  // namespace
+
+// Other names alone are not enough, since a container or a hypervisor can change them.
+bool ran_elsewhere(const ToolResult& result, const Run& run) {
+  constexpr Duration kEnoughToSeeLoad = 5s;
+  const auto is_run_here = [&](const ToolResult& other) {
+    return other.tool == result.tool && naming_of(other, run.gpus) == Naming::kThisNode;
+  };
+  const auto was_idle = [](const WatchedGpu& gpu) { return !gpu.is_chosen || gpu.observations_under_load == 0; };
+  const bool has_stayed_idle = run.length >= kEnoughToSeeLoad && std::ranges::all_of(run.gpus, was_idle);
+  return naming_of(result, run.gpus) == Naming::kAnother &&
+         (has_stayed_idle || std::ranges::any_of(run.tools, is_run_here));
+}
 
 std::vector<size_t> map_gpus(const ToolResult& result, const std::vector<WatchedGpu>& gpus) {
   if (result.gpus.empty()) return {};

@@ -28,6 +28,7 @@ struct TestedGpu {
   int index = 0;
   std::string address;  // "0000:31:00", or only the bus, as "0x31"; empty if it gives none
   std::string serial;
+  std::string why_not_loaded;  // empty if the tool put it to work
   Finding finding;
 };
 
@@ -36,7 +37,8 @@ struct Measurement {
   std::string name;
   std::string unit;
   catalog::Threshold threshold;
-  std::vector<double> values;  // in the order of the run's GPUs; 0 where there is none
+  std::vector<double> values;   // in the order of the run's GPUs; 0 where there is none
+  std::vector<double> margins;  // how far each value may be too low for how it is counted; empty if it is exact
 };
 
 // One run of one tool.
@@ -51,6 +53,7 @@ struct ToolResult {
   Numbering numbering = Numbering::kCudaPositions;
   std::vector<TestedGpu> gpus;
   std::vector<std::string> visible_uuids;  // what nvidia-smi lists where the tool ran, which may be a container
+  bool names_only_other_hosts = false;     // a container has a name of its own too
   std::vector<Measurement> measurements;
   Finding finding;                 // of what names no GPU
   bool has_wrong_results = false;  // so if it tested only one GPU, that is to blame

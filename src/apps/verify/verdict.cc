@@ -1,14 +1,15 @@
 #include "apps/verify/verdict.h"
 
+#include <map>
+
 #include "apps/verify/mapping.h"
 #include "base/text.h"
 
 namespace gpuwitness::verify {
 namespace {
 
-// A shell's statuses for a program that cannot be run, or is not there.
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
+// Docker's status for a container that does not start, and a shell's for a program that cannot be run or is not there.
+bool means_not_started(int status) { return status >= 125 && status <= 127; }
 
 // Heat that slows a GPU under a burn-in is common, and is only remarked on.
 bool fails_a_test(const Incident& incident) {
@@ -20,10 +21,15 @@ bool fails_a_test(const Incident& incident) {
 class Conclusion {
  public:
   Conclusion(const Run& run, const catalog::Thresholds& thresholds)
-      : run_(run), thresholds_(thresholds), findings_(run.gpus.size()), is_covered_(run.gpus.size()) {}
+      : run_(run),
+        thresholds_(thresholds),
+        findings_(run.gpus.size()),
+        is_covered_(run.gpus.size()),
+        why_left_out_(run.gpus.size(), "the test left it out") {}
 
   Outcome reach() {
     for (const ToolResult& result : run_.tools) add_tool(result);
+    compare_single_runs();
     for (const Incident& incident : run_.incidents) add_incident(incident);
     add_end();
     for (size_t i = 0; i < run_.gpus.size(); ++i) add_gpu(i);
@@ -37,20 +43,34 @@ class Conclusion {
       outcome_.reasons.push_back(std::move(why));
   }
 
+  void add_remark(std::string what) {
+    if (std::ranges::count(outcome_.remarks, what) == 0) outcome_.remarks.push_back(std::move(what));
+  }
+
   void add_tool(const ToolResult& result) {
     if (std::ranges::count(outcome_.tools, result.tool) == 0) outcome_.tools.push_back(result.tool);
     const std::string said = result.tool + ": ";
+    if (ran_elsewhere(result, run_)) {
+      has_tool_doubts_ = true;
+      return add_remark(said + "a run on another machine does not count; start the test on this one");
+    }
     add_reason(result.finding.verdict, said + result.finding.why);
     const std::vector<size_t> positions = map_gpus(result, run_.gpus);
     for (size_t i = 0; i < result.gpus.size(); ++i) {
       const Finding& finding = result.gpus[i].finding;
       has_tool_doubts_ = has_tool_doubts_ || finding.verdict != Verdict::kPassed;
+      const std::string& why_not_loaded = result.gpus[i].why_not_loaded;
       if (positions.empty()) {
+        if (!why_not_loaded.empty()) add_reason(Verdict::kInconclusive, said + why_not_loaded);
         add_reason(finding.verdict, fmt::format("{}its GPU {}, which cannot be placed on this node: {}", said,
                                                 result.gpus[i].index, finding.why));
         continue;
       }
-      is_covered_[positions[i]] = true;
+      if (why_not_loaded.empty()) {
+        is_covered_[positions[i]] = true;
+      } else {
+        why_left_out_[positions[i]] = said + why_not_loaded;
+      }
       findings_[positions[i]].add(finding.verdict, said + finding.why);
     }
     has_tool_doubts_ = has_tool_doubts_ || result.finding.verdict != Verdict::kPassed;
@@ -58,6 +78,21 @@ class Conclusion {
     if (result.has_wrong_results && positions.size() == 1)
       findings_[positions[0]].add(Verdict::kFailed, said + result.finding.why);
     for (const Measurement& measurement : result.measurements) compare(result.tool, measurement, positions);
+    if (result.tool == "gpu-burn" && positions.size() == 1) single_runs_.emplace(positions[0], &result);
+  }
+
+  // gpu-burn is often started once for each GPU. If one had several runs, their options may differ.
+  void compare_single_runs() {
+    std::optional<Measurement> together;
+    std::vector<size_t> positions;
+    for (const auto& [position, result] : single_runs_) {
+      if (single_runs_.count(position) > 1) return;
+      const Measurement& speed = result->measurements.front();
+      if (!together) together = Measurement{speed.name, speed.unit, speed.threshold};
+      together->values.push_back(speed.values.front());
+      positions.push_back(position);
+    }
+    if (together) compare("gpu-burn", *together, positions);
   }
 
   // Some slots are narrow by design, so for a bandwidth more than half of the identical GPUs must be faster.
@@ -76,9 +111,15 @@ class Conclusion {
       std::ranges::sort(values);
       const double usual = values.empty() ? 0 : values[(values.size() - 1) / 2];
       const double value = measurement.values[own];
-      if (value > 0 && value < *share * usual) {
+      const double at_most = value + (measurement.margins.empty() ? 0 : measurement.margins[own]);
+      if (at_most <= 0 || values.empty()) continue;
+      if (at_most < *share * usual) {
         findings_[positions[own]].add(Verdict::kFailed, fmt::format("{}: {} is {:.5g} {}, and its peers' {:.5g}", tool,
                                                                     measurement.name, value, measurement.unit, usual));
+      } else if (at_most < *share * values.back()) {
+        add_remark(fmt::format("{}: {} of {} is {:.5g} {}, and the best {:.5g}; too few are faster to call it a fault",
+                               tool, measurement.name, gpu_name(gpu.index, gpu.pci), value, measurement.unit,
+                               values.back()));
       }
     }
   }
@@ -94,8 +135,8 @@ class Conclusion {
                               fmt::format("{}: {}", title(incident.kind, incident.code), incident.summary));
     } else if (hits_node) {
       add_reason(Verdict::kFailed, what);
-    } else if (std::ranges::count(outcome_.remarks, what) == 0) {
-      outcome_.remarks.push_back(what);
+    } else {
+      add_remark(what);
     }
   }
 
@@ -107,7 +148,7 @@ class Conclusion {
     if (run_.end == Run::End::kInterrupted) return add_reason(Verdict::kInconclusive, "it was interrupted");
     // A tool's own words explain its status better.
     if (status == 0 || has_tool_doubts_) return;
-    const bool has_not_run = status == kCannotExecute || status == kNotFound;
+    const bool has_not_run = means_not_started(status);
     const std::string why = fmt::format("it exited with status {}", status);
     add_reason(has_not_run ? Verdict::kInconclusive : Verdict::kFailed, why);
     const auto chosen = std::ranges::find(run_.gpus, true, &WatchedGpu::is_chosen);
@@ -122,9 +163,11 @@ class Conclusion {
     if (!gpu.is_chosen && finding.verdict != Verdict::kFailed) return;
     const bool goes_by_load = run_.tools.empty() || has_unplaced_gpus_;
     if (!is_covered_[position] && !(goes_by_load && gpu.was_under_load()))
-      finding.add(Verdict::kInconclusive, goes_by_load ? "it was not seen under load" : "the test left it out");
+      finding.add(Verdict::kInconclusive, goes_by_load ? "it was not seen under load" : why_left_out_[position]);
     if (!gpu.answers) finding.add(Verdict::kInconclusive, "it did not answer nvidia-smi after the test");
     if (!outcome_.reasons.empty()) finding.add(Verdict::kInconclusive, "the run as a whole did not pass");
+    if (finding.verdict == Verdict::kPassed && outcome_.tools == std::vector<std::string>{"nvbandwidth"})
+      add_remark("nvbandwidth only copies, so this says nothing of a GPU's arithmetic");
     outcome_.verdict = std::max(outcome_.verdict, finding.verdict);
     if (finding.verdict == Verdict::kFailed) outcome_.failed_gpus.push_back(gpu.pci);
     outcome_.gpus.push_back({gpu.pci, gpu.index, gpu.uuid, std::move(finding), gpu.was_under_load()});
@@ -132,9 +175,11 @@ class Conclusion {
 
   const Run& run_;
   const catalog::Thresholds& thresholds_;
-  // These two are in the order of the node's GPUs.
+  // These three are in the order of the node's GPUs.
   std::vector<Finding> findings_;
-  std::vector<bool> is_covered_;  // a tool has named it
+  std::vector<bool> is_covered_;  // a tool has put it to work
+  std::vector<std::string> why_left_out_;
+  std::multimap<size_t, const ToolResult*> single_runs_;  // by position
   bool has_tool_doubts_ = false;
   bool has_unplaced_gpus_ = false;
   Outcome outcome_{.verdict = Verdict::kPassed, .exit_status = run_.exit_status};

@@ -28,6 +28,7 @@ struct Run {
 
   End end = End::kExited;
   int exit_status = 0;
+  Duration length{};
   bool is_output_cut = false;
   std::vector<ToolResult> tools;
   std::vector<WatchedGpu> gpus;     // in order of address

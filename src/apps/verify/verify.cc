@@ -40,8 +40,11 @@ Result<std::vector<Pci>> choose_gpus(const Report& own, const Report& numbered, 
   }
   if (!chosen.empty()) return chosen;
   if (const auto list = os::environment("CUDA_VISIBLE_DEVICES")) return visible_gpus(own, *list);
-  for (const GpuReport& gpu : own.gpus) {
-    if (!gpu.passed_through) chosen.push_back(gpu.pci);
+  // Only the agent knows of a GPU that has vanished.
+  for (const Report* report : {&own, &numbered}) {
+    for (const GpuReport& gpu : report->gpus) {
+      if (!gpu.passed_through && std::ranges::count(chosen, gpu.pci) == 0) chosen.push_back(gpu.pci);
+    }
   }
   if (chosen.empty()) return fail("no NVIDIA GPU answers here; gpuwitness doctor says why");
   return chosen;
@@ -67,7 +70,9 @@ Result<std::vector<WatchedGpu>> gpus_to_watch(const Report& own, const Report& n
   for (const Pci& pci : *chosen) {
     const GpuReport* gpu = gpu_at(own, pci);
     if (gpu == nullptr || gpu->uuid.empty() || !gpu->nvidia_smi_index)
-      return fail("GPU {} does not answer, so it cannot be tested; gpuwitness doctor says why", pci.text());
+      return fail(
+          "GPU {} does not answer, so it cannot be tested; gpuwitness doctor says why, and --gpu tests the others",
+          pci.text());
     const GpuReport* known = gpu_at(numbered, pci);
     const std::string work = work_on(*gpu, known != nullptr ? *known : *gpu);
     if (!work.empty() && !options.is_forced)
@@ -165,6 +170,7 @@ Result<Outcome> verify(tools::NodeSetup node, const Options& options) {
   if (captured.end == os::Captured::End::kTimedOut) run.end = Run::End::kTimedOut;
   if (captured.end == os::Captured::End::kInterrupted) run.end = Run::End::kInterrupted;
   run.exit_status = captured.status;
+  run.length = os::now().uptime - began;
   run.is_output_cut = captured.is_cut;
   run.tools = read_tool_results(captured.out + "\n" + captured.err, os::host_name());
   Outcome outcome = conclude(run, node.settings.policy.thresholds);

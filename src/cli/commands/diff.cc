@@ -25,7 +25,7 @@ std::string describe_profiles(const tools::ProfileDifference& difference) {
   parts.reserve(difference.differences.size() + difference.unknown.size());
   for (const auto& [name, from, to] : difference.differences)
     parts.push_back(fmt::format("{} was {}, then {}", name, from, to));
-  for (const std::string& name : difference.unknown) parts.push_back("only one of them records " + name);
+  for (const std::string& name : difference.unknown) parts.push_back("they do not both record " + name);
   return fmt::format("These runs {} comparable: {}.\n", difference.differences.empty() ? "may not be" : "are not",
                      join(parts, "; "));
 }

@@ -63,6 +63,7 @@ std::string text_of(const json& value) { return value.is_string() ? value.get<st
 Gpu make_gpu(const json& scenario, int position, uint32_t index) {
   Gpu gpu{.position = position, .index = index, .lost = lists(scenario, "lost", position), .cells = kIdleH100};
   gpu.cells["serial"] = std::to_string(1650000000000 + position);
+  gpu.cells["vbios_version"] = "96.00.74.00.01";
   gpu.cells["uuid"] = printed("GPU-%08x-0000-0000-0000-%012x", position, position);
   gpu.cells["pci.bus_id"] = printed("00000000:%02X:00.0", 1 + 0x20 * position);
   if (!lists(scenario, "frozen", position)) {

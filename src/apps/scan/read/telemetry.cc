@@ -90,7 +90,8 @@ void Telemetry::read(std::string_view line, uint64_t number) {
 void Telemetry::check_order(Time time) {
   const Duration step = time - latest_;
   const bool repeats_time = step == 0ms && contains(round_.rows[0].time, ".") && round_.rows[0].time.size() > 20;
-  const bool has_same_gpus = round_.rows.size() == last_observed_.rows.size() && round_.rows[0].gpu == last_observed_.rows[0].gpu;
+  const bool has_same_gpus =
+      round_.rows.size() == last_observed_.rows.size() && round_.rows[0].gpu == last_observed_.rows[0].gpu;
   const bool goes_back = step < -1s && (std::chrono::abs(step + 1h) > 10min || !has_same_gpus);
   if (step > health::kMaxSampleGap) ++long_gaps_;
   if ((repeats_time || goes_back) && disorder_.empty())

@@ -40,9 +40,10 @@ void add_failure(const Json& outcome, const std::string& test, bool is_deploymen
     const auto id = gpu_id_in(outcome) ? gpu_id_in(outcome) : gpu_id_in(warning);
     TestedGpu* gpu = id ? tested_gpu(result, *id) : nullptr;
     const auto severity = parse_integer<int>(text_of(warning.value("error_severity", Json())));
-    const Verdict verdict =
-        outcome.at("status") == "Fail" ? verdict_on_warning(severity, is_deployment, test) : Verdict::kInconclusive;
     const std::string words = text_of(warning.value("warning", warning.value("warnings", Json(""))));
+    // DCGM 4.5.0 fails a GPU for copies that were running before the test.
+    const bool is_failure = outcome.at("status") == "Fail" && !contains(words, "may affect the results");
+    const Verdict verdict = is_failure ? verdict_on_warning(severity, is_deployment, test) : Verdict::kInconclusive;
     (gpu != nullptr ? gpu->finding : result.finding).add(verdict, fmt::format("{}: {}", test, words));
   }
 }
@@ -60,17 +61,35 @@ void read_serials(const Json& json, ToolResult& result) {
   }
 }
 
-void read_test(const Json& test, bool is_deployment, std::set<int>& loaded, ToolResult& result) {
+// By DCGM's ids, outside the deployment's checks.
+struct Coverage {
+  std::set<int> computed;
+  std::set<int> copied;
+  std::set<int> skipped;
+
+  void add(int id, std::string_view test, std::string_view status) {
+    const bool only_copies = test == "pcie" || test == "PCIe" || test == "nvbandwidth";
+    if (test == "context_create" || test == "Context Create") return;
+    if (status == "Pass") (only_copies ? copied : computed).insert(id);
+    if (status == "Skip") skipped.insert(id);
+  }
+  // Copies will do if no more was asked for.
+  bool has_loaded(int id) const { return computed.contains(id) || (copied.contains(id) && !skipped.contains(id)); }
+};
+
+void read_test(const Json& test, bool is_deployment, Coverage& coverage, ToolResult& result) {
   const std::string test_name = test.value("name", "");
   bool has_failure = false;
   for (const Json& outcome : test.value("results", Json::array())) {
     const std::string status = outcome.at("status").get<std::string>();
     const auto id = gpu_id_in(outcome);
     if (id) tested_gpu(result, *id);
-    if (id && status == "Pass" && !is_deployment) loaded.insert(*id);
-    if (status != "Fail" && status != "Warn") continue;
+    if (id && !is_deployment) coverage.add(*id, test_name, status);
+    const bool passes_with_warning =
+        status == "Pass" && !is_deployment && !outcome.value("warnings", Json::array()).empty();
+    if (status != "Fail" && status != "Warn" && !passes_with_warning) continue;
     add_failure(outcome, test_name, is_deployment, result);
-    has_failure = true;
+    has_failure = has_failure || !passes_with_warning;
   }
   const Json summary = test.value("test_summary", Json::object());
   if (summary.value("status", "") == "Fail" && !has_failure) add_failure(summary, test_name, is_deployment, result);
@@ -83,15 +102,15 @@ void read_diagnostic(const Json& json, ToolResult& result) {
     if (place->contains("runtime_error"))
       result.finding.add(Verdict::kInconclusive, text_of(place->at("runtime_error")));
   }
-  std::set<int> loaded;
+  Coverage coverage;
   for (const Json& category : root.value("test_categories", Json::array())) {
     for (const Json& test : category.at("tests"))
-      read_test(test, category.value("category", "") == "Deployment", loaded, result);
+      read_test(test, category.value("category", "") == "Deployment", coverage, result);
   }
   constexpr const char* kNoLoad = "no load test ran: level 1 has none, and some models skip them all";
   if (result.gpus.empty()) result.finding.add(Verdict::kInconclusive, kNoLoad);
   for (TestedGpu& gpu : result.gpus) {
-    if (!loaded.contains(gpu.index)) gpu.finding.add(Verdict::kInconclusive, kNoLoad);
+    if (!coverage.has_loaded(gpu.index) && gpu.finding.verdict == Verdict::kPassed) gpu.why_not_loaded = kNoLoad;
   }
   read_serials(json, result);
 }
@@ -103,6 +122,9 @@ void read_dcgmi(std::string_view output, std::vector<ToolResult>& results) {
     read_json_runs(output, key, "dcgmi", read_diagnostic, results);
   if (contains(output, "| Diagnostic ") && contains(output, "| Result "))
     results.push_back({.tool = "dcgmi", .finding = {Verdict::kInconclusive, "its table is not read; add -j"}});
+  if (contains(output, "Unable to connect to host engine"))
+    results.push_back(
+        {.tool = "dcgmi", .finding = {Verdict::kInconclusive, "it found no host engine; start nvidia-dcgm"}});
 }
 
 }  // namespace gpuwitness::verify

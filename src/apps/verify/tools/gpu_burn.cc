@@ -9,11 +9,16 @@ namespace gpuwitness::verify {
 namespace {
 
 struct Worker {
-  bool has_computed = false;
+  // Products of matrices, which it reports in batches.
+  int64_t done = 0;
+  int64_t first_batch = 0;
+  int64_t done_when_all_worked = 0;  // workers start seconds apart
   bool has_errors = false;
   bool has_died = false;
   std::vector<double> gflops;
   std::string verdict;  // the tool's own
+
+  bool has_computed() const { return first_batch > 0; }
 };
 
 class BurnReader {
@@ -21,14 +26,21 @@ class BurnReader {
   bool has_begun() const { return has_begun_; }
   // Whether the line is the start of another run.
   bool is_followed_by(std::string_view line) const {
-    return has_ended_ && (contains(line, "Burning for ") || contains(line, "(UUID: ") || contains(line, "proc'd: "));
+    return has_ended_ && starts_ <= 1 &&
+           (contains(line, "Burning for ") || contains(line, "(UUID: ") || contains(line, "proc'd: "));
   }
 
   void read(std::string_view line) {
     static const RE2 kVerdict(R"(GPU (\d{1,3}): (OK|FAULTY)\s*$)", RE2::Latin1);
     static const RE2 kTested(R"(Tested \d+ GPUs:)", RE2::Latin1);
     if (contains(line, "proc'd: ")) return read_progress(line);
-    if (contains(line, "Burning for ")) has_begun_ = true;
+    if (contains(line, "Burning for ")) {
+      has_begun_ = true;
+      ++starts_;
+    }
+    const bool is_wrong_call =
+        contains(line, "Couldn't init a GPU test") && verdict_on_cuda_error(line) != Verdict::kFailed;
+    if (is_wrong_call || contains(line, " CANCELLED AT ")) result_.finding.add(Verdict::kInconclusive, line);
     if (contains(line, "(UUID: GPU-") && result_.visible_uuids.size() < kMaxTestedGpus)
       result_.visible_uuids.emplace_back(before(after(line, "(UUID: "), ")"));
     if (const auto device = parse_integer<uint8_t>(before(after(line, "Initialized device "), " "))) device_ = *device;
@@ -36,23 +48,34 @@ class BurnReader {
     if (RE2::PartialMatch(text, kTested)) has_begun_ = has_ended_ = true;
     size_t position = 0;
     std::string verdict;
-    if (has_ended_ && RE2::PartialMatch(text, kVerdict, &position, &verdict)) worker(position).verdict = verdict;
+    if (!has_ended_ || !RE2::PartialMatch(text, kVerdict, &position, &verdict)) return;
+    Worker& one = worker(position);
+    one.verdict = verdict;
+    one.has_errors = one.has_errors || verdict == "FAULTY";
   }
 
   ToolResult finish() {
+    if (starts_ > 1) return finish_mixed();
+    const bool has_other_cause = result_.finding.verdict != Verdict::kPassed;
     if (!has_ended_) result_.finding.add(Verdict::kInconclusive, "it ended before its verdict");
     const bool has_any_computed = std::ranges::any_of(workers_, &Worker::has_computed);
     Measurement speed{"arithmetic", "Gflop/s", catalog::Threshold::kTestFlops};
+    // It goes on printing the last speed of a worker that hangs.
+    Measurement work{"work done", "products", catalog::Threshold::kTestFlops};
     for (Worker& worker : workers_) {
       Finding& finding = result_.gpus.emplace_back(TestedGpu{.index = static_cast<int>(result_.gpus.size())}).finding;
-      if (worker.verdict == "FAULTY" || worker.has_errors) finding.add(Verdict::kFailed, "it computed wrong results");
+      if (worker.has_errors) finding.add(Verdict::kFailed, "it computed wrong results");
       // If all die at once, the tool itself is amiss.
-      if (worker.has_died && has_any_computed) finding.add(Verdict::kFailed, "its worker died");
-      if (!worker.has_computed) finding.add(Verdict::kInconclusive, "it computed nothing; run it for longer");
+      if (worker.has_died && has_any_computed && !has_other_cause) finding.add(Verdict::kFailed, "its worker died");
+      if (worker.has_died) finding.add(Verdict::kInconclusive, "its worker did not run to the end");
+      if (!worker.has_computed()) finding.add(Verdict::kInconclusive, "it computed nothing; run it for longer");
       if (worker.verdict.empty()) finding.add(Verdict::kInconclusive, "it got no verdict");
       speed.values.push_back(worker.gflops.empty() ? 0 : catalog::median(std::move(worker.gflops)));
+      work.values.push_back(static_cast<double>(have_all_worked_ ? worker.done - worker.done_when_all_worked : 0));
+      work.margins.push_back(worker.has_died ? 0 : 2 * static_cast<double>(worker.first_batch));
+      if (worker.has_died) work.values.back() = speed.values.back() = 0;
     }
-    result_.measurements = {std::move(speed)};
+    result_.measurements = {std::move(speed), std::move(work)};
     // With -i 3, its verdict still says GPU 0.
     if (result_.gpus.size() == 1 && device_ > 0) {
       result_.numbering = ToolResult::Numbering::kCudaIndexes;
@@ -62,6 +85,16 @@ class BurnReader {
   }
 
  private:
+  // Each run calls its own GPUs 0, 1 and so on, so none can be blamed.
+  ToolResult finish_mixed() {
+    const bool has_errors = std::ranges::any_of(workers_, &Worker::has_errors);
+    result_.finding.add(
+        has_errors ? Verdict::kFailed : Verdict::kInconclusive,
+        fmt::format("{}the lines of several runs are mixed; start one for all GPUs, or add srun's --label",
+                    has_errors ? "a GPU computed wrong results, but " : ""));
+    return std::move(result_);
+  }
+
   Worker& worker(size_t position) {
     position = std::min(position, kMaxTestedGpus - 1);
     workers_.resize(std::max(workers_.size(), position + 1));
@@ -76,8 +109,13 @@ class BurnReader {
     for (std::string_view cell : split(before(after(line, "proc'd: "), "errors:"), ") - ")) {
       Worker& one = worker(position++);
       std::string_view rate = after(cell, "(");
-      if (consume_integer<int64_t>(cell) > 0) one.has_computed = true;
+      one.done = std::max(one.done, consume_integer<int64_t>(cell).value_or(0));
+      if (!one.has_computed()) one.first_batch = one.done;
       if (const auto gflops = consume_decimal(rate); gflops > 0) one.gflops.push_back(*gflops);
+    }
+    if (!have_all_worked_ && std::ranges::all_of(workers_, &Worker::has_computed)) {
+      have_all_worked_ = true;
+      for (Worker& one : workers_) one.done_when_all_worked = one.done;
     }
     position = 0;
     for (std::string_view cell : split(before(after(line, "errors: "), "temps:"), "- ")) {
@@ -91,6 +129,8 @@ class BurnReader {
   ToolResult result_{.tool = "gpu-burn"};
   std::vector<Worker> workers_;
   int device_ = 0;  // the last that was initialized
+  int starts_ = 0;
+  bool have_all_worked_ = false;
   bool has_begun_ = false;
   bool has_ended_ = false;
 };

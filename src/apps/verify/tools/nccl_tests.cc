@@ -10,7 +10,7 @@ namespace gpuwitness::verify {
 namespace {
 
 // Of a run on several machines, only this one's.
-std::vector<TestedGpu> ranks_in(const std::vector<std::string_view>& lines, std::string_view host) {
+void read_ranks(const std::vector<std::string_view>& lines, std::string_view host, ToolResult& result) {
   static const RE2 kRank(R"(#\s+Rank +\d+ .*Pid +\d+ on +(\S+) device +(\d{1,3}) \[([\w:]+)\])", RE2::Latin1);
   std::vector<TestedGpu> all;
   std::vector<TestedGpu> here;
@@ -23,18 +23,21 @@ std::vector<TestedGpu> ranks_in(const std::vector<std::string_view>& lines, std:
     if (all.size() < kMaxTestedGpus) all.push_back(gpu);
     if (before(its_host, ".") == before(host, ".") && here.size() < kMaxTestedGpus) here.push_back(gpu);
   }
-  return hosts.size() > 1 ? here : all;
+  result.names_only_other_hosts = here.empty() && !all.empty();
+  result.gpus = hosts.size() > 1 ? here : all;
 }
 
 ToolResult read_nccl_run(const std::vector<std::string_view>& lines, std::string_view host) {
   static const RE2 kRow(R"(^\s*\d+ +\d+ +[a-z]\w* )", RE2::Latin1);
-  ToolResult result{
-      .tool = "nccl-tests", .numbering = ToolResult::Numbering::kCudaIndexes, .gpus = ranks_in(lines, host)};
+  ToolResult result{.tool = "nccl-tests", .numbering = ToolResult::Numbering::kCudaIndexes};
+  read_ranks(lines, host, result);
+  int64_t largest_size = 0;
   bool has_row = false;
   bool has_verdict = false;
   for (const std::string_view line : lines) {
     const bool is_row = RE2::PartialMatch(std::string(line), kRow);
     has_row = has_row || is_row;
+    if (is_row) largest_size = std::max(largest_size, parse_integer<int64_t>(before(trim(line), " ")).value_or(0));
     // Some tests have no check in place, so a row is unchecked only if it says N/A twice.
     if (contains(line, " validation: 0") || (is_row && contains(after(line, "N/A"), "N/A")))
       result.finding.add(Verdict::kInconclusive, "it checked no result; leave out -c 0");
@@ -48,6 +51,9 @@ ToolResult read_nccl_run(const std::vector<std::string_view>& lines, std::string
       result.finding.add(verdict_on_cuda_error(line), line);
   }
   if (!has_row || !has_verdict) result.finding.add(Verdict::kInconclusive, "it ended before its verdict");
+  constexpr int64_t kSmallestLoad = 1 << 20;
+  if (largest_size < kSmallestLoad)
+    result.finding.add(Verdict::kInconclusive, "it sent under 1 MiB at a time; add -e 1G");
   return result;
 }
 

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <map>
+
 #include "base/text.h"
 
 namespace gpuwitness::verify {
@@ -19,6 +21,23 @@ size_t object_length(std::string_view text) {
     if (depth == 0) return at + 1;
   }
   return text.size();
+}
+
+// Takes off what srun --label, mpirun --tag-output and kubectl logs --timestamps put before each line. Tasks print at
+// the same time, so the lines of each are brought together.
+std::string without_labels(std::string_view output) {
+  static const RE2 kLabel(R"((?:( *\d+: |\[\d+,\d+\])(?:<std(?:out|err)>: ?)?|\d{4}-\d\d-\d\dT[\d:.]+Z ))",
+                          RE2::Latin1);
+  std::map<std::string, std::string> by_task;
+  for (const std::string_view line : split(output, "\n")) {
+    re2::StringPiece rest(line.data(), line.size());
+    std::string task;
+    RE2::Consume(&rest, kLabel, &task);
+    by_task[task].append(rest.data(), rest.size()).push_back('\n');
+  }
+  std::string text;
+  for (const auto& [task, lines] : by_task) text += lines;
+  return text;
 }
 
 }  // namespace
@@ -42,6 +61,11 @@ void read_json_runs(std::string_view output, std::string_view key, const std::st
   const std::string quoted = fmt::format("\"{}\"", key);
   while (contains(output, quoted) && results.size() < kMaxToolRuns) {
     const size_t found = output.find(quoted);
+    // DCGM has a test with the name "nvbandwidth".
+    if (const std::string_view rest = output.substr(found + quoted.size()); !trim(rest).starts_with(':')) {
+      output = rest;
+      continue;
+    }
     const size_t start = std::min(output.rfind('{', found), found);
     const std::string_view text = output.substr(start, object_length(output.substr(start)));
     output.remove_prefix(std::max(start + text.size(), found + quoted.size()));
@@ -58,7 +82,7 @@ Verdict verdict_on_cuda_error(std::string_view line) {
   static const RE2 kWrongCall(
       "(?i)invalid.device|out.of.memory|insufficient|no.cuda-capable|no.device|invalid usage|no kernel image|busy or "
       "unavailable|"
-      "unsupported|not.supported",
+      "couldn't find|unsupported|not.supported",
       RE2::Latin1);
   return RE2::PartialMatch(std::string(line), kWrongCall) ? Verdict::kInconclusive : Verdict::kFailed;
 }
@@ -70,10 +94,7 @@ TestedGpu* tested_gpu(ToolResult& result, int index) {
 }
 
 std::vector<ToolResult> read_tool_results(std::string_view output, std::string_view host) {
-  // What srun --label, mpirun --tag-output and kubectl logs --timestamps put before each line.
-  static const RE2 kLabel(R"((?m)^( *\d+: |\[\d+,\d+\]<std(out|err)>: ?|\d{4}-\d\d-\d\dT[\d:.]+Z ))", RE2::Latin1);
-  std::string text(output);
-  RE2::GlobalReplace(&text, kLabel, "");
+  const std::string text = without_labels(output);
   std::vector<ToolResult> results;
   read_dcgmi(text, results);
   read_gpu_burn(text, results);

@@ -47,6 +47,7 @@ VENDORS = [("aws", aws("active"), health("closed"), aws("completed")), ("aws", a
            ("azure", azure("me", "other"), azure("me"), azure("other")),
            ("alibaba", alibaba("Scheduled"), alibaba("Executing"), alibaba("Avoided")),
            ("tencent", tencent(1), tencent(), tencent(6)),
+           ("tencent", tencent(1)["Response"], tencent()["Response"], tencent(6)["Response"]),  # as tccli prints it
            ("volcengine", volcengine("Inquiring"), volcengine("UnknownStatus"), volcengine("Cancelled"))]
 
 
@@ -104,13 +105,19 @@ def test_over_http_with_the_token(node):
 
 class Metadata(ThreadingHTTPServer):
     def __init__(self, header, payload):
-        self.payload, self.methods = payload, []
+        self.payload, self.methods, self.reply = payload, [], None
         mock = self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 mock.methods.append(self.command)
                 asks_token = self.command == "PUT" and self.path == "/latest/api/token"
+                if mock.reply:
+                    status, body = mock.reply(self.command)
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(body.encode())
+                    return
                 good = asks_token or (self.headers[header[0]] == header[1] and mock.payload is not None)
                 self.send_response(200 if good else 503)
                 self.end_headers()
@@ -151,6 +158,26 @@ def test_polling(node, keep, vendor, header, opens, closes):
         mock.polled_twice()
         wait_for(lambda: len(agent.incidents()) == count)
     assert "POST" not in mock.methods
+
+
+@pytest.mark.parametrize("reply", [(200, "NONE"),
+                                   (503, '{"error": "no notifications have been received yet, try again later"}')])
+def test_googles_other_ways_to_say_nothing(node, keep, reply):
+    mock = keep(Metadata(("Metadata-Flavor", "Google"), GCP))
+    agent = node.start("--notice-poll", f"gcp=http://127.0.0.1:{mock.server_port}", "--interval", "50ms")
+    wait_for(agent.incidents)
+    mock.reply = lambda method: reply
+    wait_for(lambda: not agent.incidents())
+    assert agent.metric("gpuwitness_source_up", source="notices") == 1
+
+
+def test_without_a_token_aws_is_asked_by_imdsv1(node, keep):
+    mock = keep(Metadata(("", ""), None))
+    mock.reply = lambda method: (403 if method == "PUT" else 401, "")
+    agent = node.start("--notice-poll", f"aws=http://127.0.0.1:{mock.server_port}", "--interval", "50ms")
+    wait_for(lambda: "hop limit" in json.dumps(agent.report()))
+    mock.reply = lambda method: (403, "") if method == "PUT" else (200, json.dumps(aws("active")))
+    wait_for(lambda: agent.incidents(kind="notice"))
 
 
 def test_there_is_no_default_address(tmp_path):

@@ -98,8 +98,9 @@ Parsed read_alibaba(const Json& json) {
 Parsed read_tencent(const Json& json) {
   constexpr std::string_view kTypes[] = {"latent risk",     "running fault", "disk fault", "network fault",
                                          "running warning", "disk warning",  "maintenance"};
+  const Json& answer = json.contains("Response") ? json.at("Response") : json;  // tccli prints only what is inside
   Parsed parsed;
-  for (const Json& item : list_at(json.at("Response"), "RepairTaskInfoSet")) {
+  for (const Json& item : list_at(answer, "RepairTaskInfoSet")) {
     const auto type = parse_integer<size_t>(text_at(item, "TaskTypeId")).value_or(0) - 101;
     parsed.entries.push_back(
         make_entry(item, "TaskId",

@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 install(TARGETS gpuwitness)
 install(FILES README.md README.zh.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(DIRECTORY deploy/grafana deploy/prometheus deploy/slurm DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy
+install(DIRECTORY deploy/grafana deploy/kured deploy/prometheus deploy/slurm DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy
   USE_SOURCE_PERMISSIONS)
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME gpuwitness.conf)
 install(FILES deploy/systemd/config.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR})

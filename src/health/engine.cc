@@ -32,6 +32,7 @@ struct FactHandler {
   void operator()(const BmcSnapshot& bmc) const { apply_bmc_snapshot(context, bmc); }
   void operator()(const Allocations& allocations) const { apply_allocations(context, allocations); }
   void operator()(const InheritedFaults& faults) const { inherit_faults(context, faults); }
+  void operator()(const SlurmDrain& drain) const { note_slurm_drain(context, drain); }
   void operator()(const LedgerStatus& status) const { check_ledger(context, status); }
   void operator()(const OutboxStatus& status) const { check_outbox(context, status); }
   void operator()(const SetHealthy& command) const { reply = set_healthy(context, command); }

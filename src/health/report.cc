@@ -160,6 +160,7 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   report.checks = report_checks(state, settings);
   report.host = state.live.host;
   report.devices = {state.devices.begin(), state.devices.end()};
+  report.slurm_drain = state.slurm_drain;
   report.ended_holds = state.ended_holds;
   report.records_lost = state.records_lost;
   report.event_counts = state.event_counts;

@@ -1,5 +1,6 @@
 #include "health/self_checks.h"
 
+#include "base/text.h"
 #include "health/condition.h"
 
 namespace gpuwitness::health {
@@ -63,6 +64,14 @@ void check_driver_answers(Context& context) {
     state.driver_silent_since = context.now.uptime;
   }
   apply_verdict(context, {Kind::kBlind, std::nullopt, "driver"}, judge_driver(context));
+}
+
+void note_slurm_drain(Context& context, const SlurmDrain& drain) {
+  SlurmDrain& stored = context.state.slurm_drain = {drain.owner, sanitize(drain.reason, 300)};
+  const bool waits = drain.owner == SlurmDrain::Owner::kUnclear;
+  apply_verdict(context, {Kind::kRuntime, std::nullopt, "slurm"},
+                waits ? Verdict::fault({.reason = "slurm_waits", .evidence = "Slurm's reason: " + stored.reason})
+                      : Verdict::clear());
 }
 
 void check_ledger(Context& context, const LedgerStatus& status) {

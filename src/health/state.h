@@ -14,6 +14,7 @@
 #include "model/device.h"
 #include "model/event.h"
 #include "model/host.h"
+#include "model/slurm_drain.h"
 
 namespace gpuwitness::health {
 
@@ -101,6 +102,7 @@ struct State {
   std::vector<Hold> holds;
   std::vector<Hold> ended_holds;
   std::map<Pci, Untested> untested;
+  SlurmDrain slurm_drain;
 
   // From the kernel log.
   std::map<Pci, Refusal> refusals;

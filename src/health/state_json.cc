@@ -227,6 +227,7 @@ void fields(State& v, F& f) {
   f("holds", v.holds);
   f("ended_holds", v.ended_holds);
   f("untested", v.untested);
+  f("slurm_drain", v.slurm_drain);
   f("repeats", v.repeats);
   f("event_counts", v.event_counts);
   f("records_lost", v.records_lost);

@@ -7,6 +7,7 @@
 #include "model/bmc.h"
 #include "model/event.h"
 #include "model/host.h"
+#include "model/slurm_drain.h"
 #include "model/snapshot.h"
 #include "model/workload.h"
 
@@ -140,8 +141,9 @@ struct Notices {
 // Nothing happened, but time has passed.
 struct Tick {};
 
-using Fact = std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus,
-                          OutboxStatus, InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations,
-                          SetHealthy, Acknowledge, HoldGpus, ReleaseGpus, LoadTest, StartDrill, Pause, Notices>;
+using Fact =
+    std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus, OutboxStatus,
+                 InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations, SetHealthy, Acknowledge,
+                 HoldGpus, ReleaseGpus, LoadTest, StartDrill, Pause, Notices, SlurmDrain>;
 
 }  // namespace gpuwitness

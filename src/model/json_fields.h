@@ -200,6 +200,12 @@ void fields(GpuReport& v, F& f) {
 }
 
 template <class F>
+void fields(SlurmDrain& v, F& f) {
+  f("owner", v.owner);
+  f("reason", v.reason);
+}
+
+template <class F>
 void fields(CommandReply& v, F& f) {
   f("incidents", v.incidents);
   f("holds", v.holds);

@@ -38,6 +38,7 @@ void fields(Report& v, F& f) {
   f("gpus", v.gpus);
   f("incidents", v.incidents);
   f("ended_holds", v.ended_holds);
+  f("slurm_drain", v.slurm_drain);
   f("sources", v.sources);
   f("checks", v.checks);
   f("channels", v.channels);
@@ -117,6 +118,7 @@ GPUWITNESS_JSON(Report);
 GPUWITNESS_JSON(History);
 GPUWITNESS_JSON(StartDrill);
 GPUWITNESS_JSON(Pause);
+GPUWITNESS_JSON(SlurmDrain);
 GPUWITNESS_JSON(HoldGpus);
 GPUWITNESS_JSON(ReleaseGpus);
 GPUWITNESS_JSON(LoadTest);

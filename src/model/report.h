@@ -11,6 +11,7 @@
 #include "model/host.h"
 #include "model/incident.h"
 #include "model/reading.h"
+#include "model/slurm_drain.h"
 #include "model/snapshot.h"
 
 namespace gpuwitness {
@@ -95,6 +96,7 @@ struct Report {
   std::vector<Pci> retired;        // addresses given up within the last day
   std::vector<Incident> incidents;
   std::vector<Hold> ended_holds;  // the latest, oldest first
+  SlurmDrain slurm_drain;
   std::vector<SourceReport> sources;
   std::vector<CheckReport> checks;
   std::shared_ptr<const HostSnapshot> host;  // the latest, if any

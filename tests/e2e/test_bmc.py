@@ -159,7 +159,8 @@ def test_a_fan_stops_the_bmc_falls_silent_and_the_fan_recovers(node, real):
 
 
 @pytest.mark.parametrize("sensor, bit, fault", [
-    (Simulator.SUPPLY, 1, ("bmc_power_supply", "PS1 Status")), (Simulator.SUPPLY, 3, ("bmc_power_supply", "PS1 Status")),
+    (Simulator.SUPPLY, 1, ("bmc_power_supply", "PS1 Status")),
+    (Simulator.SUPPLY, 3, ("bmc_power_supply", "PS1 Status")),
     (Simulator.BATTERY, 0, ("bmc_board", "Battery")), (Simulator.CPU, 5, ("bmc_board", "CPU1"))])
 def test_a_state_comes_and_goes(node, real, sensor, bit, fault):
     simulator, tool = real

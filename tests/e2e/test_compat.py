@@ -212,7 +212,8 @@ def test_gpuds_command_lines(node):
     assert said.count("ignoring gpud's") == 1 and "s3cret" not in said and "--log-level" not in said
     assert "ignoring gpud's --log-level" in gpuwitness("scan", "--log-level", "warn", "--help").stderr
     assert "gpu_count is 8, not 9" in wait_for(agent.incidents)[0]["evidence"]
-    assert wait_for(lambda: [one["name"] for one in agent.report()["checks"] if one["state"] == "off"]) == ["disks", "bmc"]
+    assert wait_for(lambda: [one["name"] for one in agent.report()["checks"] if one["state"] == "off"]) == ["disks",
+                                                                                                            "bmc"]
     node.print(xid(7, 119))
     wait_for(agent.out_of_service)
     assert agent.ask("set-healthy", XID, "--server", "https://other:15132").returncode == 64

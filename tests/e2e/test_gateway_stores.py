@@ -188,7 +188,8 @@ def test_a_large_fleet_folds_its_healthy_nodes_and_still_counts_them(scene):
     scene.show("".join(healthy_node(f"n{number}", 2) for number in range(400)) + healthy_node("z").replace(
         f'health{{node="z",pci="{pci(1)}"}} 0', f'health{{node="z",pci="{pci(1)}"}} 2'))
     said = gpuwitness("fleet", "--prometheus", scene.prometheus.url).stdout
-    assert "1 unhealthy" in said and "807 healthy" in said and "400 nodes need no attention" in said and "n1" not in said
+    assert "1 unhealthy" in said and "807 healthy" in said and "400 nodes need no attention" in said \
+        and "n1" not in said
     overview, whole = (json.loads(scene.gateway.request("/api/v1/fleet" + query)[1])["nodes"]
                        for query in ("?overview=true", ""))
     assert [sum(one["unlisted_gpus"] for one in nodes) for nodes in (overview, whole)] == [202, 0]

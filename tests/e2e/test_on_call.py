@@ -67,18 +67,21 @@ def test_over_http_they_need_the_token(node):
     agent = node.start("--token-file", node.folder / "token")
     node.print(xid(7, 119))
     wait_for(agent.incidents)
-    for route, body, key in (("hold", {"gpu": "1", "note": "a", "length_ms": 60000}, "holds"), ("release", {"gpu": "1"}, "holds"),
+    for route, body, key in (("hold", {"gpu": "1", "note": "a", "length_ms": 60000}, "holds"),
+                             ("release", {"gpu": "1"}, "holds"),
                              ("ack", {"component": "xid"}, "incidents"), ("set-healthy", {"all": True}, "warnings")):
         data = json.dumps(body).encode()
         assert agent.request(f"/api/v1/{route}", data)[0] == 401
-        request = urllib.request.Request(f"{agent.url}/api/v1/{route}", data, {"Authorization": "Bearer 0123456789abcdef0123"})
+        request = urllib.request.Request(f"{agent.url}/api/v1/{route}", data,
+                                         {"Authorization": "Bearer 0123456789abcdef0123"})
         assert len(json.load(HTTP.open(request))[key]) == 1
 
 
 def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
     chat, agent, port = keep(Chat("feishu")), node.start(), free_port()
     gateway = keep(Gateway(tmp_path, *chat.flags, "--prometheus", f"http://127.0.0.1:{port}", "--repeat", "4s"))
-    store = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://")], keep(Alertmanager(tmp_path, gateway)), rules=True, port=port))
+    store = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://")], keep(Alertmanager(tmp_path, gateway)),
+                            rules=True, port=port))
 
     def fleet(*flags):
         store.scrape()
@@ -100,7 +103,8 @@ def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
     assert re.search("Closed by.*bob.*reseated", wait_for(lambda: chat.messages[told:], 90)[0].text, re.S)
     handover = fleet("--since", "12h")
     assert "2 began, 2 ended, 0 open" in handover and "ended; was held by carol: smells" in handover
-    assert re.search("Xid 119 on GPU 7 .*closed by operator bob after .*: reseated; had been acknowledged by alice", handover)
+    assert re.search("Xid 119 on GPU 7 .*closed by operator bob after .*: reseated; had been acknowledged by alice",
+                     handover)
     assert "Xid 119" in fleet("--gpu", agent.gpu(7)["uuid"]) and "Xid 119" not in fleet("--gpu", agent.gpu(3)["uuid"])
 
 
@@ -111,11 +115,13 @@ def test_a_jobs_faults_and_a_card_that_has_moved(tmp_path, keep):
         node, first = ("n1", 0) if minute < 180 else ("n2", 180)
         gpu, opened = {"node": node, "pci": pci(1)}, began + 60 * (first + 60)
         fault = {**gpu, "kind": "xid", "code": "79"}
-        reason = {**fault, "uuid": "GPU-abc", "gpu": "1", "reason": "xid", "arg_incident": node, "severity": "unhealthy"}
+        reason = {**fault, "uuid": "GPU-abc", "gpu": "1", "reason": "xid", "arg_incident": node,
+                  "severity": "unhealthy"}
         text = series("gpuwitness_paused", 0, node=node) + series("gpuwitness_gpu_info", uuid="GPU-abc", **gpu)
         if 60 <= minute < 120 or minute >= 240:
             text += series("gpuwitness_incident_reason", opened, **reason)
-            text += series("gpuwitness_incident_workload", incident=node, workload_namespace="ml", workload_pod=f"train-{node}",
+            text += series("gpuwitness_incident_workload", incident=node, workload_namespace="ml",
+                           workload_pod=f"train-{node}",
                            owner_kind="Job", owner="train", **fault)
         if 120 <= minute < 180:
             text += series("gpuwitness_incident_closed_reason", opened + 3600, closed_by="reboot", **reason)
@@ -139,7 +145,8 @@ def test_a_jobs_faults_and_a_card_that_has_moved(tmp_path, keep):
 
 
 def without_times_and_ids(text):
-    text = re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.]+( UTC|Z)?|\b[0-9a-f]{12}\b|\b(\d+(ms|m|s))+\b|\b\d+ W|\b\d+ bytes", "*", text)
+    text = re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.]+( UTC|Z)?|\b[0-9a-f]{12}\b|\b(\d+(ms|m|s))+\b|\b\d+ W|\b\d+ bytes", "*",
+                  text)
     return re.sub(" +", " ", text).strip()
 
 
@@ -157,7 +164,8 @@ def test_the_runbooks_story_is_the_real_output(node, keep):
     story.append(agent.ask("status").stdout.splitlines()[10])
     script = printing(node, burn(*OK[:7], "FAULTY"))
     story.append(node.run("verify", "--state-dir", node.state, "--", "sh", "-c", script).stdout)
-    story.append(node.run("bundle", "--state-dir", node.state, "--output", "gpu-17.tar.gz", cwd=node.folder).stdout.splitlines()[0])
+    story.append(node.run("bundle", "--state-dir", node.state, "--output", "gpu-17.tar.gz",
+                          cwd=node.folder).stdout.splitlines()[0])
     story.append(agent.ask("history", "--gpu", "7").stdout.split("\nLatest")[0])
     runbook = without_times_and_ids((ROOT / "docs/runbook.md").read_text())
     assert all(without_times_and_ids(part) in runbook for part in story), "\n".join([page.text, *story])

@@ -76,7 +76,8 @@ def test_doctor_names_acs_and_the_iommu_on_bare_metal(node):
 
     def remarks(acs_control, iommu):
         other_capability = b"\x01\x00\x01\x14".ljust(0x40, b"\0")
-        replace(switch / "config", (bytes(256) + other_capability + b"\x0d\0\x01\0\x1f\0" + acs_control).ljust(4096, b"\0"))
+        replace(switch / "config",
+                (bytes(256) + other_capability + b"\x0d\0\x01\0\x1f\0" + acs_control).ljust(4096, b"\0"))
         replace(node.devices / pci(2) / "iommu_group/type", iommu)
         return [text[:9] for text in json.loads(node.run("doctor", "--json").stdout)["remarks"]]
     assert remarks(b"\0", "identity\n") == []
@@ -102,7 +103,8 @@ def working_node(name, clock, power, job, limit=700, utilization=1):
 def test_a_node_that_is_slow_throughout_shows_only_across_the_fleet(tmp_path, keep):
     text = "".join([working_node("n1", 1980, 650, "train"), working_node("n2", 1980, 660, "train"),
                     working_node("n3", 1400, 450, "train"), working_node("capped", 1500, 700, ""),
-                    working_node("limited", 1200, 300, "", limit=300), working_node("idle", 345, 70, "", utilization=0)])
+                    working_node("limited", 1200, 300, "", limit=300),
+                    working_node("idle", 345, 70, "", utilization=0)])
     now = int(time.time())
     lines = [f"{line} {at}" for line in text.splitlines() for at in range(now - 600, now - 14, 15)]
     replace(tmp_path / "past", "\n".join(lines) + "\n# EOF\n")

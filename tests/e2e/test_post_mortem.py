@@ -104,17 +104,21 @@ LAYOUTS = {
                              "gpu-2/messages": syslog("localhost", "Mar  3 01:00:00", FELL)},
     "sosreports": {"sosreport-gpu-1-2026-03-03-abcdefg/sos_commands/kernel/dmesg": GOOD,
                    "sosreport-gpu-2-0123-2026-03-03-abcdefg/sos_commands/kernel/dmesg": BAD,
-                   "sosreport-gpu-2-0123-2026-03-03-abcdefg/var/log/messages": syslog("gpu-2", "Mar  3 01:00:00", QUIET)},
+                   "sosreport-gpu-2-0123-2026-03-03-abcdefg/var/log/messages": syslog("gpu-2", "Mar  3 01:00:00",
+                                                                                      QUIET)},
     "bug reports in one file": {"all.log": "".join(
-        f"{RULE}Start of NVIDIA bug report log file.\n\nuname: Linux {host} 6.8\n{RULE}dmesg:\n\n{dmesg(*[QUIET] * 99)}{log}"
+        f"{RULE}Start of NVIDIA bug report log file.\n\nuname: Linux {host} 6.8\n"
+        f"{RULE}dmesg:\n\n{dmesg(*[QUIET] * 99)}{log}"
         f"{RULE}End of NVIDIA bug report log file.\n" for host, log in (("gpu-1", GOOD), ("gpu-2", BAD)))},
     "pdsh": {"all": f"gpu-2: {GOOD}gpu-1: {GOOD}gpu-2: {dmesg(FELL)}"},
     "pdsh without times": {"all": f"gpu-1: NVRM: loading NVIDIA\ngpu-2: {FELL}\n"},
-    "clush -b": {"all": "".join(f"{'-' * 15}\n{host}\n{'-' * 15}\n{log}" for host, log in (("gpu-2", BAD), ("gpu-1", GOOD)))},
+    "clush -b": {"all": "".join(f"{'-' * 15}\n{host}\n{'-' * 15}\n{log}"
+                                for host, log in (("gpu-2", BAD), ("gpu-1", GOOD)))},
     "ansible": {"all": f"gpu-1 | CHANGED | rc=0 >>\n{GOOD}gpu-2 | CHANGED | rc=0 >>\n{BAD}"},
     "a loop's headings": {"all": f"=== gpu-1 ===\n{GOOD}=== gpu-2 ===\n{BAD}"},
     "parallel --tag": {"all": f"gpu-1\t{GOOD}gpu-2\t{GOOD}gpu-2\t{dmesg(FELL)}"},
-    "syslog-ng": {"all": syslog("gpu-1/10.0.0.1", "Mar  3 01:00:00", QUIET) + syslog("gpu-2/10.0.0.2", "Mar  3 01:00:00", FELL)},
+    "syslog-ng": {"all": syslog("gpu-1/10.0.0.1", "Mar  3 01:00:00", QUIET)
+                  + syslog("gpu-2/10.0.0.2", "Mar  3 01:00:00", FELL)},
     "journalctl -o short-full": {"all": syslog("gpu-1", "Tue 2026-03-03 01:00:00 CET", QUIET)
                                  + syslog("gpu-2", "Tue 2026-03-03 01:00:00 CET", FELL)},
     "journalctl -o export": {"all": "".join(
@@ -139,7 +143,8 @@ def test_each_way_to_collect_logs_keeps_the_hosts_apart(layout, tmp_path):
 
 def test_a_card_is_named_only_by_its_own_hosts_line_and_a_new_card_has_its_own_finding():
     lines = [("a", card(1)), ("b", card(2)), ("c", FELL), ("b", FELL), ("a", FELL), ("a", card(3)), ("a", FELL)]
-    result = scan("-", input="".join(syslog(host, f"Mar  3 01:00:0{i}", text) for i, (host, text) in enumerate(lines)).encode())
+    result = scan("-", input="".join(syslog(host, f"Mar  3 01:00:0{i}", text)
+                                     for i, (host, text) in enumerate(lines)).encode())
     assert [(host, uuid and uuid[11]) for host, uuid in found(result, "host", "uuid")] == [
         ("c", None), ("b", "2"), ("a", "1"), ("a", "3")]
 
@@ -150,7 +155,8 @@ SILENT = {
     "a refusal": {"gpu-3.log": "dmesg: read kernel buffer failed: Operation not permitted\n"},
     "ssh's error": {"gpu-3.log": "ssh: connect to host gpu-3 port 22: No route to host\n"},
     "a cut archive": {"gpu-3.log.zst": b"\x28\xb5\x2f\xfd\x04"},
-    "a cut member": {"all.tar": tar(**{"gpu-3.log.gz": gzip.compress(GOOD.encode())[:-9], "z/gpu-2.log": GOOD.encode()})},
+    "a cut member": {"all.tar": tar(**{"gpu-3.log.gz": gzip.compress(GOOD.encode())[:-9],
+                                       "z/gpu-2.log": GOOD.encode()})},
     "pdsh's error": {"all": f"gpu-1: {GOOD}pdsh@login: gpu-3: ssh exited with exit code 255\n"},
     "a connection that broke": {"gpu-3.log": GOOD + "client_loop: send disconnect: Broken pipe\n"},
     "a job's blame": {"slurm-1.out": "srun: error: Node failure on gpu-3\n"},
@@ -215,7 +221,8 @@ def test_a_host_that_booted_within_the_window_is_a_suspect():
 
 
 def test_clushs_ranges():
-    text = "".join(f"{'-' * 15}\n{hosts}\n{'-' * 15}\n{log}" for hosts, log in (("gpu-[1,3-4] (3)", GOOD), ("gpu-2", BAD)))
+    text = "".join(f"{'-' * 15}\n{hosts}\n{'-' * 15}\n{log}"
+                   for hosts, log in (("gpu-[1,3-4] (3)", GOOD), ("gpu-2", BAD)))
     assert scan("-", input=text.encode())["hosts"][0] == {"host": "gpu-2", "verdict": "unhealthy", "problem": None}
     silent = scan("-", input=f"gpu-1: {GOOD}clush: gpu-[2-3] (2): exited with exit code 255\n".encode())
     assert verdicts(silent) == {"gpu-[2-3]": "unknown", "gpu-1": "healthy"}
@@ -241,10 +248,12 @@ def test_only_a_real_boot_is_said_to_follow(tmp_path):
 
 
 def test_an_event_that_a_bug_report_holds_three_times_counts_once():
-    report = (f"{RULE}Start of NVIDIA bug report log file.\n\nDate: Tue Mar  5 10:00:00 AM CST 2024\nuname: Linux n 6.8\n"
+    report = (f"{RULE}Start of NVIDIA bug report log file.\n\nDate: Tue Mar  5 10:00:00 AM CST 2024\n"
+              "uname: Linux n 6.8\n"
               f"{RULE}*** /var/log/nvidia-installer.log\ncreation time: Mon Jan  1 10:00:00 2024\n{dmesg(xid(1, 62))}"
               f"{RULE}Scanning kernel log files for NVIDIA kernel messages:\n\n  /var/log/kern.log:\n"
-              + syslog("old-name", "2024-03-01T09:00:00.1+08:00", FELL) + syslog("n", "2024-03-05T09:00:00.1+08:00", FELL)
+              + syslog("old-name", "2024-03-01T09:00:00.1+08:00", FELL)
+              + syslog("n", "2024-03-05T09:00:00.1+08:00", FELL)
               + "\n  journalctl -b -0:\n" + syslog("n", "mars 05 09:00:00", FELL)
               + "\n  journalctl -b -1:\n" + syslog("old-name", "mars 01 09:00:00", FELL)
               + f"{RULE}dmesg:\n\n{dmesg(FELL)}{RULE}End of NVIDIA bug report log file.\n")
@@ -267,12 +276,15 @@ EXPORTS = {
     "Elasticsearch": [{"hits": {"hits": HITS}}],
     "elasticdump": HITS,
     "CloudWatch": [{"events": [{"logStreamName": "i-0", "timestamp": at * 1000,
-                                "message": f"Mar  3 {ISO[at][11:]} {host} kernel: {text}"} for host, at, text in ENTRIES]}],
+                                "message": f"Mar  3 {ISO[at][11:]} {host} kernel: {text}"}
+                               for host, at, text in ENTRIES]}],
     "Logs Insights": [{"results": [[{"field": "@timestamp", "value": ISO[at].replace("T", " ") + ".000"},
-                                    {"field": "@message", "value": json.dumps({"host": host, "ident": "kernel", "message": text})}]
+                                    {"field": "@message",
+                                     "value": json.dumps({"host": host, "ident": "kernel", "message": text})}]
                                    for host, at, text in ENTRIES]}],
     "journalctl": [{"_HOSTNAME": host, "__REALTIME_TIMESTAMP": f"{at}000000", "_TRANSPORT": transport, "MESSAGE": text}
-                   for host, at, text, transport in [(*one, "kernel") for one in ENTRIES] + [("gpu-1", 1772507001, FELL, "stdout")]],
+                   for host, at, text,
+                   transport in [(*one, "kernel") for one in ENTRIES] + [("gpu-1", 1772507001, FELL, "stdout")]],
 }
 
 
@@ -302,8 +314,10 @@ def test_csv_from_a_log_service():
 def test_a_binary_journal_is_read_by_journalctl(tmp_path):
     journal = tmp_path / "a[1]" / "system.journal"
     journal.parent.mkdir()
-    entries = "".join(f"__REALTIME_TIMESTAMP={at}000000\n__MONOTONIC_TIMESTAMP={at - 1772500000}000000\n_BOOT_ID={'ab' * 16}\n"
-                      f"_TRANSPORT=kernel\n_HOSTNAME={host}\nMESSAGE={text}\n\n" for host, at, text in reversed(ENTRIES))
+    entries = "".join(f"__REALTIME_TIMESTAMP={at}000000\n__MONOTONIC_TIMESTAMP={at - 1772500000}000000\n"
+                      f"_BOOT_ID={'ab' * 16}\n"
+                      f"_TRANSPORT=kernel\n_HOSTNAME={host}\nMESSAGE={text}\n\n"
+                      for host, at, text in reversed(ENTRIES))
     subprocess.run(["/usr/lib/systemd/systemd-journal-remote", "-o", journal, "-"], input=entries.encode(), check=True,
                    capture_output=True)
     for result in (scan(tmp_path), scan("-", input=gzip.compress(tar(journal=journal.read_bytes())))):
@@ -345,7 +359,8 @@ def test_nvidia_smis_failure_messages():
 def test_the_fabric_managers_log(tmp_path):
     lead = "[Mar 03 2026 03:12:10] [ERROR] [tid 7] "
     mismatch = lead + "fabric manager NVIDIA GPU driver interface version 1 don't match with driver version 2.\n"
-    save(tmp_path, {"kern.log": syslog("n", "2026-03-03T03:12:09Z", "nvidia-nvswitch0: SXid (PCI:0000:87:00.0): 20034, Fatal, Link 33"),
+    save(tmp_path, {"kern.log": syslog("n", "2026-03-03T03:12:09Z",
+                                       "nvidia-nvswitch0: SXid (PCI:0000:87:00.0): 20034, Fatal, Link 33"),
                     "fabricmanager.log": lead + "detected NVSwitch fatal error 20034 on fid 0 on NVSwitch pci bus id "
                                                 "00000000:87:00.0 physical id 3 port 33\n" + mismatch})
     assert found(scan(tmp_path), "host", "kind", "count") == [("n", "sxid", 1), ("n", "fabric_manager", 1)]

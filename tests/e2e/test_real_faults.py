@@ -26,12 +26,14 @@ OF_THE_DRIVER = {
     "hot": (readings(temperature__gpu="86", clocks_throttle_reasons__active="0x0000000000000004"),
             readings(clocks_throttle_reasons__active="0x0000000000000048"), "slowdown"),
     "hot memory": (readings(temperature__memory="94"), readings(temperature__memory="97"), "gpu_memory"),
-    "no spare rows": (readings(remapped_rows__correctable="1"), readings(remapped_rows__histogram__none="1"), "gpu_memory"),
+    "no spare rows": (readings(remapped_rows__correctable="1"), readings(remapped_rows__histogram__none="1"),
+                      "gpu_memory"),
     "single-bit ECC": (readings(ecc__errors__corrected__volatile__total="12"), readings(remapped_rows__pending="Yes"),
                        "gpu_memory"),
     "narrow link": (readings(pcie__link__width__current="8"),
                     {"set": {"5": {**BUSY, "pcie.link.width.current": "8"}}}, "link"),
-    "slow link": (readings(pcie__link__gen__current="1"), {"set": {"5": {**BUSY, "pcie.link.gen.current": "3"}}}, "link"),
+    "slow link": (readings(pcie__link__gen__current="1"), {"set": {"5": {**BUSY, "pcie.link.gen.current": "3"}}},
+                  "link"),
 }
 
 

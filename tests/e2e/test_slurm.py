@@ -63,7 +63,7 @@ def test_each_caller_gets_its_own_exit_status(node):
 
 @pytest.mark.parametrize("state, known, driver, step", [
     ("IDLE+DRAIN", True, {}, "resume"), ("DOWN+DRAIN+NOT_RESPONDING", True, {}, "resume"),
-    ("IDLE+DRAIN+REBOOT_REQUESTED", True, {}, "wait"), ("IDLE+DRAIN", False, {}, "wait"),
+    ("IDLE+DRAIN+REBOOT_REQUESTED", True, {}, "wait"), ("IDLE+DRAIN", False, {}, "ask_person"),
     ("IDLE+DRAIN", True, {"fail": "driver_not_loaded"}, "wait")])
 def test_it_resumes_only_on_evidence(node, state, known, driver, step):
     agent = node.start()

@@ -11,7 +11,8 @@ import uuid
 from pathlib import Path
 
 import steps
-from cluster_steps import WORK, conditions, counts, get, in_pod, install, our_events, prepare, run, served, until, workload
+from cluster_steps import (WORK, conditions, counts, get, in_pod, install, our_events, prepare, run, served, until,
+                           workload)
 from harness import PROGRAM, Service, clean_environment, replace, xid
 from load_tests import OK, burn
 
@@ -123,9 +124,15 @@ def the_whole_loop_runs_although_the_controller_is_killed_in_every_step(node):
         service = controller("--test-job", "burn-in")
         until(probe)
         service.kill()
+    template = workload("stubborn", 0)
+    template["spec"]["tolerations"] = [{"operator": "Exists"}]  # it comes back to the cordoned node
+    create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "stubborn"},
+            "spec": {"selector": {"matchLabels": {"app": "stubborn"}}, "template": template}})
+    until(lambda: get("pods", "-l", "app=stubborn", "--field-selector=spec.nodeName=lab")["items"])
     run("kubectl", "delete", "pdb", "train")
-    run_until(lambda: get("pods")["items"] == [])
+    run_until(lambda: get("pods", "-l", "app=train")["items"] == [])
     run_until(lambda: step_of() == "rebooting")
+    run("kubectl", "delete", "deploy", "stubborn")
     run_until(SENTINEL.exists)
 
     reboot(node)
@@ -141,7 +148,8 @@ def the_whole_loop_runs_although_the_controller_is_killed_in_every_step(node):
 
 def with_the_setting_a_node_returns_only_after_the_charts_own_test(node):
     output = WORK / "gpu-burn"
-    test = {"image": "localhost/busybox:lab", "env": [{"name": "FAKE_SMI_SCENARIO", "value": str(node.folder / "scenario.json")}],
+    test = {"image": "localhost/busybox:lab",
+            "env": [{"name": "FAKE_SMI_SCENARIO", "value": str(node.folder / "scenario.json")}],
             "command": ["sh", "-c", f"echo begun; until cat /host{output} 2>/dev/null; do sleep 1; done"]}
     install(node, more_settings={"require-verify": True}, devicePlugin={"enabled": True},
             remediate={**VALUES, "act": True, "nodeSelector": {"no": "where"}, "testJob": "", "verify": test})

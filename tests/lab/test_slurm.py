@@ -126,8 +126,45 @@ def test_a_hold_drains_and_a_repaired_node_waits_for_its_test(site):
     wait_for(lambda: "waits for a load test" in slurm.state())
     for output, status in ((burn(*OK, rates=[0] * 8), 3), (burn(*OK), 0)):
         assert slurm.state().startswith("drain") and agent.ask(*is_due).returncode == 0
-        assert node.run("verify", "--state-dir", node.state, "--", "sh", "-c", printing(node, output)).returncode == status
+        assert node.run("verify", "--state-dir", node.state, "--", "sh", "-c",
+                        printing(node, output)).returncode == status
     wait_for(lambda: slurm.state() == "idle none")
+
+
+# Slurm 22.05 does not set the first over another reason, and no test has an unkillable job, so scontrol sets them.
+REPLACED = ["gres/gpu count reported lower than configured (7 < 8)", "Kill task failed (JobId=7 StepId=0)",
+            "Prolog error"]
+
+
+def test_a_reason_that_slurm_has_put_over_ours_is_resumed_and_one_over_an_administrators_is_not(site):
+    node, start = site
+    slurm = start()
+
+    def drain(reason):
+        slurm.run("scontrol", "update", "NodeName=gpu-17", "State=DRAIN", f"Reason={reason}")
+
+    def fail_and_repair(owner, reason):
+        agent = node.agents[0]
+        node.print(xid(7, 119))
+        wait_for(lambda: agent.report()["slurm_drain"]["owner"] == owner)
+        drain(reason)
+        node.reboot()
+        return node.start("--slurm", "--act")
+    node.start("--slurm", "--act")
+    for reason in REPLACED:
+        agent = fail_and_repair("us", reason)
+        wait_for(lambda: slurm.state() == "idle none" and agent.report()["slurm_drain"]["owner"] == "nobody")
+        node.stop()
+        shutil.rmtree(node.state)  # or the third Xid would ask for an inspection
+        node.log.write_text("")
+        node.start("--slurm", "--act")
+
+    drain("new cables")
+    agent = fail_and_repair("other", REPLACED[0])
+    assert wait_for(lambda: agent.incidents(reason="slurm_waits"))[0]["severity"] == "degraded"
+    assert slurm.state() == "drain " + REPLACED[0]
+    slurm.run("scontrol", "update", "NodeName=gpu-17", "State=RESUME")
+    wait_for(lambda: agent.incidents() == [])
 
 
 def test_the_health_check_wrapper(site):
@@ -149,3 +186,9 @@ def test_the_prolog_stops_a_job_only_on_a_failed_gpu(site):
     wait_for(agent.out_of_service)
     assert slurm.run("srun", "echo", "ran") == ""
     wait_for(lambda: "Prolog error" in slurm.state())
+
+    def reconcile():
+        return agent.ask("slurm", "--act", "--slurm-node", "gpu-17", env=node.env).stdout
+    assert "stays drained" in reconcile()
+    node.print(DRIVER_LOADS)
+    wait_for(lambda: "resumed" in reconcile())

@@ -26,6 +26,7 @@ struct FakeCluster : Cluster {
 
   Result<> write_node(Node& node) override {
     if (!write_result) return write_result;
+    if (node.name == unwritable) return fail("a webhook is down");
     if (nodes.at(node.name).resource_version != node.resource_version) return fail(ErrorCode::kConflict, "changed");
     node.resource_version += "+";
     nodes[node.name] = node;
@@ -64,6 +65,7 @@ struct FakeCluster : Cluster {
   Result<> reboot_result;
   Result<TestResult> test_result = TestResult::kRunning;
   std::optional<std::string> eviction_refusal;
+  std::string unwritable;  // a node
   std::function<void()> after_list;
 };
 
@@ -329,6 +331,33 @@ TEST_F(ControllerTest, ReleasesANodeThatSomeoneUncordonsOrExcludes) {
   node("b").excluded = false;
   EXPECT_EQ(step_after_round("a"), "");
   EXPECT_TRUE(node("b").unschedulable);
+}
+
+TEST_F(ControllerTest, ANodeThatCannotBeCordonedLeavesTheBudgetToAnother) {
+  break_node("a");
+  break_node("b");
+  cluster.unwritable = "a";
+  const Overview first = run_round();
+  EXPECT_EQ(first.problem, "a: a webhook is down");
+  EXPECT_FALSE(first.steps.at(0).step);
+  EXPECT_EQ(step_after_round("b"), "draining");
+}
+
+TEST_F(ControllerTest, AWrongClockIsToldOfAndAllowedFor) {
+  agents_are_silent = true;
+  for (const Duration behind : {Duration(11min), Duration(90s), Duration(-1h)}) {
+    cluster = {};
+    run_round();
+    cluster.nodes["a"] = {.name = "a", .ready = true, .agent = {.present = true, .heartbeat = now - behind}};
+    run_round();
+    now += 5s;
+    break_node("a");
+    node("a").agent.required_since = now - behind;
+    node("a").agent.heartbeat = now - behind;
+    EXPECT_EQ(step_after_round("a", 5s), "");
+    EXPECT_THAT(cluster.events, ElementsAre("a GpuNodeClockWrong"));
+    EXPECT_EQ(step_after_round("a", 70s), "draining");
+  }
 }
 
 }  // namespace

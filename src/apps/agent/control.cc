@@ -74,13 +74,18 @@ struct Route {
   std::string_view path;
   CommandOrRefusal (*read)(const net::HttpRequest&, const Report&);
 };
-constexpr Route kRoutes[] = {
-    {kSetHealthyRoute, read_set_healthy},  {kAckRoute, read_ack},
-    {kHoldRoute, read_json<HoldGpus>},     {kReleaseRoute, read_json<ReleaseGpus>},
-    {kLoadTestRoute, read_json<LoadTest>}, {kDrillRoute, read_json<StartDrill>},
-    {kPauseRoute, read_json<Pause>},       {kNoticesRoute, read_json<Notices>},
-    {"/api/v1/notice", read_notice},       {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
-    {compat::kGpudInjectRoute, read_fault}};
+constexpr Route kRoutes[] = {{kSetHealthyRoute, read_set_healthy},
+                             {kAckRoute, read_ack},
+                             {kHoldRoute, read_json<HoldGpus>},
+                             {kSlurmDrainRoute, read_json<SlurmDrain>},
+                             {kReleaseRoute, read_json<ReleaseGpus>},
+                             {kLoadTestRoute, read_json<LoadTest>},
+                             {kDrillRoute, read_json<StartDrill>},
+                             {kPauseRoute, read_json<Pause>},
+                             {kNoticesRoute, read_json<Notices>},
+                             {"/api/v1/notice", read_notice},
+                             {compat::kGpudSetHealthyRoute, read_gpud_set_healthy},
+                             {compat::kGpudInjectRoute, read_fault}};
 
 }  // namespace
 

@@ -16,6 +16,7 @@ constexpr std::string_view kAckRoute = "/api/v1/ack";
 constexpr std::string_view kHoldRoute = "/api/v1/hold";
 constexpr std::string_view kReleaseRoute = "/api/v1/release";
 constexpr std::string_view kLoadTestRoute = "/api/v1/load-test";
+constexpr std::string_view kSlurmDrainRoute = "/api/v1/slurm-drain";
 constexpr std::string_view kDrillRoute = "/api/v1/drill";
 constexpr std::string_view kNoticesRoute = "/api/v1/notices";
 constexpr std::string_view kPauseRoute = "/api/v1/pause";

@@ -50,7 +50,8 @@ void log_decision(const Node& node, std::string_view why) {
 void note_outcome(const Node& node, const Result<>& outcome, Overview& overview) {
   if (!outcome) {
     os::log_debug("{}: not moved: {}", sanitize(node.name), outcome.error().message);
-    if (outcome.error().code != ErrorCode::kConflict) overview.problem = outcome.error().message;
+    if (outcome.error().code != ErrorCode::kConflict)
+      overview.problem = fmt::format("{}: {}", sanitize(node.name), outcome.error().message);
   }
   if (node.remediation_unreadable) {
     overview.problem = fmt::format(
@@ -73,8 +74,12 @@ Overview Controller::run_round() {
 
   now_ = clock_();
   announced_last_round_ = std::exchange(announced_, {});
-  // The oldest fault gets the budget first.
-  std::ranges::stable_sort(*nodes, {}, [](const Node& node) { return node.agent.required_since; });
+  if (*leading) node_clocks_.correct(*nodes, now_);
+  // The oldest fault gets the budget first, unless its node cannot be cordoned.
+  const std::set<std::string> not_begun = std::exchange(not_begun_, {});
+  std::ranges::stable_sort(*nodes, {}, [&](const Node& node) {
+    return std::pair(not_begun.contains(node.name), node.agent.required_since);
+  });
   update_breaker(*nodes);
   budget_left_ = options_.budget - std::ranges::count_if(*nodes, uses_budget);
 
@@ -82,6 +87,7 @@ Overview Controller::run_round() {
   for (Node& node : *nodes) {
     Result<> outcome;
     bool is_due = false;
+    announce_doubts(node);
     if (node.remediation) {
       outcome = advance(node);
     } else {
@@ -89,6 +95,8 @@ Overview Controller::run_round() {
       log_decision(node, decision.why);
       is_due = decision.move == Move::kBegin;
       if (is_due) outcome = begin_if_allowed(node);
+      if (!outcome) node.remediation.reset();
+      if (!outcome && outcome.error().code != ErrorCode::kConflict) not_begun_.insert(node.name);
     }
     note_outcome(node, outcome, overview);
     if (node.remediation) {
@@ -115,6 +123,27 @@ void Controller::update_breaker(const std::vector<Node>& nodes) {
                    fmt::format("{} of {} GPU nodes have failed at once, which points to a common cause. No node is "
                                "cordoned, drained or rebooted until at most {}% have.",
                                failed, fleet, options_.breaker_percent)});
+}
+
+// What keeps the controller from trusting a node's times.
+void Controller::announce_doubts(const Node& node) {
+  const AgentStatus& agent = node.agent;
+  if (node.excluded) return;
+  if (agent.clock_behind != 0ms) {
+    announce(node,
+             {"GpuNodeClockWrong", format_time(now_).substr(0, 10),
+              fmt::format("Its clock is about {} {} the controller's, which allows for that. Check its time service.",
+                          format_duration(std::chrono::abs(agent.clock_behind)),
+                          agent.clock_behind > 0ms ? "behind" : "ahead of")});
+  }
+  const bool is_dated_ahead = agent.required_since > now_ + 1min;
+  if (agent.required_action != Action::kNone && !node.remediation &&
+      (is_dated_ahead || !has_recent_heartbeat(node, now_))) {
+    announce(
+        node,
+        {"GpuNodeUnconfirmed", format_time(agent.required_since),
+         "It shows a fault, and is left alone until its agent confirms that. Check the agent, and the node's clock."});
+  }
 }
 
 Result<> Controller::begin_if_allowed(Node& node) {
@@ -234,10 +263,16 @@ Result<> Controller::reboot(Node& node) {
   Remediation& remediation = *node.remediation;
   const bool has_rebooted = node.boot != remediation.failed_boot;
   if (now_ - remediation.step_began > options_.reboot_deadline) {
-    return enter(node, Step::kStuck,
-                 fmt::format("{} within {}. It stays cordoned until the agent has evidence of a repair.",
-                             has_rebooted ? "It rebooted, and its GPUs did not come back" : "No reboot came",
-                             format_duration(options_.reboot_deadline)));
+    const bool waits_for_kured = !has_rebooted && options_.reboot_command.empty();
+    return enter(
+        node, Step::kStuck,
+        fmt::format("{} within {}. It stays cordoned until the agent has evidence of a repair.{}",
+                    has_rebooted ? "It rebooted, and its GPUs did not come back" : "No reboot came",
+                    format_duration(options_.reboot_deadline),
+                    waits_for_kured
+                        ? " Check that kured tolerates this node's taints, and has --skip-wait-for-delete-timeout=60; "
+                          "without that, a pod that hangs in the driver blocks it."
+                        : ""));
   }
   if (has_rebooted || remediation.reboot_command_ran) return {};
   if (breaker_open_) return enter(node, Step::kDraining, "The reboot is put off while the breaker is open.");

@@ -5,6 +5,7 @@
 
 #include "apps/remediate/cluster.h"
 #include "apps/remediate/decision.h"
+#include "apps/remediate/node_clocks.h"
 #include "apps/remediate/options.h"
 
 namespace gpuwitness::remediate {
@@ -46,6 +47,7 @@ class Controller {
 
   Situation situation() const { return {options_, now_, breaker_open_}; }
   void update_breaker(const std::vector<Node>& nodes);
+  void announce_doubts(const Node& node);
   Result<> begin_if_allowed(Node& node);
   Result<> advance(Node& node);
 
@@ -72,6 +74,8 @@ class Controller {
   const Options& options_;
   Cluster& cluster_;
   Clock clock_;
+  NodeClocks node_clocks_;
+  std::set<std::string> not_begun_;  // the nodes whose cordon failed in the last round
 
   // Set anew in each round.
   Time now_{};

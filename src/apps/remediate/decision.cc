@@ -9,10 +9,6 @@ constexpr int kSettlingIntervals = 4;
 
 bool has_fault(const Node& node) { return node.agent.required_action != Action::kNone; }
 
-bool has_recent_heartbeat(const Node& node, Time now) {
-  return node.agent.heartbeat && now - *node.agent.heartbeat < kAgentSilentAfter;
-}
-
 bool is_repaired(const Node& node, Time now) {
   return node.agent.all_conditions_false && node.ready && has_recent_heartbeat(node, now);
 }
@@ -77,6 +73,10 @@ Decision continue_step(const Node& node, const Situation& situation) {
 }
 
 }  // namespace
+
+bool has_recent_heartbeat(const Node& node, Time now) {
+  return node.agent.heartbeat && now - *node.agent.heartbeat < kAgentSilentAfter;
+}
 
 Decision decide_whether_due(const Node& node, const Situation& situation) {
   if (node.remediation_unreadable) return {Move::kWait, "its annotation cannot be read"};

@@ -38,6 +38,9 @@ struct Situation {
   bool breaker_open = false;
 };
 
+// Whether its agent has confirmed its conditions within the last ten minutes.
+bool has_recent_heartbeat(const Node& node, Time now);
+
 // For a node without a remediation: kBegin if one is due, and otherwise kWait. The breaker and the budget, which can
 // still hold it back, are the controller's.
 Decision decide_whether_due(const Node& node, const Situation& situation);

@@ -20,6 +20,19 @@ bool belongs_to_node(const Json& metadata) {
   return metadata.value("annotations", Json::object()).contains("kubernetes.io/config.mirror");
 }
 
+// An evicted pod's successor can be placed on a cordoned node if it tolerates that, and so on without end.
+bool has_come_despite_cordon(const Json& pod, const Node& node) {
+  const std::string created = pod.at("metadata").value("creationTimestamp", "");
+  std::string_view text = created;
+  if (!node.remediation || consume_time(text).value_or(Time()) + 1s <= node.remediation->began) return false;
+  const Json tolerations = pod.value("/spec/tolerations"_json_pointer, Json::array());
+  return std::any_of(tolerations.begin(), tolerations.end(), [](const Json& toleration) {
+    const std::string key = toleration.value("key", "");
+    const std::string effect = toleration.value("effect", "");
+    return (key.empty() || key == "node.kubernetes.io/unschedulable") && (effect.empty() || effect == "NoSchedule");
+  });
+}
+
 bool must_leave(const Json& pod, const Options& options, Time now) {
   const Json& metadata = pod.at("metadata");
   if (belongs_to_node(metadata)) return false;
@@ -72,7 +85,7 @@ Result<> KubeCluster::post_event(const Node& node, const kube_api::Event& event)
 Result<std::vector<Pod>> KubeCluster::pods_to_evict(const Node& node, Time now) {
   std::vector<Pod> pods;
   const auto add_pod = [&](const Json& pod) {
-    if (!must_leave(pod, options_, now)) return;
+    if (!must_leave(pod, options_, now) || has_come_despite_cordon(pod, node)) return;
     const Json& metadata = pod.at("metadata");
     pods.push_back({.namespace_name = metadata.value("namespace", ""),
                     .name = metadata.value("name", ""),

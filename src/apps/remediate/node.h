@@ -44,6 +44,7 @@ struct AgentStatus {
   Time required_since{};
   std::string fault;  // that condition's message
   bool all_conditions_false = false;
+  Duration clock_behind{};        // how wrong its node's clock is known to be; see node_clocks.h
   std::optional<Time> heartbeat;  // of that condition; without one, the latest of any
 };
 

@@ -286,6 +286,11 @@ inline constexpr ReasonText kReasons[] = {
      "If other nodes have them too, look for the one that they wait for. If not, stop and start the instance or "
      "replace it.",
      "an hour passes with few errors"},
+    {"slurm_waits",
+     "The node's GPUs work, but it stays drained in Slurm until a person resumes it",
+     "Check that nobody wants it drained, and restart slurmd if Slurm calls its registration invalid. Then resume it "
+     "with scontrol.",
+     "the node is resumed, or someone gives it a reason of their own"},
     {"bmc_fan",
      "The BMC reports a fault of a fan: {sensor}",
      "Have the fan replaced before the GPUs slow down. If this is normal here, run {set_healthy}",

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "apps/agent/control.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/setup.h"
@@ -26,6 +27,10 @@ int reconcile(const Arguments& arguments) {
   const auto outcome = slurm::Drain(*options).reconcile(
       *report, [&](const std::string& id) { return is_closed_incident(arguments, id); });
   if (!outcome) return report_error(outcome.error(), kExitFailed);
+  if (outcome->to_remember) {
+    const auto stored = send_command(arguments, agent::kSlurmDrainRoute, to_json_text(*outcome->to_remember));
+    if (!stored) return stored.error();
+  }
   if (arguments.is_on(opt::kJson)) {
     print_json(*outcome);
   } else {

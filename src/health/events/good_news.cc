@@ -40,9 +40,10 @@ void apply_all_clear(Context& context, const KernelEvent& event) {
   const ClosedBy closed_by = event.injected ? ClosedBy::kDrillEnded : ClosedBy::kAllClear;
   close_incidents(context, closed_by, [&](const OpenIncident& incident) {
     // A warning that the policy has made fatal ends in the same way.
-    const bool is_closable = incident.closing == closable || (incident.stops_node && !event.injected && incident.closing == Closing::kFatal);
-    return is_closable && incident.kind == event.kind && incident.code == event.code &&
-           incident.pci == event.pci && incident.subject == event.subject;
+    const bool is_closable =
+        incident.closing == closable || (incident.stops_node && !event.injected && incident.closing == Closing::kFatal);
+    return is_closable && incident.kind == event.kind && incident.code == event.code && incident.pci == event.pci &&
+           incident.subject == event.subject;
   });
 }
 

@@ -1,5 +1,5 @@
 // Keeps a node's state in Slurm in step with the report. A node that someone else has drained, or that is down for
-// another reason, is left alone.
+// another reason, is left alone. But a failed GPU makes Slurm set reasons of its own, which do not end our claim.
 #pragma once
 
 #include <functional>
@@ -22,6 +22,7 @@ Result<> check_node_name(const std::string& node);
 struct ShownNode {
   std::string state;  // a base state and its flags, as in MIXED+DRAIN
   std::string reason;
+  std::optional<Time> reason_set_at;
 };
 // Reads the output of scontrol show node.
 ShownNode read_shown_node(std::string_view text);

@@ -14,7 +14,10 @@ constexpr Duration kMinGap = 100ms;  // between two looks at the report
 
 Drainer::Drainer(const Options& options, Duration retry_interval, const FactSink& send_fact,
                  outputs::ReportPublisher& publisher)
-    : retry_interval_(retry_interval), source_status_("slurm", send_fact), subscription_(publisher) {
+    : retry_interval_(retry_interval),
+      send_fact_(send_fact),
+      source_status_("slurm", send_fact),
+      subscription_(publisher) {
   drain_.emplace(options, worker_.stop_fd());
   worker_.start([this] { run(); });
 }
@@ -38,8 +41,10 @@ void Drainer::reconcile(const outputs::View& view, const Verdict& verdict) {
   if (worker_.should_stop()) return;  // scontrol was cancelled, which is no failure of Slurm
   source_status_.set(outcome ? "" : outcome.error().message);
   // A drained node is watched: someone may resume it while its GPU is broken, or its reboot may end.
-  const bool is_settled = outcome && verdict.drain_reason.empty() && outcome->step != SlurmOutcome::Step::kWait;
+  const bool is_settled = outcome && verdict.drain_reason.empty() && outcome->step != SlurmOutcome::Step::kWait &&
+                          outcome->step != SlurmOutcome::Step::kAskPerson;
   retry_at_ = is_settled ? Duration::max() : os::now().uptime + retry_interval_;
+  if (outcome && outcome->to_remember) send_fact_(*outcome->to_remember);
   if (outcome) log_if_new(*outcome);
 }
 

@@ -28,6 +28,7 @@ class Drainer {
   void log_if_new(const SlurmOutcome& outcome);
 
   Duration retry_interval_;
+  FactSink send_fact_;
   SourceStatusReporter source_status_;
   outputs::Subscription subscription_;
   std::optional<Drain> drain_;  // made in the constructor's body, as it needs the worker's descriptor

@@ -6,7 +6,7 @@ namespace gpuwitness::slurm {
 
 std::string to_string(const SlurmOutcome& outcome) {
   using enum SlurmOutcome::Step;
-  const auto& [node, step, acted, reason] = outcome;
+  const auto& [node, step, acted, reason, to_remember] = outcome;
   const bool is_change = step == kDrain || step == kResume;
   if (is_change && !acted)
     return fmt::format("would {} {} in Slurm ({}); give --act to allow it", name(step), node, reason);
@@ -21,6 +21,11 @@ std::string to_string(const SlurmOutcome& outcome) {
                          reason);
     case kLeave:
       return fmt::format("{} is held in Slurm by someone else, and left alone: {}", node, reason);
+    case kAskPerson:
+      return fmt::format(
+          "{0} has no GPU out of service, but waits for you in Slurm ({1}); check it, and run scontrol update "
+          "NodeName={0} State=RESUME",
+          node, reason);
     case kNothing:
       break;
   }

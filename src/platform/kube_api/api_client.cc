@@ -32,8 +32,10 @@ std::string_view next_step_for(int status) {
   return status == 403 ? "; grant it that right" : "";
 }
 
-// A bad token (401) and a rate limit (429) apply to every request.
-bool concerns_only_this_request(int status) { return status / 100 == 4 && status != 401 && status != 429; }
+// A bad token (401) and a rate limit (429) apply to every request. A 500 can come from a webhook for one object.
+bool concerns_only_this_request(int status) {
+  return (status / 100 == 4 && status != 401 && status != 429) || status == 500;
+}
 
 }  // namespace
 

@@ -101,6 +101,12 @@ def test_the_manual_shows_the_real_answer_and_a_window_applies(tmp_path):
     assert scan("--since", "2026-03-03 00:45", tmp_path)["verdict"] == "healthy"
 
 
+def test_a_gap_in_the_readings_is_named():
+    header, *rows = night()
+    said = gpuwitness("scan", "-", input=joined([header, *rows[:8], *rows[-8:]]).encode()).stdout
+    assert "nothing happened in the gaps of the saved readings" in said
+
+
 def test_readings_that_show_too_little_are_not_healthy():
     result = scan("-", input=joined(without(3, night())).encode())
     assert result["verdict"] == "unknown" and "--query-gpu=timestamp" in result["stderr"]

@@ -75,6 +75,17 @@ def dcgm(**tests):
 
 PASS, SKIP = {"status": "Pass"}, {"status": "Skip"}
 CASES = {
+    "into a pipe": (ALL_HERE + burn("FAULTY", *OK[1:]).replace("Tested", "Burning for 60 seconds.\n" * 8 + "Tested"),
+                    "failed", [0]),
+    "after a script's own nvidia-smi -L": (ALL_HERE + burn(*OK, head=ALL_HERE), "passed", []),
+    "all workers hang": (burn(*OK, head=progress([800] * 8)), "inconclusive", []),
+    "runs with other options": ("".join(burn("OK", rates=[9000 if gpu == 2 else 18000], head=uuid_line(gpu)
+                                             + f"Initialized device 0 (1 MB of it), using {mode}\n")
+                                        for gpu, mode in enumerate(["FLOATS"] * 2 + ["DOUBLES"] + ["FLOATS"] * 5)),
+                                "passed", []),
+    "a killed run": (burn(*OK, errors=["0  (DIED!)", *["0 "] * 7]).split("Tested")[0], "inconclusive", []),
+    "DCGM fails all for one": (dcgm(pcie={"status": "Fail"}).replace(': 2, ', ': 2, "warnings": "narrow", '),
+                               "failed", [2]),
     "tasks": (tasks("{}: "), "passed", []),
     "a faulty task": (tasks("[1,{}]<stdout>:", verdict="FAULTY"), "failed", [2]),
     "a slow task": (tasks("{}: ", rates=[9000]), "failed", [2]),
@@ -125,6 +136,8 @@ def test_output_that_the_exit_status_hides(node, case):
 def test_a_run_on_another_machine_proves_nothing_here(node):
     result = verify(node, "sleep 5; " + printing(node, burn("FAULTY", *OK[1:], head=ALL_ELSEWHERE)))
     assert outcome(result) == ("inconclusive", []) and "another machine" in result["remarks"][0]
+    both = burn(*OK, head=ALL_HERE) + burn(*OK, head=ALL_ELSEWHERE)
+    assert outcome(verify(node, printing(node, both, status=1))) == ("inconclusive", [])
 
 
 def test_a_node_does_not_pass_without_a_gpu_that_has_vanished(node):

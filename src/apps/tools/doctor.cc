@@ -214,7 +214,7 @@ Diagnosis diagnose(const NodeSetup& node, const Examination& seen) {
   const bool is_acceptance_check = node.settings.profile.has_value();
   if (is_acceptance_check && has_oddity) {
     diagnosis.health = std::max(diagnosis.health, Health::kDegraded);
-    diagnosis.remarks.emplace_back("Not accepted: a GPU differs from its peers, or has had many memory errors.");
+    diagnosis.remarks.emplace_back("Not accepted: see the remarks on the GPUs.");
   }
   return diagnosis;
 }

@@ -50,6 +50,7 @@ struct ToolResult {
   };
 
   std::string tool;
+  std::string options;  // those that change its speed
   Numbering numbering = Numbering::kCudaPositions;
   std::vector<TestedGpu> gpus;
   std::vector<std::string> visible_uuids;  // what nvidia-smi lists where the tool ran, which may be a container

@@ -52,7 +52,10 @@ class Conclusion {
     const std::string said = result.tool + ": ";
     if (ran_elsewhere(result, run_)) {
       has_tool_doubts_ = true;
-      return add_remark(said + "a run on another machine does not count; start the test on this one");
+      if (run_.exit_status != 0)
+        add_reason(Verdict::kInconclusive, fmt::format("it exited with status {}", run_.exit_status));
+      return add_remark(
+          said + "a run that names another machine does not count; start it on this one, for long enough to be seen");
     }
     add_reason(result.finding.verdict, said + result.finding.why);
     const std::vector<size_t> positions = map_gpus(result, run_.gpus);
@@ -86,7 +89,7 @@ class Conclusion {
     std::optional<Measurement> together;
     std::vector<size_t> positions;
     for (const auto& [position, result] : single_runs_) {
-      if (single_runs_.count(position) > 1) return;
+      if (single_runs_.count(position) > 1 || result->options != single_runs_.begin()->second->options) return;
       const Measurement& speed = result->measurements.front();
       if (!together) together = Measurement{speed.name, speed.unit, speed.threshold};
       together->values.push_back(speed.values.front());

@@ -52,7 +52,9 @@ Command hold_command() {
           .options = {&opt::kGpu, &opt::kAll, &opt::kNote, &opt::kFor, &opt::kBy, &opt::kJson, &opt::kStateDir,
                       &opt::kConfig},
           .run = hold,
-          .footer = "Running work goes on. A hold outlasts restarts and reboots, pages nobody, and causes no reboot."};
+          .footer =
+              "It needs --note, and --gpu or else --all for every GPU.\n"
+              "Running work goes on. A hold outlasts restarts and reboots, pages nobody, and causes no reboot."};
 }
 
 Command release_command() {

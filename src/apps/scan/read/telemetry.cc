@@ -93,7 +93,10 @@ void Telemetry::check_order(Time time) {
   const bool has_same_gpus =
       round_.rows.size() == last_observed_.rows.size() && round_.rows[0].gpu == last_observed_.rows[0].gpu;
   const bool goes_back = step < -1s && (std::chrono::abs(step + 1h) > 10min || !has_same_gpus);
-  if (step > health::kMaxSampleGap) ++long_gaps_;
+  if (step > health::kMaxSampleGap) {
+    ++long_gaps_;
+    time_in_gaps_ += step;
+  }
   if ((repeats_time || goes_back) && disorder_.empty())
     disorder_ = fmt::format("at line {}, its time does not go on; sort it by timestamp, and keep one host to a file",
                             round_.line);
@@ -174,6 +177,10 @@ void Telemetry::note_what_was_judged() {
     log_.problems.push_back(
         about(log_.file,
               "its readings are too far apart to show a slow or stalled GPU; take one at least every five minutes"));
+  if (long_gaps_ > 0) {
+    log_.assumptions.push_back(fmt::format("nothing happened in the gaps of the saved readings, {} of {}",
+                                           format_duration(time_in_gaps_), format_duration(length)));
+  }
   std::vector<std::string> unjudged;
   if (!has_all({kUtilization, kSmClock, kPower}) || gpus_.size() < 2 ||
       length < thresholds.duration(catalog::Threshold::kSlowFor))

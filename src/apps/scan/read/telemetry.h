@@ -53,6 +53,7 @@ class Telemetry {
   uint64_t rows_ = 0;
   uint64_t unread_rows_ = 0;
   uint64_t long_gaps_ = 0;  // between two rounds
+  Duration time_in_gaps_{};
   Round round_;
   Round last_observed_;
   uint64_t rounds_ = 0;

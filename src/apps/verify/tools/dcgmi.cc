@@ -79,14 +79,20 @@ struct Coverage {
 
 void read_test(const Json& test, bool is_deployment, Coverage& coverage, ToolResult& result) {
   const std::string test_name = test.value("name", "");
+  const Json outcomes = test.value("results", Json::array());
+  const auto has_cause = [](const Json& outcome) { return !outcome.value("warnings", Json::array()).empty(); };
+  // One GPU's failure can be printed for all, and its cause only for that one.
+  const bool names_culprit = std::ranges::any_of(outcomes, [&](const Json& outcome) {
+    return outcome.at("status") == "Fail" && gpu_id_in(outcome) && has_cause(outcome);
+  });
   bool has_failure = false;
-  for (const Json& outcome : test.value("results", Json::array())) {
+  for (Json outcome : outcomes) {
+    if (names_culprit && outcome.at("status") == "Fail" && !has_cause(outcome)) outcome["status"] = "Warn";
     const std::string status = outcome.at("status").get<std::string>();
     const auto id = gpu_id_in(outcome);
     if (id) tested_gpu(result, *id);
     if (id && !is_deployment) coverage.add(*id, test_name, status);
-    const bool passes_with_warning =
-        status == "Pass" && !is_deployment && !outcome.value("warnings", Json::array()).empty();
+    const bool passes_with_warning = status == "Pass" && !is_deployment && has_cause(outcome);
     if (status != "Fail" && status != "Warn" && !passes_with_warning) continue;
     add_failure(outcome, test_name, is_deployment, result);
     has_failure = has_failure || !passes_with_warning;

@@ -52,8 +52,9 @@ ToolResult read_nccl_run(const std::vector<std::string_view>& lines, std::string
   }
   if (!has_row || !has_verdict) result.finding.add(Verdict::kInconclusive, "it ended before its verdict");
   constexpr int64_t kSmallestLoad = 1 << 20;
-  if (largest_size < kSmallestLoad)
-    result.finding.add(Verdict::kInconclusive, "it sent under 1 MiB at a time; add -e 1G");
+  for (TestedGpu& gpu : result.gpus) {
+    if (largest_size < kSmallestLoad) gpu.why_not_loaded = "it sent under 1 MiB at a time; add -e 1G";
+  }
   return result;
 }
 

@@ -20,6 +20,9 @@ agent:
   policy: {} # such as {xid: {"63": {class: fatal}}}
   profile: {} # what "gpuwitness profile" printed; it holds for every node, so use one release per kind of node
   notifySecret: "" # a Secret whose key "notify" holds CHANNEL=URL, one per line, for cards straight from each node
+  tokenSecret: "" # a Secret whose key "token" lets hold, ack and set-healthy work over HTTP
+  volumes: [] # such as a Secret with a certificate, for settings.tls-cert
+  volumeMounts: []
   env: []
   resources: # nvidia-smi runs inside them too
     requests: {cpu: 50m, memory: 64Mi}
@@ -46,6 +49,11 @@ devicePlugin:
 rbac:
   create: true
   ownNodeOnly: false # an admission policy that keeps each agent to its own Node; Kubernetes 1.30 or later
+  openShift: false # lets the agent use the SCC "privileged"
+
+networkPolicy: # it does not bind a pod on the host's network
+  enabled: false
+  from: [] # who may reach the pods, such as [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
 
 # A node is its name and the values of these labels, for the rules and the gateway alike.
 clusterLabels: [cluster, cluster_env, cluster_name, k8s_cluster_name]
@@ -60,6 +68,11 @@ gateway:
   volumes: [] # such as a Secret with the store's token, headers or certificates
   volumeMounts: []
   env: []
+  ingress: # for the fleet's page, to which each card then links. The page has no login, so add one by annotations
+    host: "" # empty: no Ingress
+    className: ""
+    tlsSecret: ""
+    annotations: {}
   persistence: # without it, open alerts, retirements and cards that wait are lost with the pod
     enabled: true
     storageClassName: ""
@@ -100,6 +113,10 @@ remediate:
   priorityClassName: ""
   podLabels: {}
   podAnnotations: {}
+
+dashboard: # a ConfigMap for Grafana's sidecar
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 # Both are rendered when enabled, whether or not Helm can see their CRDs.
 serviceMonitor:

@@ -99,7 +99,36 @@ def test_the_gateway_has_a_token_and_a_volume_and_no_password_in_its_config(rend
     assert yaml.safe_load(without["ConfigMap"]["data"]["config.yaml"])["no-token"] is True
 
 
+def test_the_dashboard_is_the_shipped_one(render):
+    made = render(agent={"enabled": False}, dashboard={"enabled": True})["ConfigMap"]
+    assert made["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert made["data"]["gpuwitness.json"] == (ROOT / "deploy/grafana/gpuwitness.json").read_text(), "run ./dev chart"
+
+
+def test_cards_link_to_the_ingress(render):
+    ingress = {"host": "gpus.example", "tlsSecret": "tls"}
+    made = render(agent={"enabled": False}, gateway={"enabled": True, "notifySecret": "chat", "ingress": ingress})
+    assert yaml.safe_load(made["ConfigMap"]["data"]["config.yaml"])["fleet-url"] == "https://gpus.example/"
+    path, = made["Ingress"]["spec"]["rules"][0]["http"]["paths"]
+    assert path["backend"]["service"]["name"] == made["Service"]["metadata"]["name"]
+
+
+def test_the_agents_token_volumes_network_policy_and_scc(render):
+    volume, mount, peer = {"name": "tls", "emptyDir": {}}, {"name": "tls", "mountPath": "/tls"}, {"podSelector": {}}
+    made = render(agent={"tokenSecret": "mine", "volumes": [volume], "volumeMounts": [mount]},
+                  networkPolicy={"enabled": True, "from": [peer]}, rbac={"openShift": True})
+    pod = made["DaemonSet"]["spec"]["template"]
+    assert volume in pod["spec"]["volumes"] and mount in pod["spec"]["containers"][0]["volumeMounts"]
+    assert {"name": "token", "secret": {"secretName": "mine"}} in pod["spec"]["volumes"]
+    assert "token-file" in yaml.safe_load(made["ConfigMap"]["data"]["config.yaml"])
+    policy = made["NetworkPolicy"]["spec"]
+    assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert policy["ingress"][0]["from"] == [peer]
+    assert made["ClusterRole"]["rules"][-1]["resourceNames"] == ["privileged"]
+
+
 @pytest.mark.parametrize("values, words", [
+    ({"networkPolicy": {"enabled": True}}, "networkPolicy.from"),
     ({"deviceplugin": {"enabled": True}}, "deviceplugin"), ({"devicePlugin": {"migStrategy": "all"}}, "migStrategy"),
     ({"devicePlugin": {"enabled": True}, "agent": {"mode": "tenant"}}, "agent.mode=host"),
     ({"gateway": {"enabled": True}}, "gateway.notifySecret"),

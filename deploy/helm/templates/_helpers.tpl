@@ -69,6 +69,7 @@ seccompProfile: {type: RuntimeDefault}
 {{- $agent := .Values.agent -}}
 {{- $config := dict "listen" (printf ":%d" (int $agent.port)) "state-dir" "/var/lib/gpuwitness" -}}
 {{- if and $agent.notifySecret (not $agent.hostNetwork) }}{{ $_ := set $config "node-url" "none" }}{{ end -}}
+{{- if $agent.tokenSecret }}{{ $_ := set $config "token-file" "/etc/gpuwitness-token/token" }}{{ end -}}
 {{- if eq $agent.mode "tenant" -}}
 {{- $_ := set $config "kernel-log" "none" -}}
 {{- else -}}
@@ -120,6 +121,7 @@ config.yaml: |
 {{- else }}{{ $_ := set $config "no-token" true }}{{ end -}}
 {{- /* Only on the host's network can a node's page be reached by the node's name. */ -}}
 {{- $_ := set $config "node-url" (ternary (printf "http://{node}:%d/" (int .Values.agent.port)) "none" .Values.agent.hostNetwork) -}}
+{{- with .Values.gateway.ingress }}{{ if .host }}{{ $_ := set $config "fleet-url" (printf "%s://%s/" (ternary "http" "https" (empty .tlsSecret)) .host) }}{{ end }}{{ end -}}
 {{- range $key, $value := .Values.gateway.settings }}{{ $_ := set $config $key $value }}{{ end -}}
 config.yaml: |
   {{- toYaml $config | nindent 2 }}

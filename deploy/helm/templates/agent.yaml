@@ -87,7 +87,19 @@ spec:
             {{- if include "gpuwitness.asksKured" . }}
             - {name: kured, mountPath: /kured}
             {{- end }}
+            {{- if $agent.tokenSecret }}
+            - {name: token, mountPath: /etc/gpuwitness-token, readOnly: true}
+            {{- end }}
+            {{- range $agent.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
+        {{- with $agent.tokenSecret }}
+        - {name: token, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- range $agent.volumes }}
+        - {{ toJson . }}
+        {{- end }}
         {{- if include "gpuwitness.asksKured" . }}
         - {name: kured, hostPath: {path: {{ dir .Values.remediate.kuredSentinel | quote }}}}
         {{- end }}

@@ -40,3 +40,14 @@ spec:
   groups:
     {{- toYaml $groups | nindent 4 }}
 {{- end }}
+{{- with .Values.dashboard }}{{ if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gpuwitness.name" $ }}-dashboard
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{ merge dict (.labels | default dict) $ours | toJson }}
+data:
+  gpuwitness.json: {{ $.Files.Get "files/dashboard.json" | toJson }}
+{{- end }}{{ end }}

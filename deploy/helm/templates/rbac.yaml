@@ -16,6 +16,9 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get]} # owners
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]} # which GPU a DRA device is
+  {{- if .Values.rbac.openShift }}
+  - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

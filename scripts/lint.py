@@ -117,7 +117,8 @@ def main() -> int:
     results = {
         "clang-format": run("clang-format-19", "--dry-run", "--Werror", *files("*.cc", "*.h")),
         "modules": check_modules(),
-        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"), *(ROOT / "deploy/slurm").iterdir(),
+        "shellcheck": run("shellcheck", "dev", ".ci/run", *files("*.sh"),
+                          *(path for path in (ROOT / "deploy/slurm").iterdir() if not path.suffix),
                           *(ROOT / "deploy/packages").glob("*.sh")),
         "eslint": run("node_modules/.bin/eslint", "src/outputs/http/page"),
         "tsc": run("node_modules/.bin/tsc"),

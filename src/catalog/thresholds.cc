@@ -48,10 +48,10 @@ Result<double> parse_threshold(std::string_view text, Measure measure) {
   }
   const double number = consume_decimal(text).value_or(0);
   const bool is_positive = text.empty() && number > 0;
-  if (measure == Measure::kShare && !(is_positive && number <= 1)) return fail("a share up to 1, such as 0.85");
-  if (measure == Measure::kPercent && !(is_positive && number > 1 && number <= 100))
+  if (measure == Measure::kShare && (!is_positive || number > 1)) return fail("a share up to 1, such as 0.85");
+  if (measure == Measure::kPercent && (!is_positive || number <= 1 || number > 100))
     return fail("a percentage up to 100, such as 90");
-  if (measure == Measure::kCount && !(is_positive && number == std::floor(number)))
+  if (measure == Measure::kCount && (!is_positive || number != std::floor(number)))
     return fail("a whole number above zero");
   return number;
 }

@@ -51,6 +51,17 @@ std::string advice_on(const gateway::FleetIncident& incident) {
   return needs_words ? fmt::format("{}. {}", incident.wording.summary, incident.wording.remedy) : incident.action;
 }
 
+// By the reason.
+std::map<std::string, std::vector<std::string>> gpus_set_aside(const FleetNode& node) {
+  std::map<std::string, std::vector<std::string>> set_aside;
+  for (const gateway::FleetGpu& gpu : node.gpus) {
+    if (gpu.hold || gpu.awaits_test)
+      set_aside[gpu.hold ? "held by " + gpu.hold->who_and_why() : "waiting for a load test"].push_back(
+          gpu.index ? std::to_string(*gpu.index) : gpu.pci);
+  }
+  return set_aside;
+}
+
 std::string node_remarks(const FleetNode& node, Time now) {
   std::vector<std::string> parts;
   if (node.replay) parts.emplace_back("REPLAY");
@@ -63,13 +74,7 @@ std::string node_remarks(const FleetNode& node, Time now) {
                                 advice_on(incident),
                                 incident.ack ? fmt::format(" (acknowledged by {})", incident.ack->who_and_why()) : ""));
   }
-  std::map<std::string, std::vector<std::string>> set_aside;
-  for (const gateway::FleetGpu& gpu : node.gpus) {
-    if (gpu.hold || gpu.awaits_test)
-      set_aside[gpu.hold ? "held by " + gpu.hold->who_and_why() : "waiting for a load test"].push_back(
-          gpu.index ? std::to_string(*gpu.index) : gpu.pci);
-  }
-  for (const auto& [why, gpus] : set_aside) parts.push_back(fmt::format("GPU {} {}", join(gpus, ", "), why));
+  for (const auto& [why, gpus] : gpus_set_aside(node)) parts.push_back(fmt::format("GPU {} {}", join(gpus, ", "), why));
   return join(parts, "; ");
 }
 

@@ -84,29 +84,31 @@ Overview Controller::run_round() {
   budget_left_ = options_.budget - std::ranges::count_if(*nodes, uses_budget);
 
   Overview overview{.leading = *leading, .breaker_open = breaker_open_};
-  for (Node& node : *nodes) {
-    Result<> outcome;
-    bool is_due = false;
-    announce_doubts(node);
-    if (node.remediation) {
-      outcome = advance(node);
-    } else {
-      const Decision decision = decide_whether_due(node, situation());
-      log_decision(node, decision.why);
-      is_due = decision.move == Move::kBegin;
-      if (is_due) outcome = begin_if_allowed(node);
-      if (!outcome) node.remediation.reset();
-      if (!outcome && outcome.error().code != ErrorCode::kConflict) not_begun_.insert(node.name);
-    }
-    note_outcome(node, outcome, overview);
-    if (node.remediation) {
-      overview.steps.push_back({node.name, node.remediation->step});
-    } else if (is_due) {
-      overview.steps.push_back({node.name, std::nullopt});
-    }
-  }
+  for (Node& node : *nodes) attend_to(node, overview);
   last_steps_ = overview.steps;
   return overview;
+}
+
+void Controller::attend_to(Node& node, Overview& overview) {
+  Result<> outcome;
+  bool is_due = false;
+  announce_doubts(node);
+  if (node.remediation) {
+    outcome = advance(node);
+  } else {
+    const Decision decision = decide_whether_due(node, situation());
+    log_decision(node, decision.why);
+    is_due = decision.move == Move::kBegin;
+    if (is_due) outcome = begin_if_allowed(node);
+    if (!outcome) node.remediation.reset();
+    if (!outcome && outcome.error().code != ErrorCode::kConflict) not_begun_.insert(node.name);
+  }
+  note_outcome(node, outcome, overview);
+  if (node.remediation) {
+    overview.steps.push_back({node.name, node.remediation->step});
+  } else if (is_due) {
+    overview.steps.push_back({node.name, std::nullopt});
+  }
 }
 
 void Controller::update_breaker(const std::vector<Node>& nodes) {

@@ -47,6 +47,7 @@ class Controller {
 
   Situation situation() const { return {options_, now_, breaker_open_}; }
   void update_breaker(const std::vector<Node>& nodes);
+  void attend_to(Node& node, Overview& overview);
   void announce_doubts(const Node& node);
   Result<> begin_if_allowed(Node& node);
   Result<> advance(Node& node);

@@ -152,7 +152,16 @@ class HistoryBuilder {
   };
 
   void survey_boots() {
-    bool has_undated_log = false;
+    find_boot_starts();
+    find_covered_time();
+    for (const BootStart& start : starts_) {
+      const Time time = start.instant.time;
+      const bool is_inside = window_.since && time - start.uncertainty > *window_.since && window_.overlaps(time, time);
+      if (is_inside) history_.booted = std::min(history_.booted.value_or(time), time);
+    }
+  }
+
+  void find_boot_starts() {
     for (const SavedLog* log : logs_) {
       for (const BootSpan& boot : log->boots) {
         for (const Stamp* stamp : {&boot.first, &boot.last, &boot.clock}) note_boot_start(*stamp, *log);
@@ -162,6 +171,10 @@ class HistoryBuilder {
       }
       for (const Run& run : log->runs) note_boot_start(run.first, *log);
     }
+  }
+
+  void find_covered_time() {
+    bool has_undated_log = false;
     for (const SavedLog* log : logs_) {
       if (log->content != Content::kKernelLog) continue;
       for (const BootSpan& boot : log->boots) {
@@ -174,11 +187,6 @@ class HistoryBuilder {
           if (window_.is_set()) timeline_.rely_on(*instant);
         }
       }
-    }
-    for (const BootStart& start : starts_) {
-      const Time time = start.instant.time;
-      const bool is_inside = window_.since && time - start.uncertainty > *window_.since && window_.overlaps(time, time);
-      if (is_inside) history_.booted = std::min(history_.booted.value_or(time), time);
     }
     if (has_undated_log) history_.first_line = history_.last_line = std::nullopt;
   }
@@ -277,7 +285,7 @@ class HistoryBuilder {
     return !installed || window_.overlaps(Time::min(), installed->time + kWidestZoneGap);
   }
 
-  void add_findings(std::vector<const PlacedRun*> runs) {
+  void keep_those_in_window(std::vector<const PlacedRun*>& runs) {
     // A copy with a worse date must not bring in what lies outside the window.
     std::set<const PlacedRun*> outside;
     for (const Episode& episode : window_.is_set() ? episodes_of(runs) : std::vector<Episode>()) {
@@ -286,6 +294,16 @@ class HistoryBuilder {
       if (is_outside) outside.insert(episode.copies.begin(), episode.copies.end());
     }
     std::erase_if(runs, [&](const PlacedRun* placed) { return outside.contains(placed) || !is_in_window(*placed); });
+  }
+
+  static void extend(Found& found, const PlacedRun* placed) {
+    if (order_of(*placed) < order_of(*found.first)) found.first = placed;
+    const auto end_of = [](const PlacedRun* one) { return one->last ? one->last->time : Time::min(); };
+    if (end_of(placed) >= end_of(found.last)) found.last = placed;
+  }
+
+  void add_findings(std::vector<const PlacedRun*> runs) {
+    keep_those_in_window(runs);
     if (runs.empty()) ++history_.findings_outside;
 
     std::map<std::string, Found> by_card;
@@ -299,11 +317,7 @@ class HistoryBuilder {
       found.finding.drill = found.finding.drill && worst.drill;
       found.finding.boot_followed = found.finding.boot_followed && episode.boot_followed;
       if (is_worse(worst, found.finding)) take_judgement(found.finding, worst);
-      for (const PlacedRun* placed : episode.runs) {
-        if (order_of(*placed) < order_of(*found.first)) found.first = placed;
-        const auto end_of = [](const PlacedRun* one) { return one->last ? one->last->time : Time::min(); };
-        if (end_of(placed) >= end_of(found.last)) found.last = placed;
-      }
+      for (const PlacedRun* placed : episode.runs) extend(found, placed);
     }
     for (auto& [card, found] : by_card) found_.push_back(std::move(found));
   }

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -139,8 +140,8 @@ class HostAssigner {
 
   // Empty unless a log names the host that a part of the trail does.
   std::string host_named_in(const Trail& trail) const {
-    for (auto part = trail.rbegin(); part != trail.rend(); ++part) {
-      if (std::string host = names_.find(*part); !host.empty()) return host;
+    for (const auto& part : std::views::reverse(trail)) {
+      if (std::string host = names_.find(part); !host.empty()) return host;
     }
     return "";
   }

@@ -37,7 +37,7 @@ class RunCollector {
 
   // Both add to the log's last boot, which must exist.
   void add(KernelEvent& event, const kernel_log::Prefix& prefix, uint64_t line);
-  void add(Finding finding, const kernel_log::Prefix& prefix, uint64_t line);
+  void add(Finding found, const kernel_log::Prefix& prefix, uint64_t line);
   void remove_if(bool (*is_disproved)(const Finding&));
 
  private:

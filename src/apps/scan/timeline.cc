@@ -68,6 +68,7 @@ std::vector<std::string> Timeline::assumptions(size_t undated) const {
   std::vector<std::string> all;
   if (!assumed_years_.empty()) {
     std::vector<std::string> years;
+    years.reserve(assumed_years_.size());
     for (const int year : assumed_years_) years.push_back(std::to_string(year));
     all.push_back("dates without a year are of " + join(years, " or "));
   }

@@ -22,8 +22,8 @@ class Timeline {
  public:
   Timeline(const std::vector<SavedLog>& logs, const Window& window, Time now);
 
-  // `date` is from this log.
-  std::optional<Instant> instant_of(std::string_view date, const SavedLog& log) const;
+  // `text` is a date from this log.
+  std::optional<Instant> instant_of(std::string_view text, const SavedLog& log) const;
   // When the boot began, by a line that has both a date and an uptime.
   std::optional<Instant> boot_time_by(const Stamp& stamp, const SavedLog& log) const;
 

@@ -59,6 +59,17 @@ class Conclusion {
     }
     add_reason(result.finding.verdict, said + result.finding.why);
     const std::vector<size_t> positions = map_gpus(result, run_.gpus);
+    add_tested_gpus(result, positions);
+    has_tool_doubts_ = has_tool_doubts_ || result.finding.verdict != Verdict::kPassed;
+    has_unplaced_gpus_ = has_unplaced_gpus_ || positions.empty();
+    if (result.has_wrong_results && positions.size() == 1)
+      findings_[positions[0]].add(Verdict::kFailed, said + result.finding.why);
+    for (const Measurement& measurement : result.measurements) compare(result.tool, measurement, positions);
+    if (result.tool == "gpu-burn" && positions.size() == 1) single_runs_.emplace(positions[0], &result);
+  }
+
+  void add_tested_gpus(const ToolResult& result, const std::vector<size_t>& positions) {
+    const std::string said = result.tool + ": ";
     for (size_t i = 0; i < result.gpus.size(); ++i) {
       const Finding& finding = result.gpus[i].finding;
       has_tool_doubts_ = has_tool_doubts_ || finding.verdict != Verdict::kPassed;
@@ -76,12 +87,6 @@ class Conclusion {
       }
       findings_[positions[i]].add(finding.verdict, said + finding.why);
     }
-    has_tool_doubts_ = has_tool_doubts_ || result.finding.verdict != Verdict::kPassed;
-    has_unplaced_gpus_ = has_unplaced_gpus_ || positions.empty();
-    if (result.has_wrong_results && positions.size() == 1)
-      findings_[positions[0]].add(Verdict::kFailed, said + result.finding.why);
-    for (const Measurement& measurement : result.measurements) compare(result.tool, measurement, positions);
-    if (result.tool == "gpu-burn" && positions.size() == 1) single_runs_.emplace(positions[0], &result);
   }
 
   // gpu-burn is often started once for each GPU. If one had several runs, their options may differ.

@@ -32,7 +32,7 @@ std::string describe_effect(const verify::Outcome& outcome) {
   for (const Incident& incident : outcome.agent->incidents) {
     if (incident.closed) {
       text += fmt::format("Closed {}: {}\n", incident.id, headline(incident));
-    } else if (incident.kind == Kind::kLoadTest) {
+    } else if (incident.pci && std::ranges::count(outcome.failed_gpus, *incident.pci) > 0) {
       text += fmt::format("Open as {}: {}\n", incident.id, headline(incident));
     } else {
       text += fmt::format("Closes as soon as the GPU answers the agent: {}\n", headline(incident));

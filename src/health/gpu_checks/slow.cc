@@ -65,6 +65,7 @@ void update_pace(Slot& slot, const Observation& observation) {
   const auto busy_samples = static_cast<double>(std::ranges::count_if(samples, &RecentPace::Sample::is_busy));
   if (!fills_window || busy_samples < kBusyShare * static_cast<double>(samples.size())) return;
   std::vector<Pace> paces;
+  paces.reserve(samples.size());
   for (const RecentPace::Sample& sample : samples) paces.push_back(sample.pace);
   // Of an odd number, the median is a real reading, and never halfway between a slow spell and a fast one.
   recent.busy_pace = catalog::median(std::span<const Pace>(paces).subspan(1 - paces.size() % 2));

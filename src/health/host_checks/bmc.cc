@@ -108,6 +108,7 @@ Rulings judge_bmc(HostView& view) {
   const BmcSnapshot* bmc = view.bmc;
   if (bmc == nullptr) return std::nullopt;
   std::vector<Ruling> rulings;
+  rulings.reserve(bmc->sensors.size());
   const bool is_silent = !bmc->problem.empty() || has_fallen_silent(view, bmc->sensors);
   for (const BmcSensor& sensor : bmc->sensors)
     rulings.push_back({{Kind::kBmc, std::nullopt, sensor.key}, judge_sensor(view, sensor, is_silent)});

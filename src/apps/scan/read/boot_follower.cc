@@ -1,5 +1,7 @@
 #include "apps/scan/read/boot_follower.h"
 
+#include <utility>
+
 #include "base/text.h"
 
 namespace gpuwitness::scan {

@@ -88,12 +88,11 @@ Envelope ExportRecord::envelope() const {
   Envelope envelope{.date = readable_date(date_.value), .program = program_.value};
   constexpr std::string_view kProgramsTransports[] = {"stdout", "syslog", "journal", "audit", "driver"};
   const bool is_programs = std::ranges::count(kProgramsTransports, transport_.value) > 0;
-  if (transport_.value == "kernel" || (program_.value == "kernel" && !is_programs)) {
+  const bool names_kernel = program_.value == "kernel" || (program_.value.empty() && is_from_kernel_source_);
+  if (transport_.value == "kernel" || (names_kernel && !is_programs)) {
     envelope.writer = Envelope::Writer::kKernel;
   } else if (is_programs || !program_.value.empty()) {
     envelope.writer = Envelope::Writer::kProgram;
-  } else if (is_from_kernel_source_) {
-    envelope.writer = Envelope::Writer::kKernel;
   }
   return envelope;
 }

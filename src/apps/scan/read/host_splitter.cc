@@ -115,7 +115,10 @@ void HostSplitter::read(std::string_view block) {
     if (line.ends_with('\n')) ++next_line_;
   }
   flush_batch();
+  pass_whole(block);
+}
 
+void HostSplitter::pass_whole(std::string_view block) {
   // These wait until the reader has returned, since their hosts' readers must not run inside it.
   std::vector<std::pair<std::string, uint64_t>> foreign;
   const auto divert = [&](const ParsedLine& line, uint64_t number) {

@@ -43,6 +43,7 @@ class HostSplitter {
   void read_line(std::string_view line, uint64_t number);
   Hosts::iterator host_in(std::string_view line, LineOrigin origin);
   void add_to_batch(Hosts::iterator host, std::string_view line, uint64_t number);
+  void pass_whole(std::string_view block);  // to the current host, but for the lines that name another
   void flush_batch();
 
   std::string file_;

@@ -16,7 +16,7 @@ class JobLog {
   static std::vector<std::string_view> needles();
 
   // `date` is the line's own, if a logger gave it one. Returns whether only a job's log has such a line.
-  bool read(std::string_view line, std::string_view date, uint64_t number);
+  bool read(std::string_view text, std::string_view date, uint64_t number);
   // One for each error and rank, in the order of their first lines.
   std::vector<Hint> finish();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <istream>
+#include <ranges>
 
 #include "base/json_codec.h"
 #include "base/text.h"
@@ -128,7 +129,7 @@ class JsonExport::Handler final : public Json::json_sax_t {
   }
 
   void emit(ExportRecord record) {
-    for (auto group = records_.rbegin(); group != records_.rend(); ++group) record.inherit(group->fields);
+    for (const auto& group : std::views::reverse(records_)) record.inherit(group.fields);
     unwrap(record);
     sink_(record, reader_.line());
   }

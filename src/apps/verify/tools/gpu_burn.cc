@@ -72,20 +72,15 @@ class BurnReader {
   ToolResult finish() {
     if (endings_ > 1) return finish_mixed();
     if (!has_ended()) result_.finding.add(Verdict::kInconclusive, "it ended before its verdict");
-    const bool has_other_cause = result_.finding.verdict != Verdict::kPassed;
-    const bool has_any_computed = std::ranges::any_of(workers_, &Worker::has_computed);
+    // If all die at once, the tool itself is amiss.
+    const bool is_death_a_fault =
+        result_.finding.verdict == Verdict::kPassed && std::ranges::any_of(workers_, &Worker::has_computed);
     Measurement speed{"arithmetic", "Gflop/s", catalog::Threshold::kTestFlops};
     // It goes on printing the last speed of a worker that hangs.
     Measurement work{"work done", "products", catalog::Threshold::kTestFlops};
     for (Worker& worker : workers_) {
-      Finding& finding = result_.gpus.emplace_back(TestedGpu{.index = static_cast<int>(result_.gpus.size())}).finding;
-      if (worker.has_errors) finding.add(Verdict::kFailed, "it computed wrong results");
-      // If all die at once, the tool itself is amiss.
-      if (worker.has_died && has_any_computed && !has_other_cause) finding.add(Verdict::kFailed, "its worker died");
-      if (worker.has_died) finding.add(Verdict::kInconclusive, "its worker did not run to the end");
-      if (!worker.has_computed()) finding.add(Verdict::kInconclusive, "it computed nothing; run it for longer");
-      if (worker.has_stopped(percent_)) finding.add(Verdict::kInconclusive, "it stopped computing before the end");
-      if (worker.verdict.empty()) finding.add(Verdict::kInconclusive, "it got no verdict");
+      result_.gpus.push_back(
+          {.index = static_cast<int>(result_.gpus.size()), .finding = judge(worker, is_death_a_fault)});
       speed.values.push_back(worker.gflops.empty() ? 0 : catalog::median(std::move(worker.gflops)));
       work.values.push_back(static_cast<double>(have_all_worked_ ? worker.done - worker.done_when_all_worked : 0));
       work.margins.push_back(worker.has_died ? 0 : 2 * static_cast<double>(worker.first_batch));
@@ -102,6 +97,17 @@ class BurnReader {
 
  private:
   bool has_ended() const { return endings_ > 0; }
+
+  Finding judge(const Worker& worker, bool is_death_a_fault) const {
+    Finding finding;
+    if (worker.has_errors) finding.add(Verdict::kFailed, "it computed wrong results");
+    if (worker.has_died && is_death_a_fault) finding.add(Verdict::kFailed, "its worker died");
+    if (worker.has_died) finding.add(Verdict::kInconclusive, "its worker did not run to the end");
+    if (!worker.has_computed()) finding.add(Verdict::kInconclusive, "it computed nothing; run it for longer");
+    if (worker.has_stopped(percent_)) finding.add(Verdict::kInconclusive, "it stopped computing before the end");
+    if (worker.verdict.empty()) finding.add(Verdict::kInconclusive, "it got no verdict");
+    return finding;
+  }
 
   void read_listed_gpu(std::string_view line) {
     if (contains(line, "GPU 0: ")) ++gpu_lists_;

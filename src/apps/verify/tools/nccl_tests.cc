@@ -27,6 +27,15 @@ void read_ranks(const std::vector<std::string_view>& lines, std::string_view hos
   result.gpus = hosts.size() > 1 ? here : all;
 }
 
+void add_failure_in(std::string_view line, ToolResult& result) {
+  if (contains(line, "Out of bounds values") && contains(line, "FAILED"))
+    result.finding.add(Verdict::kFailed, "it got wrong results");
+  if (contains(line, "Avg bus bandwidth") && contains(line, "FAILED"))
+    result.finding.add(Verdict::kFailed, "its bandwidth is below NCCL_TESTS_MIN_BW");
+  if (contains(line, "Test CUDA failure") || contains(line, "Test NCCL failure") || contains(line, "Test timeout"))
+    result.finding.add(verdict_on_cuda_error(line), line);
+}
+
 ToolResult read_nccl_run(const std::vector<std::string_view>& lines, std::string_view host) {
   static const RE2 kRow(R"(^\s*\d+ +\d+ +[a-z]\w* )", RE2::Latin1);
   ToolResult result{.tool = "nccl-tests", .numbering = ToolResult::Numbering::kCudaIndexes};
@@ -41,14 +50,8 @@ ToolResult read_nccl_run(const std::vector<std::string_view>& lines, std::string
     // Some tests have no check in place, so a row is unchecked only if it says N/A twice.
     if (contains(line, " validation: 0") || (is_row && contains(after(line, "N/A"), "N/A")))
       result.finding.add(Verdict::kInconclusive, "it checked no result; leave out -c 0");
-    if (contains(line, "Out of bounds values")) {
-      has_verdict = true;
-      if (contains(line, "FAILED")) result.finding.add(Verdict::kFailed, "it got wrong results");
-    }
-    if (contains(line, "Avg bus bandwidth") && contains(line, "FAILED"))
-      result.finding.add(Verdict::kFailed, "its bandwidth is below NCCL_TESTS_MIN_BW");
-    if (contains(line, "Test CUDA failure") || contains(line, "Test NCCL failure") || contains(line, "Test timeout"))
-      result.finding.add(verdict_on_cuda_error(line), line);
+    has_verdict = has_verdict || contains(line, "Out of bounds values");
+    add_failure_in(line, result);
   }
   if (!has_row || !has_verdict) result.finding.add(Verdict::kInconclusive, "it ended before its verdict");
   constexpr int64_t kSmallestLoad = 1 << 20;

@@ -85,6 +85,14 @@ void read_bandwidth_json(const Json& json, ToolResult& result) {
   }
 }
 
+std::vector<double> row_in(std::string_view line) {
+  std::vector<double> row;
+  for (const std::string_view cell : split(after(line, " "), " ")) {
+    if (!cell.empty()) row.push_back(cell_value(cell));
+  }
+  return row;
+}
+
 // A matrix has a line of column numbers, and then rows that start with their own.
 ToolResult read_bandwidth_text(std::string_view output) {
   ToolResult result{.tool = "nvbandwidth"};
@@ -99,10 +107,7 @@ ToolResult read_bandwidth_text(std::string_view output) {
     if (line.starts_with("Waiv")) test.clear();
     if (line.starts_with("SUM ")) add_matrix(std::exchange(test, ""), std::exchange(matrix, {}), result);
     if (test.empty() || !is_digit(line[0]) || !contains(line, ".") || matrix.size() == kMaxTestedGpus) continue;
-    std::vector<double>& row = matrix.emplace_back();
-    for (const std::string_view cell : split(after(line, " "), " ")) {
-      if (!cell.empty()) row.push_back(cell_value(cell));
-    }
+    matrix.push_back(row_in(line));
   }
   if (!test.empty()) result.finding.add(Verdict::kInconclusive, "it ended during " + test);
   return result;

@@ -45,6 +45,33 @@ std::string as_nvidia_smi_wrote(std::string_view cell, const Column& column) {
   return replace_all(before(before(cell, "%"), kNoBreakSpace), ",", ".");
 }
 
+std::vector<std::string> fields_in_header(std::string_view line, char separator) {
+  std::vector<std::string> fields = split_csv(line, separator);
+  for (std::string& cell : fields) cell = field_in_header(cell);
+  for (const auto& [substitute, wanted] : kSubstitutes) {
+    if (std::ranges::count(fields, wanted) == 0) std::ranges::replace(fields, substitute, std::string(wanted));
+  }
+  return fields;
+}
+
+bool is_header(const std::vector<std::string>& fields) {
+  const auto is_reading = [](const std::string& field) {
+    return contains(field, ".") && (find_column(field) != nullptr || field.starts_with(kReasonColumn));
+  };
+  const auto is_word = [](const std::string& field) { return field.empty() || has_only_alnum_and(field, "._ #"); };
+  return fields.size() > 1 && std::ranges::all_of(fields, is_word) && std::ranges::any_of(fields, is_reading);
+}
+
+// Of the first of `names` that is there.
+std::optional<size_t> position_of(const std::vector<std::string>& fields,
+                                  std::initializer_list<std::string_view> names) {
+  for (const std::string_view wanted : names) {
+    const auto found = std::ranges::find(fields, wanted);
+    if (found != fields.end()) return found - fields.begin();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<SavedCsv> SavedCsv::with_header(std::string_view line) {
@@ -52,29 +79,11 @@ std::optional<SavedCsv> SavedCsv::with_header(std::string_view line) {
   for (const char separator : kCsvSeparators) {
     SavedCsv csv;
     csv.separator_ = separator;
-    std::vector<std::string>& fields = csv.fields_;
-    for (const std::string& cell : split_csv(line, separator)) fields.push_back(field_in_header(cell));
-    for (const auto& [substitute, wanted] : kSubstitutes) {
-      if (std::ranges::count(fields, wanted) == 0) std::ranges::replace(fields, substitute, std::string(wanted));
-    }
-    const auto is_reading = [](const std::string& field) {
-      return contains(field, ".") && (find_column(field) != nullptr || field.starts_with(kReasonColumn));
-    };
-    const auto is_word = [](const std::string& field) { return field.empty() || has_only_alnum_and(field, "._ #"); };
-    const bool is_split = fields.size() > 1 && std::ranges::all_of(fields, is_word);
-    if (!is_split || std::ranges::none_of(fields, is_reading)) continue;
-
-    const auto column_of = [&](std::string_view field) {
-      const auto found = std::ranges::find(fields, field);
-      return found == fields.end() ? std::nullopt : std::optional<size_t>(found - fields.begin());
-    };
-    csv.time_column_ = column_of("timestamp");
-    for (const std::string_view identity : {"serial", "uuid", "index", "pci.bus_id"}) {
-      if (const auto column = column_of(identity)) csv.gpu_column_ = column;
-    }
-    for (const std::string_view host : {"node", "host", "hostname"}) {
-      if (const auto column = column_of(host)) csv.host_column_ = column;
-    }
+    csv.fields_ = fields_in_header(line, separator);
+    if (!is_header(csv.fields_)) continue;
+    csv.time_column_ = position_of(csv.fields_, {"timestamp"});
+    csv.gpu_column_ = position_of(csv.fields_, {"pci.bus_id", "index", "uuid", "serial"});
+    csv.host_column_ = position_of(csv.fields_, {"hostname", "host", "node"});
     return csv;
   }
   return std::nullopt;

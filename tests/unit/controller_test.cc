@@ -228,7 +228,7 @@ TEST_F(ControllerTest, StopsActingWhenItLosesTheLeaseWithinARound) {
 TEST_F(ControllerTest, AFailingApiIsReportedAndIsNoEmptyFleet) {
   break_node("a");
   cluster.write_result = fail("cannot write");
-  EXPECT_EQ(run_round().problem, "cannot write");
+  EXPECT_EQ(run_round().problem, "a: cannot write");
   cluster.write_result = {};
   EXPECT_EQ(run_round().problem, "");
   cluster.list_result = fail("cannot list");
@@ -295,7 +295,7 @@ TEST_F(ControllerTest, ATestThatFailsOrCannotRunParksTheNode) {
   node("a").has_inspection_label = false;
   cluster.test_result = fail("no such CronJob");
   EXPECT_EQ(step_after_round("a"), "testing");
-  EXPECT_EQ(run_round().problem, "no such CronJob");
+  EXPECT_EQ(run_round().problem, "a: no such CronJob");
   EXPECT_EQ(step_after_round("a", 30min), "inspection");
 }
 

@@ -7,14 +7,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpuwitness/nvidia-smi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+"$(dirname "$0")/download-debs.sh" "$work" "bookworm non-free" nvidia-smi nvidia-tesla-470-smi
 cd "$work"
-mkdir -p lists/partial
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${DEBIAN_MIRROR:-http://deb.debian.org/debian}" \
-  "bookworm non-free" >sources.list
-apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
-  -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-"${apt[@]}" update
-"${apt[@]}" download nvidia-smi nvidia-tesla-470-smi
 
 for package in *.deb; do
   version=$(dpkg-deb --field "$package" Version)

@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
-# Usage: package.sh BUILD_FOLDER FOLDER
-# Makes the tarball, the .deb, the .rpm and the chart in FOLDER, and the checksums of all that is there.
+# Usage: package.sh PROGRAM FOLDER
+# Makes the tarball, the .deb, the .rpm and the chart in FOLDER, and the checksums of all that is there. PROGRAM must be
+# in its build folder.
 set -euo pipefail
-root=$(dirname "$(dirname "$(readlink -f "$0")")")
+# shellcheck source=scripts/release.sh
+source "$(dirname "$(readlink -f "$0")")/release.sh"
 mkdir -p "$2"
-build=$(readlink -f "$1") dist=$(readlink -f "$2")
-version=$("$build/gpuwitness" --version | cut -d' ' -f2)
-arch=$(dpkg --print-architecture)
+build=$(dirname "$(readlink -f "$1")") dist=$(readlink -f "$2")
+arch=$(architecture_of "$1")
 summary="Tells which NVIDIA GPU of a node is broken now, and what to do"
-SOURCE_DATE_EPOCH=$(git -C "$root" log -1 --format=%ct 2>/dev/null || date +%s)
-export SOURCE_DATE_EPOCH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 umask 022
@@ -50,7 +49,8 @@ $(cat "$root/deploy/packages/before-removal.sh")
 /usr/share/doc/gpuwitness
 $(cd "$tree" && find usr -type f ! -path 'usr/share/doc/*' -printf '/%p\n')
 SPEC
-rpmbuild --quiet -bb "$work/spec" -D "_topdir $work/rpm" -D "_dbpath $work/rpmdb" -D "__os_install_post %{nil}" \
+rpmbuild --quiet -bb "$work/spec" --target "$(processor_of "$1")" \
+  -D "_topdir $work/rpm" -D "_dbpath $work/rpmdb" -D "__os_install_post %{nil}" \
   -D "_build_id_links none" -D "_buildhost localhost" -D "_binary_payload w6.gzdio" >&2
 cp "$work"/rpm/RPMS/*/*.rpm "$dist/"
 
@@ -73,4 +73,4 @@ Description: $summary
 CONTROL
 dpkg-deb --root-owner-group -Zgzip -z6 --build "$tree" "$dist/gpuwitness_${version}_$arch.deb" >/dev/null
 
-(cd "$dist" && sha256sum -- gpuwitness* >SHA256SUMS && ls)
+(cd "$dist" && sha256sum -- gpuwitness* >SHA256SUMS)

@@ -27,10 +27,11 @@ agent:
   resources: # nvidia-smi runs inside them too
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 512Mi}
-  nodeSelector: {} # such as {nvidia.com/gpu.present: "true"}
+  nodeSelector: {} # under GPU Operator 26.7 or later, best {nvidia.com/gpu.deploy.client: "true"}
   tolerations: [{operator: Exists}] # it must stay on a node that is tainted because of a fault
   affinity: {}
-  priorityClassName: ""
+  priorityClassName: "" # empty: with the device plugin, that one's
+  stepAside: true # leave a node while the GPU Operator upgrades its driver or changes MIG there
   podLabels: {}
   podAnnotations: {}
 
@@ -38,7 +39,9 @@ agent:
 devicePlugin:
   enabled: false
   socketDir: /var/lib/kubelet/device-plugins # it does not move with the kubelet's --root-dir
-  listStrategy: [envvar] # also volume-mounts, cdi-annotations, cdi-cri
+  priorityClassName: system-node-critical # as NVIDIA's plugin has
+  listStrategy: [auto] # what the node's runtime honours; or any of envvar, volume-mounts, cdi-annotations, cdi-cri
+  toolkitDir: /usr/local/nvidia/toolkit # the GPU Operator's toolkit.installDir, and /toolkit
   idStrategy: uuid # or index
   passDeviceSpecs: true
   migStrategy: none # or single, mixed
@@ -48,7 +51,7 @@ devicePlugin:
 
 rbac:
   create: true
-  ownNodeOnly: false # an admission policy that keeps each agent to its own Node; Kubernetes 1.30 or later
+  ownNodeOnly: auto # an admission policy keeps each agent to its own Node; auto: from Kubernetes 1.30 on, with create
   openShift: false # lets the agent use the SCC "privileged"
 
 networkPolicy: # it does not bind a pod on the host's network
@@ -91,6 +94,7 @@ gateway:
 remediate:
   enabled: false
   act: false # until then it only logs what it would do
+  deviceTaint: none # or NoSchedule, NoExecute: keeps DRA claims off each GPU that is out of service
   kuredSentinel: /var/run/reboot-required # on the node
   rebootCommand: "" # in place of kured: a program that you mount below; it is given the node's name
   testJob: "" # a suspended CronJob in this namespace

@@ -101,6 +101,7 @@ spec:
     spec:
       enableServiceLinks: false
       tolerations: [{"operator":"Exists"}]
+      affinity: {"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"nvidia.com/gpu.deploy.client","operator":"NotIn","values":["paused-for-driver-upgrade","paused-for-mig-change"]}]}]}}}
       serviceAccountName: gpuwitness
       hostPID: false
       containers:
@@ -133,3 +134,23 @@ spec:
         - {name: state, hostPath: {path: "/var/lib/gpuwitness", type: DirectoryOrCreate}}
         - {name: host, hostPath: {path: /}}
         - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: DirectoryOrCreate}}
+---
+# Source: gpuwitness/templates/rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: gpuwitness}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}]
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == 'system:serviceaccount:gpuwitness:gpuwitness'
+  validations:
+    - expression: request.userInfo.extra['authentication.kubernetes.io/node-name'][0] == object.metadata.name
+      message: a gpuwitness agent may change only its own node
+---
+# Source: gpuwitness/templates/rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: gpuwitness}
+spec: {policyName: gpuwitness, validationActions: [Deny]}

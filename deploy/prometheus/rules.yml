@@ -229,9 +229,15 @@ groups:
               label_replace(gpuwitness_node_retired, "node", "$1", "retired_node", "(.*)")
               or label_join(gpuwitness:node:renamed, "retired_cluster", "", "cluster", "cluster_env", "cluster_name", "k8s_cluster_name")))
 
+      - record: gpuwitness:node:no_gpus
+        expr: max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness_no_gpus)
+
       # Ten minutes let a reboot pass, and the "for" lets Prometheus scrape everyone after its own outage.
       - alert: GpuAgentSilent
-        expr: max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness:agent:last_seen < time() - 480) unless on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) gpuwitness:node:retired
+        expr: |
+          max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness:agent:last_seen < time() - 480)
+          unless on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) gpuwitness:node:retired
+          unless on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) last_over_time(gpuwitness:node:no_gpus[2h])
         for: 2m
         labels:
           severity: warning

@@ -18,6 +18,8 @@ Result<> check_plugin_options(const device_plugin::Options& options, bool probes
   if (options.replicas < 1 || options.replicas > kMaxReplicas) return fail("replicas takes 1 to {}", kMaxReplicas);
   if (split(options.cdi_kind, "/").size() != 2 || options.cdi_kind.find_first_of("=, ") != std::string::npos)
     return fail("cdi-kind takes VENDOR/CLASS, such as nvidia.com/gpu");
+  if (!options.toolkit_dir.starts_with('/'))
+    return fail("toolkit-dir takes a whole path on the node, such as /usr/local/nvidia/toolkit");
   const bool offers_mig = options.mig != device_plugin::MigStrategy::kNone;
   if (options.by_memory && (options.replicas > 1 || offers_mig)) {
     return fail(
@@ -31,11 +33,29 @@ Result<> check_plugin_options(const device_plugin::Options& options, bool probes
   return {};
 }
 
+// Empty for "auto".
+Result<std::set<device_plugin::ListStrategy>> list_strategies(const Arguments& arguments) {
+  std::vector<std::string> known = all_names<device_plugin::ListStrategy>();
+  known.emplace_back("auto");
+  const auto words = arguments.choices(opt::kDeviceListStrategy, known);
+  if (!words) return propagate(words);
+  if (words->empty()) return fail("device-list-strategy needs a value, such as auto");
+  std::set<device_plugin::ListStrategy> strategies;
+  for (const std::string& word : *words) {
+    if (const auto strategy = from_name<device_plugin::ListStrategy>(word)) {
+      strategies.insert(*strategy);
+    } else if (words->size() > 1) {
+      return fail("device-list-strategy takes auto alone, or a list without it");
+    }
+  }
+  return strategies;
+}
+
 Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
-  device_plugin::Options options{.strategies = {},
-                                 .cdi_kind = std::string(trim(arguments.text(opt::kCdiKind))),
+  device_plugin::Options options{.cdi_kind = std::string(trim(arguments.text(opt::kCdiKind))),
                                  .device_specs = arguments.is_on(opt::kPassDeviceSpecs),
                                  .host_root = arguments.text(opt::kHostRoot),
+                                 .toolkit_dir = arguments.text(opt::kToolkitDir),
                                  .replicas = arguments.number(opt::kReplicas).value_or(0),
                                  .rename_shared = arguments.is_on(opt::kRenameShared),
                                  .by_memory = arguments.is_on(opt::kShareMemory),
@@ -43,10 +63,9 @@ Result<device_plugin::Options> plugin_options(const Arguments& arguments) {
                                  .interval = arguments.duration(opt::kInterval).value_or(0ms)};
   if (arguments.is_set(opt::kDriverRoot))
     options.driver_root = path_on_host(arguments.text(opt::kDriverRoot), options.host_root);
-  const auto strategies = arguments.choices(opt::kDeviceListStrategy, all_names<device_plugin::ListStrategy>());
+  const auto strategies = list_strategies(arguments);
   if (!strategies) return propagate(strategies);
-  if (strategies->empty()) return fail("device-list-strategy needs a value, such as envvar");
-  for (const std::string& word : *strategies) options.strategies.insert(*from_name<device_plugin::ListStrategy>(word));
+  options.strategies = *strategies;
   const auto ids = arguments.choice(opt::kDeviceIdStrategy, {"uuid", "index"});
   if (!ids) return propagate(ids);
   options.by_index = *ids == "index";
@@ -81,10 +100,10 @@ Result<kube_api::ApiOptions> api_options(const Arguments& arguments) {
 }
 
 OptionList kube_option_list() {
-  return {&opt::kKubeletDir,      &opt::kKubernetes,         &opt::kKubeApi,          &opt::kKubeCredentials,
-          &opt::kDevicePlugin,    &opt::kDeviceListStrategy, &opt::kDeviceIdStrategy, &opt::kCdiKind,
-          &opt::kPassDeviceSpecs, &opt::kMigStrategy,        &opt::kReplicas,         &opt::kRenameShared,
-          &opt::kShareMemory,     &opt::kRebootFile};
+  return {&opt::kKubeletDir,   &opt::kKubernetes,         &opt::kKubeApi,          &opt::kKubeCredentials,
+          &opt::kDevicePlugin, &opt::kDeviceListStrategy, &opt::kDeviceIdStrategy, &opt::kCdiKind,
+          &opt::kToolkitDir,   &opt::kPassDeviceSpecs,    &opt::kMigStrategy,      &opt::kReplicas,
+          &opt::kRenameShared, &opt::kShareMemory,        &opt::kRebootFile};
 }
 
 Result<agent::KubernetesOptions> kube_options(const Arguments& arguments) {

@@ -142,10 +142,12 @@ inline constexpr TextOption kKubeCredentials{"kube-credentials", "DIR", "/var/ru
     "Holds the files token and ca.crt"};
 inline constexpr SwitchOption kDevicePlugin{"device-plugin", "", "false",
     "Offer the GPUs that are in service to the kubelet"};
-inline constexpr ListOption kDeviceListStrategy{"device-list-strategy", "LIST", "envvar",
-    "How a container is told: envvar, volume-mounts, cdi-annotations, cdi-cri"};
+inline constexpr ListOption kDeviceListStrategy{"device-list-strategy", "LIST", "auto",
+    "How a container is told: auto, or any of envvar, volume-mounts, cdi-annotations and cdi-cri"};
 inline constexpr TextOption kDeviceIdStrategy{"device-id-strategy", "uuid|index", "uuid", "What a container is told"};
 inline constexpr TextOption kCdiKind{"cdi-kind", "KIND", "nvidia.com/gpu", "The kind in the node's CDI specification"};
+inline constexpr TextOption kToolkitDir{"toolkit-dir", "DIR", "/usr/local/nvidia/toolkit",
+    "Where on the node the GPU Operator installs NVIDIA's container toolkit"};
 inline constexpr SwitchOption kPassDeviceSpecs{"pass-device-specs", "", "false",
     "Also give containers the device nodes"};
 inline constexpr TextOption kMigStrategy{"mig-strategy", "STRATEGY", "none",
@@ -173,7 +175,9 @@ inline constexpr TextOption kInstance{"instance", "ID", "", "This machine in its
 // The remediation controller.
 inline constexpr TextOption kKubeNamespace{"kube-namespace", "NAME", "",
     "Where the Lease and test Jobs are [the pod's own]"};
-inline constexpr NumberOption kBudget{"budget", "N", "1", "How many nodes may be under way at once"};
+inline constexpr NumberOption kBudget{"budget", "N", "1", "How many nodes may be drained or rebooted at once"};
+inline constexpr TextOption kDeviceTaint{"device-taint", "EFFECT", "none",
+    "Keep DRA claims off each GPU that is out of service: none, NoSchedule or NoExecute"};
 inline constexpr NumberOption kBreakerPercent{"breaker-percent", "N", "10",
     "Stop when more than this share of the GPU nodes, and at least three, have failed"};
 inline constexpr DurationOption kDrainDeadline{"drain-deadline", "DURATION", "30m", "How long to go on evicting"};

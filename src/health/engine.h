@@ -23,6 +23,7 @@ struct Settings {
   Duration frozen_after = 15min;
   std::optional<Profile> profile;
   bool requires_test = false;  // a repaired GPU stays out of service until it passes a load test
+  bool may_lack_gpus = false;  // it runs on every node of a cluster, and must stay quiet on one without GPUs
   bool replay = false;
   bool explains_decisions = false;  // fill Changes::decisions
   std::set<Check> skipped;

@@ -166,7 +166,12 @@ Report make_report(const State& state, const Settings& settings, Moment now) {
   report.event_counts = state.event_counts;
 
   report.node_health = report.log_read ? Health::kHealthy : Health::kUnknown;
-  add_incidents(state, settings, report);
+  const bool expects_no_gpu =
+      settings.may_lack_gpus && !settings.profile && state.slots.empty() && state.devices.empty();
+  report.no_gpus = expects_no_gpu && state.live.has_bus;
+  // The kernel log can be read before the first look at the bus.
+  const bool stays_quiet = report.no_gpus || (expects_no_gpu && !state.live.observed_at);
+  if (!stays_quiet) add_incidents(state, settings, report);
   add_gpus(state, settings, now, report);
   report.health = overall_health(state, settings, report);
   report.certain = is_certain(state, settings, report);

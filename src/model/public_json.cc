@@ -33,6 +33,7 @@ void fields(Report& v, F& f) {
   f("reboot_required", v.reboot_required);
   f("admission", v.admission);
   f("replay", v.replay);
+  f("no_gpus", v.no_gpus);
   f("redacted", v.redacted);
   f("paused_until", v.paused_until);
   f("gpus", v.gpus);

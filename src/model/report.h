@@ -86,6 +86,7 @@ struct Report {
   bool reboot_required = false;
   Admission admission = Admission::kObserved;
   bool replay = false;
+  bool no_gpus = false;   // a Kubernetes node that has never had an NVIDIA GPU. It has no incidents
   bool redacted = false;  // for a reader that may not see kernel lines, processes and mounts
   // The ledger is new, and has yet to be told of InheritedFaults. Until then nobody may call a node condition over.
   bool awaits_inherited_faults = false;

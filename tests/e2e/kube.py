@@ -178,6 +178,7 @@ class ApiServer:
                         "ca.crt"], cwd=self.folder, check=True, capture_output=True)
         self.conditions, self.events, self.objects, self.slices, self.calls = {}, {}, {}, [], []
         self.annotations, self.nodes, self.node_patches = {}, {}, []
+        self.dra_version = "v1"
         self.trouble = lambda method, path: None
         api = self
 
@@ -229,6 +230,8 @@ class ApiServer:
             if body:
                 assert request.headers["Content-Type"] == "application/strategic-merge-patch+json"
                 sent = json.loads(body)["status"]["conditions"]
+                notes = {**self.annotations, **json.loads(body).get("metadata", {}).get("annotations", {})}
+                self.annotations = {key: value for key, value in notes.items() if value is not None}
                 self.conditions = {**self.conditions, **{one["type"]: one for one in sent}}
             return 200, {"metadata": {"annotations": self.annotations},
                          "status": {"conditions": list(self.conditions.values())}}
@@ -243,7 +246,7 @@ class ApiServer:
             event = json.loads(body)
             key = (url.path.split("/")[4], event["metadata"]["name"])
             return (201, event) if self.events.setdefault(key, event) is event else (409, {})
-        if url.path.endswith("/resourceslices"):
+        if url.path == f"/apis/resource.k8s.io/{self.dra_version}/resourceslices":
             page = int(parse_qs(url.query).get("continue", ["a+/0"])[0].removeprefix("a+/"))
             more = {"continue": f"a+/{page + 1}"} if self.slices[page + 1:] else {}
             return 200, {"metadata": more, "items": self.slices[page:page + 1]}

@@ -159,6 +159,8 @@ def test_each_strategy(node, kubelet, flags, visible, more):
         replace(node.root / f"proc/driver/nvidia/gpus/{pci(gpu)}/information", f"Device Minor: \t {7 - gpu}\n")
     for end in ("ctl", "-uvm", *range(8)):
         replace(node.root / f"run/nvidia/driver/dev/nvidia{end}", "")
+    replace(node.root / "etc/cdi/nvidia.json", json.dumps(
+        {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": [{"name": uuid(gpu)} for gpu in range(8)]}))
     agent = start(node, kubelet, *flags)
     wait_for(lambda: all(gpu["layout"]["minor"] is not None for gpu in agent.report()["gpus"]))
     agent.observe(1)
@@ -318,6 +320,7 @@ def test_a_replay_never_reaches_the_kubelet(node, kubelet):
 @pytest.mark.parametrize("flags, words", [
     (["--mig-strategy", "mixd"], "did you mean 'mixed'"), (["--replicas", "0"], "1 to 256"),
     (["--device-list-strategy", "envvar,cdi"], "cdi-cri"), (["--share-memory", "--replicas", "2"], "choose one"),
+    (["--device-list-strategy", "auto,envvar"], "auto alone"), (["--toolkit-dir", "toolkit"], "whole path"),
     (["--kube-api", "http://127.0.0.1:1"], "https://"), (["--cdi-kind", "gpu"], "VENDOR/CLASS")])
 def test_wrong_settings(tmp_path, flags, words):
     done = gpuwitness("run", "--state-dir", tmp_path, *flags)

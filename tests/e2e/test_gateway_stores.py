@@ -35,6 +35,13 @@ def test_a_store_that_lags_gives_a_whole_first_message_and_no_lost_contact(scene
     assert scene.card().title.startswith("Recovered")
 
 
+def test_the_fleet_leaves_out_a_node_without_gpus_also_when_it_has_gone(scene):
+    for cpu_node in (healthy_node("cpu", gpus=0) + series("gpuwitness_no_gpus", node="cpu"), ""):
+        scene.show(healthy_node("a") + cpu_node)
+        done = gpuwitness("fleet", "--json", "--all", "--prometheus", scene.prometheus.url)
+        assert done.returncode == 0 and '"a"' in done.stdout and '"cpu"' not in done.stdout
+
+
 @pytest.mark.parametrize("extra", [{"isPartial": True}, {"warnings": ["store eu-1 is down"]}])
 def test_a_partial_answer_is_never_healthy(scene, extra):
     proxy = behind(scene, None, "--store-lag", "1s")

@@ -1,4 +1,5 @@
 """Who is on a GPU, and what the API server is told."""
+import json
 import os
 import shutil
 import threading
@@ -6,7 +7,7 @@ import threading
 import pytest
 
 from chat import Chat
-from harness import ROOT, gpuwitness, pci, replace, wait_for, xid
+from harness import ROOT, Node, gpuwitness, pci, replace, wait_for, xid
 from kube import GPU, ApiServer, Kubelet, uuid
 
 ALL_FALSE = dict.fromkeys(["GpuResetRequired", "GpuRebootRequired", "GpuInspectionRequired"], "False")
@@ -31,7 +32,8 @@ def source(agent, name):
     return next((one["problem"] for one in agent.report()["sources"] if one["name"] == name), None)
 
 
-def test_pods_of_every_plugin_with_their_owners(node, kubelet, api):
+@pytest.mark.parametrize("dra_version", ["v1", "v1beta1"])
+def test_pods_of_every_plugin_with_their_owners(node, kubelet, api, dra_version):
     replace(node.root / f"proc/driver/nvidia/gpus/{pci(3)}/information", "Device Minor: \t 0\n")
     kubelet.pods = {"ml/web-7d-x": [(GPU, uuid(0)), (GPU, uuid(1))],
                     "ml/db-0": [(GPU + ".shared", uuid(2) + "::1"), (GPU + ".shared", uuid(2) + "::3")],
@@ -43,9 +45,11 @@ def test_pods_of_every_plugin_with_their_owners(node, kubelet, api):
     api.add("pods", "ml/db-0", ("StatefulSet", "db"))
     api.add("pods", "ml/claim", ("Job", 'a"b\n'))
     api.add("pods", "ml/share", annotations={"ALIYUN_COM_GPU_MEM_IDX": "5", "ALIYUN_COM_GPU_MEM_ASSIGNED": "true"})
-    api.slices = [{"spec": {"devices": [{"name": name, "attributes": attributes}]}} for name, attributes in [
-        ("gpu-1", {"uuid": {"string": uuid(6)}}),
-        ("gpu-0-mig-19-0-1", {"uuid": {"string": "MIG-x"}, "parentUUID": {"string": uuid(7)}})]]
+    devices = {"gpu-1": {"attributes": {"uuid": {"string": uuid(6)}}},
+               "gpu-0-mig-19-0-1": {"attributes": {"uuid": {"string": "MIG-x"}, "parentUUID": {"string": uuid(7)}}}}
+    api.dra_version = dra_version
+    api.slices = [{"spec": {"devices": [{"name": name, **({"basic": rest} if dra_version == "v1beta1" else rest)}]}}
+                  for name, rest in devices.items()]
     agent = node.start(*kubelet.flags, *api.flags)
     want = [("web-7d-x", "Deployment", "web"), ("web-7d-x", "Deployment", "web"), ("db-0", "StatefulSet", "db"),
             ("gke", "", ""), ("old-mig", "", ""), ("share", "", ""), ("claim", "Job", 'a"b\\x0a'), ("part", "", "")]
@@ -56,6 +60,44 @@ def test_pods_of_every_plugin_with_their_owners(node, kubelet, api):
     calls = len(api.calls)
     agent.observe(10)
     assert api.calls[calls:] == []
+
+
+def test_the_node_lists_its_gpus_that_are_out_of_service(node, api):
+    def listed():
+        return json.loads(api.annotations.get("gpuwitness/out-of-service", "[]"))
+    agent = node.start(*api.flags)
+    wait_for(lambda: api.statuses() == ALL_FALSE)
+    agent.ask("drill", "--gpu", "1")
+    agent.ask("hold", "--gpu", "2", "--note", "suspect")
+    node.print(xid(7, 119))
+    both = [{"pci": pci(2), "uuid": uuid(2), "failed": False}, {"pci": pci(7), "uuid": uuid(7), "failed": True}]
+    wait_for(lambda: listed() == both)
+    agent.stop()
+    shutil.rmtree(node.state)
+    node.log.write_text("")
+    seen = []
+    api.trouble = lambda *_: seen.append(listed())
+    node.start(*api.flags)
+    wait_for(lambda: listed() == both[1:])
+    assert all(both[1] in gpus for gpus in seen)
+    node.reboot()
+    node.start(*api.flags)
+    wait_for(lambda: api.annotations == {})
+
+
+def test_a_node_without_gpus_raises_nothing_until_it_has_one(tmp_path, api, keep):
+    node, chat = Node(tmp_path / "cpu", gpus=0), keep(Chat("webhook"))
+    node.smi = tmp_path / "absent"
+    node.print("nfs: server files not responding, still trying")
+    agent = node.start(*api.flags, *chat.flags)
+    try:
+        wait_for(lambda: agent.metric("gpuwitness_no_gpus") and agent.events())
+        assert agent.incidents() == [] and agent.metric("gpuwitness_node_health") == 0
+        assert chat.messages == [] and api.events == {} and api.conditions == {}
+        node.plug(pci(0))
+        wait_for(lambda: agent.incidents() and agent.metric("gpuwitness_no_gpus") is None)
+    finally:
+        node.stop()
 
 
 def test_an_incident_keeps_the_pod_that_the_fault_killed(node, kubelet, api, keep):

@@ -10,7 +10,7 @@
 #include "apps/gateway/alerts/alert_tracker.h"
 #include "apps/gateway/retire.h"
 #include "apps/gateway/rules.h"
-#include "apps/remediate/node.h"
+#include "apps/remediate/kube_cluster.h"
 #include "apps/scan/scan.h"
 #include "apps/tools/profile.h"
 #include "apps/verify/verdict.h"
@@ -22,6 +22,7 @@
 #include "health/engine.h"
 #include "model/changes.h"
 #include "outputs/compat/gpud/flags.h"
+#include "outputs/device_plugin/cdi_specs.h"
 #include "outputs/device_plugin/device_list.h"
 #include "outputs/http/routes.h"
 #include "outputs/node_conditions/announcements.h"
@@ -255,8 +256,9 @@ void reply(std::string_view input) {
   gateway::read_answer({.status = 400, .body = response.body});
   kube_api::refusal_in(response);
   std::ignore = kube_api::ApiClient({}).read(response, [](const auto& json) { remediate::read_node(json); });
-  std::map<std::string, std::string> uuids;
-  std::ignore = kube_api::ApiClient({}).read(response, workloads::slice_reader(uuids));
+  std::ignore = kube_api::ApiClient({}).read(response, [](const auto& json) { kube_api::read_slice(json); });
+  std::ignore = kube_api::ApiClient({}).read(response, [](const auto& json) { remediate::read_taint_rule(json); });
+  std::ignore = device_plugin::parse_cdi_spec(input);
   std::ignore = workloads::read_metadata(input);
   node_conditions::inherited_fault({.type = "GpuRebootRequired", .status = "True", .message = std::string(input)}, true,
                                    {});

@@ -35,7 +35,7 @@ prepare() {
   for p in ip:iproute2 openssl:openssl busybox:busybox-static; do
     command -v "${p%:*}" >/dev/null || missing+=("${p#*:}")
   done
-  [[ -e $cache/ready && ${#missing[@]} == 0 ]] && return
+  [[ -e $cache/ready-with-cdi && ${#missing[@]} == 0 ]] && return
   command -v micromamba >/dev/null ||
     { echo "cluster.sh: install micromamba, which fetches Kubernetes from conda-forge" >&2; exit 1; }
   echo "cluster.sh: fetching Kubernetes and containerd (once)"
@@ -45,11 +45,13 @@ prepare() {
   micromamba create -q -y -p "$cache/k8s" -c conda-forge \
     kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm etcd
   downloads=$(mktemp -d) # unpacked, not installed: no service is added to this machine
-  (cd "$downloads" && apt-get -qq -o APT::Sandbox::User=root download containerd runc containernetworking-plugins)
+  (cd "$downloads" && apt-get -qq -o APT::Sandbox::User=root download runc containernetworking-plugins)
+  # Debian 13's containerd, since that of Debian 12 knows no CDI.
+  "${self%/*}/../../scripts/download-debs.sh" "$downloads" "trixie main" containerd
   for p in "$downloads"/*.deb; do dpkg -x "$p" "$cache/debs"; done
   rm -rf "$downloads"
   chmod -R a+rX "$cache"
-  touch "$cache/ready"
+  touch "$cache/ready-with-cdi"
 }
 
 await() { # DESCRIPTION COMMAND...
@@ -95,6 +97,7 @@ path = "$lab/opt"
 sandbox_image = "localhost/busybox:lab"
 disable_cgroup = $confined
 disable_apparmor = true
+enable_cdi = true
 restrict_oom_score_adj = $confined
 containerd.snapshotter = "native"
 cni = { bin_dir = "$lab/cache/debs/usr/lib/cni", conf_dir = "$lab/cni" }

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gpu_operator
 import steps
 from harness import FAKE_SMI, HTTP, ROOT, Node, pci, wait_for, xid
 from kube import GPU, serve, uuid
@@ -100,7 +101,7 @@ def by_default_it_only_observes_through_the_hosts_driver(node):
 
 def the_plugin_waits_for_nvidias_to_leave_then_offers_8(node):
     rival = serve(Path("/var/lib/kubelet/device-plugins/nvidia-gpu.sock"))
-    install(node, devicePlugin={"enabled": True}, rbac={"ownNodeOnly": True})
+    install(node, devicePlugin={"enabled": True})
     assert "does not start" in until(lambda: sources().get("device_plugin"))
     until(lambda: [one for one in our_events() if one["reason"] == "GpuPluginProblem"])
     rival.stop(0)
@@ -191,6 +192,47 @@ def a_driver_container_that_starts_later_is_used(node):
     until(lambda: 'driver="610.1"' in served("/metrics"))
 
 
+def an_agent_cannot_write_another_node(_node):
+    run("kubectl", "create", "-f", "-", text='{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "other"}}')
+    pod = get("pods", "-n", "gpuwitness", "--field-selector=spec.nodeName=lab")["items"][0]["metadata"]["name"]
+    token = run("kubectl", "-n", "gpuwitness", "create", "token", "gpuwitness", "--bound-object-kind=Pod",
+                f"--bound-object-name={pod}").strip()
+    said = {name: run("kubectl", f"--token={token}", "patch", "node", name, "--subresource=status", "-p",
+                      '{"metadata": {"annotations": {"tried": "yes"}}}', check=False) for name in ("lab", "other")}
+    run("kubectl", "delete", "node", "other")
+    assert "patched" in said["lab"] and "only its own node" in said["other"]
+
+
+def it_steps_aside_for_a_driver_upgrade(_node):
+    run("kubectl", "label", "node", "lab", "nvidia.com/gpu.deploy.client=paused-for-driver-upgrade")
+    until(lambda: not get("pods", "-n", "gpuwitness", "--field-selector=spec.nodeName=lab")["items"])
+    run("kubectl", "label", "--overwrite", "node", "lab", "nvidia.com/gpu.deploy.client=true")
+    until(lambda: sources().get("device_plugin", "absent") is None and counts() == ("8", "8"))
+
+
+def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(_node):
+    root = Path("/")
+    run("umount", "--recursive", "--lazy", DRIVER_ROOT)
+    gpu_operator.install_toolkit(root)
+    ctk = root / gpu_operator.TOOLKIT / "nvidia-ctk"
+    ctk.rename(ctk.with_name("away"))
+    gpu_operator.validate(root)
+    for gpu in range(8):
+        (DRIVER_ROOT / f"gpu-{gpu}").write_text(uuid(gpu) + "\n")
+    until(lambda: counts() == ("8", "0") and "for want of a CDI specification" in (sources()["device_plugin"] or ""))
+
+    ctk.with_name("away").rename(ctk)
+    until(lambda: counts() == ("8", "8"))
+    until(lambda: "no new work" in in_pod("hold", "--gpu", "3"))
+    until(lambda: counts() == ("8", "7"))
+    pod = {"apiVersion": "v1", "kind": "Pod", **workload("cdi", 7)}
+    pod["spec"]["containers"][0]["command"][-1] = "echo $(cat /nvidia/*) $NVIDIA_VISIBLE_DEVICES; sleep 3600"
+    run("kubectl", "create", "-f", "-", text=json.dumps(pod))
+    assert given_gpus("cdi")[0].split() == [*(uuid(gpu) for gpu in range(8) if gpu != 3), "590.48.01", "void"]
+    run("kubectl", "delete", "pod", "cdi")
+    assert "Released" in in_pod("release", "--gpu", "3")
+
+
 def memory_is_shared_on_one_gpu_or_refused(node):
     install(node, devicePlugin={"enabled": True, "shareMemory": True})
     until(lambda: get("node", "lab")["status"]["allocatable"].get("aliyun.com/gpu-mem") == "632")
@@ -237,6 +279,8 @@ ON_NODE = [by_default_it_only_observes_through_the_hosts_driver, the_plugin_wait
            a_hold_gives_allocatable_7_and_no_condition,
            an_xid_119_gives_allocatable_7_a_condition_and_events, still_7_after_restarts_of_the_agent_and_the_kubelet,
            back_to_8_after_the_repair_although_the_api_server_was_away, a_driver_container_that_starts_later_is_used,
+           an_agent_cannot_write_another_node, it_steps_aside_for_a_driver_upgrade,
+           under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu,
            memory_is_shared_on_one_gpu_or_refused, tenant_mode_and_the_gateway_run_under_the_restricted_policy,
            the_rendered_file_is_accepted]
 ON_GUEST = [the_pod_reads_the_real_kmsg_with_the_charts_privileges]
@@ -248,7 +292,8 @@ def prepare(image):
     os.umask(0o002)
     node = Node(WORK)
     if not IN_GUEST:
-        run("mount", "-t", "tmpfs", "-o", "mode=755", "driver", "/usr/local/bin")
+        run("mount", "-t", "tmpfs", "-o", "mode=755", "driver", "/usr/local")
+        Path("/usr/local/bin").mkdir()
         shutil.copy(FAKE_SMI, "/usr/local/bin/nvidia-smi")
         Path("/usr/local/bin/nvidia-smi").chmod(0o755)
         if Path("/sys/bus/pci/devices").exists():

@@ -14,6 +14,7 @@ import steps
 from cluster_steps import (WORK, conditions, counts, get, in_pod, install, our_events, prepare, run, served, until,
                            workload)
 from harness import PROGRAM, Service, clean_environment, replace, xid
+from kube import uuid as gpu_uuid
 from load_tests import OK, burn
 
 SENTINEL = Path("/run/reboot-required")
@@ -169,6 +170,39 @@ def with_the_setting_a_node_returns_only_after_the_charts_own_test(node):
     service.stop()
 
 
+def claimed_device(name):
+    """The device that the scheduler gives a new claim, or "" if it finds none. No DRA driver runs, so no pod starts."""
+    pod = workload(name, 0)
+    pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
+    create({"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": {"name": name},
+            "spec": {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}},
+           {"apiVersion": "v1", "kind": "Pod", **pod})
+    until(lambda: get("pod", name)["status"].get("conditions"))
+    return run("kubectl", "get", "resourceclaim", name, "-o", "jsonpath={.status.allocation..device}")
+
+
+def a_dra_claim_avoids_the_failed_gpu_and_gets_it_after_the_repair(node):
+    def tainted():
+        return [rule["spec"]["deviceSelector"]["device"] for rule in get("devicetaintrules")["items"]]
+    install(node, remediate={**VALUES, "act": True, "nodeSelector": {"no": "where"}, "deviceTaint": "NoSchedule"})
+    create({"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {}},
+           {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": "lab-gpus"},
+            "spec": {"driver": "gpu.nvidia.com", "nodeName": "lab",
+                     "pool": {"name": "lab", "generation": 1, "resourceSliceCount": 1},
+                     "devices": [{"name": f"gpu-{gpu}", "attributes": {"uuid": {"string": gpu_uuid(gpu)}}}
+                                 for gpu in range(2)]}})
+    service = controller("--device-taint", "NoSchedule", "--budget", "0")
+    node.print(xid(0, 119))
+    until(lambda: tainted() == ["gpu-0"] and "GpuDeviceTainted" in reasons("lab"))
+    assert (claimed_device("any"), claimed_device("waits"), cordoned()) == ("gpu-1", "", [])
+    node.print("NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01")
+    until(lambda: tainted() == [])
+    run("kubectl", "delete", "pod", "waits")
+    assert claimed_device("later") == "gpu-0"
+    service.stop()
+    run("kubectl", "delete", "pods", "any", "later", "--force")
+
+
 def twenty_nodes_at_once_trip_the_breaker(_node):
     add_nodes("GpuRebootRequired", *(f"n{i}" for i in range(20)))
     service = controller()
@@ -240,7 +274,8 @@ def labels_and_a_silent_agent_stop_a_reboot(_node):
 
 STEPS = [a_drill_starts_nothing_and_the_dry_run_changes_no_object, a_disruption_budget_holds_the_drain_up,
          the_whole_loop_runs_although_the_controller_is_killed_in_every_step,
-         with_the_setting_a_node_returns_only_after_the_charts_own_test, twenty_nodes_at_once_trip_the_breaker,
+         with_the_setting_a_node_returns_only_after_the_charts_own_test,
+         a_dra_claim_avoids_the_failed_gpu_and_gets_it_after_the_repair, twenty_nodes_at_once_trip_the_breaker,
          one_node_at_a_time_and_only_its_own_cordon_is_undone,
          a_node_that_needs_inspection_is_parked_and_a_deadline_forces_nothing, labels_and_a_silent_agent_stop_a_reboot]
 

@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 @pytest.fixture(scope="module")
 def image():
     # In the checkout, which the guest sees.
-    made = subprocess.check_output([ROOT / "scripts/image.sh", PROGRAM, ROOT / "build/image"], text=True)
+    made = subprocess.check_output([ROOT / "scripts/image.sh", ROOT / "build/image", PROGRAM], text=True)
     return Path(made.strip())
 
 
@@ -30,9 +30,9 @@ def with_helm():
 
 @pytest.fixture
 def render(with_helm):
-    def render(**values):
-        done = subprocess.run(["helm", "template", "x", ROOT / "deploy/helm", "-f", "-"], input=json.dumps(values),
-                              env=with_helm, capture_output=True, text=True)
+    def render(kubernetes="1.34.0", **values):
+        done = subprocess.run(["helm", "template", "x", ROOT / "deploy/helm", "--kube-version", kubernetes, "-f", "-"],
+                              input=json.dumps(values), env=with_helm, capture_output=True, text=True)
         return {one["kind"]: one for one in yaml.safe_load_all(done.stdout) if one} or done.stderr
     return render
 
@@ -49,7 +49,9 @@ def on_guest(image):
 
 @pytest.fixture(scope="module")
 def remediated(image):
-    return results_of(HERE / "cluster.sh", *PYTHON, HERE / "remediate_steps.py", image)
+    gate = "--feature-gates=DRADeviceTaints=true"
+    return results_of("env", f"LAB_APISERVER_ARGS={gate} --runtime-config=resource.k8s.io/v1alpha3=true",
+                      f"LAB_SCHEDULER_ARGS={gate}", HERE / "cluster.sh", *PYTHON, HERE / "remediate_steps.py", image)
 
 
 def test_the_image_is_small(image):
@@ -62,10 +64,30 @@ def test_the_rendered_file_is_current(with_helm):
 
 
 def test_nothing_about_placement_is_hard_wired(render):
-    pod = render()["DaemonSet"]["spec"]["template"]["spec"]
+    pod = render(agent={"stepAside": False})["DaemonSet"]["spec"]["template"]["spec"]
     assert not {"affinity", "priorityClassName", "nodeSelector"} & set(pod)
     wanted = {"nodeSelector": {"gpu": "true"}, "priorityClassName": "high", "tolerations": [{"key": "a: b"}]}
     assert wanted.items() <= render(agent=wanted)["DaemonSet"]["spec"]["template"]["spec"].items()
+
+
+def test_stepping_aside_narrows_each_term_of_the_users_affinity(render):
+    terms = [{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}, {"matchFields": [{"key": "name"}]}]
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    made = render(agent={"affinity": {"nodeAffinity": {required: {"nodeSelectorTerms": terms}}, "podAffinity": {}}})
+    affinity = made["DaemonSet"]["spec"]["template"]["spec"]["affinity"]
+    first, second = affinity["nodeAffinity"][required]["nodeSelectorTerms"]
+    assert [one["key"] for one in first["matchExpressions"]] == ["pool", "nvidia.com/gpu.deploy.client"]
+    assert second == {**terms[1], "matchExpressions": first["matchExpressions"][1:]} and "podAffinity" in affinity
+
+
+@pytest.mark.parametrize("kubernetes, kinds", [
+    ("1.29.9", set()), ("1.30.0-eks-1", {"ValidatingAdmissionPolicy"}),
+    ("1.33.1-gke.5", {"ValidatingAdmissionPolicy", "ResourceQuota"})])
+def test_defaults_that_depend_on_the_cluster(render, kubernetes, kinds):
+    made = render(kubernetes, devicePlugin={"enabled": True})
+    assert {"ValidatingAdmissionPolicy", "ResourceQuota"} & set(made) == kinds
+    assert made["DaemonSet"]["spec"]["template"]["spec"]["priorityClassName"] == "system-node-critical"
+    assert "ValidatingAdmissionPolicy" not in render(kubernetes, rbac={"ownNodeOnly": False})
 
 
 def test_monitoring_needs_no_crd_and_takes_labels(render):

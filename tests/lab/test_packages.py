@@ -18,7 +18,7 @@ def run(*argv, **more):
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    run(ROOT / "scripts/package.sh", PROGRAM.parent, folder)
+    run(ROOT / "scripts/package.sh", PROGRAM, folder)
     run("tar", "-xf", next(folder.glob("*.tar.gz")), "--one-top-level=local", cwd=folder)
     return folder
 

@@ -133,6 +133,17 @@ tests:
           - {labels: '{alertname="GpuUnhealthy", node="b"}', value: 1}
           - {labels: '{alertname="GpuAgentSilent", node="b"}', value: 1}
 
+  - name: a node without GPUs may go without a word
+    interval: 1m
+    input_series:
+      - {series: 'gpuwitness_paused{node="gpu"}', values: 0x5 stale}
+      - {series: 'gpuwitness_paused{node="cpu"}', values: 0x5 stale}
+      - {series: 'gpuwitness_no_gpus{node="cpu"}', values: 1x5 stale}
+    promql_expr_test:
+      - expr: count by (alertname, node) (max_over_time(ALERTS{alertstate="firing"}[3h]))
+        eval_time: 3h
+        exp_samples: [{labels: '{alertname="GpuAgentSilent", node="gpu"}', value: 1}]
+
   - name: the gateway and the outbox are watched
     interval: 1m
     input_series:

@@ -53,7 +53,23 @@ struct FakeCluster : Cluster {
 
   Result<TestResult> run_test(const Node& /*node*/) override { return test_result; }
 
+  Result<std::vector<kube_api::DraDevice>> dra_devices(const Node& node) override { return devices[node.name]; }
+  Result<std::vector<TaintRule>> list_taint_rules() override { return taints; }
+
+  Result<> add_taint_rule(const TaintRule& rule) override {
+    if (rule.node == unwritable) return fail("a webhook is down");
+    taints.push_back(rule);
+    return {};
+  }
+
+  Result<> remove_taint_rule(const TaintRule& rule) override {
+    std::erase(taints, rule);
+    return {};
+  }
+
   std::map<std::string, Node> nodes;
+  std::map<std::string, std::vector<kube_api::DraDevice>> devices;  // by node
+  std::vector<TaintRule> taints;
   std::map<std::string, std::vector<Pod>> pods;  // by node
   std::vector<std::string> events;               // "NODE REASON"
   std::vector<std::string> reboots;
@@ -358,6 +374,83 @@ TEST_F(ControllerTest, AWrongClockIsToldOfAndAllowedFor) {
     EXPECT_THAT(cluster.events, ElementsAre("a GpuNodeClockWrong"));
     EXPECT_EQ(step_after_round("a", 70s), "draining");
   }
+}
+
+class TaintTest : public ControllerTest {
+ protected:
+  TaintTest() {
+    options.budget = 0;
+    options.device_taint = TaintEffect::kNoSchedule;
+  }
+
+  // Its first GPU has failed, and has two MIG devices.
+  void break_gpu(const std::string& name) {
+    break_node(name);
+    node(name).out_of_service = {{"0000:01:00.0", "GPU-" + name, /*failed=*/true}};
+    cluster.devices[name] = {{.pool = name, .name = "mig-0", .gpu_uuid = "GPU-" + name, .pci = "0000:01:00.0"},
+                             {.pool = name, .name = "mig-1", .gpu_uuid = "GPU-" + name},
+                             {.pool = name, .name = "gpu-1", .gpu_uuid = "GPU-other"}};
+  }
+
+  // "POOL DEVICE EFFECT" of each.
+  std::vector<std::string> taints_after_round(Duration elapsed = 15s) {
+    run_round(elapsed);
+    std::vector<std::string> taints;
+    taints.reserve(cluster.taints.size());
+    for (const TaintRule& rule : cluster.taints)
+      taints.push_back(fmt::format("{} {} {}", rule.pool, rule.device, name(rule.effect)));
+    return taints;
+  }
+};
+
+TEST_F(TaintTest, TaintsEachDeviceOfAFailedGpuUntilItReturns) {
+  break_gpu("a");
+  options.act = false;
+  EXPECT_THAT(taints_after_round(), IsEmpty());
+  options.act = true;
+  EXPECT_THAT(taints_after_round(), ElementsAre("a mig-0 NoSchedule", "a mig-1 NoSchedule"));
+  EXPECT_FALSE(node("a").unschedulable);
+
+  cluster.devices.clear();  // its DRA driver restarts, and its agent falls silent
+  agents_are_silent = true;
+  EXPECT_EQ(taints_after_round(1h).size(), 2);
+  node("a").out_of_service.clear();
+  EXPECT_THAT(taints_after_round(), IsEmpty());
+}
+
+TEST_F(TaintTest, FollowsANameThatGoesToAnotherGpuAndANodeThatIsDeleted) {
+  break_gpu("a");
+  run_round();
+  cluster.devices["a"] = {{.pool = "a", .name = "mig-0", .gpu_uuid = "GPU-other"},
+                          {.pool = "a", .name = "gpu-1", .gpu_uuid = "GPU-a"}};
+  EXPECT_THAT(taints_after_round(), ElementsAre("a mig-1 NoSchedule", "a gpu-1 NoSchedule"));
+  cluster.nodes.clear();
+  EXPECT_THAT(taints_after_round(), IsEmpty());
+}
+
+TEST_F(TaintTest, EvictsOnlyForAFaultThatHasSettled) {
+  options.device_taint = TaintEffect::kNoExecute;
+  break_gpu("a");
+  node("a").out_of_service[0].uuid = "";  // so it is known by its address
+  node("a").agent.required_since = now;
+  EXPECT_THAT(taints_after_round(59s), ElementsAre("a mig-0 NoSchedule"));
+  EXPECT_THAT(taints_after_round(1s), ElementsAre("a mig-0 NoSchedule", "a mig-0 NoExecute"));
+  node("a").out_of_service[0].failed = false;
+  EXPECT_THAT(taints_after_round(), ElementsAre("a mig-0 NoSchedule"));
+}
+
+TEST_F(TaintTest, TheBreakerStopsNewTaintsButForHolds) {
+  for (const char* name : {"a", "b", "c", "held"}) break_gpu(name);
+  node("held").out_of_service[0].failed = false;
+  EXPECT_THAT(taints_after_round(), ElementsAre("held mig-0 NoSchedule", "held mig-1 NoSchedule"));
+}
+
+TEST_F(TaintTest, OneNodesRefusalHoldsUpNoOther) {
+  break_gpu("a");
+  break_gpu("b");
+  cluster.unwritable = "a";
+  EXPECT_THAT(run_round().problem, HasSubstr("a: a webhook is down"));
+  EXPECT_THAT(taints_after_round(), ElementsAre("b mig-0 NoSchedule", "b mig-1 NoSchedule"));
 }
 
 }  // namespace

@@ -229,9 +229,15 @@ groups:
               label_replace(gpuwitness_node_retired, "node", "$1", "retired_node", "(.*)")
               or label_join(gpuwitness:node:renamed, "retired_cluster", ""@QUOTED_CLUSTER@)))
 
+      - record: gpuwitness:node:no_gpus
+        expr: max by (node@CLUSTER@) (gpuwitness_no_gpus)
+
       # Ten minutes let a reboot pass, and the "for" lets Prometheus scrape everyone after its own outage.
       - alert: GpuAgentSilent
-        expr: max by (node@CLUSTER@@KEPT@) (gpuwitness:agent:last_seen < time() - 480) unless on (node@CLUSTER@) gpuwitness:node:retired
+        expr: |
+          max by (node@CLUSTER@@KEPT@) (gpuwitness:agent:last_seen < time() - 480)
+          unless on (node@CLUSTER@) gpuwitness:node:retired
+          unless on (node@CLUSTER@) last_over_time(gpuwitness:node:no_gpus[2h])
         for: 2m
         labels:
           severity: warning

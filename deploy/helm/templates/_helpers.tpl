@@ -16,8 +16,29 @@ labels:
   {{- include "gpuwitness.selector" . | nindent 2 }}
 {{- end -}}
 
+{{- define "gpuwitness.agentPriority" -}}
+{{- .Values.agent.priorityClassName | default (ternary (.Values.devicePlugin.priorityClassName | default "") "" .Values.devicePlugin.enabled) -}}
+{{- end -}}
+
+{{/* The user's affinity, with one more demand in each term. A node without the Operator's label meets it. */}}
+{{- define "gpuwitness.agentAffinity" -}}
+{{- $affinity := deepCopy (.Values.agent.affinity | default dict) -}}
+{{- if .Values.agent.stepAside -}}
+{{- $demand := dict "key" "nvidia.com/gpu.deploy.client" "operator" "NotIn" "values" (list "paused-for-driver-upgrade" "paused-for-mig-change") -}}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+{{- $terms := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) -}}
+{{- range $terms }}{{ $_ := set . "matchExpressions" (append (.matchExpressions | default list) $demand) }}{{ end -}}
+{{- $affinity = mergeOverwrite $affinity (dict "nodeAffinity" (dict $required (dict "nodeSelectorTerms" $terms))) -}}
+{{- end -}}
+{{- toJson $affinity -}}
+{{- end -}}
+
 {{- define "gpuwitness.placement" -}}
-{{- $values := get (first .).Values (last .) -}}
+{{- $values := deepCopy (get (first .).Values (last .)) -}}
+{{- if eq (last .) "agent" -}}
+{{- $_ := set $values "priorityClassName" (include "gpuwitness.agentPriority" (first .)) -}}
+{{- $_ := set $values "affinity" (include "gpuwitness.agentAffinity" (first .) | fromJson) -}}
+{{- end -}}
 enableServiceLinks: false
 {{- with (first .).Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
@@ -79,7 +100,7 @@ seccompProfile: {type: RuntimeDefault}
 {{- with .Values.devicePlugin }}{{ if .enabled -}}
 {{- $config = merge $config (dict "device-plugin" true "device-list-strategy" (join "," .listStrategy)
       "device-id-strategy" .idStrategy "pass-device-specs" .passDeviceSpecs "mig-strategy" .migStrategy
-      "replicas" .replicas "rename-shared" .renameShared "share-memory" .shareMemory) -}}
+      "toolkit-dir" (.toolkitDir | default "/usr/local/nvidia/toolkit") "replicas" .replicas "rename-shared" .renameShared "share-memory" .shareMemory) -}}
 {{- end }}{{ end -}}
 {{- if include "gpuwitness.asksKured" . }}{{ $_ := set $config "reboot-file" (printf "/kured/%s" (base .Values.remediate.kuredSentinel)) }}{{ end -}}
 {{- range $key := list "policy" "profile" }}
@@ -132,8 +153,14 @@ config.yaml: |
 {{- if .Values.remediate.verify.image }}{{ include "gpuwitness.name" . | trunc 45 }}-verify{{ else }}{{ .Values.remediate.testJob }}{{ end -}}
 {{- end -}}
 
+{{/* The taint's effect; empty if there is none. */}}
+{{- define "gpuwitness.deviceTaint" -}}
+{{- with .Values.remediate.deviceTaint }}{{ if ne . "none" }}{{ . }}{{ end }}{{ end -}}
+{{- end -}}
+
 {{- define "gpuwitness.remediateFiles" -}}
 {{- $config := dict "listen" ":15135" "act" .Values.remediate.act -}}
+{{- with include "gpuwitness.deviceTaint" . }}{{ $_ := set $config "device-taint" . }}{{ end -}}
 {{- with .Values.remediate.rebootCommand }}{{ $_ := set $config "reboot-command" . }}{{ end -}}
 {{- with include "gpuwitness.testJob" . }}{{ $_ := set $config "test-job" . }}{{ end -}}
 {{- range $key, $value := .Values.remediate.settings }}{{ $_ := set $config $key $value }}{{ end -}}

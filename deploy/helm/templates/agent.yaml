@@ -82,6 +82,7 @@ spec:
             {{- end }}
             {{- if .Values.devicePlugin.enabled }}
             - {name: device-plugins, mountPath: /kubelet/device-plugins}
+            - {name: cdi, mountPath: /host/run/cdi} # nvidia-ctk runs inside /host, and writes here
             - {name: plugins-registry, mountPath: /kubelet/plugins_registry, readOnly: true}
             {{- end }}
             {{- if include "gpuwitness.asksKured" . }}
@@ -113,8 +114,21 @@ spec:
         {{- end }}
         {{- if .Values.devicePlugin.enabled }}
         - {name: device-plugins, hostPath: {path: {{ quote .Values.devicePlugin.socketDir }}, type: DirectoryOrCreate}}
+        - {name: cdi, hostPath: {path: /run/cdi, type: DirectoryOrCreate}}
         - {name: plugins-registry, hostPath: {path: {{ printf "%s/plugins_registry" $agent.kubeletDir | quote }}, type: DirectoryOrCreate}}
         {{- end }}
+{{- if and (hasPrefix "system-" (include "gpuwitness.agentPriority" .)) (contains "gke" .Capabilities.KubeVersion.Version) }}
+---
+# GKE admits pods of a system priority only where a quota names it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "gpuwitness.metadata" $it | nindent 2 }}
+spec:
+  hard: {pods: "100000"}
+  scopeSelector:
+    matchExpressions: [{scopeName: PriorityClass, operator: In, values: [{{ include "gpuwitness.agentPriority" . }}]}]
+{{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -26,7 +26,9 @@ metadata: {name: {{ $unique }}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $unique }}}
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}]
 {{- end }}
-{{- if .Values.rbac.ownNodeOnly }}
+{{- /* Before 1.30, a pod's token does not name its node. */}}
+{{- $canEnforce := and .Values.rbac.create (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+{{- if ternary $canEnforce .Values.rbac.ownNodeOnly (eq (toString .Values.rbac.ownNodeOnly) "auto") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -2,6 +2,9 @@
 {{- if and .Values.remediate.act (not .Values.remediate.rebootCommand) (not (include "gpuwitness.asksKured" .)) }}
 {{- fail "remediate.act needs someone to ask for the reboot: the agent with agent.mode=host, or remediate.rebootCommand" }}
 {{- end }}
+{{- if hasKey (.Values.remediate.settings | default dict) "device-taint" }}
+{{- fail "remediate.settings cannot hold device-taint, as the controller needs rights for it; set remediate.deviceTaint" }}
+{{- end }}
 {{- $values := .Values.remediate }}
 {{- $it := list . "remediate" }}
 {{- $name := printf "%s-remediate" (include "gpuwitness.name" .) }}
@@ -64,6 +67,10 @@ kind: ClusterRole
 metadata: {name: {{ $unique }}}
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list]}
+  {{- if include "gpuwitness.deviceTaint" . }}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [list{{ if $values.act }}, create, delete{{ end }}]}
+  {{- end }}
   {{- if $values.act }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}

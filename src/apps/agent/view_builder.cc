@@ -34,6 +34,7 @@ ViewBuilder::ViewBuilder(History past, outputs::Compat compat, Duration sample_i
 const outputs::View& ViewBuilder::update(Report report, const health::Changes& changes, Duration uptime) {
   view_.report = std::make_shared<const Report>(std::move(report));
   extend(view_.closed, changes.closed, ledger::kClosedIncidentsKept);
+  if (view_.report->no_gpus) view_.closed = std::make_shared<const std::vector<Incident>>();
   extend(view_.events, changes.events, ledger::kEventsShown);
   extend(view_.changes, changes.readings, ledger::kChangesShown);
   for (const GpuReport& gpu : view_.report->gpus)

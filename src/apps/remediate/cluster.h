@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/remediate/node.h"
+#include "apps/remediate/device_taints.h"
 #include "base/result.h"
 #include "platform/kube_api/events.h"
 
@@ -45,6 +45,13 @@ class Cluster {
   virtual Result<> run_reboot_command(const Node& node) = 0;
   // Starts the site's test Job on the node if this step has none yet, and says how it is doing.
   virtual Result<TestResult> run_test(const Node& node) = 0;
+
+  virtual Result<std::vector<kube_api::DraDevice>> dra_devices(const Node& node) = 0;
+  // Only those that a controller has made.
+  virtual Result<std::vector<TaintRule>> list_taint_rules() = 0;
+  // These two follow a list_taint_rules() that worked. It is no error if the rule is there, or gone, already.
+  virtual Result<> add_taint_rule(const TaintRule& rule) = 0;
+  virtual Result<> remove_taint_rule(const TaintRule& rule) = 0;
 };
 
 }  // namespace gpuwitness::remediate

@@ -84,6 +84,7 @@ Overview Controller::run_round() {
   budget_left_ = options_.budget - std::ranges::count_if(*nodes, uses_budget);
 
   Overview overview{.leading = *leading, .breaker_open = breaker_open_};
+  if (*leading && options_.device_taint != TaintEffect::kNone) update_taints(*nodes, overview);
   for (Node& node : *nodes) attend_to(node, overview);
   last_steps_ = overview.steps;
   return overview;
@@ -98,7 +99,7 @@ void Controller::attend_to(Node& node, Overview& overview) {
   } else {
     const Decision decision = decide_whether_due(node, situation());
     log_decision(node, decision.why);
-    is_due = decision.move == Move::kBegin;
+    is_due = decision.move == Move::kBegin && options_.budget > 0;
     if (is_due) outcome = begin_if_allowed(node);
     if (!outcome) node.remediation.reset();
     if (!outcome && outcome.error().code != ErrorCode::kConflict) not_begun_.insert(node.name);
@@ -199,6 +200,55 @@ Result<> Controller::advance(Node& node) {
     case Move::kParkRepeatFailure:
       return park(node, "It keeps failing.");
   }
+  return {};
+}
+
+void Controller::update_taints(const std::vector<Node>& nodes, Overview& overview) {
+  const auto rules = cluster_.list_taint_rules();
+  if (!rules) {
+    overview.problem = rules.error().message;
+    return;
+  }
+  std::map<std::string, std::vector<TaintRule>> by_node;
+  for (const TaintRule& rule : *rules) by_node[rule.node].push_back(rule);
+  for (const Node& node : nodes) {
+    note_outcome(node, update_taints_of(node, by_node[node.name]), overview);
+    by_node.erase(node.name);
+  }
+  for (const auto& [name, left_over] : by_node) {
+    const Node deleted{.name = name};
+    note_outcome(deleted, update_taints_of(deleted, left_over), overview);
+  }
+}
+
+Result<> Controller::update_taints_of(const Node& node, const std::vector<TaintRule>& rules) {
+  const auto devices = node.out_of_service.empty() ? std::vector<kube_api::DraDevice>() : cluster_.dra_devices(node);
+  if (!devices) return propagate(devices);
+  const TaintPlan plan = plan_taints(node, *devices, rules, situation());
+  for (const TaintRule& rule : plan.to_add) {
+    if (auto changed = change_taint(node, rule, TaintChange::kAdd); !changed) return changed;
+  }
+  for (const TaintRule& rule : plan.to_remove) {
+    if (auto changed = change_taint(node, rule, TaintChange::kRemove); !changed) return changed;
+  }
+  return {};
+}
+
+Result<> Controller::change_taint(const Node& node, const TaintRule& rule, TaintChange change) {
+  const bool adds = change == TaintChange::kAdd;
+  const std::string taint =
+      fmt::format("the {} taint for device {} (GPU {})", name(rule.effect), sanitize(rule.device), sanitize(rule.gpu));
+  if (!options_.act) {
+    const std::string plan = fmt::format("would {} {}. Give --act to allow it.", adds ? "add" : "remove", taint);
+    announce(node, {.key = plan, .message = plan, .warning = false});
+    return {};
+  }
+  if (!holds_lease()) return fail(ErrorCode::kConflict, "another controller has taken the Lease");
+  if (auto changed = adds ? cluster_.add_taint_rule(rule) : cluster_.remove_taint_rule(rule); !changed) return changed;
+  announce(node, {.reason = adds ? "GpuDeviceTainted" : "GpuDeviceUntainted",
+                  .key = rule.name() + format_time(now_),
+                  .message = fmt::format("{} {}.", adds ? "Added" : "Removed", taint),
+                  .warning = adds});
   return {};
 }
 

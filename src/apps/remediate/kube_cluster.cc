@@ -12,6 +12,11 @@ constexpr Duration kRebootCommandTimeout = 30s;
 constexpr Duration kMaxOverdueTime = 1min;
 constexpr int kJobKeptSeconds = 86400;
 
+constexpr const char* kManagedByLabel = "app.kubernetes.io/managed-by";
+constexpr const char* kRuleNodeAnnotation = "gpuwitness/node";
+constexpr const char* kRuleGpuAnnotation = "gpuwitness/gpu";
+constexpr const char* kTaintKey = "gpuwitness/out-of-service";
+
 // A DaemonSet's pod or a static one, which would come straight back.
 bool belongs_to_node(const Json& metadata) {
   for (const Json& owner : metadata.value("ownerReferences", Json::array())) {
@@ -157,6 +162,44 @@ Result<TestResult> KubeCluster::run_test(const Node& node) {
   const auto read = api_.read(*job, [&](const Json& json) { result = result_of(json); });
   if (!read) return propagate(read);
   return result;
+}
+
+TaintRule read_taint_rule(const Json& json) {
+  const Json annotations = json.value("/metadata/annotations"_json_pointer, Json::object());
+  return {.node = annotations.value(kRuleNodeAnnotation, ""),
+          .gpu = annotations.value(kRuleGpuAnnotation, ""),
+          .pool = json.value("/spec/deviceSelector/pool"_json_pointer, std::string()),
+          .device = json.value("/spec/deviceSelector/device"_json_pointer, std::string()),
+          .effect = from_name<TaintEffect>(json.value("/spec/taint/effect"_json_pointer, std::string()))
+                        .value_or(TaintEffect::kNone)};
+}
+
+Result<std::vector<TaintRule>> KubeCluster::list_taint_rules() {
+  std::vector<TaintRule> rules;
+  const std::string selector = net::percent_encoded(fmt::format("{}=gpuwitness", kManagedByLabel));
+  const auto listed = taint_rules_.list(api_, "labelSelector=" + selector, [&](const Json& json) {
+    // One that a person has copied or edited is theirs.
+    TaintRule rule = read_taint_rule(json);
+    if (json.at("metadata").value("name", "") == rule.name()) rules.push_back(std::move(rule));
+  });
+  if (!listed) return propagate(listed);
+  return rules;
+}
+
+Result<> KubeCluster::add_taint_rule(const TaintRule& rule) {
+  Json body = {{"apiVersion", taint_rules_.api_version()}, {"kind", "DeviceTaintRule"}};
+  body["metadata"] = {{"name", rule.name()},
+                      {"labels", {{kManagedByLabel, "gpuwitness"}}},
+                      {"annotations", {{kRuleNodeAnnotation, rule.node}, {kRuleGpuAnnotation, rule.gpu}}}};
+  body["spec"]["deviceSelector"] = {{"driver", kube_api::kDraDriver}, {"pool", rule.pool}, {"device", rule.device}};
+  body["spec"]["taint"] = {{"key", kTaintKey}, {"effect", name(rule.effect)}};
+  return api_.call({.method = "POST", .path = taint_rules_.path(), .body = dump_json(body), .expected = {409}})
+      .map([](const net::HttpResponse&) {});
+}
+
+Result<> KubeCluster::remove_taint_rule(const TaintRule& rule) {
+  return api_.call({.method = "DELETE", .path = taint_rules_.path() + "/" + rule.name(), .expected = {404}})
+      .map([](const net::HttpResponse&) {});
 }
 
 }  // namespace gpuwitness::remediate

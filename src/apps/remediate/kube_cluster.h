@@ -22,6 +22,12 @@ class KubeCluster final : public Cluster {
   Result<std::optional<std::string>> evict(const Pod& pod) override;
   Result<> run_reboot_command(const Node& node) override;
   Result<TestResult> run_test(const Node& node) override;
+  Result<std::vector<kube_api::DraDevice>> dra_devices(const Node& node) override {
+    return slices_.devices_of(api_, node.name);
+  }
+  Result<std::vector<TaintRule>> list_taint_rules() override;
+  Result<> add_taint_rule(const TaintRule& rule) override;
+  Result<> remove_taint_rule(const TaintRule& rule) override;
 
  private:
   Result<> start_test(const std::string& batch_path, const std::string& job_name, const Node& node);
@@ -30,6 +36,12 @@ class KubeCluster final : public Cluster {
   kube_api::ApiClient api_;
   kube_api::ApiClient event_api_;  // backs off by itself, so that refused Events hold up no step
   Lease lease_;
+  kube_api::ResourceSlices slices_;
+  kube_api::DraResource taint_rules_{
+      "devicetaintrules", "turn on its feature gate DRADeviceTaints and that API, or leave out --device-taint"};
 };
+
+// Throws where the JSON has another shape.
+TaintRule read_taint_rule(const nlohmann::ordered_json& json);
 
 }  // namespace gpuwitness::remediate

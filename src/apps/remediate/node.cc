@@ -2,7 +2,6 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "platform/kube_api/node_names.h"
 
 namespace gpuwitness::remediate {
 
@@ -69,6 +68,8 @@ Node read_node(const Json& json) {
             .has_inspection_label = labels.contains(kInspectionLabel),
             .returns = returns.value_or(std::vector<Time>())};
   read_conditions(json.value("/status/conditions"_json_pointer, Json::array()), node);
+  const std::string listed = annotations.value(std::string(kube_api::kOutOfServiceAnnotation), "[]");
+  node.out_of_service = from_json_text<decltype(node.out_of_service)>(listed).value_or(node.out_of_service);
   if (annotations.contains(kRemediationAnnotation)) {
     auto remediation = from_json_text<Remediation>(annotations.value(kRemediationAnnotation, ""));
     node.remediation_unreadable = !remediation;

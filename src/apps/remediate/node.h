@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "model/enums.h"
+#include "platform/kube_api/node_names.h"
 
 namespace gpuwitness::remediate {
 
@@ -57,6 +57,7 @@ struct Node {
   bool excluded = false;
   bool has_inspection_label = false;
   AgentStatus agent;
+  std::vector<kube_api::ListedGpu> out_of_service;
   std::optional<Remediation> remediation;
   bool remediation_unreadable = false;
   std::vector<Time> returns;  // the latest times at which it was returned to service, oldest first

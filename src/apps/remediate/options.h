@@ -3,11 +3,16 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_names.h"
 #include "base/time.h"
 #include "platform/kube_api/options.h"
 #include "platform/net/sockets.h"
 
 namespace gpuwitness::remediate {
+
+// Spelled as in Kubernetes.
+enum class TaintEffect : uint8_t { kNone, kNoSchedule, kNoExecute };
+constexpr auto names_of(TaintEffect) { return name_list("none", "NoSchedule", "NoExecute"); }
 
 struct Options {
   kube_api::ApiOptions api;
@@ -22,7 +27,8 @@ struct Options {
   Duration reboot_deadline = 2h;
   Duration test_deadline = 30min;
   std::vector<std::string> reboot_command;  // empty: kured is asked
-  std::string test_job;                     // a CronJob whose template is run; empty: nodes are not tested
+  TaintEffect device_taint = TaintEffect::kNone;
+  std::string test_job;  // a CronJob whose template is run; empty: nodes are not tested
 };
 
 }  // namespace gpuwitness::remediate

@@ -37,7 +37,11 @@ Result<remediate::Options> remediate_options(const Arguments& arguments) {
       .test_job = arguments.text(opt::kTestJob)};
   if (options.namespace_name.empty() && options.act)
     return fail("remediate needs a namespace for its Lease; give --kube-namespace");
-  if (options.budget < 1) return fail("budget takes a number of nodes, at least 1");
+  const auto effect = arguments.choice<remediate::TaintEffect>(opt::kDeviceTaint);
+  if (!effect) return propagate(effect);
+  options.device_taint = *effect;
+  if (options.budget < 1 && *effect == remediate::TaintEffect::kNone)
+    return fail("budget takes a number of nodes, at least 1; or 0 with --device-taint, to do nothing but taint");
   if (options.breaker_percent > 100) return fail("breaker-percent takes 0 to 100");
   auto command = reboot_command(arguments);
   if (!command) return propagate(command);
@@ -57,9 +61,10 @@ int run_controller(const Arguments& arguments) {
 Command remediate_command() {
   return {.name = "remediate",
           .summary = "Cordon, drain, reboot and return Kubernetes nodes whose GPUs have failed",
-          .options = {&opt::kAct, &opt::kBudget, &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand,
-                      &opt::kRebootDeadline, &opt::kTestJob, &opt::kTestDeadline, &opt::kInterval, &opt::kListen,
-                      &opt::kKubeApi, &opt::kKubeCredentials, &opt::kKubeNamespace, &opt::kConfig, &opt::kLogLevel},
+          .options = {&opt::kAct, &opt::kBudget, &opt::kDeviceTaint, &opt::kBreakerPercent, &opt::kDrainDeadline,
+                      &opt::kRebootCommand, &opt::kRebootDeadline, &opt::kTestJob, &opt::kTestDeadline, &opt::kInterval,
+                      &opt::kListen, &opt::kKubeApi, &opt::kKubeCredentials, &opt::kKubeNamespace, &opt::kConfig,
+                      &opt::kLogLevel},
           .run = run_controller,
           .footer = "Without --act it only says what it would do. Unlike the agent, it listens on 127.0.0.1:15135."};
 }

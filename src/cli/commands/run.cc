@@ -84,6 +84,7 @@ Result<agent::Options> agent_options(const Arguments& arguments) {
   if (const auto added = add_cloud_and_slurm(arguments, options); !added) return propagate(added);
   if (const auto added = add_replay(arguments, options); !added) return propagate(added);
   choose_optional_readings(options);
+  options.health.may_lack_gpus = options.kube.conditions.has_value();
   return options;
 }
 

@@ -28,31 +28,29 @@ Result<std::vector<const Device*>> distinct_devices(const Resource& resource, co
   return devices;
 }
 
-std::string name_for_runtime(const Resource& resource, const Device& device, const Options& options) {
-  const std::optional<int> index = resource.gpus[device.gpu].index;
-  if (!options.by_index || !index) return device.uuid;
-  return device.mig_index ? fmt::format("{}:{}", *index, *device.mig_index) : std::to_string(*index);
-}
-
-void add_names(const std::vector<std::string>& names, const Options& options, AllocateResponse& response) {
+void add_names(const Resource& resource, const std::vector<const Device*>& devices, const Options& options,
+               AllocateResponse& response) {
   using enum ListStrategy;
+  std::vector<std::string> names;
+  std::vector<std::string> cdi_names;
+  for (const Device* device : devices) {
+    names.push_back(resource.name_for_runtime(*device, options));
+    cdi_names.push_back(device->cdi_name);
+  }
   // The variable must be set even if only CDI is used, since CUDA images set it to "all".
   std::string& visible = response.variables["NVIDIA_VISIBLE_DEVICES"] = "void";
-  if (options.strategies.contains(kEnvvar)) visible = join(names, ",");
-  if (options.strategies.contains(kVolumeMounts)) {
+  if (resource.strategies.contains(kEnvvar)) visible = join(names, ",");
+  if (resource.strategies.contains(kVolumeMounts)) {
     visible = kListFolder;
     for (const std::string& device : names)
       response.mounts.push_back({os::join_path(kListFolder, device), "/dev/null"});
   }
-  std::vector<std::string> qualified;
-  qualified.reserve(names.size());
-  for (const std::string& device : names) qualified.push_back(fmt::format("{}={}", options.cdi_kind, device));
-  if (options.strategies.contains(kCdiAnnotations)) {
+  if (resource.strategies.contains(kCdiAnnotations)) {
     // A container with two resources gets two annotations, whose keys must differ.
-    const std::string list = join(qualified, ",");
+    const std::string list = join(cdi_names, ",");
     response.annotations[fmt::format("cdi.k8s.io/gpuwitness_{:016x}", stable_hash(list))] = list;
   }
-  if (options.strategies.contains(kCdiCri)) response.cdi_devices = std::move(qualified);
+  if (resource.strategies.contains(kCdiCri)) response.cdi_devices = std::move(cdi_names);
 }
 
 // With these, a container keeps its access when its cgroup is rewritten. A driver container has the device nodes in its
@@ -91,15 +89,13 @@ Result<AllocateResponse> make_allocate_response(const Resource& resource, const 
     response.variables["ALIYUN_COM_GPU_MEM_DEV"] =
         std::to_string(std::ranges::count(resource.devices, device.gpu, &Device::gpu));
   }
-  std::vector<std::string> names;
   std::set<int> minors;
   for (const Device* device : *devices) {
-    names.push_back(name_for_runtime(resource, *device, options));
     if (const auto minor = resource.gpus[device->gpu].minor) minors.insert(*minor);
   }
-  add_names(names, options, response);
-  const bool only_cdi =
-      !options.strategies.contains(ListStrategy::kEnvvar) && !options.strategies.contains(ListStrategy::kVolumeMounts);
+  add_names(resource, *devices, options, response);
+  const bool only_cdi = !resource.strategies.contains(ListStrategy::kEnvvar) &&
+                        !resource.strategies.contains(ListStrategy::kVolumeMounts);
   if (options.device_specs && !only_cdi) add_device_nodes(minors, options, response);
   return response;
 }

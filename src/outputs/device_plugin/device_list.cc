@@ -57,6 +57,8 @@ class DeviceListBuilder {
       add_mig_devices(gpu);
     } else if (fits_strategy(gpu, /*profile=*/"")) {
       add_replicas(std::string(kGpuResource), gpu, nullptr);
+      if (is_partitioned && gpu.in_service)
+        note_left_out(gpu, "it is in MIG mode, so a pod cannot use it whole. Set mig-strategy to single or mixed.");
     } else {
       note_other_profile(gpu);
     }
@@ -101,7 +103,7 @@ class DeviceListBuilder {
           {.id = options_.replicas > 1 ? fmt::format("{}{}{}", uuid, workloads::kReplicaMark, replica) : uuid,
            .uuid = uuid,
            .mig_index = mig != nullptr ? std::optional(mig->index) : std::nullopt,
-           .healthy = true});
+           .healthy = mig != nullptr || !gpu.layout.mig_on.value_or(false)});
     }
   }
 
@@ -145,6 +147,16 @@ class DeviceListBuilder {
 const Device* Resource::find(std::string_view id) const {
   const auto found = std::ranges::find(devices, id, &Device::id);
   return found == devices.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> Resource::index_of(const Device& device) const {
+  const std::optional<int> index = gpus[device.gpu].index;
+  if (!index) return std::nullopt;
+  return device.mig_index ? fmt::format("{}:{}", *index, *device.mig_index) : std::to_string(*index);
+}
+
+std::string Resource::name_for_runtime(const Device& device, const Options& options) const {
+  return options.by_index ? index_of(device).value_or(device.uuid) : device.uuid;
 }
 
 DeviceList make_device_list(const Report& report, const Options& options) {

@@ -31,6 +31,7 @@ struct Device {
   std::optional<int> mig_index;
   size_t gpu = 0;  // in Resource::gpus
   bool healthy = false;
+  std::string cdi_name;  // "KIND=NAME", where CDI is used
 
   bool operator==(const Device&) const = default;
 };
@@ -39,11 +40,16 @@ struct Resource {
   std::string name;
   std::vector<ListedGpu> gpus;
   std::vector<Device> devices;
+  std::set<ListStrategy> strategies;
 
   bool operator==(const Resource&) const = default;
   bool by_memory() const { return name == workloads::kMemoryResource; }
   // Null if there is none.
   const Device* find(std::string_view id) const;
+  // "3", or "3:1" for a MIG device; none unless the driver has just given it.
+  std::optional<std::string> index_of(const Device& device) const;
+  // Its UUID or its index, as the options ask.
+  std::string name_for_runtime(const Device& device, const Options& options) const;
 };
 
 struct DeviceList {
@@ -51,6 +57,7 @@ struct DeviceList {
   std::string problem;  // why some GPU is left out
 };
 
+// It leaves the strategies and the CDI names to ContainerRuntime.
 DeviceList make_device_list(const Report& report, const Options& options);
 
 }  // namespace gpuwitness::device_plugin

@@ -17,7 +17,10 @@ constexpr Duration kMaxWaitForLog = 1s;
 }  // namespace
 
 DevicePlugin::DevicePlugin(const Options& options, const FactSink& send_fact, outputs::ReportPublisher& publisher)
-    : options_(options), source_status_(std::string(kDevicePluginSource), send_fact), subscription_(publisher) {
+    : options_(options),
+      source_status_(std::string(kDevicePluginSource), send_fact),
+      runtime_(options),
+      subscription_(publisher) {
   worker_.start([this] { run(); });
 }
 
@@ -28,7 +31,12 @@ void DevicePlugin::run() {
     const Duration now = os::now().uptime;
     const std::shared_ptr<const Report> report = subscription_.latest().report;
     const bool is_new = report != listed_report_;
-    if (is_new) update_endpoints(*report);
+    const bool is_refresh_due = now >= next_refresh_at_;
+    if (is_refresh_due) {
+      runtime_.refresh(now);
+      next_refresh_at_ = now + kCheckInterval;
+    }
+    if (is_new || is_refresh_due) update_endpoints(*report, now);
     listed_report_ = report;
     const bool may_register = report->log_read || now - started_at >= kMaxWaitForLog;
     if (may_register && now >= next_check_at_) check_registration(now);
@@ -38,8 +46,10 @@ void DevicePlugin::run() {
 }
 
 // A resource that has lost its last device stays, with an empty list.
-void DevicePlugin::update_endpoints(const Report& report) {
+void DevicePlugin::update_endpoints(const Report& report, Duration now) {
   device_list_ = make_device_list(report, options_);
+  if (report.log_read) runtime_.generate_if_needed(device_list_, report, now);
+  runtime_.apply(device_list_);
   for (const auto& [name, resource] : device_list_.resources) {
     if (endpoints_.contains(name)) continue;
     endpoints_.try_emplace(name, os::join_path(options_.kubelet_dir, "device-plugins"), name, options_);

@@ -5,6 +5,7 @@
 #include "model/fact_sink.h"
 #include "outputs/common/report_publisher.h"
 #include "outputs/device_plugin/conflicting_plugins.h"
+#include "outputs/device_plugin/container_runtime.h"
 #include "outputs/device_plugin/endpoint.h"
 #include "platform/os/worker.h"
 
@@ -19,7 +20,7 @@ class DevicePlugin {
 
  private:
   void run();
-  void update_endpoints(const Report& report);
+  void update_endpoints(const Report& report, Duration now);
   // Registers what is not registered, reports how that went, and sets `next_check_at_`.
   void check_registration(Duration now);
   Result<> keep_registered(Duration now);
@@ -29,6 +30,7 @@ class DevicePlugin {
   const Options& options_;
   SourceStatusReporter source_status_;
   std::shared_ptr<const Report> listed_report_;  // the one that `device_list_` was made from
+  ContainerRuntime runtime_;
   DeviceList device_list_;
   std::map<std::string, Endpoint> endpoints_;  // by resource
 
@@ -38,6 +40,7 @@ class DevicePlugin {
   Duration conflict_seen_at_{};
   std::optional<Duration> conflict_unknown_since_;
   Duration next_check_at_{};
+  Duration next_refresh_at_{};  // of `runtime_`
   Duration last_settled_at_{};  // the last check that needed no retry
 
   outputs::Subscription subscription_;

@@ -111,6 +111,9 @@ void write_sources(net::Exposition& out, const Report& report) {
   out.sample({}, report.replay ? 1 : 0);
   out.family("gpuwitness_paused", "gauge", "1 while the operator has paused observation.");
   out.sample({}, report.paused_until ? 1 : 0);
+  out.family("gpuwitness_no_gpus", "gauge",
+             "Only on a Kubernetes node that has never had a GPU, and raises nothing: 1.");
+  if (report.no_gpus) out.sample({}, 1);
   out.family("gpuwitness_admission_fallback", "gauge",
              "1 while observation fails, and only the qualified profile is offered.");
   out.sample({}, report.admission == Admission::kQualifiedProfileOnly ? 1 : 0);

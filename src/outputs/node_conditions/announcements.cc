@@ -155,6 +155,14 @@ std::vector<Condition> conditions_of(const Report& report) {
   return conditions;
 }
 
+std::vector<kube_api::ListedGpu> gpus_out_of_service(const Report& report) {
+  std::vector<kube_api::ListedGpu> gpus;
+  for (const GpuReport& gpu : report.gpus) {
+    if (!gpu.in_service) gpus.push_back({gpu.pci.text(), gpu.uuid, !gpu.kept_out_by.empty()});
+  }
+  return gpus;
+}
+
 std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,
                                                       const Report& report) {
   const kube_api::GpuCondition* definition = kube_api::find_gpu_condition(condition.type);

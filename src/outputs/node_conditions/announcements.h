@@ -24,6 +24,8 @@ struct Condition {
 // that keeps a GPU out of service makes one True.
 std::vector<Condition> conditions_of(const Report& report);
 
+std::vector<kube_api::ListedGpu> gpus_out_of_service(const Report& report);
+
 // The fault that an earlier agent's condition shows, unless a reboot since then may have repaired it.
 // If its message names no boot, `renewed_since_boot` says whether it is of this one.
 std::optional<InheritedFaults::Fault> inherited_fault(const Condition& condition, bool renewed_since_boot,

@@ -105,14 +105,17 @@ Result<> NodeConditionWriter::write_conditions(const Report& report, Duration no
     last_written_.clear();
     return {};
   }
-  if (conditions == last_written_ && now < next_heartbeat_) return {};
+  // An agent that has lost its ledger must not strike a GPU off the list before it has learnt of the fault.
+  const auto listed = report.awaits_inherited_faults ? std::nullopt : std::optional(gpus_out_of_service(report));
+  if (conditions == last_written_ && listed.value_or(last_listed_) == last_listed_ && now < next_heartbeat_) return {};
 
-  if (auto patched = patch_conditions(conditions, report); !patched) {
+  if (auto patched = patch_status(conditions, listed, report); !patched) {
     last_written_.clear();
     stored_.reset();  // the patch may have been applied all the same
     return patched;
   }
   last_written_ = std::move(conditions);
+  last_listed_ = listed.value_or(last_listed_);
   // The answer to a heartbeat is also how the controller's request for a reboot, or its withdrawal, arrives.
   const bool has_fault = report.required_action != Action::kNone;
   const bool expects_request = !options_.reboot_file.empty() && (reboot_requested_ || has_fault);
@@ -134,7 +137,9 @@ bool NodeConditionWriter::should_hold_back(const Condition& condition, const Rep
   return is_inherited || is_starting || never_had_gpus;
 }
 
-Result<> NodeConditionWriter::patch_conditions(const std::vector<Condition>& conditions, const Report& report) {
+Result<> NodeConditionWriter::patch_status(const std::vector<Condition>& conditions,
+                                           const std::optional<std::vector<kube_api::ListedGpu>>& listed,
+                                           const Report& report) {
   const std::string now = whole_seconds(os::now().wall);
   Node patch;
   for (const Condition& condition : conditions) {
@@ -145,10 +150,15 @@ Result<> NodeConditionWriter::patch_conditions(const std::vector<Condition>& con
     const bool is_unchanged = stored.condition.status == condition.status && !stored.transition_time.empty();
     patch.status.conditions.push_back({condition, is_unchanged ? stored.transition_time : now, now});
   }
+  Json body = *parse_json(to_json_text(patch));
+  if (listed) {
+    body["metadata"]["annotations"][std::string(kube_api::kOutOfServiceAnnotation)] =
+        listed->empty() ? Json() : Json(to_json_text(*listed));
+  }
   // Only a strategic patch leaves the kubelet's own conditions alone.
   return call_and_read_node({.method = "PATCH",
                              .path = status_path(report),
-                             .body = to_json_text(patch),
+                             .body = dump_json(body),
                              .content_type = "application/strategic-merge-patch+json"});
 }
 

@@ -33,7 +33,9 @@ class NodeConditionWriter {
 
   Result<> write_conditions(const Report& report, Duration now);
   bool should_hold_back(const Condition& condition, const Report& report, Duration now) const;
-  Result<> patch_conditions(const std::vector<Condition>& conditions, const Report& report);
+  // Without `listed`, the annotation stays as it is.
+  Result<> patch_status(const std::vector<Condition>& conditions,
+                        const std::optional<std::vector<kube_api::ListedGpu>>& listed, const Report& report);
   // Sends a request that the server answers with the Node, and learns from that answer.
   Result<> call_and_read_node(const kube_api::ApiClient::Request& request);
   Result<> follow_reboot_request(const net::HttpResponse& node);
@@ -50,8 +52,9 @@ class NodeConditionWriter {
 
   std::optional<std::map<std::string, StoredCondition>> stored_;  // by type; none: the Node must be read first
   std::vector<Condition> last_written_;
-  std::set<std::string> raised_types_;  // the conditions that this process has set to True
-  Duration next_heartbeat_{};           // an uptime
+  std::vector<kube_api::ListedGpu> last_listed_;  // in the annotation
+  std::set<std::string> raised_types_;            // the conditions that this process has set to True
+  Duration next_heartbeat_{};                     // an uptime
   bool inherited_faults_sent_ = false;
 
   bool reboot_requested_ = false;

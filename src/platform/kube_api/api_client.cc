@@ -120,15 +120,13 @@ Result<> ApiClient::read(const net::HttpResponse& response, const JsonVisitor& v
   return {};
 }
 
-Result<> ApiClient::list(const std::string& path, const JsonVisitor& visit, IfAbsent if_absent) {
+Result<> ApiClient::list(const std::string& path, const JsonVisitor& visit) {
   std::string continue_token;
   for (int page = 0; page < kMaxPages; ++page) {
     Request request{.path = path + "&limit=50"};
     if (!continue_token.empty()) request.path += "&continue=" + net::percent_encoded(continue_token);
-    if (page == 0 && if_absent == IfAbsent::kEmptyList) request.expected = {404};
     const auto response = call(request);
     if (!response) return propagate(response);
-    if (response->status == 404) return {};
     const auto visited = read(*response, [&](const Json& json) {
       for (const Json& item : json.at("items")) visit(item);
       continue_token = json.value("/metadata/continue"_json_pointer, std::string());

@@ -31,14 +31,12 @@ class ApiClient {
 
   // Gets JSON from the server. It may throw where that has another shape, which then counts as a failure.
   using JsonVisitor = std::function<void(const nlohmann::ordered_json&)>;
-  // What a server that lacks the API of a list means.
-  enum class IfAbsent : bool { kFail, kEmptyList };
 
   Result<net::HttpResponse> call(const Request& request);
   // Parses the body of `response`, and hands it to `visit`.
   Result<> read(const net::HttpResponse& response, const JsonVisitor& visit);
   // Hands each item of a list to `visit`, with one call per page. `path` must end in a query, even an empty one.
-  Result<> list(const std::string& path, const JsonVisitor& visit, IfAbsent if_absent = IfAbsent::kFail);
+  Result<> list(const std::string& path, const JsonVisitor& visit);
 
   // The uptime from which the call that failed last is sent again.
   Duration retry_at() const { return retry_at_; }

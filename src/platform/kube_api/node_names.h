@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 
 #include "model/enums.h"
@@ -30,5 +31,23 @@ inline const GpuCondition* find_gpu_condition(std::string_view type) {
 
 // The annotation by which the controller asks for a reboot. Its value is the id of the boot that is to end.
 constexpr std::string_view kRebootAnnotation = "gpuwitness/reboot";
+
+// The annotation in which the agent lists its GPUs that are out of service, as JSON. It is absent while there are none.
+constexpr std::string_view kOutOfServiceAnnotation = "gpuwitness/out-of-service";
+
+struct ListedGpu {
+  std::string pci;
+  std::string uuid;     // empty if it is not known
+  bool failed = false;  // otherwise it is held, or waits for a load test
+
+  bool operator==(const ListedGpu&) const = default;
+};
+
+template <class F>
+void fields(ListedGpu& v, F& f) {
+  f("pci", v.pci);
+  f("uuid", v.uuid);
+  f("failed", v.failed);
+}
 
 }  // namespace gpuwitness::kube_api

@@ -62,15 +62,4 @@ Result<Metadata> read_metadata(std::string_view object) {
   return metadata;
 }
 
-// A MIG device gets its parent's UUID, since it may itself come and go with its claim.
-kube_api::ApiClient::JsonVisitor slice_reader(std::map<std::string, std::string>& uuids) {
-  return [&uuids](const Json& slice) {
-    for (const Json& device : slice.value("/spec/devices"_json_pointer, Json::array())) {
-      const std::string own_uuid = device.value("/attributes/uuid/string"_json_pointer, std::string());
-      uuids[device.value("name", "")] =
-          sanitize(device.value("/attributes/parentUUID/string"_json_pointer, own_uuid), 100);
-    }
-  };
-}
-
 }  // namespace gpuwitness::workloads

@@ -1,12 +1,10 @@
-// Reads the JSON of the API server's pods, ReplicaSets and ResourceSlices.
+// Reads the JSON of the API server's pods and ReplicaSets.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
 #include "base/result.h"
-#include "platform/kube_api/api_client.h"
 
 namespace gpuwitness::workloads {
 
@@ -23,8 +21,5 @@ struct Metadata {
 };
 
 Result<Metadata> read_metadata(std::string_view object);
-
-// Gives a visitor of ResourceSlices. For each device, it stores the UUID of its GPU in `uuids` under the device's name.
-kube_api::ApiClient::JsonVisitor slice_reader(std::map<std::string, std::string>& uuids);
 
 }  // namespace gpuwitness::workloads

@@ -49,11 +49,9 @@ Result<> PodMetadataCache::refresh_dra_devices(const std::vector<KubeletDevice>&
   }
   std::erase_if(dra_uuids_, [&](const auto& entry) { return !allocated.contains(entry.first); });
   if (dra_uuids_.size() == allocated.size()) return {};
-  const std::string selector = fmt::format("spec.nodeName={},spec.driver={}", node_, kDraDriver);
-  const auto listed =
-      api_.list("/apis/resource.k8s.io/v1/resourceslices?fieldSelector=" + net::percent_encoded(selector),
-                slice_reader(dra_uuids_), kube_api::ApiClient::IfAbsent::kEmptyList);
+  const auto listed = slices_.devices_of(api_, node_);
   if (!listed) return propagate(listed);
+  for (const kube_api::DraDevice& device : *listed) dra_uuids_[device.name] = sanitize(device.gpu_uuid, 100);
   // A device that no slice has is remembered as unknown, so that it is not asked about again.
   for (const std::string& device : allocated) dra_uuids_.try_emplace(device);
   return {};

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "platform/kube_api/api_client.h"
+#include "platform/kube_api/dra.h"
 #include "sources/workloads/pod_resources.h"
 
 namespace gpuwitness::workloads {
@@ -37,11 +37,10 @@ class PodMetadataCache {
   Result<Pod> fetch_pod(const Workload& workload);
 
   kube_api::ApiClient api_;
+  kube_api::ResourceSlices slices_;
   std::string node_;
   std::map<std::string, Pod> pods_;               // by Workload::name()
   std::map<std::string, std::string> dra_uuids_;  // by the device's name
 };
-
-constexpr std::string_view kDraDriver = "gpu.nvidia.com";
 
 }  // namespace gpuwitness::workloads

@@ -17,7 +17,7 @@ constexpr Duration kMaxAnswerAge = 5min;
 
 // Not every resource of nvidia.com is a GPU: network cards have that domain too.
 bool is_gpu(const KubeletDevice& device) {
-  if (device.is_dra) return device.source == kDraDriver;
+  if (device.is_dra) return device.source == kube_api::kDraDriver;
   return device.id.starts_with("GPU-") || device.id.starts_with("MIG-") ||
          device.source.starts_with("nvidia.com/gpu") || device.source.starts_with("nvidia.com/mig-");
 }

@@ -174,7 +174,8 @@ class FleetReader {
          named_part("left_broken",
                     written(R"(count by (node{0}) (last_over_time(gpuwitness_incident{{severity="unhealthy"}}[1h])
                                               unless on (node{0}, instance) gpuwitness_paused))")),
-         named_part("retired", "gpuwitness:node:retired")},
+         named_part("retired", "gpuwitness:node:retired"), named_part("no_gpus", "gpuwitness_no_gpus"),
+         named_part("had_no_gpus", written("max by (node{0}) (last_over_time(gpuwitness_no_gpus[2h]))"))},
         " or ");
   }
 
@@ -190,6 +191,19 @@ class FleetReader {
       const FleetNode* node = sample.metric() == "left_broken" ? fleet_.find(sample) : nullptr;
       if (node != nullptr && !node->silent) lost_a_broken_agent_.push_back(node->node);
     }
+    for (const Sample& sample : samples) leave_out_if_without_gpus(sample);
+  }
+
+  void leave_out_if_without_gpus(const Sample& sample) {
+    const FleetNode* node = fleet_.find_alike(sample);
+    if (node == nullptr || node->name_is_shared || !node->gpus.empty()) return;
+    if (sample.metric() == (node->silent ? "had_no_gpus" : "no_gpus")) leave_out(*node);
+  }
+
+  void leave_out(const FleetNode& node) {
+    instances_.erase(&node);
+    scraped_lately_.erase(&node);
+    fleet_.erase(&node);
   }
 
   void add_silent_node(std::string_view part, const Sample& sample) {
@@ -205,11 +219,7 @@ class FleetReader {
       return;
     }
     FleetNode& node = known != nullptr ? *known : fleet_.add(sample);
-    if (part == "retired") {
-      instances_.erase(&node);
-      scraped_lately_.erase(&node);
-      return fleet_.erase(&node);
-    }
+    if (part == "retired") return leave_out(node);
     if (part == "gone") scraped_lately_.insert(&node);
     if (part == "last_seen" && !node.last_seen) node.last_seen = from_unix(sample.value);
     // What was broken when its node fell silent is still broken.

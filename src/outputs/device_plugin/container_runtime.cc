@@ -1,0 +1,126 @@
+#include "outputs/device_plugin/container_runtime.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "outputs/device_plugin/toolkit.h"
+
+namespace gpuwitness::device_plugin {
+namespace {
+
+constexpr Duration kCtkTimeout = 1min;
+constexpr int kIntervalsBetweenTries = 4;
+
+// Empty unless the driver answers now. Like nvidia-smi, nvidia-ctk would load a module that was removed, and would
+// hold the driver open during a pause.
+std::string answering_driver(const Report& report) {
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.readings[Field::kDriverVersion].is_observed() && !report.paused_until)
+      return gpu.readings.text(Field::kDriverVersion).value_or("");
+  }
+  return "";
+}
+
+// nvidia-ctk logs each file that it finds, and its error last.
+std::string last_line(std::string_view text) { return sanitize(split(trim(text), "\n").back(), 300); }
+
+}  // namespace
+
+void ContainerRuntime::refresh(Duration uptime) {
+  if (running_.valid() && running_.wait_for(0ms) == std::future_status::ready) {
+    last_run_ = running_.get();
+    retry_at_ = uptime + kIntervalsBetweenTries * options_.interval;
+  }
+  // The Operator removes its file whenever its validator restarts, which does not stop pods from working.
+  toolkit_was_validated_ = toolkit_was_validated_ || !toolkit_validation(options_).empty();
+  toolkit_problem_ = toolkit_was_validated_ ? "" : why_toolkit_is_not_ready(options_, uptime);
+  strategies_ = options_.strategies.empty() ? honoured_strategies(options_) : options_.strategies;
+  cdi_devices_.clear();
+  if (uses_cdi(strategies_)) cdi_devices_ = specs_.usable_devices({options_.cdi_kind, std::string(kOwnCdiKind)});
+}
+
+std::string ContainerRuntime::cdi_name_of(const Resource& resource, const Device& device) const {
+  for (const std::string& name : {fmt::format("{}={}", options_.cdi_kind, resource.name_for_runtime(device, options_)),
+                                  fmt::format("{}={}", kOwnCdiKind, device.uuid)}) {
+    if (cdi_devices_.contains(name)) return name;
+  }
+  return "";
+}
+
+// Empty during the first run of nvidia-ctk, which is no problem yet.
+std::string ContainerRuntime::why_without_spec() const {
+  if (last_run_ && !*last_run_) return last_run_->error().message;
+  if (running_.valid()) return "";
+  if (last_run_) return "nvidia-ctk has left it out, or the driver's libraries are gone";
+  return "nvidia-ctk is run only while the driver answers";
+}
+
+void ContainerRuntime::apply(DeviceList& list) const {
+  std::vector<std::string> without_spec;
+  for (auto& [name, resource] : list.resources) {
+    resource.strategies = strategies_;
+    for (Device& device : resource.devices) {
+      if (uses_cdi(strategies_)) device.cdi_name = cdi_name_of(resource, device);
+      const bool lacks_spec = uses_cdi(strategies_) && device.cdi_name.empty();
+      if (device.healthy && lacks_spec) without_spec.push_back(resource.gpus[device.gpu].name);
+      if (lacks_spec || !toolkit_problem_.empty()) device.healthy = false;
+    }
+  }
+  if (!toolkit_problem_.empty() && !list.resources.empty()) {
+    list.problem = fmt::format("no GPU is offered, as {}.", toolkit_problem_);
+  } else if (!without_spec.empty() && !why_without_spec().empty()) {
+    const size_t others = std::set(without_spec.begin(), without_spec.end()).size() - 1;
+    list.problem = fmt::format("a pod could not use {}{}, for want of a CDI specification: {}.", without_spec[0],
+                               others == 0 ? "" : " and " + counted(others, "other GPU"), why_without_spec());
+  }
+}
+
+void ContainerRuntime::generate_if_needed(const DeviceList& list, const Report& report, Duration uptime) {
+  const std::string driver = answering_driver(report);
+  if (!uses_cdi(strategies_) || !toolkit_problem_.empty() || driver.empty() || running_.valid()) return;
+  std::set<std::string> indexes;
+  std::set<std::string> uuids;  // of the devices without a specification
+  bool uses_own_spec = false;
+  for (const auto& [name, resource] : list.resources) {
+    for (const Device& device : resource.devices) {
+      if (!device.healthy) continue;
+      const std::string cdi_name = cdi_name_of(resource, device);
+      uses_own_spec = uses_own_spec || cdi_name.starts_with(kOwnCdiKind);
+      if (cdi_name.empty()) uuids.insert(device.uuid);
+      if (const auto index = resource.index_of(device)) indexes.insert(*index);
+    }
+  }
+  const std::string driver_state = driver + "/" + toolkit_validation(options_);
+  const bool is_outdated = uses_own_spec && driver_state != generated_for_;
+  const bool is_untried = driver_state != generated_for_ || !std::ranges::includes(tried_for_, uuids);
+  const bool is_due = !uuids.empty() && (is_untried || uptime >= retry_at_);
+  if (!is_outdated && !is_due) return;
+  generated_for_ = driver_state;
+  tried_for_ = std::move(uuids);
+
+  const auto for_all = generate_command(options_, {});
+  if (!for_all) {
+    last_run_ = fail(
+        "there is no nvidia-ctk in {} or /usr/bin. Install NVIDIA's container toolkit, or give "
+        "--toolkit-dir",
+        sanitize(options_.toolkit_dir));
+    return;
+  }
+  // One broken GPU makes a run for all of them fail or hang. Only toolkits from 1.19 on can leave it out.
+  std::vector<std::vector<std::string>> commands = {*for_all};
+  if (std::ranges::any_of(report.gpus, [](const GpuReport& gpu) { return !gpu.kept_out_by.empty(); }))
+    commands.insert(commands.begin(), generate_command(options_, {indexes.begin(), indexes.end()}).value_or(*for_all));
+  running_ = std::async(std::launch::async, [this, commands] { return run_ctk(commands); });
+}
+
+Result<> ContainerRuntime::run_ctk(const std::vector<std::vector<std::string>>& commands) {
+  os::Output output;
+  for (const std::vector<std::string>& argv : commands) {
+    output = subprocess_.run({.target = "nvidia-ctk", .argv = argv, .logs_arguments = true}, kCtkTimeout);
+    if (output.hung()) return fail("nvidia-ctk does not end, as when a GPU hangs");
+    if (output.end == os::Output::End::kExited && output.status == 0) return {};
+  }
+  return fail("nvidia-ctk failed: {}", last_line(output.err));
+}
+
+}  // namespace gpuwitness::device_plugin

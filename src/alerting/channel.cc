@@ -101,7 +101,7 @@ Result<std::vector<Channel>> parse_channels(const std::vector<std::string>& spec
     if (!service || !contains(specification, "=")) {
       const bool has_name = contains(specification, "=") && !contains(word, "/");
       return fail("notify takes CHANNEL=URL or CHANNEL=@FILE, with one of {}{}", join(all_names<Service>(), ", "),
-                  has_name ? "; did you mean '" + nearest(word, all_names<Service>()) + "'?" : "");
+                  has_name ? suggestion(word, all_names<Service>(), "") : "");
     }
     const auto earlier = std::ranges::count(channels, *service, &Channel::service);
     Channel channel{*service, std::string(name(*service)) + (earlier > 0 ? fmt::format("-{}", earlier + 1) : "")};

@@ -140,9 +140,9 @@ ChannelSender::Batch ChannelSender::next_batch(Time now) {
     if (queued.number >= first_held_number_ || batch.numbers.size() >= max_size) break;
     auto decoded = from_json_text<Notification>(queued.json);
     if (!decoded && failures_in_a_row_ == 0)
-      os::log("a card in the outbox cannot be read: {}", sanitize(queued.json, 500));
-    Notification notification =
-        std::move(decoded).value_or(Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable card"});
+      os::log("a message in the outbox cannot be read: {}", sanitize(queued.json, 500));
+    Notification notification = std::move(decoded).value_or(
+        Notification{.node = "?", .since = now, .at = now, .alert = "an unreadable message"});
     batch.notifications.push_back(batch.is_stripped ? stripped(std::move(notification)) : std::move(notification));
     batch.numbers.push_back(queued.number);
   }
@@ -160,7 +160,7 @@ void ChannelSender::send_next(Time now) {
   if (reply) attempts_.push_back(answered_at);
   const Outcome outcome =
       reply ? read_reply(channel_, *reply) : Outcome{Outcome::Result::kTryAgain, reply.error().message};
-  os::log_debug("sent {} to {}: {}", counted(request.notifications, "card"), channel_.name,
+  os::log_debug("sent {} to {}: {}", counted(request.notifications, "message"), channel_.name,
                 outcome.problem.empty() ? "delivered" : outcome.problem);
   schedule_retry(outcome, answered_at);
   record(outcome, std::span(batch.numbers).first(request.notifications));
@@ -215,11 +215,11 @@ void ChannelSender::record(const Outcome& outcome, std::span<const uint64_t> num
   lock.unlock();
 
   if (given_up) {
-    os::log("{} refused a card even without its details, so it is dropped: {}", channel_.name, outcome.problem);
+    os::log("{} refused a message even without its details, so it is dropped: {}", channel_.name, outcome.problem);
   } else if (problem_changed && delivered) {
-    os::log("{} takes cards again", channel_.name);
+    os::log("{} takes messages again", channel_.name);
   } else if (problem_changed) {
-    os::log("{} did not take a card, which stays in the outbox: {}{}", channel_.name, outcome.problem,
+    os::log("{} did not take a message, which stays in the outbox: {}{}", channel_.name, outcome.problem,
             misconfigured_ ? "\n  Check its URL, its secret and this machine's clock." : "");
   }
 }

@@ -122,14 +122,15 @@ class MessageWriter {
     std::vector<std::string> faults;
     for (const Incident& incident : notification_.incidents) {
       if (!incident.closed_by || notification_.type != NotificationType::kStillDegraded)
-        faults.push_back(gpuwitness::title(incident.kind, incident.code));
+        faults.push_back(catalog::title_in_words(incident.kind, incident.code, language_));
     }
     if (faults.empty() && !notification_.alert.empty()) faults.push_back(notification_.alert);
 
     std::string text;
     if (notification_.replay) text += language_.say("title.replay");
-    if (notification_.drill) text += language_.say("title.drill");
-    text += language_.say(headline_of(notification_)) + ": ";
+    const catalog::Phrase headline = headline_of(notification_);
+    if (notification_.drill && headline.name() != "title.drill_ended") text += language_.say("title.drill");
+    text += language_.say(headline) + ": ";
     if (notification_.node.empty())
       return text + notification_.alert + (notification_.cluster.empty() ? "" : " (" + notification_.cluster + ")");
     text += full_name(notification_.cluster, notification_.node);
@@ -145,7 +146,7 @@ class MessageWriter {
       return title() + language_.say("full_stop") + other_faults_warning();
     if (!is_about_open_fault(notification_.type) || notification_.incidents.empty()) return title();
     const auto worst = std::ranges::max_element(notification_.incidents, {}, &Incident::action);
-    return fmt::format("{}, {}", title(), name(worst->action));
+    return fmt::format("{}, {}", title(), language_.call("action", name(worst->action)));
   }
 
   std::vector<std::string> lines() {
@@ -177,7 +178,8 @@ class MessageWriter {
     std::vector<std::string> faults;
     faults.reserve(incidents.size());
     for (const Incident& incident : incidents)
-      faults.push_back(fmt::format("{} {}", subject_of(incident), gpuwitness::title(incident.kind, incident.code)));
+      faults.push_back(
+          fmt::format("{} {}", subject_of(incident), catalog::title_in_words(incident.kind, incident.code, language_)));
     return listed(faults);
   }
 
@@ -244,7 +246,8 @@ class MessageWriter {
   void add_incident(const Incident& incident) {
     const catalog::Wording wording = notification_.has_no_agent ? catalog::word_without_agent(incident, language_)
                                                                 : catalog::word(incident, language_);
-    std::string what = fmt::format("{}, {}", subject_of(incident), gpuwitness::title(incident.kind, incident.code));
+    std::string what =
+        fmt::format("{}, {}", subject_of(incident), catalog::title_in_words(incident.kind, incident.code, language_));
     const bool is_unknown_code = incident.code && catalog::find(incident.kind, *incident.code) == nullptr;
     if (!is_unknown_code) what += ", " + wording.summary;
 

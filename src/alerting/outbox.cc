@@ -14,7 +14,7 @@ Outbox::Outbox(const Options& options, Store& store) : store_(store) {
     if (std::ranges::count(options.channels, channel, &Channel::name) == 0) ++orphans[channel];
   }
   for (const auto& [channel, count] : orphans) {
-    os::log("the outbox keeps {} for {}, which --notify no longer names", counted(count, "card"), sanitize(channel));
+    os::log("the outbox keeps {} for {}, which --notify no longer names", counted(count, "message"), sanitize(channel));
   }
   for (const Channel& channel : options.channels) senders_.emplace_back(channel, options.language, store);
 }

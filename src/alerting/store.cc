@@ -81,7 +81,7 @@ Result<> Store::write(const Edits& edits) {
     for (const auto& [name, body] : items_) unwritten_.insert(name);
   }
   if (!written && problem_.value_or("").empty())
-    os::log("cannot write the outbox: {}\n  Cards still go out, but a restart would lose or repeat some.",
+    os::log("cannot write the outbox: {}\n  Messages still go out, but a restart would lose or repeat some.",
             written.error().message);
   problem_ = written ? "" : "cannot write the outbox: " + written.error().message;
   return written;

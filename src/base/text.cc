@@ -145,6 +145,15 @@ std::string nearest(std::string_view word, const std::vector<std::string>& choic
   });
 }
 
+std::string suggestion(std::string_view word, const std::vector<std::string>& choices, std::string_view fallback) {
+  const std::string wanted = lower(word.substr(0, 100));
+  const std::string choice = nearest(wanted, choices);
+  const size_t letters = wanted.size() - std::min(wanted.find_first_not_of('-'), wanted.size());
+  const bool is_part = letters >= 3 && contains(lower(choice), wanted);
+  const bool is_typo = edit_distance(wanted, lower(choice)) <= std::min<size_t>((letters + 2) / 3, 3);
+  return is_part || is_typo ? "; did you mean '" + choice + "'?" : std::string(fallback);
+}
+
 uint64_t stable_hash(std::string_view text, uint64_t seed) {
   for (const char c : text) seed = (seed ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return seed;

@@ -75,6 +75,8 @@ std::optional<double> consume_decimal(std::string_view& text);
 size_t edit_distance(std::string_view a, std::string_view b);
 // The choice that `word` most likely meant. `choices` must not be empty.
 std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+// "; did you mean 'x'?" if a choice is close to `word`, and otherwise `fallback`.
+std::string suggestion(std::string_view word, const std::vector<std::string>& choices, std::string_view fallback);
 
 // FNV-1a. Stored data depends on its values, so it must never change.
 uint64_t stable_hash(std::string_view text, uint64_t seed = 0xcbf29ce484222325);

@@ -1,5 +1,7 @@
 #include "catalog/language.h"
 
+#include <fmt/core.h>
+
 #include "base/text.h"
 #include "languages.h"  // kLanguages, which CMake makes from the files in catalog/messages
 
@@ -33,6 +35,20 @@ std::string Language::say(Phrase phrase, const MessageArguments& arguments) cons
 const ReasonText& Language::text_of(Reason reason) const {
   const auto row = std::ranges::find(messages_->reasons, reason.name(), &ReasonText::reason);
   return row == messages_->reasons.end() ? Language().text_of(reason) : *row;
+}
+
+std::string Language::call(std::string_view group, std::string_view own_name) const {
+  const auto row = std::ranges::find(messages_->names, fmt::format("{}.{}", group, own_name), &PhraseText::phrase);
+  if (row != messages_->names.end()) return std::string(row->text);
+  return is_english() ? replace_all(own_name, "_", " ") : Language().call(group, own_name);
+}
+
+std::map<std::string, std::string> Language::names() const {
+  std::map<std::string, std::string> names;
+  for (const Messages* messages : {&en::kMessages, messages_}) {
+    for (const PhraseText& row : messages->names) names[std::string(row.phrase)] = row.text;
+  }
+  return names;
 }
 
 std::string Language::translate_meaning(std::string_view english) const {

@@ -1,6 +1,7 @@
 // A language of messages: one of the files in catalog/messages. Immutable, so any thread may use it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,11 @@ class Language {
 
   std::string say(Phrase phrase, const MessageArguments& arguments = {}) const;
   const ReasonText& text_of(Reason reason) const;
+  // What people call `own_name` of a group, such as "fell_off_bus" of "kind". One that the catalog lacks is given with
+  // spaces for its underscores.
+  std::string call(std::string_view group, std::string_view own_name) const;
+  // All such words, by "GROUP.NAME".
+  std::map<std::string, std::string> names() const;
   // The meaning of an Xid or SXid, from its English.
   std::string translate_meaning(std::string_view english) const;
 

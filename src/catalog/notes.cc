@@ -44,7 +44,7 @@ constexpr Note kXidNotes[] = {
                "a warning, because NVIDIA advises an investigation. A Fatal line for which NVIDIA advises a reset is fatal."},
     {154, 154, "Judged by the new value: 0x0 is good news; 0x1 and 0x4 ask for a reset; 0x3 (Drain P2P) and 0x5 are warnings; "
                "0x2 asks for a reboot, and every GPU of the node prints it."},
-    {157, 157, "NVIDIA advises no action now, but a call to its support. It is a warning here because the card has no spare left."},
+    {157, 157, "NVIDIA advises no action now, but a call to its support. It is a warning here because the GPU has no spare left."},
     {160, 161, "NVIDIA advises no action now, but an investigation. It is a warning here because the GPU's memory has a fault."},
     {163, 163, "NVIDIA advises a reset only if you want power smoothing back. It is only recorded here because the GPU works."},
     {175, 175, "Newer drivers print it in place of 119."},

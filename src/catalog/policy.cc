@@ -16,8 +16,8 @@ template <class Enum>
 Result<> read_word(const Document& item, std::optional<Enum>& out) {
   out = from_name<Enum>(lower(item.text));
   if (out) return {};
-  return fail("line {}: {} cannot be '{}'; did you mean '{}'? It takes {}", item.line, item.key, sanitize(item.text),
-              nearest(item.text, all_names<Enum>()), join(all_names<Enum>(), ", "));
+  return fail("line {}: {} cannot be '{}'{} It takes {}", item.line, item.key, sanitize(item.text),
+              suggestion(item.text, all_names<Enum>(), "."), join(all_names<Enum>(), ", "));
 }
 
 Result<> read_setting(const Document& item, Override& out) {
@@ -35,8 +35,9 @@ Result<> read_setting(const Document& item, Override& out) {
     if (out.within > 0ms) return {};
     return fail("line {}: within cannot be '{}'; it takes a duration such as 10m", item.line, sanitize(item.text));
   }
-  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
-              nearest(item.key, {"class", "action", "repeats", "within"}));
+  return fail(
+      "line {}: unknown key '{}'{}", item.line, sanitize(item.key),
+      suggestion(item.key, {"class", "action", "repeats", "within"}, "; it takes class, action, repeats and within"));
 }
 
 Result<Override> read_override(const Document& code) {
@@ -64,8 +65,8 @@ Result<> read_wear_setting(const Document& item, WearLimit& limit) {
     Override window;
     return read_setting(item, window).map([&] { limit.within = window.within; });
   }
-  return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key),
-              nearest(item.key, {"count", "within"}));
+  return fail("line {}: unknown key '{}'{}", item.line, sanitize(item.key),
+              suggestion(item.key, {"count", "within"}, "; it takes count and within"));
 }
 
 Result<> read_wear_sign(const Document& sign, Policy& policy) {
@@ -132,9 +133,8 @@ Result<> read_section(const Document& section, Policy& policy) {
   if (kind || Reason::find(lower(section.key))) return read_named(section, lower(section.key), policy);
   std::vector<std::string> keys = all_names<Kind>();
   keys.emplace_back("thresholds");
-  return fail(
-      "line {}: unknown key '{}'; did you mean '{}'? It takes a kind or a reason. Codes go under their kind, {}",
-      section.line, sanitize(section.key), nearest(section.key, keys), kExample);
+  return fail("line {}: unknown key '{}'{} It takes a kind or a reason. Codes go under their kind, {}", section.line,
+              sanitize(section.key), suggestion(section.key, keys, "."), kExample);
 }
 
 const Override* override_for(const KernelEvent& event, const Policy& policy) {

@@ -32,6 +32,7 @@ struct Messages {
   std::string_view language;  // as --language takes it
   std::span<const ReasonText> reasons;
   std::span<const PhraseText> phrases;
+  std::span<const PhraseText> names;      // by group and name, such as "kind.fell_off_bus"
   std::span<const MeaningText> meanings;  // empty for English
 };
 

@@ -78,8 +78,8 @@ Result<> Thresholds::read(const Document& section) {
   for (const Document& item : section.items) {
     const auto which = from_name<Threshold>(replace_all(lower(item.key), "-", "_"));
     if (!which) {
-      return fail("line {}: unknown threshold '{}'; did you mean '{}'?", item.line, sanitize(item.key),
-                  nearest(item.key, all_names<Threshold>()));
+      return fail("line {}: unknown threshold '{}'{}", item.line, sanitize(item.key),
+                  suggestion(item.key, all_names<Threshold>(), "; it takes " + join(all_names<Threshold>(), ", ")));
     }
     std::optional<double>& value = values_[static_cast<size_t>(*which)];
     const std::string text = lower(item.text);

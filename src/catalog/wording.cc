@@ -1,5 +1,6 @@
 #include "catalog/wording.h"
 
+#include "base/text.h"
 #include "catalog/catalog.h"
 #include "catalog/guess.h"
 #include "catalog/symptoms.h"
@@ -57,19 +58,24 @@ Phrase usual_remedy(const Incident& incident) {
   return is_about_gpu ? Phrase("action.inspect_hardware") : Phrase("action.inspect_other_hardware");
 }
 
-std::string remedy_of(const Incident& incident, const ReasonText& text, Language language) {
+MessageArguments remedy_arguments(const Incident& incident, Language language) {
   MessageArguments arguments = incident.arguments;
   const bool has_id = arguments.contains(argument::kIncident);
   arguments["set_healthy"] = has_id ? language.say("set_healthy.by_id", arguments) : language.say("set_healthy.plain");
   if (incident.pci) arguments["pci"] = incident.pci->text();
+  return arguments;
+}
 
+std::string bare_remedy(const Incident& incident, const ReasonText& text, Language language) {
+  if (!has_own_remedy(incident, text)) return language.say(usual_remedy(incident));
+  return fill_in(text.remedy, remedy_arguments(incident, language)).value_or(language.say("action.ask_the_node"));
+}
+
+std::string remedy_of(const Incident& incident, const ReasonText& text, Language language) {
+  MessageArguments arguments = remedy_arguments(incident, language);
+  const bool has_id = arguments.contains(argument::kIncident);
   // Each circumstance wraps its own phrase around the remedy so far.
-  std::string& remedy = arguments["remedy"];
-  if (has_own_remedy(incident, text)) {
-    remedy = fill_in(text.remedy, arguments).value_or(language.say("action.ask_the_node"));
-  } else {
-    remedy = language.say(usual_remedy(incident));
-  }
+  std::string& remedy = arguments["remedy"] = bare_remedy(incident, text, language);
   if (arguments.contains(argument::kBmcSuspects)) remedy = language.say("remedy.bmc", arguments);
   if (incident.drill) remedy = language.say("remedy.drill", arguments);
   if (arguments.contains(argument::kRecurred)) remedy = language.say("remedy.recurred", arguments);
@@ -141,6 +147,17 @@ void word_in_english(Incident& incident) {
 Wording word(const KernelEvent& event, Action action) {
   const Incident incident{.kind = event.kind, .code = event.code, .pci = event.pci, .action = action};
   return word_reason(incident, reason_of(event), Language());
+}
+
+std::string first_step(const Incident& incident, Language language) {
+  const Reason reason = Reason::find(incident.reason).value_or(guess_reason(incident));
+  const std::string remedy = bare_remedy(incident, language.text_of(reason), language);
+  const std::string full_stop = language.say("full_stop");
+  return contains(remedy, full_stop) ? fmt::format("{}{}", before(remedy, full_stop), trim(full_stop)) : remedy;
+}
+
+std::string title_in_words(Kind kind, std::optional<int> code, Language language) {
+  return language.call("kind", name(kind)) + (code ? fmt::format(" {}", *code) : "");
 }
 
 std::string describe_closing(ClosedBy closed_by, Language language) {

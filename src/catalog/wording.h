@@ -45,7 +45,12 @@ void word_in_english(Incident& incident);
 // What one kernel line says, outside any incident. It has no `clears_when`.
 Wording word(const KernelEvent& event, Action action);
 
-// What closed an incident, such as "the card was replaced".
+// The first sentence of the remedy, without what the circumstances add.
+std::string first_step(const Incident& incident, Language language);
+
+// "Xid 119", or the kind in words.
+std::string title_in_words(Kind kind, std::optional<int> code, Language language = {});
+// What closed an incident, such as "the GPU was replaced".
 std::string describe_closing(ClosedBy closed_by, Language language);
 // As subject_name(), for an incident that has an address.
 std::string describe_subject(const Incident& incident, Language language);

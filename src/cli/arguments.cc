@@ -57,7 +57,8 @@ Result<const Option*> setting_for_key(const std::string& key) {
     if (option->name == wanted) return option;
     known.emplace_back(option->name);
   }
-  return fail("unknown key '{}'; did you mean '{}'?", sanitize(key), nearest(wanted, known));
+  return fail("unknown key '{}'{}", sanitize(key),
+              suggestion(wanted, known, "; gpuwitness reference flags lists the keys"));
 }
 
 std::string_view expected_shape(const Option& option) {
@@ -91,8 +92,8 @@ Result<std::vector<std::string>> match_choices(const Option& option, std::vector
   for (std::string& word : words) {
     const std::string meant = nearest(lower(word), known);
     if (normalized(word) != normalized(meant)) {
-      return fail("{} cannot be '{}': it takes {}; did you mean '{}'?", option.name, sanitize(word, 60),
-                  join(known, ", "), meant);
+      return fail("{} cannot be '{}': it takes {}{}", option.name, sanitize(word, 60), join(known, ", "),
+                  suggestion(word, known, ""));
     }
     word = meant;
   }

@@ -32,6 +32,7 @@ struct Command {
   size_t max_operands = 0;
   int (*run)(const Arguments&) = nullptr;  // gives the exit status
   std::string_view footer = {};            // the end of its --help
+  std::string_view task = {};              // its heading in the overview; all_commands() sets it
 };
 
 // These are in commands/.
@@ -64,6 +65,7 @@ Command rules_command();
 Command retire_command();
 Command reference_command();
 
+// Grouped by task.
 std::vector<Command> all_commands();
 
 // The names of its options, without the dashes.

@@ -11,8 +11,11 @@
 namespace gpuwitness::cli {
 namespace {
 
+constexpr const char* kRebootRow = "the node rebooted";
+constexpr size_t kFewestGpusInOneParagraph = 3;  // or all that the node has
+
 std::string marked_title(Kind kind, std::optional<int> code, bool drill) {
-  return (drill ? "DRILL " : "") + title(kind, code);
+  return (drill ? "DRILL " : "") + catalog::title_in_words(kind, code);
 }
 
 std::string with_unit(const Reading& reading, std::string_view unit) {
@@ -50,6 +53,7 @@ std::string gpu_table(const Report& report) {
 }
 
 std::string why_unknown(const Report& report) {
+  if (report.no_gpus) return "This node has never had an NVIDIA GPU, so nothing is reported about it.\n";
   if (report.gpus.empty()) return "No NVIDIA GPU is known on this node.\n";
   if (report.health != Health::kUnknown) return "";
   return "Healthy needs the kernel log read to its end, and an answer from each GPU in one of the last three "
@@ -96,15 +100,16 @@ std::string agent_remarks(const Report& report) {
   std::string text;
   if (report.paused_until) text += fmt::format("Observation is paused until {}.\n", plain_time(*report.paused_until));
   if (report.admission == Admission::kQualifiedProfileOnly && !report.gpus.empty())
-    text += "Observation keeps failing, so admission is qualified_profile_only.\n";
+    text += "No GPU answers nvidia-smi. Until one does, none beyond the profile is offered to a scheduler.\n";
   for (const SourceReport& source : report.sources) {
     if (source.up) continue;
-    text += fmt::format("Source {} is {}: {}\n", source.name, styled("down", Style::kYellow), source.problem);
+    text += fmt::format("Source {} is {}: {}\n", catalog::Language().call("source", source.name),
+                        styled("down", Style::kYellow), source.problem);
   }
   for (const ChannelStatus& channel : report.channels) {
     if (channel.problem.empty()) continue;
     text += fmt::format("Channel {} is {}, with {} waiting: {}\n", channel.name, styled("failing", Style::kYellow),
-                        counted(channel.waiting, "card"), channel.problem);
+                        counted(channel.waiting, "message"), channel.problem);
   }
   if (report.records_lost > 0) {
     text +=
@@ -113,29 +118,26 @@ std::string agent_remarks(const Report& report) {
   return text;
 }
 
-}  // namespace
-
-std::string describe(const OperatorNote& note) {
-  return fmt::format("by {} at {}{}{}", note.by, plain_time(note.at),
-                     note.until ? ", until " + plain_time(*note.until) : "", note.note.empty() ? "" : ": " + note.note);
+std::string value_cell(const std::optional<Reading::Value>& value, Reading::State state) {
+  const auto* reasons = value ? std::get_if<std::vector<std::string>>(&*value) : nullptr;
+  if (reasons != nullptr && !reasons->empty()) return describe_throttle_reasons(*reasons);
+  return to_string({state, value.value_or(Reading::Value())});
 }
 
-std::string incident_state(const Incident& incident) {
-  if (!incident.closed || !incident.closed_by)
-    return styled("open", incident.severity) + (incident.ack ? ", acknowledged by " + incident.ack->who_and_why() : "");
-  std::string text = fmt::format("closed by {}", name(*incident.closed_by));
-  if (!incident.by.empty()) text += " " + incident.by;
-  text += " after " + format_duration(*incident.closed - incident.opened);
-  if (!incident.note.empty()) text += ": " + incident.note;
-  return text;
+std::vector<std::string> cells_of(const Change& change) {
+  const std::string from_at = format_time(change.from_at);
+  const std::string to_at = format_time(change.to_at);
+  if (change.reading == "boot") return {from_at, to_at, kRebootRow, "", ""};
+  return {from_at, to_at, catalog::Language().call("reading", change.reading),
+          value_cell(change.from, change.from_state), value_cell(change.to, change.to_state)};
 }
 
-std::string headline(const Incident& incident) {
-  return fmt::format("{}{}{}", incident.replay ? "REPLAY " : "", incident.drill ? "DRILL " : "",
-                     title_on_subject(incident));
+std::string headline_on(const Incident& incident, std::string_view subject) {
+  return fmt::format("{}{} on {}", incident.replay ? "REPLAY " : "",
+                     marked_title(incident.kind, incident.code, incident.drill), subject);
 }
 
-std::string describe(const Incident& incident, Time now, bool all_lines) {
+std::string paragraph(const std::string& heading, const Incident& incident, Time now, bool all_lines) {
   Table table;
   const auto row = [&](std::string_view label, const std::string& text) {
     if (!text.empty()) table.add({styled(label, Style::kDim), text});
@@ -145,7 +147,7 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
   if (incident.count > 1)
     since += fmt::format("; {} times, last at {}", incident.count, plain_time(incident.last_seen));
   row("Since", since);
-  row("Do", fmt::format("{} [{}]", styled(incident.remedy, Style::kBold), name(incident.action)));
+  row("Do", styled(incident.remedy, Style::kBold));
   if (incident.ack) row("Acknowledged", describe(*incident.ack));
   row("Clears when", incident.closes_when);
   std::vector<std::string> cut_off;
@@ -160,7 +162,89 @@ std::string describe(const Incident& incident, Time now, bool all_lines) {
     if (all_lines && line != incident.evidence) row("", line);
   }
   row("Incident", incident.id);
-  return fmt::format("{}: {}\n{}", styled(headline(incident), incident.severity), incident.summary, table.text("  "));
+  return fmt::format("{}: {}\n{}", styled(heading, incident.severity), incident.summary, table.text("  "));
+}
+
+// A remedy can hold a command with the incident's id or its GPU's address.
+std::string remedy_for_any(const Incident& incident) {
+  const std::string remedy = incident.pci ? replace_all(incident.remedy, incident.pci->text(), "ADDRESS") : "";
+  const auto id = incident.arguments.find(catalog::argument::kIncident);
+  return id == incident.arguments.end() || id->second.empty() ? remedy : replace_all(remedy, id->second, "ID");
+}
+
+bool is_same_fault(const Incident& a, const Incident& b) {
+  const auto traits = [](const Incident& one) {
+    return std::tuple(one.kind, one.code, one.severity, one.drill, one.summary, remedy_for_any(one), one.closes_when,
+                      one.ack ? one.ack->who_and_why() : "");
+  };
+  return a.index && b.index && traits(a) == traits(b);
+}
+
+// For one fault on several GPUs. The time and the evidence are those of the first to show it.
+std::string shared_paragraph(const std::vector<Incident>& group, size_t gpu_count, Time now) {
+  Incident shared = std::ranges::min(group, {}, &Incident::opened);
+  shared.remedy = remedy_for_any(shared);
+  shared.evidence = fmt::format("GPU {}: {}", or_dash(shared.index), shared.evidence);
+  shared.workloads.clear();
+  shared.processes.clear();
+  std::vector<std::string> indexes;
+  std::vector<std::string> ids;
+  for (const Incident& incident : group) {
+    indexes.push_back(or_dash(incident.index));
+    if (!incident.id.empty()) ids.push_back(fmt::format("{} (GPU {})", incident.id, indexes.back()));
+    shared.processes.insert(shared.processes.end(), incident.processes.begin(), incident.processes.end());
+    for (const Workload& workload : incident.workloads) {
+      if (std::ranges::count(shared.workloads, workload) == 0) shared.workloads.push_back(workload);
+    }
+  }
+  shared.id = join(ids, ", ");
+  const std::string gpus =
+      group.size() == gpu_count ? fmt::format("all {} GPUs", gpu_count) : "GPUs " + join(indexes, ", ");
+  return paragraph(headline_on(shared, gpus), shared, now, /*all_lines=*/false);
+}
+
+}  // namespace
+
+std::string describe(const OperatorNote& note) {
+  return fmt::format("by {} at {}{}{}", note.by, plain_time(note.at),
+                     note.until ? ", until " + plain_time(*note.until) : "", note.note.empty() ? "" : ": " + note.note);
+}
+
+std::string incident_state(const Incident& incident) {
+  if (!incident.closed || !incident.closed_by)
+    return styled("open", incident.severity) + (incident.ack ? ", acknowledged by " + incident.ack->who_and_why() : "");
+  const std::string why = incident.by.empty() ? catalog::describe_closing(*incident.closed_by, catalog::Language())
+                                              : incident.by + " ran set-healthy";
+  return fmt::format("closed after {}: {}{}", format_duration(*incident.closed - incident.opened), why,
+                     incident.note.empty() ? "" : " (" + incident.note + ")");
+}
+
+std::string headline(const Incident& incident) {
+  return headline_on(incident, subject_name(incident.kind, incident.index, incident.pci));
+}
+
+std::string action_in_words(Action action) { return catalog::Language().call("action", name(action)); }
+
+std::string describe(const Incident& incident, Time now, bool all_lines) {
+  return paragraph(headline(incident), incident, now, all_lines);
+}
+
+std::string describe(const std::vector<Incident>& incidents, size_t gpu_count, Time now) {
+  std::vector<std::vector<Incident>> groups;
+  for (const Incident& incident : incidents) {
+    const auto alike =
+        std::ranges::find_if(groups, [&](const auto& group) { return is_same_fault(group[0], incident); });
+    (alike == groups.end() ? groups.emplace_back() : *alike).push_back(incident);
+  }
+  std::string text;
+  for (const std::vector<Incident>& group : groups) {
+    if (group.size() > 1 && group.size() >= std::min(kFewestGpusInOneParagraph, gpu_count)) {
+      text += "\n" + shared_paragraph(group, gpu_count, now);
+      continue;
+    }
+    for (const Incident& incident : group) text += "\n" + describe(incident, now, /*all_lines=*/false);
+  }
+  return text;
 }
 
 std::string describe(Report report) {
@@ -169,7 +253,7 @@ std::string describe(Report report) {
   out += why_unknown(report);
   if (!report.gpus.empty()) out += "\n" + gpu_table(report);
   std::ranges::stable_sort(report.incidents, std::ranges::greater(), &Incident::severity);
-  for (const Incident& incident : report.incidents) out += "\n" + describe(incident, report.at, /*all_lines=*/false);
+  out += describe(report.incidents, report.gpus.size(), report.at);
   const std::string remarks = gpu_remarks(report) + agent_remarks(report);
   return remarks.empty() ? out : out + "\n" + remarks;
 }
@@ -179,14 +263,21 @@ std::string replay_banner(bool replay) {
                 : "";
 }
 
-std::string change_table(const std::vector<Change>& changes) {
-  const auto cell = [](const std::optional<Reading::Value>& value, Reading::State state) {
-    return to_string({state, value.value_or(Reading::Value())});
-  };
-  Table table({"BETWEEN", "AND", "GPU", "READING", "FROM", "TO"});
+std::string change_table(const std::vector<Change>& changes, size_t max_rows) {
+  // The same change on several GPUs is one row.
+  std::vector<std::pair<std::vector<std::string>, std::vector<std::string>>> rows;  // the cells, and the addresses
+  std::map<std::vector<std::string>, size_t> places;
   for (const Change& change : changes) {
-    table.add({format_time(change.from_at), format_time(change.to_at), change.pci.text(), change.reading,
-               cell(change.from, change.from_state), cell(change.to, change.to_state)});
+    const std::vector<std::string> cells = cells_of(change);
+    const size_t place = places.try_emplace(cells, rows.size()).first->second;
+    if (place == rows.size()) rows.emplace_back().first = cells;
+    rows[place].second.push_back(change.pci.text());
+  }
+  keep_last(rows, max_rows);
+  Table table({"BETWEEN", "AND", "READING", "FROM", "TO", "GPU"});
+  for (auto& [cells, addresses] : rows) {
+    cells.push_back(cells[2] == kRebootRow ? "" : join(addresses, ", "));
+    table.add(cells);
   }
   return table.text();
 }
@@ -196,7 +287,7 @@ std::string incident_table(const std::vector<Incident>& incidents) {
   for (const Incident& incident : incidents) {
     table.add({plain_time(incident.opened), incident.id, subject_name(incident.kind, incident.index, incident.pci),
                marked_title(incident.kind, incident.code, incident.drill), std::string(name(incident.severity)),
-               std::string(name(incident.action)), std::to_string(incident.count), incident_state(incident)});
+               action_in_words(incident.action), std::to_string(incident.count), incident_state(incident)});
   }
   return table.text();
 }

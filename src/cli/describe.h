@@ -10,6 +10,9 @@ namespace gpuwitness::cli {
 
 // "Xid 119 on GPU 7 (0000:e1:00.0)", marked if it is a drill.
 std::string headline(const Incident& incident);
+std::string action_in_words(Action action);
+// A paragraph for each, but only one for a fault that many of the node's GPUs share.
+std::string describe(const std::vector<Incident>& incidents, size_t gpu_count, Time now);
 // What, since when, what to do and what will clear it. `all_lines` adds its other kernel lines to the first.
 std::string describe(const Incident& incident, Time now, bool all_lines);
 // All of `status`.
@@ -17,7 +20,8 @@ std::string describe(Report report);
 // A line that warns the reader of a replay; empty if `replay` is false.
 std::string replay_banner(bool replay);
 
-std::string change_table(const std::vector<Change>& changes);
+// Of more than `max_rows`, it shows the last.
+std::string change_table(const std::vector<Change>& changes, size_t max_rows = SIZE_MAX);
 std::string incident_table(const std::vector<Incident>& incidents);
 std::string event_table(const std::vector<EventRecord>& events);
 

@@ -16,8 +16,13 @@ namespace {
 std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "gpuwitness tells which GPU of a node is broken now, and what to do.\n\n"
-      "Usage: gpuwitness COMMAND [FLAGS]\n\n";
-  for (const Command& command : commands) text += fmt::format("  {:<13}{}\n", command.name, command.summary);
+      "Usage: gpuwitness COMMAND [FLAGS]\n";
+  std::string_view task;
+  for (const Command& command : commands) {
+    if (command.task != task) text += fmt::format("\n{}:\n", command.task);
+    task = command.task;
+    text += fmt::format("  {:<13}{}\n", command.name, command.summary);
+  }
   return text + "\nSee gpuwitness COMMAND --help.\n";
 }
 
@@ -28,8 +33,8 @@ Result<const Command*> find_command(const std::vector<Command>& commands, const 
     names.emplace_back(command.name);
   }
   if (word.starts_with('-')) return fail("the command comes before its flags; see gpuwitness --help");
-  return fail("there is no command '{}'; did you mean '{}'?", sanitize(word),
-              nearest(compat::counterpart_of(word), names));
+  return fail("there is no command '{}'{}", sanitize(word),
+              suggestion(compat::counterpart_of(word), names, "; gpuwitness --help lists them"));
 }
 
 bool looks_like_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
@@ -40,8 +45,11 @@ Result<> refuse_unknown_flags(const Command& command, const std::vector<std::str
   if (unknown == words.end()) return {};
   const std::string_view flag = before(*unknown, "=");
   if (command.options.empty()) return fail("{} has no flag {}", command.name, sanitize(flag));
+  const std::string_view word = flag.substr(flag.starts_with("--") ? 2 : 1);
+  if (suggestion(word, option_names(command), "").empty())
+    return fail("{0} has no flag {1}; see gpuwitness {0} --help", command.name, sanitize(flag));
   return fail("{} has no flag {}; did you mean --{}?", command.name, sanitize(flag),
-              nearest(flag.substr(flag.starts_with("--") ? 2 : 1), option_names(command)));
+              nearest(word, option_names(command)));
 }
 
 Result<> refuse_extra_operands(const Command& command, const std::vector<std::string>& operands) {

@@ -45,10 +45,16 @@ std::string incident_subject(const FleetNode& node, const gateway::FleetIncident
   return incident.pci.empty() ? "the node" : incident.pci;
 }
 
+std::string title_in_words(const gateway::FleetIncident& incident) {
+  const auto kind = from_name<Kind>(incident.kind);
+  return kind ? (incident.drill ? "DRILL " : "") + catalog::title_in_words(*kind, incident.code) : incident.title();
+}
+
 // An action's name is short enough for a table. But "none" would hide a remedy that no action names.
 std::string advice_on(const gateway::FleetIncident& incident) {
   const bool needs_words = incident.action == name(Action::kNone) && !incident.wording.remedy.empty();
-  return needs_words ? fmt::format("{}. {}", incident.wording.summary, incident.wording.remedy) : incident.action;
+  return needs_words ? fmt::format("{}. {}", incident.wording.summary, incident.wording.remedy)
+                     : catalog::Language().call("action", incident.action);
 }
 
 // By the reason.
@@ -70,7 +76,7 @@ std::string node_remarks(const FleetNode& node, Time now) {
   if (node.paused) parts.emplace_back("paused");
   if (node.silent) parts.push_back("silent" + (node.last_seen ? " for " + format_duration(now - *node.last_seen) : ""));
   for (const gateway::FleetIncident& incident : node.incidents) {
-    parts.push_back(fmt::format("{} on {}: {}{}", incident.title(), incident_subject(node, incident),
+    parts.push_back(fmt::format("{} on {}: {}{}", title_in_words(incident), incident_subject(node, incident),
                                 advice_on(incident),
                                 incident.ack ? fmt::format(" (acknowledged by {})", incident.ack->who_and_why()) : ""));
   }

@@ -1,7 +1,7 @@
 // The views of `gpuwitness fleet`, as text for a terminal.
 #pragma once
 
-#include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/fleet/losses.h"
 #include "apps/gateway/fleet/ranking.h"
 #include "apps/gateway/fleet/timeline.h"
 

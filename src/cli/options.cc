@@ -25,7 +25,7 @@ constexpr const Option* kAllOptions[] = {
     &opt::kBreakerPercent, &opt::kDrainDeadline, &opt::kRebootCommand, &opt::kRebootDeadline, &opt::kTestJob,
     &opt::kTestDeadline, &opt::kCaller, &opt::kBy, &opt::kId, &opt::kText, &opt::kClose, &opt::kSeverity, &opt::kFrom,
     &opt::kSince, &opt::kUntil,
-    &opt::kJson, &opt::kCsv, &opt::kLosses, &opt::kSlow, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
+    &opt::kJson, &opt::kCsv, &opt::kSpreadsheet, &opt::kLosses, &opt::kSlow, &opt::kGpu, &opt::kIncident, &opt::kAll, &opt::kNote, &opt::kXid,
     &opt::kFor, &opt::kForce, &opt::kDeadline, &opt::kJob, &opt::kResume, &opt::kOutput, &opt::kDeviceName, &opt::kDriverVersion, &opt::kComputeCapability,
     &opt::kMemoryMib, &opt::kDcgm,
 };
@@ -38,7 +38,7 @@ Result<std::string> check_switch(const std::string& word) {
   for (const std::string_view no : {"false", "no", "off", "0"}) {
     if (word == no) return "false";
   }
-  return fail("it takes true or false; did you mean '{}'?", nearest(word, {"true", "false"}));
+  return fail("it takes true or false{}", suggestion(word, {"true", "false"}, ""));
 }
 
 // "5s" for "5", "5m" for "5 minutes". The result need not be a valid duration.

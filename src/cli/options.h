@@ -86,14 +86,14 @@ inline constexpr TextOption kPolicy{"policy", "FILE", "", "The site's class and 
 
 // Notifications, and serving.
 inline constexpr SecretListOption kNotify{"notify", "CHANNEL=URL", "",
-    "Send cards to feishu, dingtalk, wecom, slack, teams, pagerduty or webhook; repeatable. @FILE stands for a URL in a file"};
+    "Send messages to feishu, dingtalk, wecom, slack, teams, pagerduty or webhook; repeatable. @FILE stands for a URL in a file"};
 inline constexpr DurationOption kRepeat{"repeat", "DURATION", "30m", "The time between reminders"};
-inline constexpr LanguageOption kLanguage{"language", "LANGUAGE", "en", "The language of cards, such as en or zh"};
+inline constexpr LanguageOption kLanguage{"language", "LANGUAGE", "en", "The language of messages, such as en or zh"};
 inline constexpr TextOption kTimezone{"timezone", "ZONE", "UTC",
-    "The time zone of cards, such as Asia/Shanghai or +08:00"};
+    "The time zone of messages, such as Asia/Shanghai or +08:00"};
 inline constexpr TextOption kNodeUrl{"node-url", "URL", "",
     "A node's page, for links, with {node} and {cluster}; or 'none' [http://{node}:15133/]"};
-inline constexpr TextOption kFleetUrl{"fleet-url", "URL", "", "The gateway's page, for a link on each card"};
+inline constexpr TextOption kFleetUrl{"fleet-url", "URL", "", "The gateway's page, for a link in each message"};
 inline constexpr TextOption kTokenFile{"token-file", "FILE", "",
     "Holds the token that webhooks, and changes over TCP, must bring"};
 inline constexpr DurationOption kExpireAfter{"expire-after", "DURATION", "",
@@ -196,7 +196,7 @@ inline constexpr TextOption kCaller{"caller", "WHO", "",
 inline constexpr TextOption kBy{"by", "NAME", "", "Who says so [the user]", kFlagOnly};
 inline constexpr TextOption kId{"id", "ID", "", "The notice's own name", kFlagOnly};
 inline constexpr TextOption kText{"text", "TEXT", "", "What it says", kFlagOnly};
-inline constexpr SwitchOption kClose{"close", "", "false", "Withdraw it", kFlagOnly};
+inline constexpr SwitchOption kClose{"close", "", "false", "Close it", kFlagOnly};
 inline constexpr TextOption kSeverity{"severity", "SEVERITY", "degraded", "Or unhealthy", kFlagOnly};
 inline constexpr TextOption kFrom{"from", "VENDOR", "",
     "FILE is from aws, gcp, azure, alibaba, tencent or volcengine", kFlagOnly};
@@ -205,6 +205,8 @@ inline constexpr TextOption kSince{"since", "TIME", "",
 inline constexpr TextOption kUntil{"until", "TIME", "", "Leave out what is later than this", kFlagOnly};
 inline constexpr SwitchOption kJson{"json", "", "false", "Print JSON", kFlagOnly};
 inline constexpr SwitchOption kCsv{"csv", "", "false", "Print CSV", kFlagOnly};
+inline constexpr SwitchOption kSpreadsheet{"spreadsheet", "", "false",
+    "Print CSV in which a spreadsheet keeps addresses and versions as text", kFlagOnly};
 inline constexpr SwitchOption kSlow{"slow", "", "false", "Rank the busy GPUs against the others of their job or model", kFlagOnly};
 inline constexpr SwitchOption kLosses{"losses", "", "false",
     "Show the GPU-hours lost in 28 days, and repeat offenders", kFlagOnly};

@@ -52,7 +52,7 @@ std::string describe_subject(const scan::SubjectFindings& subject, const std::ve
   const std::string place = cause.line > 0 ? fmt::format(" ({}:{})", cause.file, cause.line) : "";
   out += fmt::format("  Evidence{}: {}\n", place, cause.evidence);
   const Finding& heaviest = findings[subject.remedy];
-  return out + fmt::format("  Do: {} [{}]\n", styled(heaviest.remedy, Style::kBold), name(heaviest.action));
+  return out + fmt::format("  Do: {}\n", styled(heaviest.remedy, Style::kBold));
 }
 
 bool is_fault(Health health) { return health == Health::kDegraded || health == Health::kUnhealthy; }

@@ -68,9 +68,9 @@ READING(kEccCorrected, "ecc_corrected_volatile", kNoUnit, kEccErrors, kNoisy, kE
 READING(kEccUncorrected, "ecc_uncorrected_volatile", kNoUnit, kEccErrors, kExact, kExpected,
         "gpuwitness_gpu_ecc_uncorrected_volatile_total", "Uncorrectable memory errors since the driver was loaded.")
 READING(kEccCorrectedLifetime, "ecc_corrected_aggregate", kNoUnit, kEccErrors, kNoisy, kExpected,
-        "gpuwitness_gpu_ecc_corrected_aggregate_total", "Corrected memory errors in the card's life.")
+        "gpuwitness_gpu_ecc_corrected_aggregate_total", "Corrected memory errors in the GPU's life.")
 READING(kEccUncorrectedLifetime, "ecc_uncorrected_aggregate", kNoUnit, kEccErrors, kExact, kExpected,
-        "gpuwitness_gpu_ecc_uncorrected_aggregate_total", "Uncorrectable memory errors in the card's life.")
+        "gpuwitness_gpu_ecc_uncorrected_aggregate_total", "Uncorrectable memory errors in the GPU's life.")
 READING(kSramThresholdExceeded, "sram_threshold_exceeded", kNoUnit, kEccErrors, kExact, kExpected,
         "gpuwitness_gpu_sram_threshold_exceeded", "1 after too many uncorrectable SRAM errors.")
 // Not of the group kRowRemap, which older drivers are asked for in a call that lacks it.
@@ -100,7 +100,7 @@ READING(kMaxPcieGeneration, "max_pcie_generation", kNoUnit, kPcie, kExact, kExpe
 READING(kPcieWidth, "pcie_width", kNoUnit, kPcie, kExact, kExpected,
         "gpuwitness_gpu_pcie_lanes", "PCIe lanes in use.")
 READING(kMaxPcieWidth, "max_pcie_width", kNoUnit, kPcie, kExact, kExpected,
-        "gpuwitness_gpu_max_pcie_lanes", "PCIe lanes that the card has.")
+        "gpuwitness_gpu_max_pcie_lanes", "PCIe lanes that the GPU has.")
 
 READING(kNvlinksUp, "nvlinks_up", kNoUnit, kNvlink, kExact, kOptional,
         "gpuwitness_gpu_nvlinks_up", "NVLinks that are up.")

@@ -171,7 +171,7 @@ def with_the_setting_a_node_returns_only_after_the_charts_own_test(node):
 
 
 def claimed_device(name):
-    """The device that the scheduler gives a new claim, or "" if it finds none. No DRA driver runs, so no pod starts."""
+    """The device that the scheduler gives a new claim, or "" if it finds none."""
     pod = workload(name, 0)
     pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
     create({"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": {"name": name},
@@ -192,15 +192,20 @@ def a_dra_claim_avoids_the_failed_gpu_and_gets_it_after_the_repair(node):
                      "devices": [{"name": f"gpu-{gpu}", "attributes": {"uuid": {"string": gpu_uuid(gpu)}}}
                                  for gpu in range(2)]}})
     service = controller("--device-taint", "NoSchedule", "--budget", "0")
-    node.print(xid(0, 119))
-    until(lambda: tainted() == ["gpu-0"] and "GpuDeviceTainted" in reasons("lab"))
-    assert (claimed_device("any"), claimed_device("waits"), cordoned()) == ("gpu-1", "", [])
-    node.print("NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01")
-    until(lambda: tainted() == [])
-    run("kubectl", "delete", "pod", "waits")
-    assert claimed_device("later") == "gpu-0"
-    service.stop()
-    run("kubectl", "delete", "pods", "any", "later", "--force")
+    until(lambda: "1/1" in run("kubectl", "-n", "gpuwitness", "get", "pods", "-l", "app.kubernetes.io/component=agent"))
+    try:
+        node.print(xid(0, 119))
+        until(lambda: tainted() == ["gpu-0"] and "GpuDeviceTainted" in reasons("lab"))
+        run("lab-stop", "kubelet")  # without a DRA driver it would refuse the pods, and so free their claims
+        assert (claimed_device("any"), claimed_device("waits"), cordoned()) == ("gpu-1", "", [])
+        run("kubectl", "delete", "pod", "waits")
+        node.print("NVRM: loading NVIDIA UNIX x86_64 Kernel Module  590.48.01")
+        until(lambda: tainted() == [])
+        assert claimed_device("later") == "gpu-0"
+        run("kubectl", "delete", "pods", "any", "later", "--force")
+    finally:
+        service.stop()
+        run("lab-start", "kubelet")
 
 
 def twenty_nodes_at_once_trip_the_breaker(_node):

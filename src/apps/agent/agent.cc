@@ -49,6 +49,7 @@ struct Message {
   std::vector<Fact> facts;
   std::optional<LogPosition> position;  // where the kernel log continues after these facts
   std::optional<Moment> replayed_at;    // the recorded time of a replay's frame
+  bool starts_over = false;             // a replay does, so all is forgotten
   // These two are set for an operator's command.
   net::Respond respond;
   std::optional<net::HttpResponse> fixed_response;
@@ -144,9 +145,13 @@ class Agent {
   }
 
   void start_replayer() {
+    std::optional<Replayer::Repeat> repeat;
+    if (options_.replay_again_after)
+      repeat = {*options_.replay_again_after, [this] { inbox_.push({.starts_over = true}); }};
     replayer_ = std::make_unique<Replayer>(
         options_.replay, options_.hardware.interval, !follows_log(),
-        [this](std::vector<Fact> facts, Moment at) { inbox_.push({.facts = std::move(facts), .replayed_at = at}); });
+        [this](std::vector<Fact> facts, Moment at) { inbox_.push({.facts = std::move(facts), .replayed_at = at}); },
+        std::move(repeat));
   }
 
   // Starts the sources and outputs that deal with the real machine, which a replay leaves alone.
@@ -234,6 +239,10 @@ class Agent {
   }
 
   void apply(Message& message, Step& step) {
+    if (message.starts_over) {
+      state_ = {};
+      view_builder_ = ViewBuilder({}, options_.compat, 4 * options_.hardware.interval);
+    }
     if (message.replayed_at) {
       clock_.set(*message.replayed_at);
     } else if (options_.replay) {

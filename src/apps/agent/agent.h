@@ -31,6 +31,7 @@ struct Options {
   std::string token;                               // empty: nothing can be changed over TCP
   std::optional<net::TlsIdentity> tls;             // otherwise a self-signed one
   FrameSource replay;                              // in place of the hardware, and of the kernel log if that is "none"
+  std::optional<Duration> replay_again_after;      // with all that it has judged forgotten
   std::optional<Duration> run_for;
   // Sees every report on the health thread, in place of the messages on standard error.
   std::function<void(const Report&, const health::Changes&)> watcher;

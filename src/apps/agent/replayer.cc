@@ -27,10 +27,16 @@ std::vector<Fact> facts_of(Frame frame, Moment at, bool stands_for_log) {
 
 }  // namespace
 
-Replayer::Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink) {
-  worker_.start([this, source = std::move(source), interval, stands_for_log, sink = std::move(sink)] {
-    play(source, interval, stands_for_log, sink);
-  });
+Replayer::Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink,
+                   std::optional<Repeat> repeat) {
+  worker_.start(
+      [this, source = std::move(source), interval, stands_for_log, sink = std::move(sink), repeat = std::move(repeat)] {
+        play(source, interval, stands_for_log, sink);
+        while (repeat && worker_.sleep(repeat->pause)) {
+          repeat->start_over();
+          play(source, interval, stands_for_log, sink);
+        }
+      });
 }
 
 void Replayer::play(const FrameSource& source, Duration interval, bool stands_for_log, const Sink& sink) const {

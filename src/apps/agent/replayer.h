@@ -18,8 +18,14 @@ class Replayer {
  public:
   using Sink = std::function<void(std::vector<Fact>, Moment)>;
 
+  // To play the source again and again.
+  struct Repeat {
+    Duration pause;
+    std::function<void()> start_over;  // called after each pause, on the replayer's thread
+  };
+
   // With `stands_for_log`, it also reports the boots and the log's end. `sink` is called on the replayer's thread.
-  Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink);
+  Replayer(FrameSource source, Duration interval, bool stands_for_log, Sink sink, std::optional<Repeat> repeat);
 
  private:
   void play(const FrameSource& source, Duration interval, bool stands_for_log, const Sink& sink) const;

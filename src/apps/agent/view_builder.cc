@@ -17,6 +17,26 @@ void extend(std::shared_ptr<const std::vector<T>>& list, const std::vector<T>& m
   list = std::make_shared<const std::vector<T>>(std::move(longer));
 }
 
+// Clocks follow the load, and their steps would soon push out every other change.
+void extend_changes(std::shared_ptr<const std::vector<Change>>& list, const std::vector<Change>& more) {
+  if (more.empty()) return;
+  std::vector<Change> longer = *list;
+  longer.insert(longer.end(), more.begin(), more.end());
+  const auto is_clock_step = [](const Change& change) { return change.reading.ends_with("clock_mhz"); };
+  const auto max_size = static_cast<std::ptrdiff_t>(ledger::kChangesShown);
+  auto excess = std::min(std::ssize(longer) - max_size, std::ranges::count_if(longer, is_clock_step) - max_size / 2);
+  std::vector<Change> kept;
+  for (Change& change : longer) {
+    if (excess > 0 && is_clock_step(change)) {
+      --excess;
+    } else {
+      kept.push_back(std::move(change));
+    }
+  }
+  keep_last(kept, ledger::kChangesShown);
+  list = std::make_shared<const std::vector<Change>>(std::move(kept));
+}
+
 bool has_probed_gpus(const Report& report) {
   return std::ranges::any_of(report.sources, [](const SourceReport& source) { return source.name == "nvidia_smi"; });
 }
@@ -36,7 +56,7 @@ const outputs::View& ViewBuilder::update(Report report, const health::Changes& c
   extend(view_.closed, changes.closed, ledger::kClosedIncidentsKept);
   if (view_.report->no_gpus) view_.closed = std::make_shared<const std::vector<Incident>>();
   extend(view_.events, changes.events, ledger::kEventsShown);
-  extend(view_.changes, changes.readings, ledger::kChangesShown);
+  extend_changes(view_.changes, changes.readings);
   for (const GpuReport& gpu : view_.report->gpus)
     view_.driver = gpu.readings.text(Field::kDriverVersion).value_or(view_.driver);
   sample_if_due(uptime);

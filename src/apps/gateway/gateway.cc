@@ -192,7 +192,7 @@ class Gateway {
     };
     if (lacks_token(request)) return refuse(401, kTokenAdvice);
     if (options_.notify.channels.empty())
-      return refuse(503, "this gateway has nowhere to send cards; start it with --notify CHANNEL=URL");
+      return refuse(503, "this gateway has nowhere to send messages; start it with --notify CHANNEL=URL");
     inbox_->receive(request, respond);
   }
 
@@ -251,10 +251,10 @@ Result<> run(Options options) {
   if (!socket) return fail("{}\n  Choose another address with --listen.", socket.error().message);
   os::log("gateway: serving http://{}/metrics, /alertmanager, /nightingale and the page at /; the state is in {}",
           net::reachable(options.listen), sanitize(options.state_dir));
-  if (!options.prometheus) os::log("without --prometheus, cards are plain and no recovery can be confirmed");
+  if (!options.prometheus) os::log("without --prometheus, messages are plain and no recovery can be confirmed");
 
   if (options.token.empty() && !options.listen.is_loopback())
-    os::log("with --no-token, anyone who reaches this port can have cards sent, and retire nodes");
+    os::log("with --no-token, anyone who reaches this port can have messages sent, and retire nodes");
   Gateway gateway(options, **store, std::move(*socket));
   gateway.run_until(terminated);
   return {};

@@ -119,10 +119,10 @@ std::vector<std::string> oddities_of(const GpuReport& gpu, const std::vector<Gpu
   const auto count = [&](Field field) { return own.number(field).value_or(0); };
   const double rows = count(Field::kRemappedCorrectable) + count(Field::kRemappedUncorrectable);
   if (const auto heavy = thresholds.number(Threshold::kPastRemappedRows); heavy && rows >= *heavy)
-    oddities.push_back(fmt::format("{} memory rows were remapped in the card's life", rows));
+    oddities.push_back(fmt::format("{} memory rows were remapped in the GPU's life", rows));
   const double errors = count(Field::kEccUncorrectedLifetime);
   if (const auto heavy = thresholds.number(Threshold::kPastUncorrectedErrors); heavy && errors >= *heavy)
-    oddities.push_back(fmt::format("{} uncorrectable memory errors in the card's life", errors));
+    oddities.push_back(fmt::format("{} uncorrectable memory errors in the GPU's life", errors));
   return oddities;
 }
 

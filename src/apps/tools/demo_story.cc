@@ -9,8 +9,12 @@ namespace {
 
 constexpr int kDemoGpus = 8;
 constexpr int kFailingGpu = 7;
+constexpr int kSlowGpu = 2;
 // The minutes at which things happen.
+constexpr int kClockSetMinute = 2;
 constexpr int kHangMinute = 4;
+constexpr int kFoundSlowMinute = 14;
+constexpr int kClockResetMinute = 17;
 constexpr int kLongFrozenMinute = 21;
 constexpr int kRebootMinute = 25;
 constexpr int kDriverUpMinute = 29;
@@ -35,6 +39,11 @@ GpuSnapshot make_gpu(int index, int minute, Time at) {
   set(Field::kSmClock, busy ? 1980.0 : 345.0);
   set(Field::kMaxSmClock, 1980.0);
   set(Field::kThrottleReasons, busy ? std::vector<std::string>() : std::vector<std::string>{"gpu_idle"});
+  if (index == kSlowGpu && minute >= kClockSetMinute && minute < kClockResetMinute) {
+    set(Field::kPower, std::round(100 * (390 + 25 * wave)) / 100);
+    set(Field::kSmClock, 1200.0);
+    set(Field::kThrottleReasons, std::vector<std::string>{"applications_clocks_setting"});
+  }
   set(Field::kUtilization, busy ? 100.0 : 0.0);
   set(Field::kMemoryUsed, busy ? 71200.0 : 0.0);
   set(Field::kMemoryTotal, 81559.0);
@@ -76,8 +85,11 @@ DemoStory make_demo_story(Time end) {
        "The firmware of GPU 7 hangs. nvidia-smi goes on showing plausible values; only the kernel log knows.\nOn a "
        "real node it would now leave service, which a replay never does.",
        true},
+      {at(kFoundSlowMinute),
+       "GPU 2 has been slower than its peers for a while. No log says so, and it holds back the job."},
       {at(kLongFrozenMinute),
-       "The log has been silent ever since, which is no recovery. GPU 7's readings have not moved once."},
+       "The operator has reset GPU 2's clock. The log has been silent since the hang, which is no recovery.\nGPU 7's "
+       "readings have not moved once."},
       {at(kRebootMinute),
        "The operator reboots the node. The driver is not up yet, and a reboot alone is no evidence of repair."},
       {at(kDriverUpMinute + 1), "The driver has loaded. GPU 7 answers, and its readings move.", true},

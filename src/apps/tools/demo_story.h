@@ -1,5 +1,5 @@
-// What `gpuwitness demo` replays: a made-up half hour of an 8-GPU node, with a firmware hang that freezes one GPU's
-// readings, a reboot, and the recovery. Only what happens to the node is scripted; the real agent judges it.
+// What `gpuwitness demo` replays: a made-up half hour of an 8-GPU node, with a slow GPU, a firmware hang that freezes
+// one GPU's readings, a reboot, and the recovery. Only what happens to the node is scripted; the real agent judges it.
 #pragma once
 
 #include <string>

@@ -69,7 +69,7 @@ std::string driver_remedy(ErrorCode problem) {
       return "The driver may hang: look for Xid 119 in the kernel log. If the node is only slow, raise "
              "--probe-timeout.";
     case ErrorCode::kDriverHasNoGpu:
-      return "The driver has no GPU. Check the cards, and a container's access to them.";
+      return "The driver has no GPU. Check that they are seated, and a container's access to them.";
     case ErrorCode::kGpuLost:
       return "A GPU is lost. Drain the node and power-cycle it.";
     case ErrorCode::kCannotRunInsideRoot:

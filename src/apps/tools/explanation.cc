@@ -24,7 +24,10 @@ Result<KernelEvent> parse_subject(std::string_view subject) {
   if (const int code = parse_integer<int>(number).value_or(-1); code >= 0)
     return KernelEvent{.kind = named_kind.value_or(code >= kFirstSxid ? Kind::kSxid : Kind::kXid), .code = code};
 
-  const auto kind = from_name<Kind>(word);
+  auto kind = from_name<Kind>(word);
+  for (const std::string& own_name : all_names<Kind>()) {
+    if (lower(catalog::Language().call("kind", own_name)) == word) kind = from_name<Kind>(own_name);
+  }
   if (kind && !has_code(*kind)) return KernelEvent{.kind = *kind};
   return fail("'{}' is not a code; try gpuwitness explain 119, explain sxid 20034 or explain --gpu 0",
               sanitize(subject));
@@ -53,7 +56,7 @@ std::string_view consequence_of_kernel_line(Kind kind, EventClass event_class) {
 std::string_view consequence_of(Kind kind, EventClass event_class) {
   switch (info_of(kind).origin) {
     case Origin::kNotice:
-      return "told from outside, and open until it is withdrawn";
+      return "told from outside, and open until its sender closes it";
     case Origin::kNodeCondition:
       return "taken over from the Kubernetes Node, and open until there is evidence of repair";
     case Origin::kObservation:

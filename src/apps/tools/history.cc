@@ -24,7 +24,7 @@ Result<GpuDevice> find_device(const History& past, const Report& report, std::st
     const bool is_named = lower(device.uuid) == wanted || lower(device.serial) == wanted;
     if (is_named && !wanted.empty()) matches.push_back(device);
   }
-  if (matches.empty()) return fail("{}\n  A card's serial will do too.", present.error().message);
+  if (matches.empty()) return fail("{}\n  A GPU's serial will do too.", present.error().message);
   if (matches.size() > 1) return fail("{} GPUs have the serial {}; give the UUID", matches.size(), sanitize(selector));
   return matches.front();
 }

@@ -46,7 +46,7 @@ Result<const GpuSnapshot*> choose_profiled_gpu(const Snapshot& snapshot, const s
   if (named != gpus.end()) return snapshot.gpu_at(named->pci);
   const bool all_of_one_model = std::ranges::count(gpus, gpus.front().model, &GpuReport::model) == std::ssize(gpus);
   if (all_of_one_model) return snapshot.gpu_at(gpus.front().pci);
-  return fail("this machine has different cards. Which one is the profile about? Add one of\n  {}",
+  return fail("this machine has different GPUs. Which one is the profile about? Add one of\n  {}",
               join(choices, "\n  "));
 }
 
@@ -80,7 +80,7 @@ Result<ProfileFile> make_profile(const Profile& given, const std::string& gpu_se
   if (!chosen) return propagate(chosen);
   const GpuSnapshot& gpu = **chosen;
   if (!given.device_name.empty() && given.device_name != gpu.model)
-    os::log("--device-name stays as you gave it, but the card here calls itself {}", gpu.model);
+    os::log("--device-name stays as you gave it, but the GPU here calls itself {}", gpu.model);
   fill_profile(profile, gpu, snapshot.gpus);
   if (!profile.filled.empty()) os::log("filled from {}: {}", gpu_name(gpu.index, gpu.pci), join(profile.filled, ", "));
   Conditions conditions{.started = snapshot.at, .ended = snapshot.at};

@@ -32,7 +32,8 @@ Result<> read_profile_field(const Document& item, Profile& profile) {
                                          "filled",     "conditions"};
   const std::string key = lower(item.key);
   if (std::ranges::count(keys, key) == 0)
-    return fail("line {}: unknown key '{}'; did you mean '{}'?", item.line, sanitize(item.key), nearest(key, keys));
+    return fail("line {}: unknown key '{}'{}", item.line, sanitize(item.key),
+                suggestion(key, keys, "; a profile has " + join(keys, ", ")));
   if (key == "filled" || key == "conditions") return {};
   if (item.shape != Document::Shape::kText) return fail("line {}: {} takes a single value", item.line, key);
 

@@ -25,24 +25,22 @@ class ScenePrinter {
       : scenes_(std::move(scenes)), epilogue_(std::move(epilogue)) {}
 
   void operator()(const Report& report, const health::Changes& changes) {
-    if (report.gpus.empty()) return;
-    note_verdicts(report, changes);
-    if (next_scene_ == scenes_.size() || report.at < scenes_[next_scene_].at) return;
+    if (report.gpus.empty() || next_scene_ == scenes_.size()) return;
+    note_verdicts(changes);
+    if (report.at < scenes_[next_scene_].at) return;
     print_scene(scenes_[next_scene_], report);
     ++next_scene_;
     if (next_scene_ == scenes_.size()) print("\n" + epilogue_);
   }
 
  private:
-  void note_verdicts(const Report& report, const health::Changes& changes) {
+  void note_verdicts(const health::Changes& changes) {
     for (const Incident& incident : changes.opened) {
       unprinted_verdicts_ +=
           fmt::format("  gpuwitness: {}, {}: {}\n", styled(incident.severity), headline(incident), incident.summary);
     }
     for (const Incident& incident : changes.closed) {
-      unprinted_verdicts_ += fmt::format("  gpuwitness: {} after {}, by {}: {}\n", styled("closed", Style::kGreen),
-                                         format_duration(incident.closed.value_or(report.at) - incident.opened),
-                                         name(incident.closed_by.value_or(ClosedBy::kOperator)), headline(incident));
+      unprinted_verdicts_ += fmt::format("  gpuwitness: {}: {}\n", headline(incident), incident_state(incident));
     }
   }
 
@@ -84,8 +82,10 @@ int play_demo(const Arguments& arguments, const std::string& folder) {
   if (!options.run_for && !on_terminal) options.run_for = pace * std::ssize(story.frames) + kServingAfterStory;
   options.watcher = ScenePrinter(
       std::move(story.scenes),
-      fmt::format("That was a replay. The agent still serves it{}; try\n  gpuwitness history --state-dir {}\n",
-                  options.run_for ? " for a moment" : " until Ctrl-C", sanitize(folder)));
+      fmt::format(
+          "That was a replay. The agent plays it again on its page{}; try\n  gpuwitness history --state-dir {}\n",
+          options.run_for ? " for a moment" : " until Ctrl-C", sanitize(folder)));
+  options.replay_again_after = kServingAfterStory;
   options.replay = [frames = std::move(story.frames)](const gpu::FrameSink& sink) {
     for (const Frame& frame : frames) {
       if (!sink(frame)) return;
@@ -112,11 +112,11 @@ int demo(const Arguments& arguments) {
 
 Command demo_command() {
   return {.name = "demo",
-          .summary = "Replay a GPU failure and its recovery; needs no GPU and no root",
+          .summary = "Replay a slow GPU, a failure and the recovery; needs no GPU and no root",
           .options = {&opt::kListen, &opt::kStateDir, &opt::kInterval, &opt::kFor, &opt::kLogLevel},
           .run = demo,
           .footer =
-              "On a terminal it serves until Ctrl-C; otherwise it ends 10s after the story. --interval is the time\n"
+              "On a terminal it repeats until Ctrl-C; otherwise it ends 10s after the story. --interval is the time\n"
               "that one minute of the story takes, and here defaults to 600ms."};
 }
 

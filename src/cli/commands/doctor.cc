@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "catalog/language.h"
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/setup.h"
@@ -27,9 +28,10 @@ Style style_of(tools::SourceDiagnosis::State state) {
 }
 
 std::string source_table(const std::vector<tools::SourceDiagnosis>& sources) {
-  Table table({"SENSE", "STATE", ""});
+  Table table({"SOURCE", "STATE", ""});
   for (const tools::SourceDiagnosis& source : sources) {
-    table.add({source.name, styled(name(source.state), style_of(source.state)), source.detail});
+    table.add({catalog::Language().call("source", source.name), styled(name(source.state), style_of(source.state)),
+               source.detail});
     if (!source.remedy.empty()) table.add({"", "", source.remedy});
   }
   return table.text();
@@ -37,13 +39,23 @@ std::string source_table(const std::vector<tools::SourceDiagnosis>& sources) {
 
 std::string clock_table(const std::vector<tools::GpuDiagnosis>& gpus) {
   if (gpus.empty()) return "No GPU can be seen.\n";
+  const auto is_of_all = [&](const std::string& remark) {
+    const auto has_it = [&](const tools::GpuDiagnosis& gpu) { return std::ranges::count(gpu.remarks, remark) > 0; };
+    return gpus.size() > 1 && std::ranges::all_of(gpus, has_it);
+  };
   Table table({"GPU", "PCI", "MODEL", "HEALTH", "SM CLOCK"});
   for (const tools::GpuDiagnosis& gpu : gpus) {
     const std::string clock = gpu.throttled.value_or(false) ? styled(gpu.clock, Style::kYellow) : gpu.clock;
     table.add({or_dash(gpu.index), gpu.pci.text(), or_dash(gpu.model), styled(gpu.health), clock});
-    for (const std::string& remark : gpu.remarks) table.add({"", "", "", "", remark});
+    for (const std::string& remark : gpu.remarks) {
+      if (!is_of_all(remark)) table.add({"", "", "", "", remark});
+    }
   }
-  return table.text();
+  std::string text = table.text();
+  for (const std::string& remark : gpus[0].remarks) {
+    if (is_of_all(remark)) text += fmt::format("All GPUs: {}\n", remark);
+  }
+  return text;
 }
 
 std::string check_list(const std::vector<CheckReport>& checks) {
@@ -59,9 +71,7 @@ std::string describe_diagnosis(const tools::Diagnosis& diagnosis) {
       fmt::format("This node: {}\n\n{}\n{}\n{}", styled(diagnosis.health), source_table(diagnosis.sources),
                   clock_table(diagnosis.gpus), check_list(diagnosis.checks));
   for (const std::string& remark : diagnosis.remarks) out += "\n" + remark + "\n";
-  for (const Incident& incident : diagnosis.incidents)
-    out += "\n" + describe(incident, diagnosis.at, /*all_lines=*/false);
-  return out;
+  return out + describe(diagnosis.incidents, diagnosis.gpus.size(), diagnosis.at);
 }
 
 int doctor(const Arguments& arguments) {

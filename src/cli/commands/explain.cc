@@ -1,6 +1,7 @@
 #include "apps/tools/explanation.h"
 #include "apps/tools/history.h"
 #include "base/text.h"
+#include "catalog/language.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/describe.h"
@@ -16,7 +17,7 @@ std::string describe_explanation(const tools::Explanation& entry) {
   Table table;
   table.add({"Class",
              fmt::format("{}: {}", styled(name(entry.event_class), health_of(entry.event_class)), entry.consequence)});
-  table.add({"Do", fmt::format("{} [{}]", entry.remedy, name(entry.action))});
+  table.add({"Do", entry.remedy});
   if (!entry.note.empty()) table.add({"Note", entry.note});
   if (entry.set_by_policy) table.add({"Policy", "This site's policy sets the class or action."});
   if (!entry.mnemonic.empty()) table.add({"Driver's name", entry.mnemonic});
@@ -54,7 +55,7 @@ std::string describe_gpu(const GpuReport& gpu) {
 std::string comparison_table(const std::vector<tools::ComparedReading>& rows) {
   Table table({"READING", "THIS GPU", "ITS PEERS"});
   for (const tools::ComparedReading& row : rows)
-    table.add({std::string(name(row.field)), or_dash(row.own), or_dash(row.peers)});
+    table.add({catalog::Language().call("reading", name(row.field)), or_dash(row.own), or_dash(row.peers)});
   return table.text();
 }
 
@@ -73,8 +74,7 @@ std::string describe_story(tools::GpuStory story, Time now) {
   if (!closed.empty()) out += "\nEarlier incidents\n" + incident_table(closed);
   keep_last(story.events, kStoryRowsPrinted);
   if (!story.events.empty()) out += "\nLatest kernel events\n" + event_table(story.events);
-  keep_last(story.changes, kStoryRowsPrinted);
-  if (!story.changes.empty()) out += "\nLatest changes\n" + change_table(story.changes);
+  if (!story.changes.empty()) out += "\nLatest changes\n" + change_table(story.changes, kStoryRowsPrinted);
   return out;
 }
 
@@ -108,7 +108,7 @@ Command explain_command() {
           .summary = "Say what an Xid means, or tell one GPU's story",
           .options = {&opt::kGpu, &opt::kJson, &opt::kPolicy, &opt::kStateDir, &opt::kConfig},
           .operands = "[CODE]",
-          .max_operands = 2,
+          .max_operands = 4,
           .run = explain};
 }
 

@@ -1,3 +1,4 @@
+#include "apps/gateway/fleet/fleet_csv.h"
 #include "apps/scan/window.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -15,6 +16,8 @@ using gateway::Fleet;
 constexpr Duration kUsualTimeline = 28 * 24h;
 constexpr Duration kLongestTimeline = 70 * 24h;  // at 10,080 steps; Prometheus's peers refuse many more
 
+bool wants_csv(const Arguments& arguments) { return arguments.is_on(opt::kCsv) || arguments.is_on(opt::kSpreadsheet); }
+
 template <class T, class AsText>
 int print_fleet_answer(const Arguments& arguments, const Result<T>& value, AsText as_text) {
   if (!value)
@@ -23,8 +26,11 @@ int print_fleet_answer(const Arguments& arguments, const Result<T>& value, AsTex
         kExitCannotTell);
   if (arguments.is_on(opt::kJson)) {
     print_json(*value);
+  } else if (wants_csv(arguments)) {
+    using gateway::CsvReader;
+    print(to_csv(*value, arguments.is_on(opt::kSpreadsheet) ? CsvReader::kSpreadsheet : CsvReader::kProgram));
   } else {
-    print(arguments.is_on(opt::kCsv) ? to_csv(*value) : as_text(*value));
+    print(as_text(*value));
   }
   if (value->warning.empty()) return 0;
   return report_error({"this may not be all, and nothing is called healthy. Prometheus says: " + value->warning},
@@ -56,29 +62,34 @@ int show_timeline(const Arguments& arguments, const gateway::Prometheus& prometh
 int show_fleet(const Arguments& arguments) {
   if (!arguments.is_set(opt::kPrometheus))
     return report_error({"the fleet is read from Prometheus; add --prometheus URL"}, kExitWrongCall);
-  if (arguments.is_on(opt::kJson) && arguments.is_on(opt::kCsv))
+  if (arguments.is_on(opt::kJson) && wants_csv(arguments))
     return report_error({"choose --json or --csv"}, kExitWrongCall);
   const bool wants_timeline =
       arguments.is_set(opt::kSince) || arguments.is_set(opt::kJob) || arguments.is_set(opt::kGpu);
-  const std::array views = {arguments.is_on(opt::kLosses), arguments.is_on(opt::kSlow), wants_timeline,
-                            !arguments.operands().empty()};
+  const std::array views = {arguments.is_on(opt::kLosses) || !arguments.operands().empty(), arguments.is_on(opt::kSlow),
+                            wants_timeline};
   if (std::ranges::count(views, true) > 1)
-    return report_error({"choose one of --losses, --slow, a history (--since, --job, --gpu), and words to filter by"},
+    return report_error({"choose one of --losses, --slow and a history (--since, --job, --gpu); the last two take no "
+                         "words to filter by"},
                         kExitWrongCall);
   const auto prometheus = prometheus_from(arguments);
   if (!prometheus) return report_error(prometheus.error(), kExitWrongCall);
   if (wants_timeline) return show_timeline(arguments, *prometheus);
-  if (arguments.is_on(opt::kLosses))
-    return print_fleet_answer(arguments, gateway::read_losses(*prometheus), losses_text);
+  const gateway::Filter filter(join(arguments.operands(), " "));
+  if (arguments.is_on(opt::kLosses)) {
+    const auto losses = gateway::read_outages(*prometheus).and_then([&](const gateway::Outages& outages) {
+      return sum_up(outages, filter, *prometheus);
+    });
+    return print_fleet_answer(arguments, losses, losses_text);
+  }
   if (arguments.is_on(opt::kSlow)) {
     const auto policy = load_policy(arguments);
     if (!policy) return report_error(policy.error(), kExitWrongCall);
     return print_fleet_answer(arguments, gateway::read_ranking(*prometheus, policy->thresholds), ranking_text);
   }
-  const std::string filter = join(arguments.operands(), " ");
-  const bool is_for_a_program = arguments.is_on(opt::kJson) || arguments.is_on(opt::kCsv);
-  auto fleet = read_fleet(*prometheus, is_for_a_program ? gateway::Detail::kEveryGpu : gateway::detail_for(filter));
-  if (fleet && !filter.empty()) keep_matching(*fleet, filter);
+  const bool is_for_a_program = arguments.is_on(opt::kJson) || wants_csv(arguments);
+  auto fleet = read_fleet(*prometheus, is_for_a_program ? gateway::Detail::kEveryGpu : filter.detail());
+  if (fleet) keep_matching(*fleet, filter);
   return print_fleet_answer(arguments, fleet, [&](const Fleet& all) {
     return fleet_text(all, !filter.empty() || arguments.is_on(opt::kAll));
   });
@@ -90,13 +101,13 @@ Command fleet_command() {
   return {.name = "fleet",
           .summary = "Show the nodes that need attention, or what has happened, from Prometheus",
           .options = with_prometheus_options({&opt::kAll, &opt::kSince, &opt::kJob, &opt::kGpu, &opt::kLosses,
-                                              &opt::kSlow, &opt::kPolicy, &opt::kCsv, &opt::kJson}),
+                                              &opt::kSlow, &opt::kPolicy, &opt::kCsv, &opt::kSpreadsheet, &opt::kJson}),
           .operands = "[WORD...]",
           .max_operands = 64,
           .run = show_fleet,
           .footer =
-              "Each WORD must be in a node's name, cluster, state (unhealthy, silent ...), incident, model, driver or "
-              "ids.\n--since, --job and --gpu UUID list incidents and holds; the last two look back 28 days unless "
+              "A node must match each WORD: a name, cluster, state (unhealthy, silent ...), code, model, driver or "
+              "id.\n--since, --job and --gpu UUID list incidents and holds; the last two look back 28 days unless "
               "--since is given."};
 }
 

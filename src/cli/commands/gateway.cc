@@ -13,7 +13,8 @@ Result<gateway::Options> gateway_options(const Arguments& arguments) {
   if (!notify) return propagate(notify);
   if (notify->channels.empty() && !arguments.is_set(opt::kPrometheus))
     return fail(
-        "the gateway needs somewhere to send cards; add --notify CHANNEL=URL, or for its page alone --prometheus URL");
+        "the gateway needs somewhere to send messages; add --notify CHANNEL=URL, or for its page alone --prometheus "
+        "URL");
   // Its defaults differ from the agent's, so that both can run on one machine.
   const net::Address listen =
       arguments.is_set(opt::kListen) ? arguments.address(opt::kListen) : net::Address{"127.0.0.1", 15134};
@@ -53,7 +54,7 @@ int run_gateway(const Arguments& arguments) {
 Command gateway_command() {
   return {
       .name = "gateway",
-      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into cards, and serve its page",
+      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into messages, and serve its page",
       .options = with_prometheus_options({&opt::kListen, &opt::kStateDir, &opt::kNotify, &opt::kLanguage,
                                           &opt::kTimezone, &opt::kRepeat, &opt::kStoreLag, &opt::kNodeUrl,
                                           &opt::kFleetUrl, &opt::kTokenFile, &opt::kNoToken}),

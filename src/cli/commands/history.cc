@@ -40,8 +40,7 @@ int history(const Arguments& arguments) {
   print(past->incidents.empty() ? "No incidents.\n" : incident_table(past->incidents));
   keep_last(past->events, kHistoryEventsPrinted);
   if (!past->events.empty()) print("\nLatest kernel events\n" + event_table(past->events));
-  keep_last(past->changes, kChangesPrinted);
-  if (!past->changes.empty()) print("\nLatest changes\n" + change_table(past->changes));
+  if (!past->changes.empty()) print("\nLatest changes\n" + change_table(past->changes, kChangesPrinted));
   return 0;
 }
 
@@ -52,7 +51,7 @@ Command history_command() {
           .summary = "List open and closed incidents, and the latest kernel events and changes",
           .options = {&opt::kGpu, &opt::kJson, &opt::kStateDir, &opt::kConfig},
           .run = history,
-          .footer = "With --gpu, which also takes a serial, it lists one card's record through all its slots."};
+          .footer = "With --gpu, which also takes a serial, it lists one GPU's record through all its slots."};
 }
 
 }  // namespace gpuwitness::cli

@@ -65,7 +65,7 @@ Command notice_command() {
           .operands = "[FILE]",
           .max_operands = 1,
           .run = send_notices,
-          .footer = "A notice alerts until it is withdrawn, and takes no GPU out of service."};
+          .footer = "A notice alerts until it is closed, and takes no GPU out of service."};
 }
 
 }  // namespace gpuwitness::cli

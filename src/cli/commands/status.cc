@@ -47,13 +47,18 @@ int status_for(Caller caller, const Report* report) {
   return answered ? kured_status(*report) : 1;
 }
 
+std::string headline_for_programs(const Incident& incident) {
+  return fmt::format("{}{}{}", incident.replay ? "REPLAY " : "", incident.drill ? "DRILL " : "",
+                     title_on_subject(incident));
+}
+
 std::string one_line(const Report& report) {
   const Incident* worst = worst_out_of_service(report);
   if (const GpuReport* gpu = worst == nullptr ? first_set_aside(report) : nullptr)
     return fmt::format("{} {}", gpu_name(gpu->index, gpu->pci), replace_all(standing_of(*gpu), "|", "/"));
   if (worst == nullptr && !report.incidents.empty())
     worst = &*std::ranges::max_element(report.incidents, {}, &Incident::severity);
-  if (worst != nullptr) return fmt::format("{}: {}", headline(*worst), name(worst->action));
+  if (worst != nullptr) return fmt::format("{}: {}", headline_for_programs(*worst), name(worst->action));
   const auto unknown = static_cast<size_t>(std::ranges::count(report.gpus, Health::kUnknown, &GpuReport::health));
   if (unknown > 0 && unknown < report.gpus.size())
     return fmt::format("{} of {} unknown", unknown, counted(report.gpus.size(), "GPU"));

@@ -76,7 +76,7 @@ void write_health(net::Exposition& out, const outputs::View& view) {
   if (is_each_well && report.node_health == Health::kHealthy && !report.paused_until && !report.replay)
     out.sample({}, static_cast<double>(report.gpus.size()));
 
-  out.family("gpuwitness_gpu_info", "gauge", "The card at each address.");
+  out.family("gpuwitness_gpu_info", "gauge", "The GPU at each address.");
   for (const GpuReport& gpu : report.gpus) {
     out.sample({{"pci", gpu.pci.text()},
                 {"gpu", label(gpu.index)},
@@ -199,9 +199,9 @@ void write_channels(net::Exposition& out, const std::vector<ChannelStatus>& chan
     for (const ChannelStatus& channel : channels)
       out.sample({{"channel", channel.name}}, static_cast<double>(channel.*number));
   };
-  write("gpuwitness_outbox_cards", "Cards that wait to be delivered.", &ChannelStatus::waiting);
-  write("gpuwitness_cards_delivered_total", "Cards delivered, alone or in a digest.", &ChannelStatus::delivered);
-  write("gpuwitness_cards_dropped_total", "Cards given up: refused twice, or pushed out of a full outbox.",
+  write("gpuwitness_outbox_cards", "Messages that wait to be delivered.", &ChannelStatus::waiting);
+  write("gpuwitness_cards_delivered_total", "Messages delivered, alone or in a digest.", &ChannelStatus::delivered);
+  write("gpuwitness_cards_dropped_total", "Messages given up: refused twice, or pushed out of a full outbox.",
         &ChannelStatus::dropped);
   write("gpuwitness_delivery_failures_total", "Attempts that failed.", &ChannelStatus::failures);
 }

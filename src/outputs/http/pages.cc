@@ -1,14 +1,28 @@
 #include "outputs/http/pages.h"
 
 #include "base/built_in.h"
+#include "base/json_codec.h"
 #include "base/text.h"
+#include "platform/net/replies.h"
 #include "platform/net/url.h"
 
 namespace gpuwitness::http {
+namespace {
+
+// By language, and then by "GROUP.NAME".
+std::string names_json() {
+  Json all;
+  for (const catalog::Language language : catalog::Language::all())
+    all[std::string(language.name())] = language.names();
+  return dump_json(all);
+}
+
+}  // namespace
 
 std::optional<net::HttpResponse> serve_page(std::string_view path, std::string_view front) {
   constexpr std::pair<std::string_view, std::string_view> kTypes[] = {
       {".html", "text/html"}, {".js", "text/javascript"}, {".css", "text/css"}, {".svg", "image/svg+xml"}};
+  if (path == "/page/names.json") return net::json_response(names_json());
   if (path == "/") {
     path = front;
   } else if (!consume(path, "/page/") || path.ends_with(".html")) {

@@ -75,51 +75,13 @@ struct Fleet {
   std::string warning;           // why the answer is partial; if it is, nothing is called healthy
 };
 
-struct LostHours {
-  std::string name;
-  double gpu_hours = 0;
-};
-
-struct Offender {
-  std::string node;
-  std::string pci;
-  std::string uuid;
-  int times = 0;
-  double gpu_hours = 0;
-  std::string cluster;
-};
-
-// The time that GPUs were out of service. Each list has the largest first.
-struct Losses {
-  Time at{};
-  int days = 28;
-  double gpu_hours = 0;
-  std::vector<LostHours> by_code;
-  std::vector<LostHours> by_model;
-  std::vector<LostHours> by_driver;
-  std::vector<Offender> repeat_offenders;
-  double off_gpu_hours = 0;      // the part of `gpu_hours` in which the failed GPU's node was off
-  double drained_gpu_hours = 0;  // beside `gpu_hours`: the node's other GPUs, while none of them worked
-  std::string warning;           // why the answer is partial
-};
-
-// Both block. A query that fails is an error, never an empty fleet. Incidents are worded in English.
 enum class Detail : uint8_t {
   kOverview,  // healthy GPUs are listed for the worst few hundred nodes, and only counted for the others
   kEveryGpu,
 };
+// It blocks. A query that fails is an error, never an empty fleet. Incidents are worded in English.
 Result<Fleet> read_fleet(const Prometheus& prometheus, Detail detail);
-Result<Losses> read_losses(const Prometheus& prometheus);
 
 void word_incidents(Fleet& fleet, catalog::Language language);
-
-// Keeps the nodes that have every word of `filter` in a name, state, incident, model, driver or id.
-void keep_matching(Fleet& fleet, std::string_view filter);
-// An overview is enough for a filter of states and codes.
-Detail detail_for(std::string_view filter);
-
-// No cell can act as a formula.
-std::string to_csv(const Fleet& fleet);
-std::string to_csv(const Losses& losses);
 
 }  // namespace gpuwitness::gateway

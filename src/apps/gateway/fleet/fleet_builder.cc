@@ -24,6 +24,33 @@ FleetIncident fleet_incident_of(const Sample& sample) {
   return incident;
 }
 
+// In rising order.
+enum class Urgency : uint8_t { kNone, kOther, kDrill, kAcknowledged, kSilent, kNewWarning, kNewFault };
+
+Urgency urgency_of(const FleetNode& node) {
+  Urgency urgency = node.silent ? Urgency::kSilent : node.is_calm() ? Urgency::kNone : Urgency::kOther;
+  Health explained = Health::kUnknown;
+  const auto when_new = [](Health health) {
+    return health == Health::kUnhealthy ? Urgency::kNewFault : Urgency::kNewWarning;
+  };
+  for (const FleetIncident& incident : node.incidents) {
+    const Urgency if_real = incident.ack ? Urgency::kAcknowledged : when_new(incident.severity);
+    urgency = std::max(urgency, incident.drill ? Urgency::kDrill : if_real);
+    explained = std::max(explained, incident.severity);
+  }
+  // The incidents of a silent node may not be known.
+  return node.health > explained ? std::max(urgency, when_new(node.health)) : urgency;
+}
+
+Time newest_unacknowledged(const FleetNode& node) {
+  Time newest{};
+  for (const FleetIncident& incident : node.incidents) {
+    if (!incident.ack && !incident.drill && incident.severity == node.health)
+      newest = std::max(newest, incident.opened.value_or(Time()));
+  }
+  return newest;
+}
+
 }  // namespace
 
 FleetNode* FleetBuilder::find(const Sample& sample) {
@@ -64,7 +91,7 @@ std::vector<std::pair<const FleetBuilder::Key*, FleetNode*>> FleetBuilder::worst
   }
   std::ranges::stable_sort(all, std::greater(), [](const auto& entry) {
     const FleetNode& node = *entry.second;
-    return std::tuple(node.health == Health::kUnhealthy, node.silent, node.health, !node.is_calm(),
+    return std::tuple(urgency_of(node), node.health, !node.silent, newest_unacknowledged(node),
                       std::ranges::count(node.gpus, Health::kUnhealthy, &FleetGpu::health));
   });
   return all;

@@ -18,7 +18,8 @@ class FleetBuilder {
   // Adds it if it is new. It is then silent until something says otherwise.
   FleetNode& add(const Sample& sample);
 
-  // It also makes each node as bad as its worst GPU.
+  // Faults that nobody has acknowledged come first, the newest before the others. It also makes each node as bad as its
+  // worst GPU.
   std::vector<std::pair<const Key*, FleetNode*>> worst_first();
   void erase(const FleetNode* node);
 

@@ -1,5 +1,5 @@
 // The JSON of /api/v1/fleet and /api/v1/losses, and of the command's other views.
-#include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/fleet/losses.h"
 #include "apps/gateway/fleet/ranking.h"
 #include "apps/gateway/fleet/timeline.h"
 #include "base/json_text.h"

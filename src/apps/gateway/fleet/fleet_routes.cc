@@ -1,6 +1,6 @@
 #include "apps/gateway/fleet/fleet_routes.h"
 
-#include "apps/gateway/fleet/fleet.h"
+#include "apps/gateway/fleet/fleet_csv.h"
 #include "base/json.h"
 #include "outputs/http/pages.h"
 #include "platform/net/replies.h"
@@ -13,10 +13,16 @@ namespace {
 
 using Responder = std::function<net::HttpResponse(const net::HttpRequest&)>;
 
+Filter filter_of(const net::HttpRequest& request) { return Filter(net::query_value(request.query, "filter")); }
+
 template <class T>
 net::HttpResponse in_format(const net::HttpRequest& request, const T& value) {
-  if (request.path.ends_with(".csv")) return {200, "text/csv; charset=utf-8", to_csv(value)};
-  return net::json_response(to_json_text(value));
+  if (!request.path.ends_with(".csv")) return net::json_response(to_json_text(value));
+  // A spreadsheet has no place for the warning.
+  if (!value.warning.empty()) return net::refusal(502, "Prometheus: " + value.warning);
+  const bool is_for_spreadsheet = net::query_value(request.query, "spreadsheet") == "true";
+  return {200, "text/csv; charset=utf-8",
+          to_csv(value, is_for_spreadsheet ? CsvReader::kSpreadsheet : CsvReader::kProgram)};
 }
 
 Result<Responder> answer_with_fleet(const Prometheus& prometheus, Detail detail, const alerting::Pages& pages) {
@@ -25,12 +31,9 @@ Result<Responder> answer_with_fleet(const Prometheus& prometheus, Detail detail,
       if (node.seen_through == SeenThrough::kAgent) node.url = pages.of_node(node.node, node.cluster);
     }
     return [all = std::move(fleet)](const net::HttpRequest& request) {
-      const std::string filter = net::query_value(request.query, "filter");
+      const Filter filter = filter_of(request);
       const auto language = http::language_of(request);
       if (!language) return net::refusal(400, language.error().message);
-      // A spreadsheet has no place for the warning.
-      if (!all.warning.empty() && request.path.ends_with(".csv"))
-        return net::refusal(502, "Prometheus: " + all.warning);
       if (filter.empty() && language->is_english()) return in_format(request, all);
       Fleet some = all;
       keep_matching(some, filter);
@@ -41,8 +44,11 @@ Result<Responder> answer_with_fleet(const Prometheus& prometheus, Detail detail,
 }
 
 Result<Responder> answer_with_losses(const Prometheus& prometheus) {
-  return read_losses(prometheus).map([](Losses losses) -> Responder {
-    return [all = std::move(losses)](const net::HttpRequest& request) { return in_format(request, all); };
+  return read_outages(prometheus).map([&](Outages outages) -> Responder {
+    return [all = std::move(outages), prometheus](const net::HttpRequest& request) {
+      const auto losses = sum_up(all, filter_of(request), prometheus);
+      return losses ? in_format(request, *losses) : net::refusal(502, losses.error().message);
+    };
   });
 }
 
@@ -103,7 +109,7 @@ bool FleetRoutes::take(const net::HttpRequest& request, const net::Respond& resp
   if (!of_fleet && request.path != "/api/v1/losses" && request.path != "/api/v1/losses.csv") return false;
   const bool takes_overview = request.path == "/api/v1/fleet" &&
                               net::query_value(request.query, "overview") == "true" &&
-                              detail_for(net::query_value(request.query, "filter")) == Detail::kOverview;
+                              filter_of(request).detail() == Detail::kOverview;
   if (!fleet_) {
     respond(net::refusal(503, "the fleet is read from Prometheus; start the gateway with --prometheus URL"));
   } else if (takes_overview) {

@@ -33,7 +33,4 @@ struct Ranking {
 // Blocks. A query that fails is an error.
 Result<Ranking> read_ranking(const Prometheus& prometheus, const catalog::Thresholds& thresholds);
 
-// No cell can act as a formula.
-std::string to_csv(const Ranking& ranking);
-
 }  // namespace gpuwitness::gateway

@@ -122,6 +122,7 @@ class FleetReader {
     if (!status_.failed()) status_.add(add_dcgm_nodes(fleet_, prometheus_, dcgm_hosts, kFleetTimeout));
     if (status_.failed()) return fail("Prometheus does not answer: {}", status_.problem);
     recall_silent_nodes();
+    recall_gpus_of_silent_nodes(detail);
 
     Fleet fleet{.at = os::now().wall, .warning = status_.problem};
     for (const auto& [key, node] : fleet_.worst_first()) fleet.nodes.push_back(std::move(*node));
@@ -129,6 +130,8 @@ class FleetReader {
   }
 
  private:
+  using Target = std::tuple<std::string, std::string, Cluster>;  // job and instance
+
   std::string written(std::string_view promql, const std::string& selector = "") const {
     return fmt::format(fmt::runtime(promql), prometheus_.cluster_labels.listed(), selector);
   }
@@ -156,11 +159,39 @@ class FleetReader {
       if (sample.node().empty()) continue;
       FleetNode& node = fleet_.add(sample);
       node.last_seen = std::max(node.last_seen.value_or(Time()), from_unix(sample.value));
+      agent_jobs_.insert(sample.label({"job"}));
+      // After a restart of Prometheus, the last samples of a target that is down are not marked as stale.
+      if (down_targets_.erase(target_of(sample)) > 0) {
+        scraped_lately_.insert(&node);
+        continue;
+      }
       std::multiset<std::string>& instances = instances_[&node];
       instances.insert(sample.label({"instance"}));
       node.name_is_shared = *instances.begin() != *instances.rbegin();
       node.silent = now - *node.last_seen > 3min;
       if (!node.silent) node.health = Health::kHealthy;
+    }
+  }
+
+  Target target_of(const Sample& sample) const {
+    return {sample.label({"job"}), sample.label({"instance"}), prometheus_.cluster_labels.of(sample.labels)};
+  }
+
+  // Such an agent has given no name, so it is listed by its address.
+  void add_targets_that_never_answered() {
+    std::erase_if(down_targets_, [&](const auto& entry) { return !agent_jobs_.contains(entry.second.label({"job"})); });
+    std::vector<std::string> instances;
+    instances.reserve(down_targets_.size());
+    for (const auto& [target, sample] : down_targets_) instances.push_back(sample.label({"instance"}));
+    std::vector<Prometheus::Query> queries;
+    for (const auto& list : in_lists(instances))
+      queries.push_back({fmt::format("last_over_time(gpuwitness_paused{{instance=~{}}}[7d])", one_of(list))});
+    for (Answer& answer : prometheus_.ask_each(queries, kFleetTimeout)) {
+      for (const Sample& sample : samples_of(answer)) down_targets_.erase(target_of(sample));
+    }
+    for (auto& [target, sample] : down_targets_) {
+      sample.labels.try_emplace("node", sample.label({"instance"}));
+      if (fleet_.find(sample) == nullptr) fleet_.add(sample);
     }
   }
 
@@ -251,10 +282,13 @@ class FleetReader {
                               {written("count_values by (node{0}) (\"gpus\", gpuwitness_healthy_node_gpus)")},
                               {written(kIncidentsQuery.promql)},
                               {written(kReasonsQuery.promql)},
-                              {dcgm_hosts_query(prometheus_.cluster_labels)}},
+                              {dcgm_hosts_query(prometheus_.cluster_labels)},
+                              {"up == 0"}},
                              kFleetTimeout);
+    for (const Sample& sample : samples_of(answers[6])) down_targets_.emplace(target_of(sample), sample);
     add_live_nodes(samples_of(answers[0]));
     add_silent_nodes(samples_of(answers[1]));
+    add_targets_that_never_answered();
     add_healthy_nodes(samples_of(answers[2]));
     add_to_live_nodes(samples_of(answers[3]), kIncidentsQuery.add);
     add_to_live_nodes(samples_of(answers[4]), kReasonsQuery.add);
@@ -342,6 +376,36 @@ class FleetReader {
       recall(nodes, selectors, query);
   }
 
+  // The counts need the GPUs of every silent node. Nodes that fell silent at about the same time share a query.
+  void recall_gpus_of_silent_nodes(Detail detail) {
+    std::map<std::optional<Time>, std::vector<std::string>> names_by_end;
+    for (const auto& [key, node] : fleet_.worst_first()) {
+      if (!node->silent || node->seen_through != SeenThrough::kAgent) continue;
+      // The time that the rules have recorded can be two minutes early.
+      const auto end_of_step = [](Time time) { return time - time.time_since_epoch() % 5min + 8min; };
+      names_by_end[node->last_seen ? std::optional(end_of_step(*node->last_seen)) : std::nullopt].push_back(node->node);
+    }
+    std::vector<Prometheus::Query> queries;
+    for (const auto& [end, names] : names_by_end) {
+      for (const auto& list : in_lists(names)) {
+        const std::string range = fmt::format("{{node=~{}}}[{}]", one_of(list), end ? "10m" : "1h");
+        queries.push_back({named_part("in_service", "last_over_time(gpuwitness_gpu_in_service" + range + ")"), end});
+        if (detail == Detail::kEveryGpu) queries.push_back({"last_over_time(gpuwitness_gpu_info" + range + ")", end});
+      }
+    }
+    for (Answer& answer : prometheus_.ask_each(queries, kFleetTimeout)) {
+      for (const Sample& sample : answer.samples) add_recalled_gpu(sample);
+    }
+  }
+
+  void add_recalled_gpu(const Sample& sample) {
+    FleetNode* node = fleet_.find_alike(sample);
+    if (node == nullptr || !node->silent) return;
+    FleetGpu& gpu = gpu_of(*node, sample);
+    if (sample.metric() == "in_service" && sample.value == 0) gpu.in_service = false;
+    if (sample.metric() != "in_service" && gpu.model.empty()) describe_gpu(gpu, sample);
+  }
+
   // The very last scrape may be the only one that shows the fault. It can be two minutes after the time that the rules
   // have recorded. This reads the stored points, since the steps of a subquery can miss an agent that lived briefly.
   void find_last_scrapes(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors) {
@@ -377,7 +441,9 @@ class FleetReader {
   FleetBuilder fleet_;
   Answer status_;                                                     // of all answers so far, without their samples
   std::map<const FleetNode*, std::multiset<std::string>> instances_;  // one for each series of gpuwitness_paused
-  std::set<const FleetNode*> scraped_lately_;     // the silent nodes that are known by their agents' own labels
+  std::set<const FleetNode*> scraped_lately_;  // the silent nodes that are known by their agents' own labels
+  std::map<Target, Sample> down_targets_;      // of any job, with their series "up"
+  std::set<std::string> agent_jobs_;
   std::vector<std::string> in_doubt_;             // the nodes of which not every agent says that all is well
   std::vector<std::string> lost_a_broken_agent_;  // the live nodes under whose name an unhealthy agent has gone
   std::vector<Sample> held_;                      // the rules' series for nodes that are not silent

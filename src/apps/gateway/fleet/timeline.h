@@ -51,7 +51,4 @@ struct Timeline {
 // Blocks. A query that fails is an error.
 Result<Timeline> read_timeline(const Prometheus& prometheus, const TimelineQuery& query);
 
-// No cell can act as a formula.
-std::string to_csv(const Timeline& timeline);
-
 }  // namespace gpuwitness::gateway

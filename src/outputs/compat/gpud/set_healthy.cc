@@ -48,9 +48,8 @@ Result<> check_component_names(std::string_view list) {
   for (const Component& component : components()) known.emplace_back(component.name);
   for (const std::string_view word : split(list, ",")) {
     if (std::ranges::count(known, word) > 0) continue;
-    return fail(ErrorCode::kInvalidArgument,
-                "there is no component '{}'; did you mean '{}'? A GPU is given with --gpu.", sanitize(word),
-                nearest(word, known));
+    return fail(ErrorCode::kInvalidArgument, "there is no component '{}'{} A GPU is given with --gpu.", sanitize(word),
+                suggestion(word, known, "."));
   }
   return {};
 }

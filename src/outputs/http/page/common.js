@@ -1,10 +1,13 @@
 // What both pages are made of. Text only ever enters the document as a text node.
-import {language, nextLanguage, say} from "./words.js";
+import {call, language, nextLanguage, say} from "./words.js";
 
 /** @typedef {"healthy" | "unknown" | "degraded" | "unhealthy"} Health */
 /** @typedef {Node | string | false | null | undefined} Child */
 
 const MARKS = {healthy: "✓", unknown: "?", degraded: "!", unhealthy: "✕"};
+
+/** Whether each part that the reader has clicked is open. @type {Map<string, boolean>} */
+const openByReader = new Map();
 
 /** @param {string} id */
 export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -37,19 +40,62 @@ export function button(spec, id, act, ...children) {
   return element;
 }
 
+/**
+ * A part that the reader can fold. It then stays as they left it.
+ * @param {string} id @param {boolean} open at first @param {...Child} children the first is its summary
+ */
+export function folding(id, open, ...children) {
+  const element = having(el("details", ...children), {id});
+  element.toggleAttribute("open", openByReader.get(id) ?? open);
+  element.firstElementChild?.addEventListener("click", () => openByReader.set(id, !element.hasAttribute("open")));
+  return element;
+}
+
+/**
+ * Gives `parent` these children, and touches only what differs, so that a selection and the keyboard's place survive.
+ * An element with a listener needs an id, since one that is kept also keeps its listener.
+ * @param {Node} parent @param {Node[]} children
+ */
+function patch(parent, children) {
+  const idOf = (/** @type {Node} */ node) => node instanceof Element ? node.id : "";
+  children.forEach((fresh, i) => {
+    const old = parent.childNodes[i];
+    if (!old || old.nodeName !== fresh.nodeName || idOf(old) !== idOf(fresh)) {
+      if (old) old.replaceWith(fresh);
+      else parent.appendChild(fresh);
+    } else if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+      if (!old.isEqualNode(fresh)) patchElement(old, fresh);
+    } else if (old.nodeValue !== fresh.nodeValue) {
+      old.nodeValue = fresh.nodeValue;
+    }
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/** @param {HTMLElement} old @param {HTMLElement} fresh */
+function patchElement(old, fresh) {
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "style") old.style.cssText = fresh.style.cssText; // the security policy refuses the attribute
+    else if (value === null) old.removeAttribute(name);
+    else if (value !== old.getAttribute(name)) old.setAttribute(name, value);
+  }
+  patch(old, [...fresh.childNodes]);
+}
+
 /** @type {Map<string, string>} */
 const drawn = new Map();
 
 /**
- * Redraws a part only when `basis` has changed, so that a selection and the keyboard's place survive.
+ * Redraws a part. With a `basis`, it does so only when that has changed.
  * @param {string} id @param {unknown} basis @param {() => Child[]} make
  */
 export function draw(id, basis, make) {
   const key = JSON.stringify(basis);
-  if (drawn.get(id) === key) return;
+  if (basis !== undefined && drawn.get(id) === key) return;
   drawn.set(id, key);
   const focused = document.activeElement?.id;
-  part(id).replaceChildren(...present(make()));
+  patch(part(id), [...el("div", ...make()).childNodes]);
   if (focused) document.getElementById(focused)?.focus({preventScroll: true});
 }
 
@@ -57,12 +103,9 @@ export function draw(id, basis, make) {
 export const badge = (health, word = String(health)) => el(`span.badge.${health}`, `${MARKS[health]} ${say(word)}`);
 /** @param {string} word */
 export const marking = (word) => el("span.badge.marked", say(word));
-/** @param {string} name */
-export const spaced = (name) => name.replaceAll("_", " ");
 
 /** @param {{kind: string, code: number | null}} incident */
-export const titleOf = ({kind, code}) =>
-  code === null ? spaced(kind) : `${kind === "xid" ? "Xid" : kind === "sxid" ? "SXid" : spaced(kind)} ${code}`;
+export const titleOf = ({kind, code}) => call("kind", kind) + (code === null ? "" : ` ${code}`);
 
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
@@ -101,22 +144,24 @@ export async function get(route, patience = 5000) {
 export function keepFresh(load, show, every) {
   /** @type {T | undefined} */
   let data;
-  let loadedAt = Date.now(), timer = 0, turn = 0;
+  let loadedAt = Date.now(), timer = 0, turn = 0, reason = "";
   const refresh = async () => {
     clearTimeout(timer);
     const mine = ++turn;
     try {
       const loaded = await load();
       if (mine !== turn) return;
-      [data, loadedAt] = [loaded, Date.now()];
+      [data, loadedAt, reason] = [loaded, Date.now(), ""];
       show(data, null);
     } catch (error) {
       if (mine !== turn) return;
-      show(data, error instanceof Error && error.name === "Error" ? error.message : "");
+      // The server's own words stay until it has others.
+      if (error instanceof Error && error.name === "Error") reason = error.message;
+      show(data, reason);
     }
     timer = setTimeout(refresh, every);
   };
-  setInterval(() => Date.now() - loadedAt > 4 * every + 5000 && show(data, ""), 1000);
+  setInterval(() => Date.now() - loadedAt > 4 * every + 5000 && data !== undefined && show(data, reason), 1000);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
   refresh();
   return refresh;
@@ -149,6 +194,14 @@ export function addressWith(key, value) {
   return address.href;
 }
 
+function storedTheme() {
+  try {
+    return localStorage.getItem("theme");
+  } catch {
+    return null; // the browser allows no storage
+  }
+}
+
 export function setUp(onTheme = () => {}) {
   const root = document.documentElement;
   root.lang = language;
@@ -159,9 +212,16 @@ export function setUp(onTheme = () => {}) {
     root.classList.toggle("dark", dark);
     onTheme();
   };
-  setDark(system.matches);
-  system.addEventListener("change", () => setDark(system.matches));
-  part("theme").addEventListener("click", () => setDark(!root.classList.contains("dark")));
+  const follow = () => setDark((storedTheme() ?? (system.matches ? "dark" : "light")) === "dark");
+  follow();
+  system.addEventListener("change", follow);
+  part("theme").addEventListener("click", () => {
+    const dark = !root.classList.contains("dark");
+    setDark(dark);
+    // Back at the system's theme, it follows the system again.
+    if (dark === system.matches) localStorage.removeItem("theme");
+    else localStorage.setItem("theme", dark ? "dark" : "light");
+  });
 }
 
 /** @typedef {{by: string, note: string | null, until: string | null}} Note */

@@ -5,6 +5,7 @@ import {clock, part} from "./common.js";
 /** @typedef {{pci: string, name: string, tone: string | null}} Line with a tone, it stands out */
 
 const PLOTTED = ["power_watts", "temperature_celsius", "sm_clock_mhz"];
+const MOST_IN_TOOLTIP = 8; // more would not fit, so it then names the line nearest to the pointer
 const Chart = /** @type {any} */ (window).Chart;
 /** @type {Map<string, any>} */
 const charts = new Map();
@@ -49,7 +50,8 @@ export function plot(samples, lines) {
       };
     });
     chart.options = {
-      animation: false, maintainAspectRatio: false, interaction: {mode: "index", intersect: false},
+      animation: false, maintainAspectRatio: false,
+      interaction: {mode: lines.length > MOST_IN_TOOLTIP ? "nearest" : "index", intersect: false},
       plugins: {
         legend: {display: false},
         tooltip: {callbacks: {title: (/** @type {{parsed: {x: number}}[]} */ at) => at[0] ? clock(at[0].parsed.x) : ""}},

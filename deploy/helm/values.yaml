@@ -19,7 +19,7 @@ agent:
   settings: {} # any flag of "gpuwitness run", such as {interval: 30s, language: zh}
   policy: {} # such as {xid: {"63": {class: fatal}}}
   profile: {} # what "gpuwitness profile" printed; it holds for every node, so use one release per kind of node
-  notifySecret: "" # a Secret whose key "notify" holds CHANNEL=URL, one per line, for cards straight from each node
+  notifySecret: "" # a Secret whose key "notify" holds CHANNEL=URL, one per line, for messages straight from each node
   tokenSecret: "" # a Secret whose key "token" lets hold, ack and set-healthy work over HTTP
   volumes: [] # such as a Secret with a certificate, for settings.tls-cert
   volumeMounts: []
@@ -66,17 +66,17 @@ gateway:
   prometheus: "" # its URL
   notifySecret: "" # as the agent's; required
   tokenSecret: "" # a Secret whose key "token" every webhook must bring; empty: the chart makes one
-  requireToken: true # false lets anyone who reaches the Service have cards sent, and retire nodes
+  requireToken: true # false lets anyone who reaches the Service have messages sent, and retire nodes
   settings: {} # such as {timezone: Asia/Shanghai, prometheus-token-file: /store/token}
   volumes: [] # such as a Secret with the store's token, headers or certificates
   volumeMounts: []
   env: []
-  ingress: # for the fleet's page, to which each card then links. The page has no login, so add one by annotations
+  ingress: # for the fleet's page, to which each message then links. The page has no login, so add one by annotations
     host: "" # empty: no Ingress
     className: ""
     tlsSecret: ""
     annotations: {}
-  persistence: # without it, open alerts, retirements and cards that wait are lost with the pod
+  persistence: # without it, open alerts, retirements and messages that wait are lost with the pod
     enabled: true
     storageClassName: ""
     size: 1Gi

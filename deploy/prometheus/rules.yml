@@ -210,12 +210,21 @@ groups:
       - record: gpuwitness:agent:scraped
         expr: max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (timestamp(gpuwitness_paused))
 
-      # A silent node is kept for almost two hours, and for as long as it is unhealthy. For the fleet's view too.
+      # Since when each agent has failed to answer, while Prometheus still looks for it.
+      - record: gpuwitness:agent:down
+        expr: |
+          min by (node, cluster, cluster_env, cluster_name, k8s_cluster_name, job, instance) (
+            (last_over_time(gpuwitness:agent:down[10m]) or gpuwitness_paused offset 150s * 0 + time())
+            and on (job, instance) up == 0
+            unless on (job, instance) gpuwitness_no_gpus offset 150s)
+
+      # A silent node is kept for almost two hours, and for as long as it is unhealthy or a target. For the fleet's view too.
       - record: gpuwitness:agent:last_seen
         expr: |
           max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness:agent:scraped)
           or on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (last_over_time(gpuwitness:agent:scraped[105m])) > time() - 105 * 60
           or on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0)
+          or on (node, cluster, cluster_env, cluster_name, k8s_cluster_name) max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (gpuwitness:agent:down)
 
       - record: gpuwitness:node:renamed
         expr: max by (node, cluster, cluster_env, cluster_name, k8s_cluster_name) (label_replace(last_over_time(gpuwitness_node_renamed[2h]), "node", "$1", "former_node", "(.*)"))

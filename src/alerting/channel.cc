@@ -84,7 +84,12 @@ Result<> read_fragment(Channel& channel) {
 Result<> read_address(std::string_view text, Channel& channel) {
   const auto take_name = [&](const std::string& address) { return without_name(address, channel); };
   auto address = take_name(std::string(text));
-  if (address && address->starts_with('@')) address = read_secret(address->substr(1)).and_then(take_name);
+  if (address && address->starts_with('@')) {
+    const std::string secret = address->substr(std::min(address->find("#secret"), address->size()));
+    address = read_secret(address->substr(1, address->size() - secret.size() - 1))
+                  .and_then(take_name)
+                  .map([&](const std::string& url) { return url + secret; });
+  }
   auto url = address.and_then(net::parse_url);
   if (!url) return propagate(url);
   channel.url = std::move(*url);

@@ -59,6 +59,7 @@ std::string doubt_about(const State& state, const OpenIncident& incident) {
   const Slot* slot = gpu_of(state, incident);
   const std::string subject = subject_name(incident.kind, incident.index, incident.pci);
   if (incident.drill || incident.kind == Kind::kNotice || incident.kind == Kind::kMissing) return "";
+  if (incident.reason == "ledger_lost") return "";
   if (incident.kind == Kind::kLoadTest) return subject + " has not passed a load test since it failed one";
   if (incident.closing == Closing::kCondition)
     return fmt::format("{} still shows the fault {}: {}", subject, name(incident.kind), incident.evidence);

@@ -34,6 +34,7 @@ struct FactHandler {
   void operator()(const InheritedFaults& faults) const { inherit_faults(context, faults); }
   void operator()(const SlurmDrain& drain) const { note_slurm_drain(context, drain); }
   void operator()(const LedgerStatus& status) const { check_ledger(context, status); }
+  void operator()(const LedgerLost& /*lost*/) const { report_ledger_lost(context); }
   void operator()(const OutboxStatus& status) const { check_outbox(context, status); }
   void operator()(const SetHealthy& command) const { reply = set_healthy(context, command); }
   void operator()(const Acknowledge& command) const { reply = acknowledge(context, command); }

@@ -9,6 +9,8 @@
 namespace gpuwitness::health {
 namespace {
 
+constexpr const char* kCopies = "copies";  // the subject of a failure in a test that only copies
+
 // A slot's memory.
 struct RecentWork {
   int observations = 0;  // in a row, under load
@@ -37,14 +39,15 @@ void apply_pass(Context& context, const Pci& pci, const LoadTest& test) {
     context.changes.wants_observation = true;
   }
   close_incidents(context, ClosedBy::kVerified, [&](const OpenIncident& incident) {
-    return incident.kind == Kind::kLoadTest && incident.pci == pci && incident.last_seen <= began;
+    const bool was_tried_again = !test.only_copied || incident.subject == kCopies;
+    return incident.kind == Kind::kLoadTest && incident.pci == pci && incident.last_seen <= began && was_tried_again;
   });
   const auto untested = state.untested.find(pci);
   if (untested != state.untested.end() && untested->second.since <= began) state.untested.erase(untested);
 }
 
-void apply_failure(Context& context, const LoadTest::Failure& failure) {
-  apply_verdict(context, {Kind::kLoadTest, failure.pci, ""},
+void apply_failure(Context& context, const LoadTest& test, const LoadTest::Failure& failure) {
+  apply_verdict(context, {Kind::kLoadTest, failure.pci, test.only_copied ? kCopies : ""},
                 Verdict::fault({.reason = "load_test",
                                 .severity = Health::kUnhealthy,
                                 .action = Action::kInspectHardware,
@@ -84,12 +87,14 @@ Result<CommandReply> apply_load_test(Context& context, const LoadTest& test) {
   }
   const auto closed_before = std::ssize(context.changes.closed);
   for (const Pci& pci : test.passed) apply_pass(context, pci, test);
-  for (const LoadTest::Failure& failure : test.failed) apply_failure(context, failure);
+  for (const LoadTest::Failure& failure : test.failed) apply_failure(context, test, failure);
 
   CommandReply reply{{context.changes.closed.begin() + closed_before, context.changes.closed.end()}};
   for (const OpenIncident& incident : context.state.open) {
     const bool is_verified = incident.may_be_repaired() && incident.repair.by == ClosedBy::kVerified;
     if (std::ranges::count(gpus, incident.pci) == 0 || incident.drill) continue;
+    if (incident.kind == Kind::kLoadTest && test.only_copied && incident.subject != kCopies)
+      reply.warnings.push_back(title_on_subject(incident) + " stays open, as copies cannot show that it is repaired");
     if (is_verified || incident.kind == Kind::kLoadTest) {
       reply.incidents.push_back(published(incident, context.state, context.settings));
     } else if (incident.severity == Health::kUnhealthy && std::ranges::count(test.passed, incident.pci) > 0) {

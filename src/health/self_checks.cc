@@ -79,6 +79,12 @@ void check_ledger(Context& context, const LedgerStatus& status) {
   apply_verdict(context, {Kind::kStorage, std::nullopt, "ledger"}, judge_file("ledger_unwritable", status.problem));
 }
 
+// Nothing can show what the ledger held, so only an operator closes this.
+void report_ledger_lost(Context& context) {
+  apply_verdict(context, {Kind::kStorage, std::nullopt, "lost ledger"},
+                judge_file("ledger_lost", "the agent has run here before, and has started with an empty ledger"));
+}
+
 void check_outbox(Context& context, const OutboxStatus& status) {
   apply_verdict(context, {Kind::kStorage, std::nullopt, "outbox"}, judge_file("outbox_unwritable", status.problem));
 }

@@ -18,6 +18,7 @@ void check_driver_answers(Context& context);
 void note_slurm_drain(Context& context, const SlurmDrain& drain);
 
 void check_ledger(Context& context, const LedgerStatus& status);
+void report_ledger_lost(Context& context);
 void check_outbox(Context& context, const OutboxStatus& status);
 
 }  // namespace gpuwitness::health

@@ -201,7 +201,8 @@ Result<Ledger::Opened> Ledger::open(const std::string& folder, const std::string
     loaded->stored.state = {.installed = installed, .is_new = true};
     if (installed && notice.empty()) notice = "the ledger is gone or empty, and a new one starts from the kernel log.";
   }
-  Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice};
+  Opened opened{Ledger(std::move(*lock), std::move(loaded->database)), std::move(loaded->stored), notice,
+                installed && !loaded->has_state};
   opened.ledger.machine_ = machine.empty() ? loaded->machine : machine;
   // A disk that fails here fails again at the first commit, which raises the incident.
   if (opened.ledger.store({opened.stored.state, opened.stored.position})) {

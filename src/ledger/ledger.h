@@ -56,6 +56,7 @@ struct Ledger::Opened {
   Ledger ledger;
   Commit stored;
   std::string notice;  // for the operator, if a ledger was set aside or lost
+  bool is_lost = false;
 };
 
 }  // namespace gpuwitness::ledger

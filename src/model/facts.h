@@ -35,6 +35,9 @@ struct RecordsLost {
   uint64_t count = 0;
 };
 
+// An earlier agent had a ledger here, and nothing of it could be read.
+struct LedgerLost {};
+
 // Whether the ledger can be written; `problem` is empty if it can.
 struct LedgerStatus {
   std::string problem;
@@ -109,6 +112,7 @@ struct LoadTest {
   Duration age{};  // how long ago it began
   std::vector<Pci> passed;
   std::vector<Failure> failed;
+  bool only_copied = false;  // it has tried the links, and no arithmetic
 };
 
 struct StartDrill {
@@ -142,8 +146,8 @@ struct Notices {
 struct Tick {};
 
 using Fact =
-    std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerStatus, OutboxStatus,
-                 InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations, SetHealthy, Acknowledge,
-                 HoldGpus, ReleaseGpus, LoadTest, StartDrill, Pause, Notices, SlurmDrain>;
+    std::variant<Tick, Boot, KernelEvent, LogEnd, LogUnreadable, RecordsLost, Snapshot, LedgerLost, LedgerStatus,
+                 OutboxStatus, InheritedFaults, HostSnapshot, BmcSnapshot, SourceStatus, Allocations, SetHealthy,
+                 Acknowledge, HoldGpus, ReleaseGpus, LoadTest, StartDrill, Pause, Notices, SlurmDrain>;
 
 }  // namespace gpuwitness

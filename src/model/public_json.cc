@@ -108,6 +108,7 @@ void fields(LoadTest& v, F& f) {
   f("age_ms", v.age);
   f("passed", v.passed);
   f("failed", v.failed);
+  f("only_copied", v.only_copied);
 }
 
 template <class F>

@@ -19,7 +19,8 @@ def install_toolkit(root, mode="cdi"):
     """`mode` is "cdi" under the Operator's default cdi.enabled=true, and "auto" without it."""
     install_ctk(root / TOOLKIT)
     replace(root / TOOLKIT / ".config/nvidia-container-runtime/config.toml",
-            f'[nvidia-container-runtime]\n  mode = "{mode}"\n\n  [nvidia-container-runtime.modes.cdi]\n')
+            f'[nvidia-container-runtime]\n  mode = "{mode}"\n\n  [nvidia-container-runtime.modes.cdi]\n'
+            '    default-kind = "management.nvidia.com/gpu"\n')
     (root / VALIDATIONS).mkdir(parents=True, exist_ok=True)
 
 

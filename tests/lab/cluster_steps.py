@@ -183,7 +183,7 @@ def a_driver_container_that_starts_later_is_used(node):
     run("mount", "-t", "tmpfs", "-o", "mode=755", "driver", DRIVER_ROOT)
     for folder in ("usr", "dev"):
         (DRIVER_ROOT / folder).mkdir()
-        run("mount", "--rbind", f"/{folder}", DRIVER_ROOT / folder)
+        run("mount", "--rbind", "--make-rslave", f"/{folder}", DRIVER_ROOT / folder)
     scenario = DRIVER_ROOT / node.folder.relative_to("/") / "scenario.json"
     scenario.parent.mkdir(parents=True)
     scenario.write_text('{"driver": "610.1"}')
@@ -212,7 +212,7 @@ def it_steps_aside_for_a_driver_upgrade(_node):
 
 def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(_node):
     root = Path("/")
-    run("umount", "--recursive", "--lazy", DRIVER_ROOT)
+    run("umount", "--lazy", DRIVER_ROOT)
     gpu_operator.install_toolkit(root)
     ctk = root / gpu_operator.TOOLKIT / "nvidia-ctk"
     ctk.rename(ctk.with_name("away"))

@@ -90,6 +90,21 @@ def test_defaults_that_depend_on_the_cluster(render, kubernetes, kinds):
     assert "ValidatingAdmissionPolicy" not in render(kubernetes, rbac={"ownNodeOnly": False})
 
 
+def test_values_from_before_the_newer_keys_still_render(render):
+    """As after helm upgrade --reuse-values. To Helm, null removes a key."""
+    assert (ROOT / "deploy/helm/files/defaults.yaml").read_text() == (ROOT / "deploy/helm/values.yaml").read_text()
+    on = {"enabled": True}
+    made = render(clusterLabels=None, networkPolicy=None, dashboard=None, remediate={**on, "verify": None},
+                  gateway={**on, "notifySecret": "chat", "requireToken": None, "ingress": None},
+                  prometheusRule={**on, "runbookUrl": None}, devicePlugin={**on, "priorityClassName": None})
+    assert made["DaemonSet"]["spec"]["template"]["spec"]["priorityClassName"] == "system-node-critical"
+
+
+def test_a_controller_that_only_taints_gives_no_agent_kureds_folder(render):
+    made = render(remediate={"enabled": True, "act": True, "deviceTaint": "NoSchedule", "settings": {"budget": 0}})
+    assert "kured" not in json.dumps(made)
+
+
 def test_monitoring_needs_no_crd_and_takes_labels(render):
     option = {"enabled": True, "labels": {"release": "yes"}}
     made = render(serviceMonitor=option, prometheusRule=option)

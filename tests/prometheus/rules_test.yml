@@ -133,6 +133,21 @@ tests:
           - {labels: '{alertname="GpuUnhealthy", node="b"}', value: 1}
           - {labels: '{alertname="GpuAgentSilent", node="b"}', value: 1}
 
+  - name: a dead agent alerts for as long as it is a target
+    interval: 1m
+    input_series:
+      - {series: 'gpuwitness_paused{node="dead", job="g", instance="1"}', values: 0x5 stale}
+      - {series: 'up{job="g", instance="1"}', values: 1x5 0x300}
+      - {series: 'gpuwitness_paused{node="gone", job="g", instance="2"}', values: 0x5 stale}
+      - {series: 'up{job="g", instance="2"}', values: 1x5 0x5 stale}
+      - {series: 'gpuwitness_paused{node="cpu", job="g", instance="3"}', values: 0x5 stale}
+      - {series: 'gpuwitness_no_gpus{node="cpu", job="g", instance="3"}', values: 1x5 stale}
+      - {series: 'up{job="g", instance="3"}', values: 1x5 0x300}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 4h
+        exp_samples: [{labels: '{alertname="GpuAgentSilent", node="dead"}', value: 1}]
+
   - name: a node without GPUs may go without a word
     interval: 1m
     input_series:

@@ -58,7 +58,7 @@ struct FakeCluster : Cluster {
 
   Result<> add_taint_rule(const TaintRule& rule) override {
     if (rule.node == unwritable) return fail("a webhook is down");
-    taints.push_back(rule);
+    taints.emplace_back(rule).created = nodes.at(rule.node).agent.heartbeat.value_or(Time());
     return {};
   }
 
@@ -415,6 +415,8 @@ TEST_F(TaintTest, TaintsEachDeviceOfAFailedGpuUntilItReturns) {
   agents_are_silent = true;
   EXPECT_EQ(taints_after_round(1h).size(), 2);
   node("a").out_of_service.clear();
+  EXPECT_EQ(taints_after_round().size(), 2) << "a list that was removed is no repair";
+  repair("a");
   EXPECT_THAT(taints_after_round(), IsEmpty());
 }
 
@@ -432,7 +434,7 @@ TEST_F(TaintTest, EvictsOnlyForAFaultThatHasSettled) {
   options.device_taint = TaintEffect::kNoExecute;
   break_gpu("a");
   node("a").out_of_service[0].uuid = "";  // so it is known by its address
-  node("a").agent.required_since = now;
+  run_round();                            // the node's condition is old, and this GPU's fault may be new
   EXPECT_THAT(taints_after_round(59s), ElementsAre("a mig-0 NoSchedule"));
   EXPECT_THAT(taints_after_round(1s), ElementsAre("a mig-0 NoSchedule", "a mig-0 NoExecute"));
   node("a").out_of_service[0].failed = false;
@@ -443,6 +445,27 @@ TEST_F(TaintTest, TheBreakerStopsNewTaintsButForHolds) {
   for (const char* name : {"a", "b", "c", "held"}) break_gpu(name);
   node("held").out_of_service[0].failed = false;
   EXPECT_THAT(taints_after_round(), ElementsAre("held mig-0 NoSchedule", "held mig-1 NoSchedule"));
+}
+
+TEST_F(TaintTest, OldFaultsDoNotOpenTheBreakerAndAnOpenOneLetsRulesFollowTheirGpu) {
+  for (const char* name : {"a", "b", "c"}) {
+    break_gpu(name);
+    run_round();
+    EXPECT_FALSE(run_round(24h).breaker_open);
+  }
+  EXPECT_EQ(cluster.taints.size(), 6);
+  for (const char* name : {"d", "e", "f"}) break_gpu(name);
+  cluster.devices["a"] = {{.pool = "a", .name = "gpu-1", .gpu_uuid = "GPU-a"}};
+  EXPECT_TRUE(run_round().breaker_open);
+  EXPECT_THAT(taints_after_round(), testing::Contains("a gpu-1 NoSchedule"));
+  EXPECT_EQ(cluster.taints.size(), 7);
+}
+
+TEST_F(ControllerTest, AClockThatWasSetRightDelaysNothing) {
+  break_node("a");
+  node("a").agent.required_since = now + 8h;
+  EXPECT_EQ(step_after_round("a"), "");
+  EXPECT_EQ(step_after_round("a", 1min), "draining");
 }
 
 TEST_F(TaintTest, OneNodesRefusalHoldsUpNoOther) {

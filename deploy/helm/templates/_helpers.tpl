@@ -2,6 +2,18 @@
 {{- ternary .Release.Name (printf "%s-gpuwitness" .Release.Name) (contains "gpuwitness" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end -}}
 
+{{/* "helm upgrade --reuse-values" hides this chart's defaults. Each file calls this, to fill in what was not there. */}}
+{{- define "gpuwitness.completeValues" -}}
+{{- if not (hasKey .Values "clusterLabels") -}}
+{{- range $section, $defaults := .Files.Get "files/defaults.yaml" | fromYaml -}}
+{{- if not (hasKey $.Values $section) }}{{ $_ := set $.Values $section $defaults }}{{ end -}}
+{{- if kindIs "map" $defaults }}{{ range $key, $value := $defaults -}}
+{{- if not (hasKey (get $.Values $section) $key) }}{{ $_ := set (get $.Values $section) $key $value }}{{ end -}}
+{{- end }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The next three take a list of $ and "agent", "gateway" or "remediate". */}}
 {{- define "gpuwitness.selector" -}}
 app.kubernetes.io/name: gpuwitness
@@ -17,7 +29,7 @@ labels:
 {{- end -}}
 
 {{- define "gpuwitness.agentPriority" -}}
-{{- .Values.agent.priorityClassName | default (ternary (.Values.devicePlugin.priorityClassName | default "") "" .Values.devicePlugin.enabled) -}}
+{{- .Values.agent.priorityClassName | default (ternary .Values.devicePlugin.priorityClassName "" .Values.devicePlugin.enabled) -}}
 {{- end -}}
 
 {{/* The user's affinity, with one more demand in each term. A node without the Operator's label meets it. */}}
@@ -82,8 +94,12 @@ capabilities: {drop: [ALL]}
 seccompProfile: {type: RuntimeDefault}
 {{- end -}}
 
+{{- define "gpuwitness.reboots" -}}
+{{- if ne (toString (dig "budget" 1 (.Values.remediate.settings | default dict))) "0" }}yes{{ end -}}
+{{- end -}}
+
 {{- define "gpuwitness.asksKured" -}}
-{{- with .Values.remediate }}{{ if and .enabled .act (not .rebootCommand) (eq $.Values.agent.mode "host") }}yes{{ end }}{{ end -}}
+{{- with .Values.remediate }}{{ if and .enabled .act (not .rebootCommand) (include "gpuwitness.reboots" $) (eq $.Values.agent.mode "host") }}yes{{ end }}{{ end -}}
 {{- end -}}
 
 {{- define "gpuwitness.agentFiles" -}}
@@ -100,7 +116,7 @@ seccompProfile: {type: RuntimeDefault}
 {{- with .Values.devicePlugin }}{{ if .enabled -}}
 {{- $config = merge $config (dict "device-plugin" true "device-list-strategy" (join "," .listStrategy)
       "device-id-strategy" .idStrategy "pass-device-specs" .passDeviceSpecs "mig-strategy" .migStrategy
-      "toolkit-dir" (.toolkitDir | default "/usr/local/nvidia/toolkit") "replicas" .replicas "rename-shared" .renameShared "share-memory" .shareMemory) -}}
+      "toolkit-dir" .toolkitDir "replicas" .replicas "rename-shared" .renameShared "share-memory" .shareMemory) -}}
 {{- end }}{{ end -}}
 {{- if include "gpuwitness.asksKured" . }}{{ $_ := set $config "reboot-file" (printf "/kured/%s" (base .Values.remediate.kuredSentinel)) }}{{ end -}}
 {{- range $key := list "policy" "profile" }}

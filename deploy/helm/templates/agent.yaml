@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- $host := eq .Values.agent.mode "host" }}
 {{- with .Values.devicePlugin }}
 {{- if and .enabled (not (and $host $.Values.agent.enabled)) }}

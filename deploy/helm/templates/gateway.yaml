@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- if .Values.gateway.enabled }}
 {{- $gateway := .Values.gateway }}
 {{- $it := list . "gateway" }}
@@ -31,7 +32,7 @@ kind: Deployment
 metadata:
   {{- include "gpuwitness.metadata" $it | nindent 2 }}
 spec:
-  replicas: 1 # two would send every card twice
+  replicas: 1 # two would send every message twice
   strategy: {type: Recreate}
   selector:
     matchLabels:

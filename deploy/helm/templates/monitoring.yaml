@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- $ours := dict "app.kubernetes.io/name" "gpuwitness" "app.kubernetes.io/instance" .Release.Name }}
 {{- if .Values.serviceMonitor.enabled }}
 ---

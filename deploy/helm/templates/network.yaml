@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- $name := include "gpuwitness.name" . }}
 {{- with .Values.gateway.ingress }}{{ if and .host $.Values.gateway.enabled }}
 ---

@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- if and .Values.agent.enabled (eq .Values.agent.mode "host") }}
 {{- $name := include "gpuwitness.name" . }}
 {{- $unique := ternary $name (printf "%s-%s" .Release.Namespace $name) (eq .Release.Namespace $name) }}

@@ -1,5 +1,6 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- if .Values.remediate.enabled }}
-{{- if and .Values.remediate.act (not .Values.remediate.rebootCommand) (not (include "gpuwitness.asksKured" .)) }}
+{{- if and .Values.remediate.act (include "gpuwitness.reboots" .) (not .Values.remediate.rebootCommand) (not (include "gpuwitness.asksKured" .)) }}
 {{- fail "remediate.act needs someone to ask for the reboot: the agent with agent.mode=host, or remediate.rebootCommand" }}
 {{- end }}
 {{- if hasKey (.Values.remediate.settings | default dict) "device-taint" }}

@@ -1,3 +1,4 @@
+{{- include "gpuwitness.completeValues" . -}}
 {{- if and .Values.remediate.enabled .Values.remediate.verify.image }}
 {{- $values := .Values.remediate.verify }}
 {{- if not (and .Values.agent.enabled (eq .Values.agent.mode "host")) }}

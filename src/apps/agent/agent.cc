@@ -82,6 +82,7 @@ class Agent {
     // The first report must already know of a reboot.
     const std::string boot = follows_log() ? os::boot_id(options_.hardware.host_root) : "";
     step({{.facts = {boot.empty() ? Fact(Tick{}) : Fact(Boot{boot}), Tick{}}}});
+    if (opened.is_lost) step({{.facts = {LedgerLost{}}}});
     if (outbox) {
       notifier_ = std::make_unique<Notifier>(options_.notify, std::move(outbox), publisher_, fact_sink());
     } else {

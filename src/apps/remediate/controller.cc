@@ -9,6 +9,7 @@ namespace gpuwitness::remediate {
 namespace {
 
 constexpr size_t kMinNodesToOpenBreaker = 3;
+constexpr Duration kTimeOfOneOutbreak = 1h;
 
 std::string_view event_reason(Step step) {
   switch (step) {
@@ -35,10 +36,6 @@ bool is_parked(const Node& node) {
 
 bool uses_budget(const Node& node) {
   return node.remediation && node.remediation->step != Step::kReleased && !is_parked(node) && !node.excluded;
-}
-
-bool counts_towards_breaker(const Node& node) {
-  return node.agent.required_action != Action::kNone && !is_parked(node) && !node.excluded;
 }
 
 void log_decision(const Node& node, std::string_view why) {
@@ -80,11 +77,14 @@ Overview Controller::run_round() {
   std::ranges::stable_sort(*nodes, {}, [&](const Node& node) {
     return std::pair(not_begun.contains(node.name), node.agent.required_since);
   });
-  update_breaker(*nodes);
+  const bool taints = *leading && options_.device_taint != TaintEffect::kNone;
+  const auto rules = taints ? cluster_.list_taint_rules() : std::vector<TaintRule>();
+  update_breaker(*nodes, rules.value_or(std::vector<TaintRule>()));
   budget_left_ = options_.budget - std::ranges::count_if(*nodes, uses_budget);
 
   Overview overview{.leading = *leading, .breaker_open = breaker_open_};
-  if (*leading && options_.device_taint != TaintEffect::kNone) update_taints(*nodes, overview);
+  if (!rules) overview.problem = rules.error().message;
+  if (rules && taints) update_taints(*nodes, *rules, overview);
   for (Node& node : *nodes) attend_to(node, overview);
   last_steps_ = overview.steps;
   return overview;
@@ -112,7 +112,15 @@ void Controller::attend_to(Node& node, Overview& overview) {
   }
 }
 
-void Controller::update_breaker(const std::vector<Node>& nodes) {
+void Controller::update_breaker(const std::vector<Node>& nodes, const std::vector<TaintRule>& rules) {
+  std::set<std::string> tainted;
+  for (const TaintRule& rule : rules) tainted.insert(rule.node);
+  const auto counts_towards_breaker = [&](const Node& node) {
+    // Where nothing is drained, a tainted node is as good as parked.
+    const bool is_dealt_with =
+        options_.budget == 0 && tainted.contains(node.name) && now_ - node.agent.required_since > kTimeOfOneOutbreak;
+    return node.agent.required_action != Action::kNone && !is_parked(node) && !node.excluded && !is_dealt_with;
+  };
   const auto has_agent = [](const Node& node) { return node.agent.present; };
   const auto failed = static_cast<size_t>(std::ranges::count_if(nodes, counts_towards_breaker));
   const auto fleet = static_cast<size_t>(std::ranges::count_if(nodes, has_agent));
@@ -124,7 +132,7 @@ void Controller::update_breaker(const std::vector<Node>& nodes) {
   const Node& first = *std::ranges::find_if(nodes, counts_towards_breaker);
   announce(first, {"GpuRemediationStopped", format_time(first.agent.required_since),
                    fmt::format("{} of {} GPU nodes have failed at once, which points to a common cause. No node is "
-                               "cordoned, drained or rebooted until at most {}% have.",
+                               "tainted, cordoned, drained or rebooted until at most {}% have.",
                                failed, fleet, options_.breaker_percent)});
 }
 
@@ -203,14 +211,10 @@ Result<> Controller::advance(Node& node) {
   return {};
 }
 
-void Controller::update_taints(const std::vector<Node>& nodes, Overview& overview) {
-  const auto rules = cluster_.list_taint_rules();
-  if (!rules) {
-    overview.problem = rules.error().message;
-    return;
-  }
+void Controller::update_taints(const std::vector<Node>& nodes, const std::vector<TaintRule>& rules,
+                               Overview& overview) {
   std::map<std::string, std::vector<TaintRule>> by_node;
-  for (const TaintRule& rule : *rules) by_node[rule.node].push_back(rule);
+  for (const TaintRule& rule : rules) by_node[rule.node].push_back(rule);
   for (const Node& node : nodes) {
     note_outcome(node, update_taints_of(node, by_node[node.name]), overview);
     by_node.erase(node.name);

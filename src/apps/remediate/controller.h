@@ -48,13 +48,13 @@ class Controller {
   enum class TaintChange : bool { kAdd, kRemove };
 
   Situation situation() const { return {options_, now_, breaker_open_}; }
-  void update_breaker(const std::vector<Node>& nodes);
+  void update_breaker(const std::vector<Node>& nodes, const std::vector<TaintRule>& rules);
   void attend_to(Node& node, Overview& overview);
   void announce_doubts(const Node& node);
   Result<> begin_if_allowed(Node& node);
   Result<> advance(Node& node);
 
-  void update_taints(const std::vector<Node>& nodes, Overview& overview);
+  void update_taints(const std::vector<Node>& nodes, const std::vector<TaintRule>& rules, Overview& overview);
   Result<> update_taints_of(const Node& node, const std::vector<TaintRule>& rules);
   Result<> change_taint(const Node& node, const TaintRule& rule, TaintChange change);
 

@@ -4,8 +4,6 @@ namespace gpuwitness::remediate {
 namespace {
 
 constexpr Duration kAgentSilentAfter = 10min;
-// A fault of the whole fleet must have time to show on all its nodes before the first is touched.
-constexpr int kSettlingIntervals = 4;
 
 bool has_fault(const Node& node) { return node.agent.required_action != Action::kNone; }
 

@@ -11,6 +11,9 @@ namespace gpuwitness::remediate {
 // A node that fails again after this many returns to service within a day is parked, and not rebooted.
 constexpr size_t kMaxReturnsPerDay = 3;
 
+// A fault of the whole fleet must have time to show on all its nodes before the first is touched.
+constexpr int kSettlingIntervals = 4;
+
 enum class Move : uint8_t {
   kWait,
   kBegin,           // cordon it, and enter kDraining

@@ -13,9 +13,10 @@ struct TaintRule {
   std::string pool;
   std::string device;
   TaintEffect effect = TaintEffect::kNoSchedule;
+  Time created{};  // by the API server's clock
 
-  bool operator==(const TaintRule&) const = default;
-  // The object's name, which follows from the rest.
+  bool operator==(const TaintRule& other) const { return name() == other.name(); }
+  // The object's name, which follows from all but `created`.
   std::string name() const;
 };
 

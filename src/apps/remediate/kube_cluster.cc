@@ -166,12 +166,15 @@ Result<TestResult> KubeCluster::run_test(const Node& node) {
 
 TaintRule read_taint_rule(const Json& json) {
   const Json annotations = json.value("/metadata/annotations"_json_pointer, Json::object());
+  const std::string created = json.value("/metadata/creationTimestamp"_json_pointer, std::string());
+  std::string_view time = created;
   return {.node = annotations.value(kRuleNodeAnnotation, ""),
           .gpu = annotations.value(kRuleGpuAnnotation, ""),
           .pool = json.value("/spec/deviceSelector/pool"_json_pointer, std::string()),
           .device = json.value("/spec/deviceSelector/device"_json_pointer, std::string()),
           .effect = from_name<TaintEffect>(json.value("/spec/taint/effect"_json_pointer, std::string()))
-                        .value_or(TaintEffect::kNone)};
+                        .value_or(TaintEffect::kNone),
+          .created = consume_time(time).value_or(Time())};
 }
 
 Result<std::vector<TaintRule>> KubeCluster::list_taint_rules() {

@@ -20,10 +20,14 @@ void NodeClocks::correct(std::vector<Node>& nodes, Time now) {
       const bool fits = heartbeat >= listed_at_ - kClockTolerance && heartbeat <= now + kClockTolerance;
       behind = fits ? 0ms : now - heartbeat;
     }
-    clocks[node.name] = {heartbeat, behind};
     agent.clock_behind = behind;
     agent.heartbeat = heartbeat + behind;
     agent.required_since += behind;
+    Clock& clock = clocks[node.name] = {heartbeat, behind};
+    if (agent.required_action == Action::kNone) continue;
+    clock.fault_seen_at = known == clocks_.end() ? now : known->second.fault_seen_at.value_or(now);
+    // A clock that was ahead when the fault began may have been set right since.
+    if (agent.required_since > *agent.heartbeat) agent.required_since = *clock.fault_seen_at;
   }
   clocks_ = std::move(clocks);
   listed_at_ = now;

@@ -17,6 +17,7 @@ class NodeClocks {
   struct Clock {
     Time heartbeat{};  // as last read
     Duration behind{};
+    std::optional<Time> fault_seen_at;  // by the controller's clock
   };
 
   std::map<std::string, Clock> clocks_;

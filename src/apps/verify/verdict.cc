@@ -174,7 +174,7 @@ class Conclusion {
       finding.add(Verdict::kInconclusive, goes_by_load ? "it was not seen under load" : why_left_out_[position]);
     if (!gpu.answers) finding.add(Verdict::kInconclusive, "it did not answer nvidia-smi after the test");
     if (!outcome_.reasons.empty()) finding.add(Verdict::kInconclusive, "the run as a whole did not pass");
-    if (finding.verdict == Verdict::kPassed && outcome_.tools == std::vector<std::string>{"nvbandwidth"})
+    if (finding.verdict == Verdict::kPassed && outcome_.only_copied())
       add_remark("nvbandwidth only copies, so this says nothing of a GPU's arithmetic");
     outcome_.verdict = std::max(outcome_.verdict, finding.verdict);
     if (finding.verdict == Verdict::kFailed) outcome_.failed_gpus.push_back(gpu.pci);
@@ -198,7 +198,7 @@ class Conclusion {
 Outcome conclude(const Run& run, const catalog::Thresholds& thresholds) { return Conclusion(run, thresholds).reach(); }
 
 std::optional<LoadTest> fact_of(const Outcome& outcome, Duration age) {
-  LoadTest test{.age = age};
+  LoadTest test{.age = age, .only_copied = outcome.only_copied()};
   for (const GpuVerdict& gpu : outcome.gpus) {
     if (outcome.verdict == Verdict::kPassed) test.passed.push_back(gpu.pci);
     if (gpu.finding.verdict == Verdict::kFailed) test.failed.push_back({gpu.pci, gpu.finding.why});

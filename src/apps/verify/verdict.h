@@ -54,6 +54,8 @@ struct Outcome {
   Time started{};
   Time ended{};
   std::optional<CommandReply> agent;  // what the agent made of it
+
+  bool only_copied() const { return tools == std::vector<std::string>{"nvbandwidth"}; }
 };
 
 Outcome conclude(const Run& run, const catalog::Thresholds& thresholds);

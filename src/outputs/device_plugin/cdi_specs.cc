@@ -46,15 +46,14 @@ Result<CdiSpec> parse_cdi_spec(std::string_view text) {
   CdiSpec spec;
   for (const Document& device : member(*document, "devices").items)
     spec.devices.push_back(member(*document, "kind").text + "=" + member(device, "name").text);
-  for (const Document& mount : member(member(*document, "containerEdits"), "mounts").items) {
-    const std::string& path = member(mount, "hostPath").text;
-    if (contains(path, ".so.")) spec.libraries.push_back(path);
-  }
+  const Document& edits = member(*document, "containerEdits");
+  for (const Document& mount : member(edits, "mounts").items) spec.files.push_back(member(mount, "hostPath").text);
+  for (const Document& hook : member(edits, "hooks").items) spec.files.push_back(member(hook, "path").text);
   return spec;
 }
 
 std::set<std::string> CdiSpecs::usable_devices(const std::vector<std::string>& kinds) {
-  const auto is_on_node = [&](const std::string& path) { return os::has_entry(host_root_ + path); };
+  const auto is_on_node = [&](const std::string& path) { return os::exists_under(host_root_, path); };
   std::map<std::string, File> known = std::exchange(files_, {});
   std::set<std::string> usable;
   for (const std::string_view folder : kSpecFolders) {
@@ -63,7 +62,7 @@ std::set<std::string> CdiSpecs::usable_devices(const std::vector<std::string>& k
       File& file = files_[path] = std::move(known[path]);
       if (const std::string identity = os::file_identity(path); identity != file.identity)
         file = {identity, read_spec(path, kinds)};
-      const bool is_current = std::ranges::all_of(file.spec.libraries, is_on_node);
+      const bool is_current = std::ranges::all_of(file.spec.files, is_on_node);
       for (const std::string& device : file.spec.devices) {
         if (is_current && !defined_here.contains(device)) {
           usable.insert(device);

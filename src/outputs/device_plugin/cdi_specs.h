@@ -12,8 +12,8 @@
 namespace gpuwitness::device_plugin {
 
 struct CdiSpec {
-  std::vector<std::string> devices;    // "KIND=NAME"
-  std::vector<std::string> libraries;  // the node's paths of the shared libraries that it mounts
+  std::vector<std::string> devices;  // "KIND=NAME"
+  std::vector<std::string> files;    // the node's paths of what it mounts or runs for every device
 };
 
 // Takes JSON or YAML. Pure.
@@ -26,7 +26,7 @@ class CdiSpecs {
   explicit CdiSpecs(std::string host_root) : host_root_(std::move(host_root)) {}
 
   // Each "KIND=NAME" of these kinds with which a container can start. That leaves out a name that two files of one
-  // folder define, and those of a file whose libraries are gone, as after a driver upgrade.
+  // folder define, and those of a file that names what is gone, as after a driver upgrade.
   std::set<std::string> usable_devices(const std::vector<std::string>& kinds);
 
  private:

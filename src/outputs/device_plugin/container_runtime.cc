@@ -35,13 +35,18 @@ void ContainerRuntime::refresh(Duration uptime) {
   toolkit_was_validated_ = toolkit_was_validated_ || !toolkit_validation(options_).empty();
   toolkit_problem_ = toolkit_was_validated_ ? "" : why_toolkit_is_not_ready(options_, uptime);
   strategies_ = options_.strategies.empty() ? honoured_strategies(options_) : options_.strategies;
+  if (toolkit_problem_.empty() && !options_.strategies.empty() && !uses_cdi(strategies_) && ignores_variable(options_))
+    toolkit_problem_ = "the GPU Operator's runtime gives GPUs only through CDI. Set device-list-strategy to auto";
   cdi_devices_.clear();
   if (uses_cdi(strategies_)) cdi_devices_ = specs_.usable_devices({options_.cdi_kind, std::string(kOwnCdiKind)});
 }
 
 std::string ContainerRuntime::cdi_name_of(const Resource& resource, const Device& device) const {
-  for (const std::string& name : {fmt::format("{}={}", options_.cdi_kind, resource.name_for_runtime(device, options_)),
-                                  fmt::format("{}={}", kOwnCdiKind, device.uuid)}) {
+  std::array names = {fmt::format("{}={}", kOwnCdiKind, device.uuid),
+                      fmt::format("{}={}", options_.cdi_kind, resource.name_for_runtime(device, options_))};
+  // The node's own may be from before a GPU was replaced. It comes first only for those who have asked for CDI.
+  if (!options_.strategies.empty()) std::ranges::reverse(names);
+  for (const std::string& name : names) {
     if (cdi_devices_.contains(name)) return name;
   }
   return "";
@@ -51,7 +56,7 @@ std::string ContainerRuntime::cdi_name_of(const Resource& resource, const Device
 std::string ContainerRuntime::why_without_spec() const {
   if (last_run_ && !*last_run_) return last_run_->error().message;
   if (running_.valid()) return "";
-  if (last_run_) return "nvidia-ctk has left it out, or the driver's libraries are gone";
+  if (last_run_) return "nvidia-ctk has left it out, or a file that it names is gone";
   return "nvidia-ctk is run only while the driver answers";
 }
 
@@ -79,14 +84,15 @@ void ContainerRuntime::generate_if_needed(const DeviceList& list, const Report& 
   const std::string driver = answering_driver(report);
   if (!uses_cdi(strategies_) || !toolkit_problem_.empty() || driver.empty() || running_.valid()) return;
   std::set<std::string> indexes;
-  std::set<std::string> uuids;  // of the devices without a specification
+  std::set<std::string> uuids;  // of the devices that need a specification
   bool uses_own_spec = false;
   for (const auto& [name, resource] : list.resources) {
     for (const Device& device : resource.devices) {
       if (!device.healthy) continue;
       const std::string cdi_name = cdi_name_of(resource, device);
       uses_own_spec = uses_own_spec || cdi_name.starts_with(kOwnCdiKind);
-      if (cdi_name.empty()) uuids.insert(device.uuid);
+      if (cdi_name.empty() || (options_.strategies.empty() && !cdi_name.starts_with(kOwnCdiKind)))
+        uuids.insert(device.uuid);
       if (const auto index = resource.index_of(device)) indexes.insert(*index);
     }
   }
@@ -98,29 +104,44 @@ void ContainerRuntime::generate_if_needed(const DeviceList& list, const Report& 
   generated_for_ = driver_state;
   tried_for_ = std::move(uuids);
 
-  const auto for_all = generate_command(options_, {});
-  if (!for_all) {
-    last_run_ = fail(
-        "there is no nvidia-ctk in {} or /usr/bin. Install NVIDIA's container toolkit, or give "
-        "--toolkit-dir",
-        sanitize(options_.toolkit_dir));
+  std::vector<os::Job> jobs = ctk_jobs(report, indexes);
+  if (jobs.empty()) {
+    last_run_ =
+        fail("there is no nvidia-ctk in {} or /usr/bin. Install NVIDIA's container toolkit, or give --toolkit-dir",
+             sanitize(options_.toolkit_dir));
+    retry_at_ = uptime + options_.interval;
     return;
   }
-  // One broken GPU makes a run for all of them fail or hang. Only toolkits from 1.19 on can leave it out.
-  std::vector<std::vector<std::string>> commands = {*for_all};
-  if (std::ranges::any_of(report.gpus, [](const GpuReport& gpu) { return !gpu.kept_out_by.empty(); }))
-    commands.insert(commands.begin(), generate_command(options_, {indexes.begin(), indexes.end()}).value_or(*for_all));
-  running_ = std::async(std::launch::async, [this, commands] { return run_ctk(commands); });
+  running_ = std::async(std::launch::async, [this, jobs = std::move(jobs)] { return run_ctk(jobs); });
 }
 
-Result<> ContainerRuntime::run_ctk(const std::vector<std::vector<std::string>>& commands) {
-  os::Output output;
-  for (const std::vector<std::string>& argv : commands) {
-    output = subprocess_.run({.target = "nvidia-ctk", .argv = argv, .logs_arguments = true}, kCtkTimeout);
-    if (output.hung()) return fail("nvidia-ctk does not end, as when a GPU hangs");
+// One broken GPU can make a run for all of them fail or hang, and only toolkits from 1.19 on can leave it out. But a
+// GPU that still answers should stay in, or a container that has it could not restart.
+std::vector<os::Job> ContainerRuntime::ctk_jobs(const Report& report, const std::set<std::string>& indexes) const {
+  const auto for_all = generate_command(options_, {});
+  const auto for_some = generate_command(options_, {indexes.begin(), indexes.end()});
+  if (!for_all || !for_some) return {};
+  std::vector<os::Job> jobs = {{.target = "all GPUs", .argv = *for_all, .logs_arguments = true}};
+  const auto has_failed = [](const GpuReport& gpu) { return !gpu.kept_out_by.empty(); };
+  const auto is_silent = [](const GpuReport& gpu) { return !gpu.readings[Field::kDriverVersion].fresh; };
+  if (std::ranges::none_of(report.gpus, has_failed)) return jobs;
+  jobs.push_back({.target = "some GPUs", .argv = *for_some, .logs_arguments = true});
+  if (std::ranges::any_of(report.gpus, is_silent)) std::ranges::reverse(jobs);
+  return jobs;
+}
+
+Result<> ContainerRuntime::run_ctk(const std::vector<os::Job>& jobs) {
+  Result<> result;
+  for (const os::Job& job : jobs) {
+    const os::Output output = subprocess_.run(job, kCtkTimeout);
     if (output.end == os::Output::End::kExited && output.status == 0) return {};
+    // An older toolkit's complaint about --device-id would hide the cause.
+    if (!result && contains(output.err, "device-id")) continue;
+    result = output.hung() ? fail("nvidia-ctk does not end, as when a GPU hangs")
+                           : fail("nvidia-ctk failed: {}", last_line(output.err));
+    if (stop_.is_set()) break;
   }
-  return fail("nvidia-ctk failed: {}", last_line(output.err));
+  return result;
 }
 
 }  // namespace gpuwitness::device_plugin

@@ -19,6 +19,8 @@ class ContainerRuntime {
 
   // Looks at the node's files again. Call it about once a second, and before the first apply().
   void refresh(Duration uptime);
+  // Why no pod can use any GPU; empty if one may.
+  const std::string& toolkit_problem() const { return toolkit_problem_; }
   // Gives each resource its strategies, and each device its CDI name. A device that no pod could use becomes
   // unhealthy, and the list's problem says why.
   void apply(DeviceList& list) const;
@@ -30,8 +32,10 @@ class ContainerRuntime {
   // Empty if no specification has the device.
   std::string cdi_name_of(const Resource& resource, const Device& device) const;
   std::string why_without_spec() const;
-  // Runs on a thread of its own. It tries each command until one works.
-  Result<> run_ctk(const std::vector<std::vector<std::string>>& commands);
+  // Empty if there is no nvidia-ctk. `indexes` are those of the devices that are in service.
+  std::vector<os::Job> ctk_jobs(const Report& report, const std::set<std::string>& indexes) const;
+  // Runs on a thread of its own. It tries each job until one works.
+  Result<> run_ctk(const std::vector<os::Job>& jobs);
 
   const Options& options_;
   CdiSpecs specs_;

@@ -84,6 +84,8 @@ class DeviceListBuilder {
 
   void add_mig_devices(const GpuReport& gpu) {
     if (!gpu.layout.mig_devices && gpu.in_service) note_left_out(gpu, "nvidia-smi has not listed its MIG devices.");
+    if (gpu.layout.mig_devices && gpu.layout.mig_devices->empty() && gpu.in_service)
+      note_left_out(gpu, "it is in MIG mode, and has no MIG device. Partition it, or turn MIG off.");
     for (const MigDevice& device : mig_devices(gpu)) {
       if (fits_strategy(gpu, device.profile)) {
         const bool is_mixed = options_.mig == MigStrategy::kMixed;

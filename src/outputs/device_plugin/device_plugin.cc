@@ -75,6 +75,9 @@ Result<> DevicePlugin::keep_registered(Duration now) {
   const Duration grace_period = 2 * options_.interval;
   const bool any_registered =
       std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
+  // NVIDIA's plugin waits for the same toolkit, and must have the time to show itself.
+  if (!runtime_.toolkit_problem().empty()) toolkit_awaited_at_ = now;
+  if (!any_registered && toolkit_awaited_at_ && now - *toolkit_awaited_at_ <= grace_period) return {};
   const Result<std::string> found = find_conflict(any_registered);
   if (found) {
     conflict_unknown_since_.reset();

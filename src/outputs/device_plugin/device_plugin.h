@@ -39,6 +39,7 @@ class DevicePlugin {
   std::string conflict_;  // kept for a grace period after it was last seen
   Duration conflict_seen_at_{};
   std::optional<Duration> conflict_unknown_since_;
+  std::optional<Duration> toolkit_awaited_at_;  // when it last was
   Duration next_check_at_{};
   Duration next_refresh_at_{};  // of `runtime_`
   Duration last_settled_at_{};  // the last check that needed no retry

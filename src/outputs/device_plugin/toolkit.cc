@@ -9,7 +9,9 @@ namespace {
 
 constexpr std::string_view kValidations = "/run/nvidia/validations";
 constexpr std::string_view kOwnSpecFile = "/run/cdi/gpuwitness.json";
-// A reboot empties /run. For this long, a toolkit folder alone shows that the Operator's pods are still to come.
+// The Operator's toolkit writes it while CDI is on.
+constexpr std::string_view kManagementSpecFile = "/run/cdi/management.nvidia.com-gpu.yaml";
+// A reboot empties /run. For this long, any toolkit folder shows that the Operator's pods are still to come.
 constexpr Duration kOperatorStartTime = 15min;
 
 // Where this process sees a path of the node.
@@ -26,6 +28,9 @@ std::optional<std::string> toolkit_config(const Options& options) {
   const auto text = os::read_file(path, 1 << 16);
   return text ? std::optional(*text) : std::nullopt;
 }
+
+// With CDI on, the Operator puts its runtime into this mode, and no longer makes it the default.
+bool is_in_cdi_mode(std::string_view config) { return contains(config, "mode = \"cdi\""); }
 
 // The node's path of nvidia-ctk.
 std::optional<std::string> find_ctk(const Options& options) {
@@ -66,7 +71,8 @@ std::string why_toolkit_is_not_ready(const Options& options, Duration uptime) {
         "is gone, remove {0}",
         kValidations);
   }
-  if (uptime >= kOperatorStartTime || !toolkit_config(options)) return "";
+  const auto config = toolkit_config(options);
+  if (!config || (uptime >= kOperatorStartTime && !is_in_cdi_mode(*config))) return "";
   return fmt::format("the GPU Operator has not set up its toolkit since the boot. If the Operator is gone, remove {}",
                      sanitize(options.toolkit_dir));
 }
@@ -74,11 +80,18 @@ std::string why_toolkit_is_not_ready(const Options& options, Duration uptime) {
 std::set<ListStrategy> honoured_strategies(const Options& options) {
   using enum ListStrategy;
   if (!os::exists(seen_at(options, kValidations))) return {kEnvvar};
-  // With CDI on, the Operator puts its runtime into this mode, and no longer makes it the default.
   if (const auto config = toolkit_config(options))
-    return contains(*config, "mode = \"cdi\"") ? std::set{kCdiAnnotations, kCdiCri} : std::set{kEnvvar};
+    return is_in_cdi_mode(*config) ? std::set{kCdiAnnotations, kCdiCri} : std::set{kEnvvar};
+  // The toolkit is in another folder, or is being installed anew.
+  if (os::exists(seen_at(options, kManagementSpecFile))) return {kCdiAnnotations, kCdiCri};
   // The toolkit is the node's own, and its runtime may honour either. Where CDI works, it resets the variable.
   return find_ctk(options) ? std::set{kEnvvar, kCdiAnnotations, kCdiCri} : std::set{kEnvvar};
+}
+
+bool ignores_variable(const Options& options) {
+  const std::string config = toolkit_config(options).value_or("");
+  return os::exists(seen_at(options, kValidations)) && is_in_cdi_mode(config) &&
+         contains(config, "default-kind = \"management.nvidia.com/gpu\"");
 }
 
 std::optional<std::vector<std::string>> generate_command(const Options& options,

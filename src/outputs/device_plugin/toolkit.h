@@ -22,6 +22,9 @@ std::string toolkit_validation(const Options& options);
 // The strategies that the node's container runtime honours.
 std::set<ListStrategy> honoured_strategies(const Options& options);
 
+// Whether the Operator's runtime looks for each GPU in NVIDIA_VISIBLE_DEVICES where it cannot find it.
+bool ignores_variable(const Options& options);
+
 // The command that writes the specification of kOwnCdiKind; none if the node has no nvidia-ctk. `devices` are
 // nvidia-smi's indexes, such as "3" or "3:1"; empty means all.
 std::optional<std::vector<std::string>> generate_command(const Options& options,

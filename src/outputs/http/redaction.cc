@@ -1,5 +1,8 @@
 #include "outputs/http/redaction.h"
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "catalog/wording.h"
 #include "outputs/compat/gpud/routes.h"
 #include "platform/net/replies.h"
@@ -69,7 +72,12 @@ void redact_all(std::shared_ptr<const std::vector<T>>& shared, bool needed) {
 }  // namespace
 
 bool is_trusted(const net::HttpRequest& request, const std::string& token) {
-  return request.local || request.from_loopback || (!token.empty() && net::has_token(request, token));
+  // A proxy on the node connects from loopback, for readers anywhere.
+  const bool is_forwarded = std::ranges::any_of(request.headers, [](const auto& header) {
+    return contains(header.first, "forwarded") || header.first == "via" || header.first == "x-real-ip";
+  });
+  return request.local || (request.from_loopback && !is_forwarded) ||
+         (!token.empty() && net::has_token(request, token));
 }
 
 outputs::View redacted(outputs::View view, const net::HttpRequest& request) {

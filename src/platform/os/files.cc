@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -41,6 +43,13 @@ bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0;
 bool has_entry(const std::string& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0;
+}
+
+bool exists_under(const std::string& root, const std::string& path) {
+  const Fd folder(::open(root.c_str(), O_PATH | O_CLOEXEC));
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+  const Fd file(static_cast<int>(::syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
+  return file || (errno != ENOENT && has_entry(root + "/" + path));
 }
 
 std::string file_identity(const std::string& path) {

@@ -22,6 +22,9 @@ std::string base_name(std::string_view path);
 bool exists(const std::string& path);
 // Like exists(), but a symbolic link counts wherever it leads.
 bool has_entry(const std::string& path);
+// Whether `path` exists for a process whose root is `root`, so that an absolute link on the way leads there too. Before
+// Linux 5.6, such a link is followed from this process's root.
+bool exists_under(const std::string& root, const std::string& path);
 // Differs between a file and one made later in its place; empty if there is none.
 std::string file_identity(const std::string& path);
 bool is_folder(const std::string& path);

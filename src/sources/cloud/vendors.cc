@@ -141,9 +141,10 @@ Parsed read_payload(Vendor vendor, const Json& json) {
 }
 
 Result<Parsed> parse(Vendor vendor, std::string_view payload) {
-  if (vendor == Vendor::kGcp && (payload == "NONE" || payload.ends_with("_ON_HOST_MAINTENANCE"))) {
-    return Parsed{{{{.id = "event", .text = std::string(payload), .close = payload == "NONE"}}}};
-  }
+  // With alt=json, Google's service puts such a word in quotes.
+  const std::string word = vendor == Vendor::kGcp && payload.size() < 100 ? replace_all(payload, "\"", "") : "";
+  if (word == "NONE" || word.ends_with("_ON_HOST_MAINTENANCE"))
+    return Parsed{{{{.id = "event", .text = word, .close = word == "NONE"}}}};
   const auto json = parse_json(payload);
   if (!json) return propagate(json);
   try {

@@ -179,7 +179,8 @@ function showLosses(losses, problem) {
     say("{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was drained or off.",
       number(losses.off_gpu_hours), number(losses.drained_gpu_hours)),
     say("Nodes without an agent are not counted."), losses.warning].filter(Boolean).join(" ");
-  draw("losses", losses, () => [bars("By code", losses.by_code, causeInWords), bars("By model", losses.by_model), bars("By driver", losses.by_driver)]);
+  draw("losses", losses, () =>
+    [bars("By code", losses.by_code, causeInWords), bars("By model", losses.by_model), bars("By driver", losses.by_driver)]);
   const gpus = losses.repeat_offenders.slice(0, MOST_OFFENDERS);
   draw("offenders", gpus, () => [!gpus.length ? el("p.dim", say("No GPU has been out of service twice.")) :
     table(["Node", "UUID", "Times out of service", "GPU-hours lost"], gpus.map((one) => [`${nameOf(one)} · ${one.pci}`,

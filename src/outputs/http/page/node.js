@@ -60,7 +60,8 @@ function sourceLines({sources, checks, records_lost}) {
       detail && el("p.dim", detail));
   const idle = checks.filter((one) => one.state === "unsupported" || one.state === "off");
   return [
-    ...sources.map((one) => line(call("source", one.name), one.up ? "healthy" : "unhealthy", one.up ? "works" : "fails", one.problem ?? "")),
+    ...sources.map((one) =>
+      line(call("source", one.name), one.up ? "healthy" : "unhealthy", one.up ? "works" : "fails", one.problem ?? "")),
     ...checks.filter((one) => !idle.includes(one)).map(({name, state}) =>
       line(call("check", name), state === "passing" ? "healthy" : state === "failing" ? "degraded" : "unknown", state)),
     records_lost > 0 && line(say("Records lost"), "degraded", String(records_lost)),
@@ -102,7 +103,8 @@ function bannersOf(report) {
   const banners = report.sources.filter((one) => !one.up).map((one) =>
     ["degraded", say("A source fails: {0}. {1}", call("source", one.name), one.problem ?? "")]);
   if (report.replay) banners.push(["marked", say("REPLAY: this is a recording, not a live node.")]);
-  if (report.incidents.some((one) => one.drill)) banners.push(["marked", say("DRILL: a test fault is open. It takes no GPU out of service.")]);
+  if (report.incidents.some((one) => one.drill))
+    banners.push(["marked", say("DRILL: a test fault is open. It takes no GPU out of service.")]);
   if (report.paused_until) banners.push(["unknown", say("Observation is paused until {0}.", clock(report.paused_until))]);
   return banners;
 }

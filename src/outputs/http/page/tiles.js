@@ -73,7 +73,8 @@ function whySlow(gpu, {report, past}) {
 function verification(gpu, {past}) {
   if (gpu.untested_since) return say(gpu.awaits_test ? "Waits for a load test" : "Not yet seen under load");
   const last = past.incidents.filter((one) => one.pci === gpu.pci && !one.drill).at(-1);
-  return last?.closed && last.closed_by === "verified" && !isIll(gpu) ? say("Passed a load test at {0}", clock(last.closed, {month: "short", day: "numeric"})) : "";
+  if (!last?.closed || last.closed_by !== "verified" || isIll(gpu)) return "";
+  return say("Passed a load test at {0}", clock(last.closed, {month: "short", day: "numeric"}));
 }
 
 /** @param {Gpu} gpu @param {Data} data @param {Showing} showing */

@@ -9,6 +9,11 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+double lower_median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
 Pace median(std::span<const Pace> paces) {
   std::vector<double> clocks;
   std::vector<double> powers;

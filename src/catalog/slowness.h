@@ -16,9 +16,11 @@ struct Pace {
   double power_watts = 0;
 };
 
-// Neither may be empty.
+// None may be empty.
 double median(std::vector<double> values);
 Pace median(std::span<const Pace> paces);
+// The highest of the values that more than half of them reach.
+double lower_median(std::vector<double> values);
 
 // A healthy GPU loses clock because it has reached its power limit. A slow one loses clock with power to spare.
 bool is_slow(Pace own, Pace peers, const Thresholds& thresholds);

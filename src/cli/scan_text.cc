@@ -55,8 +55,6 @@ std::string describe_subject(const scan::SubjectFindings& subject, const std::ve
   return out + fmt::format("  Do: {}\n", styled(heaviest.remedy, Style::kBold));
 }
 
-bool is_fault(Health health) { return health == Health::kDegraded || health == Health::kUnhealthy; }
-
 std::string host_name(const scan::HostResult& host) { return host.name.empty() ? "(unnamed)" : host.name; }
 
 std::string describe_extent(const scan::ScanResult& result) {
@@ -113,7 +111,7 @@ std::string list_hosts(const scan::ScanResult& result) {
     if (host.verdict == Health::kHealthy) break;
     ++unwell;
     if (unwell > kMaxHostsListed) continue;
-    if (!is_fault(host.verdict)) {
+    if (!host.has_fault()) {
       table.add({host_name(host), styled(host.verdict), "-", std::string(before(host.problem, "; "))});
       continue;
     }
@@ -134,7 +132,7 @@ std::string describe_hosts(const scan::ScanResult& result) {
   std::string out = is_fleet ? "\n" + list_hosts(result) : "";
   size_t shown = 0;
   for (const scan::HostResult& host : result.hosts) {
-    if (is_fleet && !is_fault(host.verdict)) break;
+    if (is_fleet && !host.has_fault()) break;
     if (shown == kMaxHostsInFull) return out + "\nFor the other hosts in full, scan their logs alone or add --json.\n";
     ++shown;
     for (const scan::SubjectFindings& subject : host.subjects)

@@ -40,6 +40,11 @@ class Browser:
     def see(self, selector, words=""):
         return wait_for(lambda: [text for text in self.texts(selector) if words in text], 90, pause=0.05)
 
+    def click(self, selector):
+        self.see(selector)
+        self.run("document.querySelector(arguments[0]).scrollIntoView({block: 'center'})", selector)
+        self.driver.find_element("css selector", selector).click()
+
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
@@ -56,7 +61,7 @@ class Browser:
 
     def look(self, name):
         """Checks that it fits each width, and leaves pictures in $SCREENSHOTS."""
-        for size, scheme in ((PHONE, "light"), (DESKTOP, "dark"), (DESKTOP, "light")):
+        for size, scheme in ((PHONE, "light"), (PHONE, "dark"), (DESKTOP, "dark"), (DESKTOP, "light")):
             self.emulate(size, scheme)
             wait_for(lambda: self.run("const root = document.documentElement;"
                                       "return root.scrollWidth <= innerWidth && root.classList.contains('dark')"

@@ -1,5 +1,6 @@
 import pytest
 
+from browser import Browser
 from harness import SHARED, Node
 from scene import scene, shared  # noqa: F401 (fixtures)
 
@@ -25,6 +26,15 @@ def keep():
     for thing in reversed(things):
         thing.close()
     assert [violation for thing in things for violation in getattr(thing, "violations", [])] == []
+
+
+@pytest.fixture
+def browser():
+    one = Browser()
+    yield one
+    complaints = one.complaints()
+    one.close()
+    assert complaints == []
 
 
 def pytest_collection_modifyitems(items):

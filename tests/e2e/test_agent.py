@@ -44,7 +44,7 @@ def test_a_fault_is_named_everywhere_until_it_is_repaired(node):
     agent = node.start()
     wait_for(lambda: agent.report()["health"] == "healthy")
     assert sorted(one["closed_by"] for one in agent.closed()) == ["observed", "reboot", "reboot"]
-    assert agent.ask("history").stdout.count("closed by") == 3
+    assert agent.ask("history").stdout.count("closed after") == 3
 
 
 def test_set_healthy_outlasts_a_kill_and_the_same_fault_opens_anew(node):

@@ -48,7 +48,8 @@ def test_it_waits_for_the_toolkit_then_makes_a_specification_and_uses_it(node, r
     assert granted["envs"] == {"NVIDIA_VISIBLE_DEVICES": "void"}
     assert granted["cdi"] == list(granted["annotations"].values()) == [f"{OWN_KIND}={uuid(2)}"]
     call, = ctk_calls(node)
-    assert {f"--driver-root=/{DRIVER}", "--dev-root=/", f"--nvidia-cdi-hook-path=/{TOOLKIT}/nvidia-cdi-hook"} < set(call)
+    hook = f"--nvidia-cdi-hook-path=/{TOOLKIT}/nvidia-cdi-hook"
+    assert {f"--driver-root=/{DRIVER}", "--dev-root=/", hook} < set(call)
     wait_for(lambda: not problem(agent))
 
     (node.root / VALIDATIONS / "toolkit-ready").unlink()  # the validator's pod restarts

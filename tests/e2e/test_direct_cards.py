@@ -72,7 +72,7 @@ def test_a_drill_is_marked_and_hides_no_real_fault(node, keep):
     agent.ask("set-healthy", "--incident", agent.incidents(drill=True)[0]["id"])
     wait_for(lambda: chat.messages[2:])
     assert settle(agent, chat) == ["DRILL Unhealthy: gpu-17 GPU 3 (Xid 119)", "Unhealthy: gpu-17 GPU 3 (Xid 119)",
-                                   "DRILL Drill ended: gpu-17 GPU 3 (Xid 119)"]
+                                   "Drill ended: gpu-17 GPU 3 (Xid 119)"]
 
 
 def test_degraded_unknown_codes_and_chinese(node, keep):
@@ -99,7 +99,7 @@ def test_a_replay_says_so(node, keep):
     node.driver(reset_required=[2])
     replace(node.folder / "recording", node.run("snapshot").stdout)
     node.start(*chat.flags, "--replay", node.folder / "recording")
-    assert wait_for(chat.titles) == ["REPLAY Unhealthy: gpu-17 GPU 2 (reset_required)"]
+    assert wait_for(chat.titles) == ["REPLAY Unhealthy: gpu-17 GPU 2 (reset required)"]
     assert not (node.state / "outbox.db").exists()
 
 
@@ -137,7 +137,7 @@ def test_an_outage_and_a_kill_lose_no_card_keep_the_order_and_repeat_none(node, 
         wait_for(lambda: agent.metric("gpuwitness_outbox_cards") == waiting)
     wait_for(lambda: "stays in the outbox" in agent.output.read_text())
     shown = agent.output.read_text() + agent.request("/metrics")[1] + agent.ask("status").stdout
-    assert "is failing, with 2 cards waiting" in shown and TOKEN not in shown and SECRET not in shown
+    assert "is failing, with 2 messages waiting" in shown and TOKEN not in shown and SECRET not in shown
     agent.stop()
     node.start(*chat.flags).kill()
     chat.outage = None
@@ -237,3 +237,12 @@ def test_the_proxy_variables_are_honoured(node, keep, host, no_proxy, proxied):
     wait_for(lambda: chat.messages)
     assert [f"CONNECT {host}:{chat.port} " in asked and "Basic dTpwQA==" in asked
             for asked in proxy.asked] == [True] * proxied
+
+
+def test_a_secret_may_follow_the_name_of_the_urls_file(node, keep):
+    chat = keep(Chat("feishu"))
+    replace(node.folder / "url", chat.url.partition("#")[0])
+    replace(node.folder / "secret", SECRET)
+    node.start("--notify", f"feishu=@{node.folder}/url#secret-file={node.folder}/secret")
+    node.print(xid(7, 119))
+    assert "Xid 119" in wait_for(lambda: chat.messages)[0].title

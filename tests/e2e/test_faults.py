@@ -342,7 +342,7 @@ def test_the_gateway_outlasts_a_lack_of_descriptors(tmp_path, keep):
     gateway.alertmanager("firing", GPU)
     limit_files(gateway, 3)
     with gateway.connect():
-        wait_for(lambda: "did not take a card" in gateway.output.read_text())
+        wait_for(lambda: "did not take a message" in gateway.output.read_text())
     limit_files(gateway, 1024)
     assert wait_for(lambda: chat.messages)[0].title.startswith("Unhealthy")
     gateway.alertmanager("firing", {**GPU, "node": "gpu-18"})

@@ -75,6 +75,22 @@ def test_a_ledger_that_knows_of_the_repair_inherits_nothing(node, api):
     assert agent.incidents() == []
 
 
+def test_a_lost_ledger_is_no_clean_bill_of_health(node):
+    agent = node.start()
+    node.print(xid(7, 79))
+    wait_for(agent.out_of_service)
+    agent.stop()
+    for file in node.state.glob("ledger.db*"):
+        file.unlink()
+    wrap_the_log(node)
+    node.start()
+    node.reboot()
+    agent = node.start()
+    incident, = agent.incidents()
+    assert (incident["reason"], agent.report()["health"]) == ("ledger_lost", "degraded")
+    assert agent.ask("set-healthy", "--incident", incident["id"]).stderr == "" and agent.incidents() == []
+
+
 def test_another_copy_of_the_log_reopens_nothing(node):
     agent = node.start()
     node.print(xid(1, 119))

@@ -9,22 +9,11 @@ import time
 
 import pytest
 
-from browser import Browser
 from chat import Chat
 from fleet import Exporter, Gateway, Prometheus
-from harness import HTTP, PROGRAM, ROOT, Service, clean_environment, gpuwitness, pci, replace, wait_for, xid
+from harness import HTTP, ROOT, gpuwitness, pci, replace, wait_for, xid
 
 MARKUP = "<img src=x onerror=alert(1)>"
-POWER = "return Chart.getChart('power_watts')?.data.datasets[7].data.map((point) => point.y)"
-
-
-@pytest.fixture
-def browser():
-    one = Browser()
-    yield one
-    complaints = one.complaints()
-    one.close()
-    assert complaints == []
 
 
 def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, browser):
@@ -33,7 +22,7 @@ def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, 
     browser.open(agent.url)
     browser.see("#verdict", "✓ healthy")
     assert browser.texts(".readings div:first-child dd")[1:4] == ["unsupported", "unavailable", "0 W"]
-    assert browser.see("#senses li", "Kernel log") == ["Kernel log✓ works"]
+    assert browser.see("#sources li", "kernel log") == ["kernel log✓ works"]
 
     node.print(xid(7, 119, MARKUP))
     browser.see(".incident h3", "Xid 119 on GPU 7")
@@ -72,21 +61,6 @@ def test_the_node_page_through_a_failure_a_loss_of_contact_and_a_recovery(node, 
     assert all(name.startswith(agent.url) for name in browser.run(
         "return performance.getEntriesByType('resource').map((one) => one.name)"))
     assert "default-src 'none'" in HTTP.open(agent.url).headers["Content-Security-Policy"]
-
-
-def test_the_demo_is_marked_and_its_plots_show_the_freeze_and_the_gap(tmp_path, browser):
-    demo = Service([PROGRAM, "demo", "--listen", "127.0.0.1:0", "--interval", "250ms", "--for", "5m"], tmp_path,
-                   clean_environment())
-    try:
-        wait_for(lambda: "That was a replay" in demo.output.read_text(), 90)
-        browser.open(demo.url)
-        browser.see(".banner", "REPLAY")
-        power = wait_for(lambda: browser.run(POWER))
-        before_gap = power[:power.index(None, 1)]
-        assert len(set(before_gap[-10:])) == 1 < len(set(before_gap)) and power[-1] < 100
-        browser.look("demo")
-    finally:
-        demo.stop()
 
 
 def test_every_word_of_the_pages_has_its_chinese():
@@ -137,7 +111,7 @@ def test_the_fleet_through_a_failure_silence_and_a_recovery(node, tmp_path, keep
     browser.open(gateway.url)
     assert browser.see("#attention td", MARKUP) and browser.texts("main img") == []
     node.print(xid(7, 119))
-    browser.see("#attention tbody tr:first-child", "Xid 119 on GPU 7reboot")
+    browser.see("#attention tbody tr:first-child", "→ reboot")
     wait_for(lambda: browser.texts(".stat b") == ["1", "1", "1", "0", "0", "137"], 90)
     assert browser.run("return document.getElementById('row-gpu-17').href") == "http://gpu-17:15133/?lang=en"
     assert agent.series("gpuwitness_gpu_withdrawn", pci=pci(7), code="119", driver="590.48.01")

@@ -64,6 +64,14 @@ exec unshare -rn sh -c 'ip link set lo up && ip address add {OTHER_ADDRESS} dev 
     assert (incident["pci"], incident["remedy"]) == (pci(1), "Drain the node and reboot it.")
 
 
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded", "X-Real-IP", "Via"])
+def test_a_proxy_on_the_node_does_not_make_its_readers_local(node, header):
+    agent = node.start()
+    with agent.connect() as connection:
+        connection.sendall(f"GET /api/v1/report HTTP/1.0\r\n{header}: 192.0.2.1\r\n\r\n".encode())
+        assert b'"redacted":true' in connection.makefile("rb").read() and not agent.report()["redacted"]
+
+
 def test_a_reader_cannot_hurry_three_in_a_row(node):
     agent = node.start("--interval", "1h")
     node.driver(absent=[3])

@@ -54,7 +54,7 @@ def test_a_cards_record_follows_it_through_slots_and_out_of_the_node(node):
         assert [(one["code"], one["closed_by"], one["by"]) for one in record["incidents"]] == [
             (119, "operator", "oncall"), (79, "replaced", None)]
         assert [one["code"] for one in record["events"]] == [119, 79]
-    assert "closed by operator oncall after" in agent.ask("history", "--gpu", uuid(7)).stdout
+    assert "oncall ran set-healthy" in agent.ask("history", "--gpu", uuid(7)).stdout
     assert "No incidents" in agent.ask("history", "--gpu", "0").stdout
     assert agent.ask("history", "--gpu", "123").returncode == 1
 

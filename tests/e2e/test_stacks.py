@@ -140,7 +140,7 @@ def test_a_drill_a_renaming_and_a_retirement_where_only_the_ruler_names_the_clus
     stack.wait_for_news(0, "DRILL Unhealthy: a/gpu-17 GPU 1 (Xid 119)")
     agent.ask("set-healthy", "--all")
     stack.wait_for_alerts("GpuUnhealthy", 0)
-    stack.wait_for_news(1, "DRILL Drill ended: a/gpu-17 GPU 1 (Xid 119)")
+    stack.wait_for_news(1, "Drill ended: a/gpu-17 GPU 1 (Xid 119)")
 
     node.print(xid(7, 119))
     stack.wait_for_news(2, "Unhealthy: a/gpu-17 GPU 7 (Xid 119)")

@@ -108,7 +108,7 @@ def test_a_recording_replays_marked_and_touches_nothing(node):
     frames = len(path.read_text().splitlines())
     assert node.run("record", path, "--for", "1ms").returncode == 0
     assert len([json.loads(line) for line in path.read_text().splitlines()]) > frames
-    assert "sw_power_cap" in gpuwitness("diff", path).stdout
+    assert "software power cap" in gpuwitness("diff", path).stdout
     path.write_text(path.read_text() + '{"at": "2026')  # a crash
 
     calls = node.calls()
@@ -222,7 +222,8 @@ def test_the_demo_tells_its_story_and_serves(tmp_path):
     assert demo.wait() == 0 and not list(tmp_path.glob("gpuwitness-demo-*"))
     assert history["replay"]
     assert [(one["kind"], one["index"], one["closed_by"]) for one in history["incidents"]] == [
-        ("xid", 7, "reboot"), ("frozen", 7, "observed")]
+        ("xid", 7, "reboot"), ("slow", 2, "observed"), ("frozen", 7, "observed")]
     text = story.read_text()
-    marks = ["demo-node: healthy", "Xid 119 on GPU 7", "frozen on GPU 7", "the node is unhealthy, with 2", "by reboot"]
+    marks = ["demo-node: healthy", "Xid 119 on GPU 7", "slow on GPU 2", "frozen on GPU 7",
+             "the node is unhealthy, with 2", "has had a reboot"]
     assert [text.index(mark) for mark in marks] == sorted(text.index(mark) for mark in marks)

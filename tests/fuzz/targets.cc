@@ -8,6 +8,7 @@
 #include "alerting/channel.h"
 #include "apps/agent/control.h"
 #include "apps/gateway/alerts/alert_tracker.h"
+#include "apps/gateway/fleet/filter.h"
 #include "apps/gateway/retire.h"
 #include "apps/gateway/rules.h"
 #include "apps/remediate/kube_cluster.h"
@@ -269,6 +270,9 @@ void reply(std::string_view input) {
 // What people type.
 void words(std::string_view input) {
   const std::string text(input);
+  const gateway::Filter filter(input);
+  filter.matches({.node = text, .gpus = {{.model = text}}, .cluster = "a/b"});
+  filter.descriptions().matches({.node = "gpu-17", .gpus = {{.pci = "0000:01:00.0", .model = "NVIDIA H100"}}});
   if (const auto pci = parse_pci(input)) expect(parse_pci(pci->text()) == pci, "an address has two spellings");
   if (std::string_view rest = input; const auto time = consume_time(rest)) {
     const std::string written = format_time(*time);

@@ -82,6 +82,15 @@ TEST(LoadTests, AFailureOutlastsARebootUntilAPass) {
   EXPECT_EQ(node.closed(), "load_test@1:verified");
 }
 
+TEST(LoadTests, CopiesDisproveOnlyAFailureOfCopies) {
+  FakeNode node = FakeNode::running();
+  ASSERT_TRUE(node.tell(LoadTest{.failed = {{address(1), "wrong results"}}}));
+  ASSERT_TRUE(node.tell(LoadTest{.failed = {{address(2), "a slow link"}}, .only_copied = true}));
+  node.wait(1min);
+  ASSERT_TRUE(node.tell(LoadTest{.age = 1ms, .passed = {address(1), address(2)}, .only_copied = true}));
+  EXPECT_EQ(node.closed(), "load_test@2:verified");
+}
+
 TEST(LoadTests, ARepairedGpuIsUntestedUntilItWorksOrWithTheSettingPasses) {
   for (const bool requires_test : {false, true}) {
     FakeNode node = FakeNode::running();

@@ -94,6 +94,8 @@ def a_drill_starts_nothing_and_the_dry_run_changes_no_object(node):
     said = until(lambda: "would" in (log := run(*logs, check=False)) and log)
     assert "lab: would cordon it, evict default/train, and ask for a reboot. Xid 119 on GPU 7" in said
     after = get("node", "lab")
+    for seen in (before, after):  # the agent's, which follows the fault
+        seen["metadata"]["annotations"].pop("gpuwitness/out-of-service", None)
     assert all(before["metadata"][key] == after["metadata"][key] for key in ("labels", "annotations"))
     assert before["spec"] == after["spec"] and "deletionTimestamp" not in get("pod", "train")["metadata"]
     assert get("leases", "-n", "gpuwitness")["items"] == [] and reasons("lab") <= {"GpuUnhealthy"}

@@ -81,6 +81,23 @@ TEST(Translation, EveryPhraseHasOneInEveryLanguage) {
   }
 }
 
+TEST(Translation, EveryNameThatPeopleSeeHasWordsInEveryLanguage) {
+  std::vector<std::string> wanted;
+  for (const std::string& kind : all_names<Kind>()) wanted.push_back("kind." + kind);
+  for (const std::string& check : all_names<Check>()) wanted.push_back("check." + check);
+  for (const ThrottleReasonInfo& reason : known_throttle_reasons())
+    wanted.push_back(fmt::format("throttle.{}", reason.name));
+  for (const Field field : kAllFields) {
+    if (field_info(field).change_policy != FieldInfo::ChangePolicy::kIgnored)
+      wanted.push_back(fmt::format("reading.{}", name(field)));
+  }
+  for (const catalog::PhraseText& english : catalog::en::kNames) wanted.emplace_back(english.phrase);
+  for (const Language language : Language::all()) {
+    for (const std::string& one : wanted)
+      EXPECT_EQ(std::ranges::count(language.messages().names, one, &catalog::PhraseText::phrase), 1) << one;
+  }
+}
+
 void expect_meaning_translated(std::string_view meaning, Language language) {
   const auto has_row = [&](std::string_view english) {
     return std::ranges::count(language.messages().meanings, english, &catalog::MeaningText::english) > 0;

@@ -16,6 +16,8 @@
 
 namespace gpuwitness::scan {
 
+inline constexpr const char* kHoldsNoLog = "it holds no kernel log and no output of nvidia-smi -q";
+
 // When a line was written, as far as it says.
 struct Stamp {
   std::string date;  // in the log's own words

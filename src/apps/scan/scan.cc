@@ -13,8 +13,7 @@ constexpr std::string_view kHowToSave =
     "on the node, as root, save journalctl -o short-iso _TRANSPORT=kernel, or run nvidia-bug-report.sh";
 
 std::string missing_log(const SavedLog& log) {
-  const std::string why =
-      log.why_no_log.empty() ? "it holds no kernel log and no output of nvidia-smi -q" : log.why_no_log;
+  const std::string why = log.why_no_log.empty() ? kHoldsNoLog : log.why_no_log;
   return about(log.file, fmt::format("{}; {}", why, kHowToSave));
 }
 

@@ -24,6 +24,8 @@ struct HostResult {
   Health verdict = Health::kUnknown;
   std::string problem;                    // the first reason why it cannot be called healthy; may be empty
   std::vector<SubjectFindings> subjects;  // the worst first
+
+  bool has_fault() const { return verdict == Health::kDegraded || verdict == Health::kUnhealthy; }
 };
 
 struct ScanResult {

@@ -55,10 +55,6 @@ Health verdict_of(const HostResult& host, const std::vector<Finding>& findings) 
   return found == Health::kHealthy && !host.problem.empty() ? Health::kUnknown : found;
 }
 
-bool has_fault(const HostResult& host) {
-  return host.verdict == Health::kDegraded || host.verdict == Health::kUnhealthy;
-}
-
 }  // namespace
 
 void conclude(ScanResult& result) {
@@ -72,14 +68,14 @@ void conclude(ScanResult& result) {
     host.verdict = verdict_of(host, findings);
   }
   std::ranges::stable_sort(result.hosts, [&](const HostResult& a, const HostResult& b) {
-    if (has_fault(a) && has_fault(b)) return rank_of(a.subjects[0], findings) < rank_of(b.subjects[0], findings);
-    if (has_fault(a) || has_fault(b)) return has_fault(a);
+    if (a.has_fault() && b.has_fault()) return rank_of(a.subjects[0], findings) < rank_of(b.subjects[0], findings);
+    if (a.has_fault() || b.has_fault()) return a.has_fault();
     return a.verdict == Health::kUnknown && b.verdict != Health::kUnknown;
   });
 
   result.verdict = result.hosts.empty() ? Health::kUnknown : result.hosts[0].verdict;
   if (result.verdict == Health::kHealthy && !result.problems.empty()) result.verdict = Health::kUnknown;
-  if (!result.hosts.empty() && has_fault(result.hosts[0]))
+  if (!result.hosts.empty() && result.hosts[0].has_fault())
     result.first_cause = findings[result.hosts[0].subjects[0].cause];
 }
 

@@ -4,6 +4,7 @@
 
 #include "apps/verify/mapping.h"
 #include "base/text.h"
+#include "catalog/slowness.h"
 
 namespace gpuwitness::verify {
 namespace {
@@ -116,18 +117,17 @@ class Conclusion {
         if (counts && peer.model == gpu.model && peer.power_limit == gpu.power_limit && measurement.values[other] > 0)
           values.push_back(measurement.values[other]);
       }
-      std::ranges::sort(values);
-      const double usual = values.empty() ? 0 : values[(values.size() - 1) / 2];
       const double value = measurement.values[own];
       const double at_most = value + (measurement.margins.empty() ? 0 : measurement.margins[own]);
       if (at_most <= 0 || values.empty()) continue;
+      const double usual = catalog::lower_median(values);
+      const double best = std::ranges::max(values);
       if (at_most < *share * usual) {
         findings_[positions[own]].add(Verdict::kFailed, fmt::format("{}: {} is {:.5g} {}, and its peers' {:.5g}", tool,
                                                                     measurement.name, value, measurement.unit, usual));
-      } else if (at_most < *share * values.back()) {
+      } else if (at_most < *share * best) {
         add_remark(fmt::format("{}: {} of {} is {:.5g} {}, and the best {:.5g}; too few are faster to call it a fault",
-                               tool, measurement.name, gpu_name(gpu.index, gpu.pci), value, measurement.unit,
-                               values.back()));
+                               tool, measurement.name, gpu_name(gpu.index, gpu.pci), value, measurement.unit, best));
       }
     }
   }

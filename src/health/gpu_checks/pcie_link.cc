@@ -1,6 +1,7 @@
 // The PCIe link has fewer lanes than this device has shown in this slot, or than most of its peers have. Its own
 // highest width is no measure, since many slots are wired narrow on purpose.
 #include "base/text.h"
+#include "catalog/slowness.h"
 #include "health/gpu_checks/peers.h"
 
 namespace gpuwitness::health {
@@ -31,8 +32,7 @@ double usual_width(const GpuView& gpu, double own_width) {
                           (is_idle(readings) || !is_idle(gpu.readings));
     if (width && is_alike) widths.push_back(*width);
   }
-  std::ranges::sort(widths);
-  return widths[(widths.size() - 1) / 2];
+  return catalog::lower_median(std::move(widths));
 }
 
 Verdict narrow_link(catalog::Reason reason, std::string evidence) {

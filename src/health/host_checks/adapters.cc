@@ -1,6 +1,7 @@
 #include "health/host_checks/adapters.h"
 
 #include "base/text.h"
+#include "catalog/slowness.h"
 
 namespace gpuwitness::health {
 namespace {
@@ -29,8 +30,7 @@ double usual_among_peers(const HostView& view, const Port& port, std::optional<d
     const std::optional<double>& value = peer.*field;
     if (peer.up() && value && peer.board == port.board && peer.link_layer == port.link_layer) values.push_back(*value);
   }
-  std::ranges::sort(values);
-  return values.empty() ? 0 : values[(values.size() - 1) / 2];
+  return values.empty() ? 0 : catalog::lower_median(std::move(values));
 }
 
 // A port is mended when it has what its peers had, and not when they are down or as bad.

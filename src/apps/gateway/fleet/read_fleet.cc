@@ -2,11 +2,11 @@
 // round reads a few series for each node, and finds those whose agent says that all is well. The others are then asked
 // about by name.
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "apps/gateway/fleet/dcgm_nodes.h"
-#include "apps/gateway/prometheus/incident_series.h"
+#include "apps/gateway/fleet/fleet_queries.h"
+#include "apps/gateway/fleet/silent_nodes.h"
 #include "apps/gateway/prometheus/promql.h"
 #include "base/text.h"
 #include "platform/os/clock.h"
@@ -14,103 +14,7 @@
 namespace gpuwitness::gateway {
 namespace {
 
-constexpr Duration kFleetTimeout = 20s;
-constexpr size_t kMaxSilentNodesRecalled = 50;
 constexpr size_t kNodesListedInOverview = 300;
-
-Health health_of_level(double level) {
-  if (level == 0) return Health::kHealthy;
-  return level == 1 ? Health::kDegraded : Health::kUnhealthy;
-}
-
-// In a query, {0} follows "node" in each list of labels, and {1} follows each series that can be asked of some nodes.
-struct FleetQuery {
-  const char* promql;
-  void (*add)(FleetNode&, const Sample&);
-};
-
-// A GPU that is not known to be healthy and in service. It is no longer one of those that are only counted.
-FleetGpu& listed_gpu(FleetNode& node, const Sample& sample) {
-  const size_t listed = node.gpus.size();
-  FleetGpu& gpu = gpu_of(node, sample);
-  if (node.gpus.size() == listed) return gpu;
-  gpu.in_service = true;
-  node.unlisted_gpus = std::max(node.unlisted_gpus - 1, 0);
-  return gpu;
-}
-
-void count_gpus(FleetNode& node, const Sample& sample) {
-  node.unlisted_gpus = static_cast<int>(std::ceil(std::clamp(sample.value, 0.0, 1e4)));
-}
-
-void add_node_fact(FleetNode& node, const Sample& sample) {
-  const std::string metric = sample.metric();
-  if (metric == "gpuwitness_node_health") node.health = std::max(node.health, health_of_level(sample.value));
-  if (metric == "no_health") node.health = std::max(node.health, Health::kUnknown);
-  if (metric == "gpuwitness_paused") node.paused = true;
-  if (metric == "gpuwitness_replay") node.replay = true;
-}
-
-constexpr FleetQuery kIncidentsQuery{
-    R"(max by (node{0}, pci, gpu, kind, code, action, severity, drill) (gpuwitness_incident{1})
-    * on (node{0}, pci, kind, code) group_left min by (node{0}, pci, kind, code) (gpuwitness_incident_opened{1}))",
-    add_incident};
-constexpr FleetQuery kReasonsQuery{"gpuwitness_incident_reason{1}", add_incident_with_reason};
-
-constexpr FleetQuery kNodeFactsQuery{
-    R"(gpuwitness_node_health{1} > 0 or label_replace(gpuwitness_paused{1} unless gpuwitness_node_health{1}, "gpuwitness_part", "no_health", "", ""))",
-    add_node_fact};
-constexpr FleetQuery kPausedQuery{"gpuwitness_paused{1} == 1", add_node_fact};
-constexpr FleetQuery kReplayQuery{"gpuwitness_replay{1} == 1", add_node_fact};
-// An address that was given up still has a health of 0, and is left out by its lack of gpuwitness_gpu_in_service.
-constexpr FleetQuery kUnwellQuery{
-    "max by (node{0}, pci) (gpuwitness_gpu_in_service{1} unless gpuwitness_gpu_health{1} == 0)",
-    [](FleetNode& node, const Sample& sample) { listed_gpu(node, sample).in_service = sample.value == 1; }};
-// A node that is scraped twice counts once.
-constexpr FleetQuery kCountQuery{
-    "count by (node{0}) (gpuwitness_gpu_in_service{1}) / count by (node{0}) (gpuwitness_paused{1})", count_gpus};
-constexpr FleetQuery kHealthQuery{
-    "max by (node{0}, pci) (gpuwitness_gpu_health{1} > 0)",
-    [](FleetNode& node, const Sample& sample) { listed_gpu(node, sample).health = health_of_level(sample.value); }};
-
-// What is not listed yet has a health of 0, or kUnwellQuery would have found it.
-FleetGpu& withdrawn_gpu(FleetNode& node, const Sample& sample) {
-  const size_t listed = node.gpus.size();
-  FleetGpu& gpu = listed_gpu(node, sample);
-  if (node.gpus.size() > listed && !node.silent) gpu.health = Health::kHealthy;
-  gpu.in_service = false;
-  return gpu;
-}
-
-constexpr FleetQuery kWithdrawnQuery{"min by (node{0}, pci) (gpuwitness_gpu_in_service{1} == 0)",
-                                     [](FleetNode& node, const Sample& sample) { withdrawn_gpu(node, sample); }};
-constexpr FleetQuery kHeldQuery{"gpuwitness_gpu_held{1}", [](FleetNode& node, const Sample& sample) {
-                                  withdrawn_gpu(node, sample).hold = static_cast<OperatorNote>(hold_of(sample));
-                                }};
-constexpr FleetQuery kUntestedQuery{"gpuwitness_gpu_untested{1} == 2", [](FleetNode& node, const Sample& sample) {
-                                      withdrawn_gpu(node, sample).awaits_test = true;
-                                    }};
-// What was unhealthy on a silent machine, whose name another still reports under. The two were scraped at one time, and
-// share no GPU, which tells them from a pod that has restarted and from a node that was made anew.
-constexpr FleetQuery kSilentNamesakeQuery{
-    R"(max by (node{0}, pci) (
-    (last_over_time(gpuwitness_gpu_health{1}[1h]) == 2 or last_over_time(gpuwitness_node_health{1}[1h]) == 2)
-    and on (node{0}, instance) (last_over_time(gpuwitness_gpu_info{1}[1h]) unless on (node{0}, instance) gpuwitness_paused{1})
-    unless on (node{0}, instance) (last_over_time(gpuwitness_gpu_info{1}[1h]) and on (node{0}, uuid) gpuwitness_gpu_info{1})
-    and on (node{0}) max_over_time((count by (node{0}) (gpuwitness_paused{1}))[1h:10s]) > 1))",
-    [](FleetNode& node, const Sample& sample) {
-      node.name_is_shared = true;
-      (sample.label({"pci"}).empty() ? node.health : listed_gpu(node, sample).health) = Health::kUnhealthy;
-    }};
-constexpr FleetQuery kListingQuery{"max by (node{0}, pci, gpu, uuid, model, driver) (gpuwitness_gpu_info{1})",
-                                   [](FleetNode& node, const Sample& sample) {
-                                     const int unlisted = node.unlisted_gpus;
-                                     FleetGpu& gpu = node.silent ? gpu_of(node, sample) : listed_gpu(node, sample);
-                                     if (node.unlisted_gpus < unlisted) gpu.health = Health::kHealthy;
-                                     describe_gpu(gpu, sample);
-                                     // It might be that of the namesake's healthy card.
-                                     if (node.name_is_shared && gpu.health != Health::kHealthy) gpu.uuid.clear();
-                                   }};
 
 class FleetReader {
  public:
@@ -121,8 +25,7 @@ class FleetReader {
     if (!status_.failed()) read_second_round(detail);
     if (!status_.failed()) status_.add(add_dcgm_nodes(fleet_, prometheus_, dcgm_hosts, kFleetTimeout));
     if (status_.failed()) return fail("Prometheus does not answer: {}", status_.problem);
-    recall_silent_nodes();
-    recall_gpus_of_silent_nodes(detail);
+    recall_silent_nodes(fleet_, prometheus_, scraped_lately_, detail);
 
     Fleet fleet{.at = os::now().wall, .warning = status_.problem};
     for (const auto& [key, node] : fleet_.worst_first()) fleet.nodes.push_back(std::move(*node));
@@ -131,10 +34,6 @@ class FleetReader {
 
  private:
   using Target = std::tuple<std::string, std::string, Cluster>;  // job and instance
-
-  std::string written(std::string_view promql, const std::string& selector = "") const {
-    return fmt::format(fmt::runtime(promql), prometheus_.cluster_labels.listed(), selector);
-  }
 
   // Notes how complete it is.
   std::vector<Sample> samples_of(Answer& answer) {
@@ -198,15 +97,18 @@ class FleetReader {
   // The series with a colon are recorded by the alert rules.
   std::string silent_nodes_query() const {
     return join(
-        {named_part("gone", written("count by (node{0}) (last_over_time(gpuwitness_paused[1h]) unless "
-                                    "gpuwitness_paused)")),
+        {named_part("gone", fill_query(prometheus_,
+                                       "count by (node{0}) (last_over_time(gpuwitness_paused[1h]) unless "
+                                       "gpuwitness_paused)")),
          named_part("last_seen", "gpuwitness:agent:last_seen < time() - 60"),
          named_part("broken", "gpuwitness:gpu_unhealthy:last_seen > 0 or gpuwitness:node_unhealthy:last_seen > 0"),
          named_part("left_broken",
-                    written(R"(count by (node{0}) (last_over_time(gpuwitness_incident{{severity="unhealthy"}}[1h])
+                    fill_query(prometheus_,
+                               R"(count by (node{0}) (last_over_time(gpuwitness_incident{{severity="unhealthy"}}[1h])
                                               unless on (node{0}, instance) gpuwitness_paused))")),
          named_part("retired", "gpuwitness:node:retired"), named_part("no_gpus", "gpuwitness_no_gpus"),
-         named_part("had_no_gpus", written("max by (node{0}) (last_over_time(gpuwitness_no_gpus[2h]))"))},
+         named_part("had_no_gpus",
+                    fill_query(prometheus_, "max by (node{0}) (last_over_time(gpuwitness_no_gpus[2h]))"))},
         " or ");
   }
 
@@ -276,15 +178,15 @@ class FleetReader {
 
   // Gives the hosts that dcgm-exporter shows.
   std::vector<Sample> read_first_round() {
-    std::vector<Answer> answers =
-        prometheus_.ask_each({{"timestamp(gpuwitness_paused) and gpuwitness_paused or vector(time())"},
-                              {silent_nodes_query()},
-                              {written("count_values by (node{0}) (\"gpus\", gpuwitness_healthy_node_gpus)")},
-                              {written(kIncidentsQuery.promql)},
-                              {written(kReasonsQuery.promql)},
-                              {dcgm_hosts_query(prometheus_.cluster_labels)},
-                              {"up == 0"}},
-                             kFleetTimeout);
+    std::vector<Answer> answers = prometheus_.ask_each(
+        {{"timestamp(gpuwitness_paused) and gpuwitness_paused or vector(time())"},
+         {silent_nodes_query()},
+         {fill_query(prometheus_, "count_values by (node{0}) (\"gpus\", gpuwitness_healthy_node_gpus)")},
+         {fill_query(prometheus_, kIncidentsQuery.promql)},
+         {fill_query(prometheus_, kReasonsQuery.promql)},
+         {dcgm_hosts_query(prometheus_.cluster_labels)},
+         {"up == 0"}},
+        kFleetTimeout);
     for (const Sample& sample : samples_of(answers[6])) down_targets_.emplace(target_of(sample), sample);
     add_live_nodes(samples_of(answers[0]));
     add_silent_nodes(samples_of(answers[1]));
@@ -315,7 +217,8 @@ class FleetReader {
     const auto lists = in_lists(names);
     std::vector<Prometheus::Query> each;
     for (const FleetQuery& query : queries) {
-      for (const auto& list : lists) each.push_back({written(query.promql, "{node=~" + one_of(list) + "}")});
+      for (const auto& list : lists)
+        each.push_back({fill_query(prometheus_, query.promql, "{node=~" + one_of(list) + "}")});
     }
     std::vector<Answer> answers = prometheus_.ask_each(each, kFleetTimeout);
     for (size_t i = 0; i < answers.size(); ++i)
@@ -332,7 +235,7 @@ class FleetReader {
           node->gpus.empty() && node->incidents.empty() && node->unlisted_gpus > 0 && node->health == Health::kHealthy;
       if (!node->silent && !is_well) unwell.push_back(node->node);
     }
-    ask_about(unwell, {kHealthQuery, kWithdrawnQuery});
+    ask_about(unwell, {kHealthQuery, kOutOfServiceQuery});
     add_held_faults();
     ask_about(lost_a_broken_agent_, {kSilentNamesakeQuery});
 
@@ -350,90 +253,6 @@ class FleetReader {
       node->health = std::max(node->health, Health::kUnknown);
       node->gpus.resize(node->gpus.size() + std::exchange(node->unlisted_gpus, 0));
       for (FleetGpu& gpu : node->gpus) gpu.health = std::max(gpu.health, Health::kUnknown);
-    }
-  }
-
-  // A node that only the rules remember can have labels from the ruler, which its agent's series lack.
-  std::string selector_for(const FleetBuilder::Key& key, const FleetNode& node) const {
-    if (scraped_lately_.contains(&node)) return "{" + prometheus_.cluster_labels.matchers(key.first, key.second) + "}";
-    std::string selector = "{node=" + string_literal(key.first);
-    for (const auto& [label, value] : key.second) selector += fmt::format(",{}=~{}", label, one_of({value, ""}));
-    return selector + "}";
-  }
-
-  // Adds what silent nodes said at their last scrape. That is only detail, so a failed query is no error.
-  void recall_silent_nodes() {
-    std::vector<FleetNode*> nodes;
-    std::vector<std::string> selectors;
-    for (const auto& [key, node] : fleet_.worst_first()) {
-      if (!node->silent || node->seen_through != SeenThrough::kAgent || nodes.size() >= kMaxSilentNodesRecalled)
-        continue;
-      nodes.push_back(node);
-      selectors.push_back(selector_for(*key, *node));
-    }
-    find_last_scrapes(nodes, selectors);
-    for (const FleetQuery& query : {kListingQuery, kIncidentsQuery, kReasonsQuery, kHeldQuery})
-      recall(nodes, selectors, query);
-  }
-
-  // The counts need the GPUs of every silent node. Nodes that fell silent at about the same time share a query.
-  void recall_gpus_of_silent_nodes(Detail detail) {
-    std::map<std::optional<Time>, std::vector<std::string>> names_by_end;
-    for (const auto& [key, node] : fleet_.worst_first()) {
-      if (!node->silent || node->seen_through != SeenThrough::kAgent) continue;
-      // The time that the rules have recorded can be two minutes early.
-      const auto end_of_step = [](Time time) { return time - time.time_since_epoch() % 5min + 8min; };
-      names_by_end[node->last_seen ? std::optional(end_of_step(*node->last_seen)) : std::nullopt].push_back(node->node);
-    }
-    std::vector<Prometheus::Query> queries;
-    for (const auto& [end, names] : names_by_end) {
-      for (const auto& list : in_lists(names)) {
-        const std::string range = fmt::format("{{node=~{}}}[{}]", one_of(list), end ? "10m" : "1h");
-        queries.push_back({named_part("in_service", "last_over_time(gpuwitness_gpu_in_service" + range + ")"), end});
-        if (detail == Detail::kEveryGpu) queries.push_back({"last_over_time(gpuwitness_gpu_info" + range + ")", end});
-      }
-    }
-    for (Answer& answer : prometheus_.ask_each(queries, kFleetTimeout)) {
-      for (const Sample& sample : answer.samples) add_recalled_gpu(sample);
-    }
-  }
-
-  void add_recalled_gpu(const Sample& sample) {
-    FleetNode* node = fleet_.find_alike(sample);
-    if (node == nullptr || !node->silent) return;
-    FleetGpu& gpu = gpu_of(*node, sample);
-    if (sample.metric() == "in_service" && sample.value == 0) gpu.in_service = false;
-    if (sample.metric() != "in_service" && gpu.model.empty()) describe_gpu(gpu, sample);
-  }
-
-  // The very last scrape may be the only one that shows the fault. It can be two minutes after the time that the rules
-  // have recorded. This reads the stored points, since the steps of a subquery can miss an agent that lived briefly.
-  void find_last_scrapes(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors) {
-    std::vector<Prometheus::Query> queries;
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      const std::optional<Time> roughly = nodes[i]->last_seen;
-      const std::string series = "gpuwitness_paused" + selectors[i];
-      queries.push_back(roughly ? Prometheus::Query{series + "[4m]", *roughly + 3min}
-                                : Prometheus::Query{series + "[1h]"});
-    }
-    const std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      const std::vector<Sample>& samples = answers[i].samples;
-      if (!samples.empty()) nodes[i]->last_seen = std::ranges::max(samples, {}, &Sample::at).at;
-    }
-  }
-
-  void recall(const std::vector<FleetNode*>& nodes, const std::vector<std::string>& selectors,
-              const FleetQuery& query) {
-    std::vector<Prometheus::Query> queries;
-    queries.reserve(nodes.size());
-    for (size_t i = 0; i < nodes.size(); ++i)
-      queries.push_back({written(query.promql, selectors[i]), nodes[i]->last_seen.value_or(Time()) + 1ms});
-    const std::vector<Answer> answers = prometheus_.ask_each(queries, kFleetTimeout);
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      for (const Sample& sample : answers[i].samples) {
-        if (fleet_.find_alike(sample) == nodes[i]) query.add(*nodes[i], sample);
-      }
     }
   }
 

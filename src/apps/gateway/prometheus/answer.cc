@@ -69,7 +69,8 @@ Answer read_answer(const net::HttpResponse& reply) {
 }
 
 void Answer::add(Answer other) {
-  if (other.coverage < coverage) {
+  // A query that was not sent, because another had failed, has no problem of its own.
+  if (other.coverage < coverage || (other.coverage == coverage && problem.empty())) {
     coverage = other.coverage;
     problem = std::move(other.problem);
   }

@@ -105,7 +105,7 @@ class TextReader {
   void explain_nothing(SavedLog& log) {
     log.host.clear();  // a program's log can name any host
     const auto problem = check_.problem();
-    log.why_no_log = problem.value_or("it holds no kernel log and no output of nvidia-smi -q");
+    log.why_no_log = problem.value_or(kHoldsNoLog);
     log.is_empty = check_.is_empty();
     if (os::base_name(log.file).starts_with("slurm-")) log.content = Content::kOtherProgram;
     if (check_.is_only_a_notice()) log.content = Content::kRefusal;

@@ -18,7 +18,6 @@ class SavedCsv {
 
   bool operator==(const SavedCsv&) const = default;
   bool has(Field field) const;
-  bool has_time() const { return time_column_.has_value(); }
 
   struct Row {
     std::vector<std::string> cells;

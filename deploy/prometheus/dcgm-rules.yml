@@ -82,7 +82,7 @@ groups:
             unless on (Hostname, hostname, cluster, cluster_env, cluster_name, k8s_cluster_name, pci_bus_id) gpuwitness:dcgm_gpu:last_seen{pci_bus_id!=""}
           ), "fault", "vanished", "", "")
 
-      # When a fault was last seen. It holds when its series disappears, and becomes 0 once the GPU, or another card in
+      # When a fault was last seen. It holds when its series disappears, and becomes 0 once the GPU, or another GPU in
       # its slot, gives moving readings with no Xid at all, or when the node is retired. The Xids are the fatal ones, but for
       # 144 to 150, of which the exporter does not show whether they are harmless.
       - record: gpuwitness:dcgm_fault:last_seen
@@ -119,7 +119,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: GPU {{ $labels.gpu }} on {{ $labels.Hostname }}{{ $labels.hostname }} could not replace a faulty memory row. Have the card replaced
+          summary: GPU {{ $labels.gpu }} on {{ $labels.Hostname }}{{ $labels.hostname }} could not replace a faulty memory row. Have the GPU replaced
           runbook_url: docs/runbook.md#gpuremapfailed
 
       - alert: GpuVanished

@@ -5,7 +5,7 @@
 listen: ":15133"
 state-dir: /var/lib/gpuwitness
 
-# Cards, straight from this node. The file holds the bot's address; let only root and the group gpuwitness read it.
+# Messages, straight from this node. The file holds the bot's address; let only root and the group gpuwitness read it.
 # The channels are feishu, dingtalk, wecom, slack, teams, pagerduty and webhook.
 #notify: [slack=@/etc/gpuwitness/slack]
 #language: zh

@@ -213,7 +213,7 @@ inline constexpr SwitchOption kLosses{"losses", "", "false",
 inline constexpr SwitchOption kDcgm{"dcgm", "", "false", "The rules for clusters with only dcgm-exporter", kFlagOnly};
 inline constexpr TextOption kGpu{"gpu", "GPU", "", "A GPU, by index, UUID or PCI address", kFlagOnly};
 inline constexpr TextOption kIncident{"incident", "ID", "", "One incident", kFlagOnly};
-inline constexpr SwitchOption kAll{"all", "", "false", "Every open incident, GPU or node", kFlagOnly};
+inline constexpr SwitchOption kAll{"all", "", "false", "Apply to every GPU or open incident; for fleet, list every node", kFlagOnly};
 inline constexpr TextOption kNote{"note", "TEXT", "", "Why, or what was done; every reader sees it", kFlagOnly};
 inline constexpr NumberOption kXid{"xid", "CODE", "119", "The Xid to rehearse", kFlagOnly};
 inline constexpr DurationOption kFor{"for", "DURATION", "", "How long", kFlagOnly};

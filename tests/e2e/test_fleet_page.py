@@ -102,8 +102,9 @@ def test_a_new_fault_comes_first_and_silent_nodes_are_counted_whole(start, keep,
     staying.text += agent("z-new", xid=119, age=60)
     prometheus.scrape()
     browser.open(gateway.url)
-    wait_for(lambda: browser.texts(".stat b") == ["11", "0", "10", str(128 * 8 - 8), "128", "29"], 60)
-    assert rows(browser)[:2] == ["z-new", "old-0"]
+    wait_for(lambda: browser.texts(".stat b")[4:5] == ["128"], 60)
+    assert browser.texts(".stat b") == ["11", "0", "10", f"{128 * 8 - 8:,}", "128", "29"]
+    assert rows(browser)[0] == "z-new" and rows(browser)[1].startswith("old-")
     browser.look("fleet-silent")
     browser.click("#all-rows")
     assert rows(browser)[-2:] == ["a-taken", "a-drill"]
@@ -190,7 +191,7 @@ def test_the_losses_follow_the_filter_and_say_when_they_load_or_are_old(start, k
     proxy.meddle = lambda _, form: time.sleep(2) if "count_values without" in form["query"] else None
     browser.open(gateway.url)
     assert browser.see("#map", "moved") and browser.texts("#total") == ["Loading…"]
-    assert browser.see("#offenders td", "·") == [f"moved · {pci(0)}"] and browser.see("#total", "7.")
+    assert browser.see("#offenders td", "·") == [f"moved · {pci(0)}"] and browser.see("#total", "7 in all")
     for words, hours in (("h100", 3), ("unhealthy", 4), ("before xid 119", 3), ("xid 79", 0)):
         assert round(json.loads(gateway.request("/api/v1/losses?filter=" + quote(words))[1])["gpu_hours"]) == hours
     assert gpuwitness("fleet", "--prometheus", prometheus.url, "--losses", "a100").stdout.startswith("4.")

@@ -149,7 +149,7 @@ def test_an_incident_from_its_process_through_its_acknowledgement_to_its_evidenc
     assert browser.see(".tile",
                        "Waits for a load test") and browser.run("return document.documentElement.className") == "dark"
     browser.see("#timeline li", "ClosedXid 119")
-    browser.click("[id^=closed-] summary")
+    browser.run("for (const one of document.querySelectorAll('[id^=closed-] summary')) one.click()")
     time.sleep(2.5)  # one refresh
     assert "RPC response from GPU7" in "".join(browser.texts("#timeline details[open] pre"))
 

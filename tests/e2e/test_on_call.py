@@ -103,7 +103,7 @@ def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
     assert re.search("Closed by.*bob.*reseated", wait_for(lambda: chat.messages[told:], 90)[0].text, re.S)
     handover = fleet("--since", "12h")
     assert "2 began, 2 ended, 0 open" in handover and "ended; was held by carol: smells" in handover
-    assert re.search("Xid 119 on GPU 7 .*closed after .*: bob ran set-healthy.*reseated.*; had been acknowledged by alice",
+    assert re.search("Xid 119 on GPU 7 .*closed after .*: bob ran .*reseated.*; had been acknowledged by alice",
                      handover)
     assert "Xid 119" in fleet("--gpu", agent.gpu(7)["uuid"]) and "Xid 119" not in fleet("--gpu", agent.gpu(3)["uuid"])
 

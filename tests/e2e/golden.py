@@ -20,7 +20,7 @@ VARYING = [
     (r"\b(?!1970)\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC", "<date and time> UTC"),
     (r"(?m)^(gpuwitness_(?:incident_\w+|gpu_withdrawn)\{.*\}) \d{10}(\.\d+)?$", r"\1 <unix time>"),
     (rf"\({DURATION} ago\)", "(<duration> ago)"),
-    (rf"(closed by .*? after) {DURATION}", r"\1 <duration>"),
+    (rf"(closed after) {DURATION}", r"\1 <duration>"),
     (rf"{DURATION}( \(\S+ <date and time>)", r"<duration>\1"),
     (r'("(?:quiet_since|drill_ends)": )[1-9]\d*', r'\1"<uptime>"'),
     (r'("checksum": )"[0-9a-f]{16}"', r'\1"<checksum>"'),

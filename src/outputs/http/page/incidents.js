@@ -116,6 +116,12 @@ function commandRows(incidents, report) {
   ];
 }
 
+/** Its first step stands out. @param {Incident} incident */
+function remedyOf({remedy, first_step: step}) {
+  const first = step && remedy.startsWith(step) ? step : remedy;
+  return el("span.remedy", el("b", first), remedy.slice(first.length));
+}
+
 /** @param {Incident[]} incidents the cause first @param {NodeReport} report @param {boolean} open @param {(time: string) => string} age */
 function panel(incidents, report, open, age) {
   const [cause, ...others] = incidents, worst = heaviest(incidents), ack = incidents.find((one) => one.ack)?.ack;
@@ -129,7 +135,7 @@ function panel(incidents, report, open, age) {
     el("p", cause.summary),
     el("dl",
       ...row("Acknowledged", ack ? whoAndWhy(ack) : ""),
-      ...row("Do", el("span.remedy", worst.remedy)), ...row("Clears when", cause.closes_when), ...row("Hit", workOf(cause)),
+      ...row("Do", remedyOf(worst)), ...row("Clears when", cause.closes_when), ...row("Hit", workOf(cause)),
       ...row("Seen", evidenceOf(cause)), ...row("Also", others.length > 0 && el("div", ...others.map(other))),
       ...report.replay ? [] : commandRows(incidents, report))));
 }

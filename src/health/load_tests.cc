@@ -24,8 +24,10 @@ bool was_a_repair(const OpenIncident& closed) {
   return kept_gpus_out && !has_passed_by && closed.closed_by != ClosedBy::kVerified;
 }
 
-// The GPU must have been faulty before the test began, and not since.
-bool is_disproved_by_pass(const Context& context, const OpenIncident& incident, Duration began) {
+// The GPU must have been faulty before the test began, and not since. Copies do not show that it can compute.
+bool is_disproved_by_pass(const Context& context, const OpenIncident& incident, const LoadTest& test) {
+  if (test.only_copied) return false;
+  const Duration began = context.now.uptime - test.age;
   return incident.closing == Closing::kFatal && incident.action <= Action::kResetGpu && !incident.may_be_repaired() &&
          (incident.boot != context.state.boot || incident.quiet_since < began);
 }
@@ -34,7 +36,7 @@ void apply_pass(Context& context, const Pci& pci, const LoadTest& test) {
   State& state = context.state;
   const Time began = context.now.wall - test.age;
   for (OpenIncident& incident : state.open) {
-    if (incident.pci != pci || !is_disproved_by_pass(context, incident, context.now.uptime - test.age)) continue;
+    if (incident.pci != pci || !is_disproved_by_pass(context, incident, test)) continue;
     note_repair(context, incident, ClosedBy::kVerified, context.now.uptime);
     context.changes.wants_observation = true;
   }

@@ -55,6 +55,11 @@ def test_it_waits_for_the_toolkit_then_makes_a_specification_and_uses_it(node, r
     (node.root / VALIDATIONS / "toolkit-ready").unlink()  # the validator's pod restarts
     wait_for(lambda: len(ctk_calls(node)) > 1)
     assert len(kubelet.plugin().having("Healthy")) == 8
+    shutil.rmtree(node.root / TOOLKIT)
+    offers(kubelet, 0)
+    install_toolkit(node.root)
+    validate(node.root)
+    offers(kubelet, 8)
 
 
 @pytest.mark.parametrize("toolkit, uses_cdi", [("auto", False), (None, True)])

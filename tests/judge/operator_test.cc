@@ -89,6 +89,12 @@ TEST(LoadTests, CopiesDisproveOnlyAFailureOfCopies) {
   node.wait(1min);
   ASSERT_TRUE(node.tell(LoadTest{.age = 1ms, .passed = {address(1), address(2)}, .only_copied = true}));
   EXPECT_EQ(node.closed(), "load_test@2:verified");
+
+  node.log(xid(0, 95));
+  node.wait(1min);
+  ASSERT_TRUE(node.tell(LoadTest{.age = 1ms, .passed = {address(0)}, .only_copied = true}));
+  node.observe(4);
+  EXPECT_FALSE(node.gpu(0).in_service);
 }
 
 TEST(LoadTests, ARepairedGpuIsUntestedUntilItWorksOrWithTheSettingPasses) {

@@ -212,7 +212,6 @@ def it_steps_aside_for_a_driver_upgrade(_node):
 
 def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(_node):
     root = Path("/")
-    run("umount", "--lazy", DRIVER_ROOT)
     gpu_operator.install_toolkit(root)
     ctk = root / gpu_operator.TOOLKIT / "nvidia-ctk"
     ctk.rename(ctk.with_name("away"))

@@ -461,6 +461,16 @@ TEST_F(TaintTest, OldFaultsDoNotOpenTheBreakerAndAnOpenOneLetsRulesFollowTheirGp
   EXPECT_EQ(cluster.taints.size(), 7);
 }
 
+TEST_F(TaintTest, ANewFaultOnATaintedNodeCountsTowardsTheBreaker) {
+  for (const char* name : {"a", "b", "c"}) {
+    break_gpu(name);
+    run_round();
+    EXPECT_FALSE(run_round(24h).breaker_open);
+  }
+  for (const char* name : {"a", "b", "c"}) node(name).out_of_service.push_back({.pci = "0000:21:00.0", .failed = true});
+  EXPECT_TRUE(run_round().breaker_open);
+}
+
 TEST_F(ControllerTest, AClockThatWasSetRightDelaysNothing) {
   break_node("a");
   node("a").agent.required_since = now + 8h;

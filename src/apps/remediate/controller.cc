@@ -113,12 +113,18 @@ void Controller::attend_to(Node& node, Overview& overview) {
 }
 
 void Controller::update_breaker(const std::vector<Node>& nodes, const std::vector<TaintRule>& rules) {
-  std::set<std::string> tainted;
-  for (const TaintRule& rule : rules) tainted.insert(rule.node);
+  std::set<std::pair<std::string, std::string>> long_tainted;  // node and GPU
+  for (const TaintRule& rule : rules) {
+    if (now_ - rule.created > kTimeOfOneOutbreak) long_tainted.emplace(rule.node, rule.gpu);
+  }
   const auto counts_towards_breaker = [&](const Node& node) {
+    const auto is_old_news = [&](const auto& gpu) {
+      return !gpu.failed || long_tainted.contains({node.name, gpu.pci});
+    };
     // Where nothing is drained, a tainted node is as good as parked.
-    const bool is_dealt_with =
-        options_.budget == 0 && tainted.contains(node.name) && now_ - node.agent.required_since > kTimeOfOneOutbreak;
+    const bool is_dealt_with = options_.budget == 0 &&
+                               std::ranges::any_of(node.out_of_service, &kube_api::ListedGpu::failed) &&
+                               std::ranges::all_of(node.out_of_service, is_old_news);
     return node.agent.required_action != Action::kNone && !is_parked(node) && !node.excluded && !is_dealt_with;
   };
   const auto has_agent = [](const Node& node) { return node.agent.present; };

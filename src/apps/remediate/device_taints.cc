@@ -24,7 +24,8 @@ bool is_still_needed(const TaintRule& rule, const Node& node, const std::vector<
   const auto gpu = std::ranges::find(node.out_of_service, rule.gpu, &ListedGpu::pci);
   // A fault without a list means that the annotation was removed or spoilt, which is no repair.
   if (gpu == node.out_of_service.end())
-    return node.out_of_service.empty() && node.agent.required_action != Action::kNone;
+    return rule.effect == TaintEffect::kNoSchedule && node.out_of_service.empty() &&
+           node.agent.required_action != Action::kNone;
   if (rule.effect == TaintEffect::kNoExecute && !may_evict(*gpu, node, options)) return false;
   // A device is named after its minor number, which a reboot can give to another GPU.
   return std::ranges::none_of(devices, [&](const DraDevice& device) {

@@ -31,7 +31,11 @@ void ContainerRuntime::refresh(Duration uptime) {
     last_run_ = running_.get();
     retry_at_ = uptime + kIntervalsBetweenTries * options_.interval;
   }
-  // The Operator removes its file whenever its validator restarts, which does not stop pods from working.
+  // The Operator removes its file whenever its validator restarts, which does not stop pods from working. The removal
+  // of the toolkit does.
+  const bool is_installed = is_toolkit_installed(options_);
+  if (toolkit_was_installed_ && !is_installed) toolkit_was_validated_ = false;
+  toolkit_was_installed_ = toolkit_was_installed_ || is_installed;
   toolkit_was_validated_ = toolkit_was_validated_ || !toolkit_validation(options_).empty();
   toolkit_problem_ = toolkit_was_validated_ ? "" : why_toolkit_is_not_ready(options_, uptime);
   strategies_ = options_.strategies.empty() ? honoured_strategies(options_) : options_.strategies;

@@ -63,6 +63,8 @@ std::string toolkit_validation(const Options& options) {
   return os::file_identity(validation_file(options, "toolkit-ready"));
 }
 
+bool is_toolkit_installed(const Options& options) { return toolkit_config(options).has_value(); }
+
 std::string why_toolkit_is_not_ready(const Options& options, Duration uptime) {
   if (!toolkit_validation(options).empty()) return "";
   if (os::exists(seen_at(options, kValidations))) {

@@ -14,6 +14,8 @@ namespace gpuwitness::device_plugin {
 // one that the toolkit's service or another plugin has made.
 constexpr std::string_view kOwnCdiKind = "gpuwitness.device-plugin/gpu";
 
+// Whether the GPU Operator's toolkit is in its folder.
+bool is_toolkit_installed(const Options& options);
 // Why no pod can use a GPU yet; empty if the GPU Operator has validated its toolkit, or does not run this node.
 std::string why_toolkit_is_not_ready(const Options& options, Duration uptime);
 // It changes whenever the GPU Operator validates the toolkit anew, as after a driver upgrade.

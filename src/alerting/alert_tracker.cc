@@ -51,6 +51,7 @@ void add_impact(const Report& report, Notification& notification) {
   for (const GpuReport& gpu : report.gpus) {
     notification.gpus.push_back({{gpu.pci, gpu.index, gpu.uuid}, work_on(gpu, notification.incidents)});
     if (gpu.hold) notification.holds.push_back(*gpu.hold);
+    if (gpu.awaits_test) notification.awaiting_test.push_back({gpu.pci, gpu.index, gpu.uuid});
     for (const Workload& workload : gpu.workloads) {
       if (!workload.owner.empty() && !workload.pod.empty()) pods_by_owner[workload.owner_name()].insert(workload.pod);
     }

@@ -159,6 +159,7 @@ class MessageWriter {
     if (notification_.name_is_shared) lines_.push_back(language_.say("line.name_is_shared"));
     add_other_faults();
     add_holds();
+    add_waits_for_a_test();
     add_times();
     if (notification_.details_missing) lines_.push_back(language_.say("line.details_missing"));
     if (is_about_open_fault(notification_.type)) add_impact();
@@ -205,6 +206,13 @@ class MessageWriter {
       gpus_by_note[sanitize(hold.who_and_why(), kMaxEvidenceLength)].push_back(short_name({hold.pci, hold.index}));
     for (const auto& [who, gpus] : gpus_by_note)
       add("label.held", language_.say("line.held", {{"gpu", listed(gpus)}, {"who", who}}));
+  }
+
+  void add_waits_for_a_test() {
+    std::vector<std::string> gpus;
+    gpus.reserve(notification_.awaiting_test.size());
+    for (const Subject& gpu : notification_.awaiting_test) gpus.push_back(short_name(gpu));
+    if (!gpus.empty()) add("label.awaits_test", listed(gpus));
   }
 
   void add_acknowledgement(const Incident& incident) {

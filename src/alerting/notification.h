@@ -95,8 +95,9 @@ struct Notification {
   bool name_is_shared = false;         // more than one machine reports under this name
   bool has_no_agent = false;           // the node is seen through dcgm-exporter alone
   std::optional<Retirement> retirement;
-  std::vector<Hold> holds;            // of the node's GPUs
-  std::vector<std::string> channels;  // the names of those that get it; empty for all. Not stored
+  std::vector<Hold> holds;             // of the node's GPUs
+  std::vector<Subject> awaiting_test;  // the node's GPUs that are out of service until they pass a load test
+  std::vector<std::string> channels;   // the names of those that get it; empty for all. Not stored
 };
 
 // "gpu-17", or in a cluster "prod/gpu-17".

@@ -61,6 +61,7 @@ void fields(Notification& v, F& f) {
   f("has_no_agent", v.has_no_agent);
   f("retirement", v.retirement);
   f("holds", v.holds);
+  f("awaiting_test", v.awaiting_test);
 }
 
 // The agent and the gateway each store these keys beside their own.

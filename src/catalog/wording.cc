@@ -67,6 +67,8 @@ MessageArguments remedy_arguments(const Incident& incident, Language language) {
 }
 
 std::string bare_remedy(const Incident& incident, const ReasonText& text, Language language) {
+  const std::string* clears = argument_of(incident, argument::kClears);
+  if (clears != nullptr && *clears == "clears.after_reboot") return language.say("action.after_reboot");
   if (!has_own_remedy(incident, text)) return language.say(usual_remedy(incident));
   return fill_in(text.remedy, remedy_arguments(incident, language)).value_or(language.say("action.ask_the_node"));
 }

@@ -74,7 +74,7 @@ std::string hold_remarks(const Report& report) {
   std::string text;
   for (const auto& [note, gpus] : gpus_by_note) text += fmt::format("GPU {}: held {}\n", join(gpus, ", "), note);
   if (std::ranges::any_of(report.gpus, &GpuReport::awaits_test))
-    text += "To end the wait for a load test: gpuwitness verify -- YOUR-TEST; or without one, gpuwitness release.\n";
+    text += "To end the wait for a load test: gpuwitness verify -- YOUR-TEST. To skip it: gpuwitness release --gpu G\n";
   return text;
 }
 

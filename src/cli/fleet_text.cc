@@ -162,7 +162,7 @@ std::string fleet_text(const Fleet& fleet, bool lists_all) {
 std::string losses_text(const Losses& losses) {
   return fmt::format(
              "{:.1f} GPU-hours out of service in {} days, {:.1f} of them while the node was off\n"
-             "{:.1f} more on those nodes' other GPUs, while the node was drained or off\n"
+             "{:.1f} more on those nodes' other GPUs, while the node was idle or off\n"
              "Nodes without an agent are not counted.\n",
              losses.gpu_hours, losses.days, losses.off_gpu_hours, losses.drained_gpu_hours) +
          lost_hours_table("CODE", losses.by_code) + lost_hours_table("MODEL", losses.by_model) +

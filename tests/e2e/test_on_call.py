@@ -78,7 +78,7 @@ def test_over_http_they_need_the_token(node):
 
 
 def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
-    chat, agent, port = keep(Chat("feishu")), node.start(), free_port()
+    chat, agent, port = keep(Chat("feishu")), node.start("--require-verify"), free_port()
     gateway = keep(Gateway(tmp_path, *chat.flags, "--prometheus", f"http://127.0.0.1:{port}", "--repeat", "4s"))
     store = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://")], keep(Alertmanager(tmp_path, gateway)),
                             rules=True, port=port))
@@ -100,7 +100,8 @@ def test_the_gateway_and_the_fleet_know_who_has_it(node, keep, tmp_path):
 
     agent.ask("release", "--all")
     agent.ask("set-healthy", "--all", "--by", "bob", "--note", "reseated")
-    assert re.search("Closed by.*bob.*reseated", wait_for(lambda: chat.messages[told:], 90)[0].text, re.S)
+    assert re.search("Closed by.*bob.*reseated.*until it passes gpuwitness verify.*GPU 7",
+                     wait_for(lambda: chat.messages[told:], 90)[0].text, re.S)
     handover = fleet("--since", "12h")
     assert "2 began, 2 ended, 0 open" in handover and "ended; was held by carol: smells" in handover
     assert re.search("Xid 119 on GPU 7 .*closed after .*: bob ran .*reseated.*; had been acknowledged by alice",
@@ -142,6 +143,16 @@ def test_a_jobs_faults_and_a_card_that_has_moved(tmp_path, keep):
         assert len(history("--since", "2d")[0]) == 3 and history("--since", "1h")[0] == []
         assert gpuwitness("fleet", "--prometheus", store.url, "--gpu", "GPU-other").returncode == 1
         assert len(gpuwitness("fleet", "--prometheus", store.url, "--job", "train", "--csv").stdout.splitlines()) == 3
+
+
+def test_an_incident_between_two_scrapes_keeps_its_start(node, keep, tmp_path):
+    agent = node.start()
+    node.print(xid(7, 119))
+    incident, = wait_for(agent.incidents)
+    agent.ask("set-healthy", "--all")
+    store = keep(Prometheus(tmp_path, [agent.url.removeprefix("http://")]))
+    wait_for(lambda: store.query("gpuwitness_incident_closed_reason"), 60)
+    assert incident["opened"] in gpuwitness("fleet", "--prometheus", store.url, "--since", "1h", "--json").stdout
 
 
 def without_times_and_ids(text):

@@ -75,6 +75,14 @@ def test_the_manual_shows_what_fifty_hosts_really_give(tmp_path):
     assert plain[:plain.index("\ngpu-08, GPU")] in manual and since in manual, plain + since
 
 
+def test_a_fatal_fault_just_before_the_window_leaves_its_host_in_doubt(tmp_path):
+    after = syslog("n", "2026-03-03T03:30:00Z", QUIET)
+    for boot, verdict in (("", "unknown"), (syslog("n", "2026-03-03T02:55:00Z", "Linux version 6.8.0-51"), "healthy")):
+        log = syslog("n", "2026-03-03T02:50:00Z", FELL) + boot + after
+        result = scan("--since", "2026-03-03 03:00", "-", input=log.encode())
+        assert result["verdict"] == verdict and ("Xid 79" in str(result["problems"])) == (verdict == "unknown")
+
+
 def test_the_order_of_the_inputs_changes_nothing(tmp_path):
     fifty_hosts(tmp_path)
     files = sorted(tmp_path.glob("logs/*/*"))

@@ -39,6 +39,17 @@ TEST(Fatal, ClosesOnARebootOnlyOnceTheGpuAnswersAndTheLogIsRead) {
   });
 }
 
+TEST(Fatal, DoesNotAskForTheRebootThatDidNotHelp) {
+  auto node = FakeNode::running();
+  node.log(xid(1, 79));
+  node.reboot();
+  node.unplug(1);
+  node.observe(4);
+  const Report report = node.report();
+  ASSERT_EQ(report.incidents.size(), 2);
+  for (const Incident& incident : report.incidents) EXPECT_THAT(incident.remedy, testing::HasSubstr("power-cycle"));
+}
+
 TEST(Fatal, ClosesOnADriverReloadOnlyWithALaterAnswer) {
   for_each_fatal([](FakeNode& node, const std::string& incident) {
     const Snapshot earlier = node.snapshot();

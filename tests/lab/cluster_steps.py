@@ -210,7 +210,10 @@ def it_steps_aside_for_a_driver_upgrade(_node):
     until(lambda: sources().get("device_plugin", "absent") is None and counts() == ("8", "8"))
 
 
-def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(_node):
+def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(node):
+    run("kubectl", "delete", "pod", "fits", "too-large")
+    install(node, devicePlugin={"enabled": True})
+    until(lambda: counts() == ("8", "8"))
     root = Path("/")
     gpu_operator.install_toolkit(root)
     ctk = root / gpu_operator.TOOLKIT / "nvidia-ctk"
@@ -222,7 +225,7 @@ def under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu(_node):
 
     ctk.with_name("away").rename(ctk)
     until(lambda: counts() == ("8", "8"))
-    until(lambda: "no new work" in in_pod("hold", "--gpu", "3"))
+    until(lambda: "no new work" in in_pod("hold", "--gpu", "3", "--note", "suspect"))
     until(lambda: counts() == ("8", "7"))
     pod = {"apiVersion": "v1", "kind": "Pod", **workload("cdi", 7)}
     pod["spec"]["containers"][0]["command"][-1] = "echo $(cat /nvidia/*) $NVIDIA_VISIBLE_DEVICES; sleep 3600"
@@ -279,8 +282,8 @@ ON_NODE = [by_default_it_only_observes_through_the_hosts_driver, the_plugin_wait
            an_xid_119_gives_allocatable_7_a_condition_and_events, still_7_after_restarts_of_the_agent_and_the_kubelet,
            back_to_8_after_the_repair_although_the_api_server_was_away, a_driver_container_that_starts_later_is_used,
            an_agent_cannot_write_another_node, it_steps_aside_for_a_driver_upgrade,
-           under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu,
-           memory_is_shared_on_one_gpu_or_refused, tenant_mode_and_the_gateway_run_under_the_restricted_policy,
+           memory_is_shared_on_one_gpu_or_refused, under_the_operators_cdi_a_pod_gets_the_files_of_its_gpu,
+           tenant_mode_and_the_gateway_run_under_the_restricted_policy,
            the_rendered_file_is_accepted]
 ON_GUEST = [the_pod_reads_the_real_kmsg_with_the_charts_privileges]
 

@@ -30,6 +30,7 @@ struct PlacedRun {
 struct BootStart {
   Instant instant;
   Duration uncertainty;
+  const SavedLog* log;
 };
 
 std::string stamp_text(const Stamp& stamp) {
@@ -157,7 +158,9 @@ class HistoryBuilder {
     for (const BootStart& start : starts_) {
       const Time time = start.instant.time;
       const bool is_inside = window_.since && time - start.uncertainty > *window_.since && window_.overlaps(time, time);
-      if (is_inside) history_.booted = std::min(history_.booted.value_or(time), time);
+      if (!is_inside || (history_.booted && *history_.booted <= time)) continue;
+      history_.booted = time;
+      history_.booted_in = start.log->file;
     }
   }
 
@@ -167,7 +170,7 @@ class HistoryBuilder {
         for (const Stamp* stamp : {&boot.first, &boot.last, &boot.clock}) note_boot_start(*stamp, *log);
         if (boot.driver_loaded) note_boot_start(*boot.driver_loaded, *log);
         const auto first = timeline_.instant_of(boot.first.date, *log);
-        if (first && boot.is_seen_to_start) starts_.push_back({*first, 0s});
+        if (first && boot.is_seen_to_start) starts_.push_back({*first, 0s, log});
       }
       for (const Run& run : log->runs) note_boot_start(run.first, *log);
     }
@@ -195,7 +198,7 @@ class HistoryBuilder {
   void note_boot_start(const Stamp& stamp, const SavedLog& log) {
     const auto start = timeline_.boot_time_by(stamp, log);
     if (!start || !stamp.uptime_us) return;
-    starts_.push_back({*start, 1min + Duration(*stamp.uptime_us / 1000 / 100)});
+    starts_.push_back({*start, 1min + Duration(*stamp.uptime_us / 1000 / 100), &log});
     if (*stamp.uptime_us % 1000000 != 0) boot_time_by_uptime_[*stamp.uptime_us] = *start;  // else any boot may have it
   }
 
@@ -302,9 +305,24 @@ class HistoryBuilder {
     if (end_of(placed) >= end_of(found.last)) found.last = placed;
   }
 
+  void note_if_unrepaired(const Episode& episode) {
+    const PlacedRun* last = episode.runs.back();
+    const bool is_before = window_.since && last->last && last->last->time < *window_.since;
+    if (!is_before || episode.boot_followed || episode.worst.drill || episode.worst.event_class != EventClass::kFatal)
+      return;
+    Found found{episode.worst, last, last};
+    Finding finding = finish(found);
+    if (!history_.unrepaired || history_.unrepaired->last_seen < finding.last_seen)
+      history_.unrepaired = std::move(finding);
+  }
+
   void add_findings(std::vector<const PlacedRun*> runs) {
+    const std::vector<const PlacedRun*> all = runs;
     keep_those_in_window(runs);
-    if (runs.empty()) ++history_.findings_outside;
+    if (runs.empty()) {
+      ++history_.findings_outside;
+      for (const Episode& episode : episodes_of(all)) note_if_unrepaired(episode);
+    }
 
     std::map<std::string, Found> by_card;
     for (Episode& episode : episodes_of(runs)) {

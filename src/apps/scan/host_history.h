@@ -12,7 +12,9 @@ struct HostHistory {
   size_t findings_outside = 0;     // that have no line within it
   std::optional<Time> first_line;  // of its kernel logs; absent if one of them has no date
   std::optional<Time> last_line;
-  std::optional<Time> booted;  // the first boot after --since, within the window
+  std::optional<Time> booted;         // the first boot after --since, within the window
+  std::string booted_in;              // the file that shows it
+  std::optional<Finding> unrepaired;  // the last fatal fault before --since, if no boot followed it
 };
 
 // Dates the runs, counts once what several logs hold, and finds the boots that followed. It empties the logs' runs.

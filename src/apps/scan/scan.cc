@@ -69,6 +69,11 @@ class ResultBuilder {
       note_problem(about(logs[0]->file, fmt::format("the log begins at {}, after --until; add the older logs",
                                                     plain_time(history.first_line.value_or(Time())))));
     }
+    if (const std::optional<Finding>& fault = history.unrepaired) {
+      note_problem(about(fault->file, fmt::format("{} at {} is before --since, but no boot followed, so it may not be "
+                                                  "repaired; give an earlier --since to see it",
+                                                  title(fault->kind, fault->code), fault->last_when)));
+    }
     if (result_.window.since) note_coverage(*logs[0], history);
     result_.findings_outside += history.findings_outside;
     std::ranges::move(history.findings, std::back_inserter(result_.findings));
@@ -85,7 +90,7 @@ class ResultBuilder {
                              .summary = "The host booted; unless someone asked for that, it had crashed or lost power",
                              .first_seen = history.booted,
                              .when = plain_time(*history.booted),
-                             .file = sanitize(log.file)});
+                             .file = sanitize(history.booted_in)});
     if (history.first_line > since) {
       lost_logs_[result_.hosts.size()] =
           about(log.file, fmt::format("the host booted at {}, and its log from before is not here; {}",

@@ -28,7 +28,9 @@ int hold(const Arguments& arguments) {
   std::string text;
   for (const Hold& one : reply->holds) {
     text += fmt::format("{} gets no new work until {}.\n", gpu_name(one.index, one.pci),
-                        one.until ? plain_time(*one.until) : "gpuwitness release");
+                        one.until
+                            ? plain_time(*one.until)
+                            : "gpuwitness release --gpu " + (one.index ? std::to_string(*one.index) : one.pci.text()));
   }
   return print_reply(arguments, *reply, text);
 }

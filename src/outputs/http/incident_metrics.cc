@@ -96,6 +96,7 @@ void write_reason(net::Exposition& out, const outputs::View& view, const Inciden
     labels += "," + net::Exposition::prepare({{std::string(kArgumentLabelPrefix) + argument, value}});
   }
   if (!incident.uuid.empty()) labels += "," + net::Exposition::prepare({{"uuid", incident.uuid}});
+  if (incident.closed) labels += "," + net::Exposition::prepare({{"opened", format_time(incident.opened)}});
   if (incident.closed_by == ClosedBy::kOperator)
     labels += "," + net::Exposition::prepare({{"by", incident.by}, {"note", incident.note}});
   if (const auto& ack = incident.ack) {
@@ -170,7 +171,7 @@ void write_incidents(net::Exposition& out, const outputs::View& view) {
              "any acknowledgement.");
   for (const Incident& incident : report.incidents) write_reason(out, view, incident);
   out.family("gpuwitness_incident_closed_reason", "gauge",
-             "As gpuwitness_incident_closed, with the labels of gpuwitness_incident_reason.");
+             "As gpuwitness_incident_closed, with the labels of gpuwitness_incident_reason, and opened.");
   for (const Incident* incident : closed) write_reason(out, view, *incident);
 }
 

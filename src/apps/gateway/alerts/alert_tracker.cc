@@ -61,6 +61,7 @@ void describe(alerting::Notification& notification, const TrackedAlert& tracked,
   notification.retirement = found.retirement;
   notification.channels = tracked.channels;
   notification.other_faults = alerting::faults_of_other_gpus(found.node_incidents, alert.subject);
+  add_gpus_set_aside(found, notification);
   if (notification.type == alerting::NotificationType::kFiring ||
       notification.type == alerting::NotificationType::kReminder ||
       notification.type == alerting::NotificationType::kAcknowledged)

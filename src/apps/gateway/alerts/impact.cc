@@ -96,8 +96,18 @@ std::optional<int> count_in_cluster(const std::string& owner, const Selection& n
 
 }  // namespace
 
-void add_impact(const Examination& found, const SortedFacts& facts, Notification& notification) {
+void add_gpus_set_aside(const Examination& found, Notification& notification) {
   for (const Sample* sample : found.agent.series("gpuwitness_gpu_held")) notification.holds.push_back(hold_of(*sample));
+  const auto gpus = found.agent.series("gpuwitness_gpu_info");
+  for (const Sample* sample : found.agent.series("gpuwitness_gpu_untested")) {
+    if (sample->value != 2) continue;
+    const auto info =
+        std::ranges::find(gpus, sample->label({"pci"}), [](const Sample* one) { return one->label({"pci"}); });
+    notification.awaiting_test.push_back(subject_of(info == gpus.end() ? *sample : **info));
+  }
+}
+
+void add_impact(const Examination& found, const SortedFacts& facts, Notification& notification) {
   for (const Sample* sample : found.agent.series("gpuwitness_gpu_info")) find_or_add_gpu(notification, *sample);
   Owners owners;
   add_agents_pods(found.agent, notification, owners);

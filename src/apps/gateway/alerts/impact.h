@@ -9,4 +9,7 @@ namespace gpuwitness::gateway {
 // node. It uses the agent's series, and dcgm-exporter's where those name no pod. Pure.
 void add_impact(const Examination& found, const SortedFacts& facts, alerting::Notification& notification);
 
+// Adds the node's GPUs that are held, or wait for a load test.
+void add_gpus_set_aside(const Examination& found, alerting::Notification& notification);
+
 }  // namespace gpuwitness::gateway

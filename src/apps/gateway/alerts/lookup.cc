@@ -17,7 +17,8 @@ constexpr Duration kHistoryTimeout = 8s;
 std::string current_series(const std::vector<std::string>& nodes) {
   const std::string names = one_of(nodes);
   return fmt::format(
-      R"({{__name__=~"gpuwitness_(paused|replay|node_health|gpu_health|gpu_info|gpu_held|gpu_workload|incident|)"
+      R"({{__name__=~"gpuwitness_(paused|replay|node_health|gpu_health|gpu_info|gpu_held|gpu_untested|gpu_workload|)"
+      R"(incident|)"
       R"x(incident_opened|incident_closed|incident_reason|incident_workload)",node=~{}}} or {} or {})x",
       names,
       named_part(kSampledAt, fmt::format(R"(timestamp({{__name__=~"gpuwitness_(node|gpu)_health",node=~{}}}))", names)),

@@ -84,7 +84,8 @@ class TimelineReader {
     TimelineEntry& entry = entry_of(sample, id);
     const Time time = from_unix(sample.value);
     const Incident known = entry.incident.value_or(Incident{.opened = time});
-    incident.opened = incident.last_seen = std::min(known.opened, time);
+    // One that opened and closed between two scrapes has only the series of its close.
+    incident.opened = incident.last_seen = time_in(sample, "opened").value_or(std::min(known.opened, time));
     if (state == State::kClosed) incident.closed = time;
     const bool is_ack_outdated = known.ack && (!incident.ack || known.ack->at > incident.ack->at);
     if (state != State::kOpen && is_ack_outdated) incident.ack = known.ack;

@@ -15,13 +15,13 @@ bool is_same_fault(const Incident& a, const Incident& b) {
 
 bool has_known_kind(const Sample& sample) { return from_name<Kind>(sample.label({"kind"})).has_value(); }
 
+}  // namespace
+
 std::optional<Time> time_in(const Sample& sample, const char* label) {
   const std::string value = sample.label({label});
   std::string_view text = value;
   return consume_time(text);
 }
-
-}  // namespace
 
 Incident incident_of(const Sample& sample, Incident defaults) {
   Incident incident = std::move(defaults);

@@ -17,6 +17,8 @@ Incident incident_of(const Sample& sample, Incident defaults = {});
 
 // The GPU that a sample names, in an agent's labels or in dcgm-exporter's.
 alerting::Subject subject_of(const Sample& sample);
+// The time that a label holds; none if it is absent.
+std::optional<Time> time_in(const Sample& sample, const char* label);
 // From gpuwitness_gpu_held.
 Hold hold_of(const Sample& sample);
 // From gpuwitness_gpu_workload or gpuwitness_incident_workload.

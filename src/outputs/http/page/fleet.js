@@ -176,7 +176,7 @@ function showLosses(losses, problem) {
     [say("No answer about the fleet."), problem, total && say("These figures are old: {0}", total)].filter(Boolean).join(" ");
   if (!losses) return;
   part("beside").textContent = [
-    say("{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was drained or off.",
+    say("{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was idle or off.",
       number(losses.off_gpu_hours), number(losses.drained_gpu_hours)),
     say("Nodes without an agent are not counted."), losses.warning].filter(Boolean).join(" ");
   draw("losses", losses, () =>

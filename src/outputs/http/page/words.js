@@ -56,8 +56,8 @@ const chinese = {
   "More than one agent reports under this name.": "有多个 agent 使用这个名称。",
   "This may not be all, and nothing is called healthy.": "数据可能不完整，因此不将任何 GPU 视为健康。",
   "Nodes without an agent are not counted.": "未运行 agent 的节点不计入。",
-  "{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was drained or off.":
-    "其中 {0} 发生在节点关机期间。节点排空或关机期间，这些节点的其他 GPU 另损失 {1}。",
+  "{0} of them while the node was off. {1} more on those nodes' other GPUs, while the node was idle or off.":
+    "其中 {0} 发生在节点关机期间。节点空闲或关机期间，这些节点的其他 GPU 另损失 {1}。",
 };
 
 // One row for each file of catalog/messages. The link in a page's header goes through them in this order.

@@ -207,7 +207,7 @@ def test_observed(story):
     faults = {"0": {"remapped_rows.failure": "Yes"}}
     story.change_driver(set=faults)
     story.step("gpu_memory")
-    faults["1"] = {"clocks_throttle_reasons.active": "0x0000000000000048", "clocks.sm": "345", "temperature.gpu": "92"}
+    faults["1"] = {"clocks_throttle_reasons.active": "0x0000000000000048", "clocks.sm": "1500", "temperature.gpu": "92"}
     faults["2"] = {"pcie.link.width.current": "8", "utilization.gpu": "97"}
     story.change_driver(set=faults)
     story.step("gpu_memory", "slowdown", "link")

@@ -47,7 +47,7 @@ TEST(Fatal, DoesNotAskForTheRebootThatDidNotHelp) {
   node.observe(4);
   const Report report = node.report();
   ASSERT_EQ(report.incidents.size(), 2);
-  for (const Incident& incident : report.incidents) EXPECT_THAT(incident.remedy, testing::HasSubstr("power-cycle"));
+  for (const Incident& incident : report.incidents) EXPECT_NE(incident.remedy.find("power-cycle"), std::string::npos);
 }
 
 TEST(Fatal, ClosesOnADriverReloadOnlyWithALaterAnswer) {

@@ -24,6 +24,12 @@ std::string answering_driver(const Report& report) {
 // nvidia-ctk logs each file that it finds, and its error last.
 std::string last_line(std::string_view text) { return sanitize(split(trim(text), "\n").back(), 300); }
 
+// A GPU's name can repeat, once for each of its devices.
+std::string first_and_others(const std::vector<std::string>& gpus) {
+  const size_t others = std::set(gpus.begin(), gpus.end()).size() - 1;
+  return others == 0 ? gpus[0] : fmt::format("{} and {}", gpus[0], counted(others, "other GPU"));
+}
+
 }  // namespace
 
 void ContainerRuntime::refresh(Duration uptime) {
@@ -78,28 +84,30 @@ void ContainerRuntime::apply(DeviceList& list) const {
   if (!toolkit_problem_.empty() && !list.resources.empty()) {
     list.problem = fmt::format("no GPU is offered, as {}.", toolkit_problem_);
   } else if (!without_spec.empty() && !why_without_spec().empty()) {
-    const size_t others = std::set(without_spec.begin(), without_spec.end()).size() - 1;
-    list.problem = fmt::format("a pod could not use {}{}, for want of a CDI specification: {}.", without_spec[0],
-                               others == 0 ? "" : " and " + counted(others, "other GPU"), why_without_spec());
+    list.problem = fmt::format("a pod could not use {}, for want of a CDI specification: {}.",
+                               first_and_others(without_spec), why_without_spec());
   }
+}
+
+ContainerRuntime::Needs ContainerRuntime::needs_of(const DeviceList& list) const {
+  Needs needs;
+  for (const auto& [name, resource] : list.resources) {
+    for (const Device& device : resource.devices) {
+      if (!device.healthy) continue;
+      const std::string cdi_name = cdi_name_of(resource, device);
+      const bool is_own = cdi_name.starts_with(kOwnCdiKind);
+      needs.uses_own_spec = needs.uses_own_spec || is_own;
+      if (cdi_name.empty() || (options_.strategies.empty() && !is_own)) needs.uuids.insert(device.uuid);
+      if (const auto index = resource.index_of(device)) needs.indexes.insert(*index);
+    }
+  }
+  return needs;
 }
 
 void ContainerRuntime::generate_if_needed(const DeviceList& list, const Report& report, Duration uptime) {
   const std::string driver = answering_driver(report);
   if (!uses_cdi(strategies_) || !toolkit_problem_.empty() || driver.empty() || running_.valid()) return;
-  std::set<std::string> indexes;
-  std::set<std::string> uuids;  // of the devices that need a specification
-  bool uses_own_spec = false;
-  for (const auto& [name, resource] : list.resources) {
-    for (const Device& device : resource.devices) {
-      if (!device.healthy) continue;
-      const std::string cdi_name = cdi_name_of(resource, device);
-      uses_own_spec = uses_own_spec || cdi_name.starts_with(kOwnCdiKind);
-      if (cdi_name.empty() || (options_.strategies.empty() && !cdi_name.starts_with(kOwnCdiKind)))
-        uuids.insert(device.uuid);
-      if (const auto index = resource.index_of(device)) indexes.insert(*index);
-    }
-  }
+  auto [indexes, uuids, uses_own_spec] = needs_of(list);
   const std::string driver_state = driver + "/" + toolkit_validation(options_);
   const bool is_outdated = uses_own_spec && driver_state != generated_for_;
   const bool is_untried = driver_state != generated_for_ || !std::ranges::includes(tried_for_, uuids);

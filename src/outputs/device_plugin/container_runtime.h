@@ -29,6 +29,14 @@ class ContainerRuntime {
   void generate_if_needed(const DeviceList& list, const Report& report, Duration uptime);
 
  private:
+  // Of the devices that are in service.
+  struct Needs {
+    std::set<std::string> indexes;
+    std::set<std::string> uuids;  // of those that need a specification
+    bool uses_own_spec = false;
+  };
+
+  Needs needs_of(const DeviceList& list) const;
   // Empty if no specification has the device.
   std::string cdi_name_of(const Resource& resource, const Device& device) const;
   std::string why_without_spec() const;

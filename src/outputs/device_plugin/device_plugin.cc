@@ -71,18 +71,21 @@ void DevicePlugin::check_registration(Duration now) {
   next_check_at_ = os::now().uptime + (should_retry ? kRetryInterval : kCheckInterval);
 }
 
+bool DevicePlugin::is_toolkit_too_new(Duration now, Duration grace_period) const {
+  return toolkit_awaited_at_ && now - *toolkit_awaited_at_ <= grace_period;
+}
+
 Result<> DevicePlugin::keep_registered(Duration now) {
   const Duration grace_period = 2 * options_.interval;
   const bool any_registered =
       std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.registered(); });
-  // NVIDIA's plugin waits for the same toolkit, and must have the time to show itself.
   if (!runtime_.toolkit_problem().empty()) toolkit_awaited_at_ = now;
-  if (!any_registered && toolkit_awaited_at_ && now - *toolkit_awaited_at_ <= grace_period) return {};
+  if (!any_registered && is_toolkit_too_new(now, grace_period)) return {};
   const Result<std::string> found = find_conflict(any_registered);
   if (found) {
     conflict_unknown_since_.reset();
   } else {
-    if (!conflict_unknown_since_) conflict_unknown_since_ = now;
+    conflict_unknown_since_ = conflict_unknown_since_.value_or(now);
     // After the grace period it goes on, as a kubelet that never says must not keep healthy GPUs away for good.
     if (now - *conflict_unknown_since_ <= grace_period) return propagate(found);
   }

@@ -24,6 +24,8 @@ class DevicePlugin {
   // Registers what is not registered, reports how that went, and sets `next_check_at_`.
   void check_registration(Duration now);
   Result<> keep_registered(Duration now);
+  // NVIDIA's plugin waits for the same toolkit, and must have the time to show itself.
+  bool is_toolkit_too_new(Duration now, Duration grace_period) const;
   // Describes a conflicting plugin; empty if there is none. It fails if the kubelet does not say.
   Result<std::string> find_conflict(bool any_registered);
 

@@ -214,7 +214,7 @@ groups:
       - record: gpuwitness:agent:down
         expr: |
           min by (node, cluster, cluster_env, cluster_name, k8s_cluster_name, job, instance) (
-            (last_over_time(gpuwitness:agent:down[10m]) or gpuwitness_paused offset 150s * 0 + time())
+            (last_over_time(gpuwitness:agent:down[10m]) or on (node, job, instance) gpuwitness_paused offset 150s * 0 + time())
             and on (job, instance) up == 0
             unless on (job, instance) gpuwitness_no_gpus offset 150s)
 

@@ -157,7 +157,7 @@ std::string describe_hints(const std::vector<scan::Hint>& hints) {
 
 std::string describe(const scan::ScanResult& result) {
   std::string out = describe_extent(result);
-  if (result.verdict == Health::kUnknown) out += "Not everything could be read, so this is no proof of health.\n";
+  if (result.verdict == Health::kUnknown) out += "The input is no proof of health; the warnings say why.\n";
   if (result.first_cause) out += describe_first_cause(result, *result.first_cause);
   out += describe_hosts(result) + describe_hints(result.hints);
   if (!result.assumptions.empty()) out += "\n";

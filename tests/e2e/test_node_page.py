@@ -86,6 +86,7 @@ def test_the_chinese_page_gives_the_same_advice_and_no_english(node, browser):
 
 def test_a_tile_says_why_its_gpu_is_slow_although_the_clocks_keep_changing(node, browser):
     agent = node.start("--interval", "20ms")
+    agent.observe(2)  # so that it sees the change
     for step in range(150):  # more changes than the agent shows
         clock = {**BUSY, "clocks.sm": str(1700 + step % 2 * 200), "clocks.mem": str(2400 + step % 2 * 200)}
         node.driver(set={**{str(gpu): clock for gpu in range(7)}, "7": CAPPED if step > 1 else BUSY})

@@ -81,6 +81,9 @@ def test_a_fatal_fault_just_before_the_window_leaves_its_host_in_doubt(tmp_path)
         log = syslog("n", "2026-03-03T02:50:00Z", FELL) + boot + after
         result = scan("--since", "2026-03-03 03:00", "-", input=log.encode())
         assert result["verdict"] == verdict and ("Xid 79" in str(result["problems"])) == (verdict == "unknown")
+    log = syslog("n", "2026-03-03T02:50:00Z", FELL) + after + syslog("n", "2026-03-03T09:00:00Z", "Linux version 6.8.0")
+    window = ["--since", "2026-03-03 03:00", "--until", "2026-03-03 04:00"]
+    assert scan(*window, "-", input=log.encode())["verdict"] == "unknown"
 
 
 def test_the_order_of_the_inputs_changes_nothing(tmp_path):

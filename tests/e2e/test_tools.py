@@ -224,6 +224,6 @@ def test_the_demo_tells_its_story_and_serves(tmp_path):
     assert [(one["kind"], one["index"], one["closed_by"]) for one in history["incidents"]] == [
         ("xid", 7, "reboot"), ("slow", 2, "observed"), ("frozen", 7, "observed")]
     text = story.read_text()
-    marks = ["demo-node: healthy", "Xid 119 on GPU 7", "slow on GPU 2", "frozen on GPU 7",
-             "the node is unhealthy, with 2", "has had a reboot"]
+    marks = ["demo-node: healthy", "Xid 119 on GPU 7", "slow on GPU 2", "the node is unhealthy, with 2",
+             "frozen on GPU 7", "has had a reboot"]
     assert [text.index(mark) for mark in marks] == sorted(text.index(mark) for mark in marks)

@@ -245,4 +245,4 @@ def test_two_profiles_are_compared(node):
     node.driver(lost=[2])
     node.run("profile", "--output", node.folder / "lost")
     assert "answered was 8, then 7" in diff("full", "lost").stdout
-    assert "scenario.json is none" in diff("full", "scenario.json").stderr
+    assert "scenario.json is none (line 1: " in diff("full", "scenario.json").stderr

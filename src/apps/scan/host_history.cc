@@ -305,11 +305,20 @@ class HistoryBuilder {
     if (end_of(placed) >= end_of(found.last)) found.last = placed;
   }
 
+  bool is_next_boot_after_window(Time fault) const {
+    std::optional<Time> next;
+    for (const BootStart& start : starts_) {
+      const Time time = start.instant.time;
+      if (time > fault + start.uncertainty) next = std::min(next.value_or(time), time);
+    }
+    return window_.until && next > window_.until;
+  }
+
   void note_if_unrepaired(const Episode& episode) {
     const PlacedRun* last = episode.runs.back();
-    const bool is_before = window_.since && last->last && last->last->time < *window_.since;
-    if (!is_before || episode.boot_followed || episode.worst.drill || episode.worst.event_class != EventClass::kFatal)
-      return;
+    if (!last->last || !window_.since || last->last->time >= *window_.since) return;
+    if (episode.worst.drill || episode.worst.event_class != EventClass::kFatal) return;
+    if (episode.boot_followed && !is_next_boot_after_window(last->last->time)) return;
     Found found{episode.worst, last, last};
     Finding finding = finish(found);
     if (!history_.unrepaired || history_.unrepaired->last_seen < finding.last_seen)
@@ -319,8 +328,11 @@ class HistoryBuilder {
   void add_findings(std::vector<const PlacedRun*> runs) {
     const std::vector<const PlacedRun*> all = runs;
     keep_those_in_window(runs);
-    if (runs.empty()) {
-      ++history_.findings_outside;
+    if (runs.empty()) ++history_.findings_outside;
+    const auto is_fatal = [](const PlacedRun* placed) {
+      return placed->run->finding.event_class == EventClass::kFatal;
+    };
+    if (window_.since && std::ranges::none_of(runs, is_fatal)) {
       for (const Episode& episode : episodes_of(all)) note_if_unrepaired(episode);
     }
 

@@ -14,7 +14,7 @@ struct HostHistory {
   std::optional<Time> last_line;
   std::optional<Time> booted;         // the first boot after --since, within the window
   std::string booted_in;              // the file that shows it
-  std::optional<Finding> unrepaired;  // the last fatal fault before --since, if no boot followed it
+  std::optional<Finding> unrepaired;  // the last fatal fault before --since, if no boot followed it by --until
 };
 
 // Dates the runs, counts once what several logs hold, and finds the boots that followed. It empties the logs' runs.

@@ -70,9 +70,10 @@ class ResultBuilder {
                                                     plain_time(history.first_line.value_or(Time())))));
     }
     if (const std::optional<Finding>& fault = history.unrepaired) {
-      note_problem(about(fault->file, fmt::format("{} at {} is before --since, but no boot followed, so it may not be "
-                                                  "repaired; give an earlier --since to see it",
-                                                  title(fault->kind, fault->code), fault->last_when)));
+      note_problem(
+          about(fault->file, fmt::format("{} at {} is before --since, but no boot followed in time, so it may not be "
+                                         "repaired; give an earlier --since to see it",
+                                         title(fault->kind, fault->code), fault->last_when)));
     }
     if (result_.window.since) note_coverage(*logs[0], history);
     result_.findings_outside += history.findings_outside;

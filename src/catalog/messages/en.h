@@ -539,7 +539,7 @@ inline constexpr PhraseText kPhrases[] = {
     {"action.check_application", "Check the program that ran on this GPU, and restart it."},
     {"action.reset_gpu", "Stop the work on this GPU and reset it, or reboot the node."},
     {"action.reboot", "Drain the node and reboot it."},
-    {"action.after_reboot", "If this does not clear within minutes, power-cycle the node. It has already rebooted."},
+    {"action.after_reboot", "If this does not clear within minutes, check that the driver works, and then drain the node and power-cycle it. It has already rebooted."},
     {"action.inspect_hardware", "Have the GPU inspected or replaced; a reboot is not enough."},
     {"action.inspect_other_hardware", "Have the hardware inspected."},
     {"action.ask_the_node", "Run gpuwitness status on the node, which names the cause and the remedy."},

@@ -439,7 +439,7 @@ inline constexpr PhraseText kPhrases[] = {
     {"action.check_application", "检查并重启该 GPU 上的程序。"},
     {"action.reset_gpu", "停止该 GPU 上的任务并重置它，或重启节点。"},
     {"action.reboot", "排空并重启节点。"},
-    {"action.after_reboot", "若几分钟内仍未恢复，请对节点断电重启。节点已经重启过。"},
+    {"action.after_reboot", "若几分钟内仍未恢复，请先确认驱动正常，再排空节点并断电重启。节点已经重启过。"},
     {"action.inspect_hardware", "送检或更换该卡；仅重启不够。"},
     {"action.inspect_other_hardware", "送检硬件。"},
     {"action.ask_the_node", "在该节点运行 gpuwitness status，它会给出原因与处理办法。"},

@@ -12,11 +12,14 @@ namespace gpuwitness::cli {
 namespace {
 
 // A pipe can be read only once, so it is left for the reader of recordings.
-std::optional<Document> profile_in(const std::string& path) {
+Result<Document> profile_in(const std::string& path) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) return std::nullopt;
+  if (!std::filesystem::is_regular_file(path, error)) return fail("it is no plain file");
   auto document = load_document(path);
-  return document && tools::read_profile(*document) ? std::optional(std::move(*document)) : std::nullopt;
+  if (!document) return document;
+  const auto profile = tools::read_profile(*document);
+  if (!profile) return propagate(profile);
+  return document;
 }
 
 std::string describe_profiles(const tools::ProfileDifference& difference) {
@@ -30,11 +33,11 @@ std::string describe_profiles(const tools::ProfileDifference& difference) {
                      join(parts, "; "));
 }
 
-int diff_profiles(const Arguments& arguments, const std::optional<Document>& from, const std::optional<Document>& to) {
+int diff_profiles(const Arguments& arguments, const Result<Document>& from, const Result<Document>& to) {
   if (!from || !to) {
     return report_error(
-        {fmt::format("a profile can be compared only with another, and {} is none; gpuwitness profile writes one",
-                     sanitize(arguments.operands()[from ? 1 : 0]))},
+        {fmt::format("a profile can be compared only with another, and {} is none ({}); gpuwitness profile writes one",
+                     sanitize(arguments.operands()[from ? 1 : 0]), (from ? to : from).error().message)},
         kExitCannotTell);
   }
   const tools::ProfileDifference difference = tools::compare_profiles(*from, *to);

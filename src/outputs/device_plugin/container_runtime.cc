@@ -42,7 +42,13 @@ void ContainerRuntime::refresh(Duration uptime) {
   const bool is_installed = is_toolkit_installed(options_);
   if (toolkit_was_installed_ && !is_installed) toolkit_was_validated_ = false;
   toolkit_was_installed_ = toolkit_was_installed_ || is_installed;
-  toolkit_was_validated_ = toolkit_was_validated_ || !toolkit_validation(options_).empty();
+  const std::string validation = toolkit_validation(options_);
+  if (!validation.empty()) {
+    toolkit_was_validated_ = true;
+    // A new validation without it means that the node has a toolkit of its own now.
+    if (validation != last_validation_) toolkit_was_installed_ = is_installed;
+    last_validation_ = validation;
+  }
   toolkit_problem_ = toolkit_was_validated_ ? "" : why_toolkit_is_not_ready(options_, uptime);
   strategies_ = options_.strategies.empty() ? honoured_strategies(options_) : options_.strategies;
   if (toolkit_problem_.empty() && !options_.strategies.empty() && !uses_cdi(strategies_) && ignores_variable(options_))

@@ -51,6 +51,7 @@ class ContainerRuntime {
   std::string toolkit_problem_;
   bool toolkit_was_validated_ = false;
   bool toolkit_was_installed_ = false;
+  std::string last_validation_;
   std::set<ListStrategy> strategies_;
   std::set<std::string> cdi_devices_;
 

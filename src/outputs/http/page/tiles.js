@@ -51,7 +51,7 @@ function whyUnavailable(gpu) {
 }
 
 /** The reason, the limit, and since when. Empty unless something holds the clock down. @param {Gpu} gpu @param {Data} data */
-function whySlow(gpu, {report, past}) {
+function whySlow(gpu, {report, past, history}) {
   const [now, highest, limit, usual] = ["sm_clock_mhz", "max_sm_clock_mhz", "power_limit_watts", "default_power_limit_watts"]
     .map((field) => valueOf(gpu, field));
   /** @type {string[]} */
@@ -65,7 +65,7 @@ function whySlow(gpu, {report, past}) {
     say("Slow: {0} of {1} MHz", now, highest ?? "?"),
     reasons.map((one) => call("throttle", one)).join(", ") || say("the driver gives no reason"),
     isLimited && say("limit {0} W of {1} W", limit, usual),
-    since ? say("since {0}", clock(since, {month: "short", day: "numeric"})) : say("since before the records begin"),
+    since ? say("since {0}", clock(since, {month: "short", day: "numeric"})) : history === "loaded" && say("since before the records begin"),
   ].filter(Boolean).join(" · ");
 }
 

@@ -126,7 +126,7 @@ function remedyOf({remedy, first_step: step}) {
 function panel(incidents, report, open, age) {
   const [cause, ...others] = incidents, worst = heaviest(incidents), ack = incidents.find((one) => one.ack)?.ack;
   const other = (/** @type {Incident} */ one) => folding(`also-${one.id}`, false,
-    el("summary", `${one.drill ? `${say("DRILL")} ` : ""}${titleOf(one)}: ${one.summary}`),
+    el("summary", `${one.drill ? `${say("DRILL")} ` : ""}${[...new Set([titleOf(one), one.summary])].join(": ")}`),
     el("dl", ...row("Do", one.remedy), ...row("Clears when", one.closes_when), ...row("Seen", evidenceOf(one))));
   return el(`article.panel.incident.${worst.drill ? "marked" : worst.severity}`, folding(`panel-${cause.id}`, open,
     el("summary", el("span.row", badge(worst.severity), cause.drill && marking("DRILL"), el("h3", headline(cause)),

@@ -229,5 +229,5 @@ export function setUp(onTheme = () => {}) {
 /** What an operator has said, as in "alice: on my way (until 15:20)". @param {Note} note */
 export function whoAndWhy({by, note, until}) {
   const said = [by, note].filter(Boolean).join(": ");
-  return until ? say("{0} (until {1})", said, clock(until)) : said;
+  return until ? say("{0} (until {1})", said, clock(until, {month: "short", day: "numeric"})) : said;
 }

@@ -65,7 +65,8 @@ function whySlow(gpu, {report, past, history}) {
     say("Slow: {0} of {1} MHz", now, highest ?? "?"),
     reasons.map((one) => call("throttle", one)).join(", ") || say("the driver gives no reason"),
     isLimited && say("limit {0} W of {1} W", limit, usual),
-    since ? say("since {0}", clock(since, {month: "short", day: "numeric"})) : history === "loaded" && say("since before the records begin"),
+    since ? say("since {0}", clock(since, {month: "short", day: "numeric"})) :
+      history === "loaded" && say("since before the records begin"),
   ].filter(Boolean).join(" · ");
 }
 

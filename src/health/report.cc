@@ -11,7 +11,11 @@
 namespace gpuwitness::health {
 namespace {
 
-bool is_listed(const State& state, const Slot& slot) { return !slot.is_retired() || has_incident(state, slot); }
+bool is_listed(const State& state, const Slot& slot) {
+  // A drill must not show a GPU that was given up as one that is in service.
+  const auto is_real_fault = [&](const OpenIncident& incident) { return is_about(incident, slot) && !incident.drill; };
+  return !slot.is_retired() || std::ranges::any_of(state.open, is_real_fault);
+}
 
 bool keeps_out_of_service(const State& state, const Settings& settings, const OpenIncident& incident,
                           const Slot& slot) {

@@ -71,6 +71,7 @@ TEST(Identity, ADrillDoesNotBringBackAGpuThatWasGivenUp) {
   node.inject(xid(2, 119));
   node.observe(3);
   EXPECT_EQ(node.open(), "drill Xid 119@2");
+  EXPECT_EQ(node.in_service(), "yy");
 }
 
 TEST(Identity, AnUnreadableSysfsIsNoAnswer) {

@@ -23,7 +23,10 @@ std::vector<Hold> end_holds(State& state, const OperatorNote& release,
   std::vector<Hold> ended;
   std::ranges::copy_if(state.holds, std::back_inserter(ended), matches);
   std::erase_if(state.holds, matches);
-  for (Hold& hold : ended) hold.release = release;
+  for (Hold& hold : ended) {
+    hold.release = release;
+    std::erase(state.node_hold_ids, hold.id);
+  }
   state.ended_holds.insert(state.ended_holds.end(), ended.begin(), ended.end());
   keep_last(state.ended_holds, kMaxEndedHolds);
   return ended;
@@ -51,6 +54,7 @@ Result<CommandReply> hold_gpus(Context& context, const HoldGpus& command) {
     const uint64_t hash = stable_hash(gpu.pci.text(), new_seed(context));
     reply.holds.push_back({*note, fmt::format("{:012x}", hash & 0xffffffffffff), gpu.pci, gpu.index, gpu.uuid});
     context.state.holds.push_back(reply.holds.back());
+    if (command.all) context.state.node_hold_ids.push_back(reply.holds.back().id);
   }
   return reply;
 }
@@ -61,15 +65,22 @@ Result<CommandReply> release_gpus(Context& context, const ReleaseGpus& command) 
   const auto gpus = select_gpus(context, command.gpu, command.all);
   if (!gpus) return propagate(gpus);
 
-  CommandReply reply{.holds = end_holds(context.state, *note, [&](const Hold& hold) {
-                       return command.all || hold.pci == gpus->front().pci;
-                     })};
+  // The end of a maintenance must not end someone's suspicion of one GPU.
+  const std::vector<std::string> node_hold_ids = context.state.node_hold_ids;
+  const auto is_released = [&](const Hold& hold) {
+    if (!command.all) return hold.pci == gpus->front().pci;
+    return node_hold_ids.empty() || std::ranges::count(node_hold_ids, hold.id) > 0;
+  };
+  CommandReply reply{.holds = end_holds(context.state, *note, is_released)};
   for (const GpuReport& gpu : *gpus) {
     const std::string gpu_label = gpu_name(gpu.index, gpu.pci);
     // One command undoes one thing, so that the end of a maintenance skips no test.
     if (gpu.awaits_test && !gpu.hold && (!command.all || reply.holds.empty())) {
       context.state.untested.erase(gpu.pci);
       reply.warnings.push_back(fmt::format("{} no longer waits for a load test, and has passed none", gpu_label));
+    } else if (gpu.hold && !is_released(*gpu.hold)) {
+      reply.warnings.push_back(
+          fmt::format("{} keeps its hold by {}; release it with --gpu", gpu_label, gpu.hold->who_and_why()));
     } else if (gpu.hold && (gpu.awaits_test || !gpu.kept_out_by.empty())) {
       reply.warnings.push_back(fmt::format("{} stays out of service, as it {}", gpu_label,
                                            gpu.kept_out_by.empty() ? "waits for a load test" : "has a fault"));

@@ -225,6 +225,7 @@ void fields(State& v, F& f) {
   f("cards", v.devices);
   f("accepted_notices", v.accepted_notices);
   f("holds", v.holds);
+  f("node_hold_ids", v.node_hold_ids);
   f("ended_holds", v.ended_holds);
   f("untested", v.untested);
   f("slurm_drain", v.slurm_drain);

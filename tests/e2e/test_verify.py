@@ -104,6 +104,7 @@ CASES = {
     "DCGM without load, then gpu-burn": (dcgm(memory=SKIP) + burn(*OK), "passed", []),
     "DCGM passes with a warning": (dcgm(memory={**PASS, "warnings": [{"warning": "no memory"}]}), "inconclusive", []),
     "a slow GPU": (burn(*OK, rates=[18000] * 7 + [14000]), "failed", [7]),
+    "most GPUs slow": (burn(*OK, rates=[18000] * 2 + [11000] * 6), "inconclusive", []),
     "rates that differ a little": (burn(*OK, rates=[18000] * 7 + [16500]), "passed", []),
     "a dead worker": (burn(*OK, errors=["0 ", "0  (DIED!)", *["0 "] * 6]), "failed", [1]),
     "one without work": (burn(*OK, rates=[18000] * 7 + [0]), "inconclusive", []),

@@ -42,6 +42,18 @@ TEST(Hold, OfAllRunsOutAndLeavesAnothersHoldAlone) {
   EXPECT_EQ(node.in_service(), "yny");
 }
 
+TEST(Hold, OfOneGpuOutlastsTheReleaseOfTheNode) {
+  FakeNode node = FakeNode::running();
+  ASSERT_TRUE(node.tell(HoldGpus{{.gpu = "1", .note = "suspect"}}));
+  ASSERT_TRUE(node.tell(HoldGpus{{.all = true, .note = "cables"}}));
+  ASSERT_TRUE(node.tell(HoldGpus{{.gpu = "2", .note = "a bent pin"}}));
+  node.restart_agent();
+  ASSERT_TRUE(node.tell(ReleaseGpus{.all = true}));
+  EXPECT_EQ(node.in_service(), "ynn");
+  ASSERT_TRUE(node.tell(ReleaseGpus{.all = true}));
+  EXPECT_EQ(node.in_service(), "yyy");
+}
+
 TEST(Ack, EndsWhenItRunsOutOrTheIncidentGetsWorse) {
   FakeNode node = FakeNode::running();
   node.set(1, Field::kRemapPending, true);

@@ -126,10 +126,20 @@ class Conclusion {
         findings_[positions[own]].add(Verdict::kFailed, fmt::format("{}: {} is {:.5g} {}, and its peers' {:.5g}", tool,
                                                                     measurement.name, value, measurement.unit, usual));
       } else if (at_most < *share * best) {
-        add_remark(fmt::format("{}: {} of {} is {:.5g} {}, and the best {:.5g}; too few are faster to call it a fault",
-                               tool, measurement.name, gpu_name(gpu.index, gpu.pci), value, measurement.unit, best));
+        add_shortfall(tool, measurement, positions[own], value, best);
       }
     }
+  }
+
+  // A GPU that is well below the best, but no slower than most.
+  void add_shortfall(const std::string& tool, const Measurement& measurement, size_t position, double value,
+                     double best) {
+    const WatchedGpu& gpu = run_.gpus[position];
+    std::string what =
+        fmt::format("{}: {} of {} is {:.5g} {}, and the best {:.5g}; too few are faster to call it a fault", tool,
+                    measurement.name, gpu_name(gpu.index, gpu.pci), value, measurement.unit, best);
+    if (measurement.threshold == catalog::Threshold::kTestBandwidth) return add_remark(std::move(what));
+    findings_[position].add(Verdict::kInconclusive, what + ", so check the node's cooling and power, and test again");
   }
 
   void add_incident(const Incident& incident) {

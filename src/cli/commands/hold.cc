@@ -64,7 +64,9 @@ Command release_command() {
           .summary = "End a hold, or a GPU's wait for a load test",
           .options = {&opt::kGpu, &opt::kAll, &opt::kNote, &opt::kBy, &opt::kJson, &opt::kStateDir, &opt::kConfig},
           .run = release,
-          .footer = "Exit status 1: nothing was held."};
+          .footer =
+              "After hold --all, release --all ends only that hold, and leaves those of single GPUs.\n"
+              "Exit status 1: nothing was held."};
 }
 
 }  // namespace gpuwitness::cli

@@ -97,6 +97,12 @@ struct Machine {
   std::optional<Time> booted;
 };
 
+// How Fabric Manager is configured to set up the GPUs.
+enum class FabricMode : uint8_t {
+  kWholeBoard,  // all of them, when it starts
+  kPartitions,  // only those of a partition, when a scheduler or hypervisor activates it
+};
+
 struct HostSnapshot {
   Duration started{};  // an uptime
   bool extra = false;  // as in Snapshot
@@ -106,6 +112,7 @@ struct HostSnapshot {
   std::optional<std::vector<Mount>> mounts;
   std::vector<Part> parts;
   std::optional<bool> fabric_manager_runs;  // only where the node's own driver has NVSwitches
+  FabricMode fabric_mode = FabricMode::kWholeBoard;
   std::optional<std::vector<StuckProcess>> stuck;
   std::optional<Share> load;       // over 15 minutes, of the CPUs
   std::optional<Share> available;  // of the memory

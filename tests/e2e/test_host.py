@@ -323,6 +323,17 @@ def test_a_fabric_that_is_not_set_up(node):
     wait_for(lambda: not agent.incidents())
 
 
+@pytest.mark.parametrize("root", ["", "run/nvidia/driver/"])
+def test_a_gpu_may_wait_for_its_partition(node, root):
+    settings = root + "usr/share/nvidia/nvswitch/fabricmanager.cfg"
+    write(node, {settings: "# FABRIC_MODE=0\nFABRIC_MODE=1\r\nFABRIC_MODE_RESTART=0"})
+    node.driver(set={"2": {"fabric.state": "In Progress"}})
+    agent = start(node)
+    stays_quiet(agent)
+    write(node, {settings: "# FABRIC_MODE=1\nFABRIC_MODE=0\nFABRIC_MODE_RESTART=1"})
+    assert wait_for(agent.incidents)[0]["kind"] == "fabric_manager" and agent.out_of_service() == [pci(2)]
+
+
 @pytest.mark.parametrize("has_switches", [False, True])
 def test_the_fabric_managers_process_counts_only_with_switches(node, has_switches):
     before_hopper = {str(i): {"fabric.state": "N/A"} for i in range(8)}

@@ -320,6 +320,7 @@ class HostRoot {
                                                             "etc/modules",
                                                             "etc/nvpmodel.conf",
                                                             "var/lib/nvpmodel/status",
+                                                            "usr/share/nvidia/nvswitch/fabricmanager.cfg",
                                                             "proc/cpuinfo",
                                                             "proc/meminfo",
                                                             "proc/stat",

@@ -28,10 +28,12 @@ Registration registration_of(const Readings& readings) {
 }
 
 // A GPU that was cut off stays so until it says otherwise.
-bool is_cut_off(const Slot& slot, const std::vector<Pci>& cut_off_before) {
+bool is_cut_off(const Slot& slot, FabricMode mode, const std::vector<Pci>& cut_off_before) {
   const Registration registration = registration_of(slot.live.readings);
   if (registration == Registration::kUnread) return std::ranges::count(cut_off_before, slot.pci) > 0;
-  return registration == Registration::kPending || registration == Registration::kFailed;
+  // A GPU that is in no active partition is meant to wait.
+  if (registration == Registration::kPending) return mode == FabricMode::kWholeBoard;
+  return registration == Registration::kFailed;
 }
 
 std::string describe_registration(const Slot& slot) {
@@ -49,7 +51,7 @@ std::optional<Verdict> fabric_manager_verdict(const HostView& view) {
 
   Fault fault{.reason = "fabric_not_set_up", .severity = Health::kUnhealthy, .pending_for = view.settings.grace_period};
   for (const Slot& slot : view.state.slots) {
-    if (slot.is_retired() || !is_cut_off(slot, cut_off_before)) continue;
+    if (slot.is_retired() || !is_cut_off(slot, view.host.fabric_mode, cut_off_before)) continue;
     if (fault.cuts_off.empty()) fault.evidence = describe_registration(slot);
     fault.cuts_off.push_back(slot.pci);
   }

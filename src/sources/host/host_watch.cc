@@ -33,6 +33,7 @@ HostSnapshot HostObserver::observe(bool thorough, const std::vector<int>& gpu_pi
   host.parts = read_parts(options_, !host.ports.empty());
   if (checks(Check::kFabricManager) && std::ranges::any_of(bus, is_driven_switch))
     host.fabric_manager_runs = processes_.fabric_manager_runs();
+  host.fabric_mode = read_fabric_mode(options_);
   if (checks(Check::kStuckProcesses)) host.stuck = processes_.stuck(thorough, gpu_pids);
   if (checks(Check::kDisks) || checks(Check::kMounts)) host.mounts = mounts_.read();
   return host;

@@ -57,12 +57,18 @@ bool is_in_loader_cache(const std::string& root, const std::string& name) {
   return contains(cache, "/" + name + '\0');
 }
 
+// The folders that exist and may be the root of the driver's files, the likeliest first.
+std::vector<std::string> driver_roots(const gpu::Options& options) {
+  std::vector<std::string> roots = {options.driver_root, os::join_path(options.host_root, "run/nvidia/driver"),
+                                    options.host_root};
+  std::erase_if(roots, [](const std::string& root) { return root.empty() || !os::is_folder(root); });
+  return roots;
+}
+
 // Nothing if no folder of libraries can be seen at all.
 std::optional<bool> has_library(const gpu::Options& options, const std::string& name) {
   bool has_looked = false;
-  for (const std::string& root :
-       {options.driver_root, os::join_path(options.host_root, "run/nvidia/driver"), options.host_root}) {
-    if (root.empty() || !os::is_folder(root)) continue;
+  for (const std::string& root : driver_roots(options)) {
     for (const std::string& folder : library_folders(root)) {
       has_looked = true;
       if (is_library(root, os::join_path(folder, name))) return true;
@@ -115,6 +121,20 @@ std::vector<Part> read_parts(const gpu::Options& options, bool has_ports) {
   if (options.host.checks(Check::kLibraries)) add_libraries(options, parts);
   if (options.host.checks(Check::kSockets)) add_sockets(options, parts);
   return parts;
+}
+
+FabricMode read_fabric_mode(const gpu::Options& options) {
+  for (const std::string& root : driver_roots(options)) {
+    const auto settings = os::read_value(os::join_path(root, "usr/share/nvidia/nvswitch/fabricmanager.cfg"));
+    if (!settings) continue;
+    // 1 shares the switches among partitions, and 2 does the same for vGPUs.
+    const bool has_partitions = std::ranges::any_of(split(*settings, "\n"), [](std::string_view line) {
+      const std::string_view value = trim(before(after(line, "="), "#"));
+      return trim(before(line, "=")) == "FABRIC_MODE" && (value == "1" || value == "2");
+    });
+    return has_partitions ? FabricMode::kPartitions : FabricMode::kWholeBoard;
+  }
+  return FabricMode::kWholeBoard;
 }
 
 }  // namespace gpuwitness::host

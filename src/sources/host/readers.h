@@ -23,5 +23,7 @@ std::vector<PcieErrors> read_pcie_errors(const std::string& root, const std::vec
 std::vector<Port> read_ports(const std::string& root);
 // The kernel modules, libraries and sockets that GPU jobs depend on.
 std::vector<Part> read_parts(const gpu::Options& options, bool has_ports);
+// From Fabric Manager's configuration file, which lies with the driver.
+FabricMode read_fabric_mode(const gpu::Options& options);
 
 }  // namespace gpuwitness::host

@@ -12,13 +12,17 @@
 namespace gpuwitness::archive {
 namespace {
 
+// So many bytes are enough to tell one encoding from another, and fewer than any fault's line has.
+constexpr size_t kTellingBytes = 32;
+
+bool is_printable_ascii(char c) { return c >= ' ' && c <= '~'; }
+
 // Text in a wider encoding is also valid UTF-8, in which no pattern matches. It must be refused, or a log full of
 // faults would pass for healthy. The runs of zero bytes that a crash leaves in a log do not count.
 bool has_zeros_between_letters(std::string_view start) {
   size_t lone_letters = 0;
   for (size_t i = 2; i < start.size(); ++i) {
-    const bool is_printable = start[i - 1] >= ' ' && start[i - 1] <= '~';
-    if (is_printable && start[i - 2] == '\0' && start[i] == '\0') ++lone_letters;
+    if (is_printable_ascii(start[i - 1]) && start[i - 2] == '\0' && start[i] == '\0') ++lone_letters;
   }
   return lone_letters >= 3 && lone_letters > start.size() / 6;
 }
@@ -34,6 +38,13 @@ TextFormat text_format(std::string_view start) {
   if (start.starts_with("\xfe\xff")) return {Encoding::kUtf16BigEndian, 2};
   if (has_zeros_between_letters(start)) return {Encoding::kUnsupported};
   return {Encoding::kUtf8, start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0};
+}
+
+bool has_wide_text(std::string_view text) {
+  for (size_t zero = text.find('\0'); zero != std::string_view::npos; zero = text.find('\0', zero + kTellingBytes)) {
+    if (has_zeros_between_letters(text.substr(zero, kTellingBytes))) return true;
+  }
+  return false;
 }
 
 TextStream::TextStream(PeekedStream& source) : source_(source) {
@@ -57,15 +68,25 @@ Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
     if (!size) return propagate(size);
     if (*size == 0) {
       if (!has_invalid_utf16_ && undecoded_.empty()) return 0;
-      return fail(ErrorCode::kUndecodable, "its UTF-16 text is {}; save it again as UTF-8",
-                  has_invalid_utf16_ ? "damaged" : "cut off in the middle of a character");
+      return fail(
+          ErrorCode::kUndecodable, "its UTF-16 text is {}; save it again as UTF-8",
+          has_invalid_utf16_ ? "damaged, or mixed with another encoding" : "cut off in the middle of a character");
     }
+    look_for_narrow_text({bytes.data(), *size});
     undecoded_.append(bytes.data(), *size);
     decode_whole_characters();
   }
   const size_t size = decoded_.copy(buffer.data(), buffer.size(), decoded_bytes_returned_);
   decoded_bytes_returned_ += size;
   return size;
+}
+
+// UTF-8 that was appended to UTF-16 decodes without an error, to nonsense in which no pattern matches.
+void TextStream::look_for_narrow_text(std::string_view bytes) {
+  for (const char byte : bytes) {
+    ascii_bytes_in_a_row_ = is_printable_ascii(byte) ? ascii_bytes_in_a_row_ + 1 : 0;
+    if (ascii_bytes_in_a_row_ == kTellingBytes) has_invalid_utf16_ = true;
+  }
 }
 
 // Replaces `decoded_` with the text of the whole characters in `undecoded_`, and removes their bytes from there.

@@ -24,6 +24,9 @@ struct TextFormat {
 // The format of a file that starts with these bytes. The byte order mark decides, and text without one is UTF-8.
 TextFormat text_format(std::string_view start);
 
+// Whether some of this UTF-8 text is in a wider encoding, as after PowerShell has appended to a file.
+bool has_wide_text(std::string_view text);
+
 // Reads `source` as UTF-8 without a byte order mark. It blocks when `source` does. Not thread-safe.
 //
 // UTF-8 passes through unchecked, because a kernel log can quote any bytes in a name. Invalid UTF-16 spoils only the
@@ -36,6 +39,7 @@ class TextStream : public Stream {
 
  private:
   Result<size_t> read_utf16(std::span<char> buffer);
+  void look_for_narrow_text(std::string_view bytes);
   void decode_whole_characters();
 
   Stream& source_;
@@ -43,6 +47,7 @@ class TextStream : public Stream {
   std::string undecoded_;  // the first bytes of a character whose rest has not been read
   std::string decoded_;
   size_t decoded_bytes_returned_ = 0;
+  size_t ascii_bytes_in_a_row_ = 0;
   bool has_invalid_utf16_ = false;
 };
 

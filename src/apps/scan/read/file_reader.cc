@@ -9,6 +9,7 @@
 #include "apps/scan/read/journal_file.h"
 #include "apps/scan/read/json_export.h"
 #include "base/text.h"
+#include "platform/archive/text_stream.h"
 #include "platform/archive/unpack.h"
 #include "platform/os/files.h"
 #include "sources/kernel_log/parser/line_reader.h"
@@ -54,6 +55,8 @@ class TextReader {
     const auto read_block = [&](std::string_view block) {
       check_.look_at(block);
       if (check_.is_known_binary()) return false;
+      if (archive::has_wide_text(block))
+        damage_if_log_ = fail("part of it is in UTF-16, as after PowerShell's >>; save all of it as UTF-8");
       splitter_.read(block);
       ends_without_newline_ = !block.ends_with('\n');
       return true;
@@ -83,7 +86,7 @@ class TextReader {
     } else {
       std::erase_if(logs, is_nothing);
       logs[0].lines = splitter_.next_line() - (ends_without_newline_ ? 0 : 1);
-      note(json_damage_);
+      note(damage_if_log_);
     }
     // Any of its hosts may have had lines in what is lost.
     for (SavedLog& log : logs) {
@@ -95,7 +98,8 @@ class TextReader {
  private:
   Result<> read_json(archive::Stream& text) {
     JsonExport json(text);
-    json_damage_ = json.read_records([&](const ExportRecord& record, uint64_t line) { splitter_.read(record, line); });
+    damage_if_log_ =
+        json.read_records([&](const ExportRecord& record, uint64_t line) { splitter_.read(record, line); });
     splitter_.set_next_line(json.line());
     ends_without_newline_ = json.ends_without_newline();
     check_.look_at("JSON");
@@ -115,7 +119,7 @@ class TextReader {
   HostSplitter splitter_;
   kernel_log::TextCheck check_;
   std::vector<std::string> problems_;
-  Result<> json_damage_;  // it matters only if the JSON turns out to be a log
+  Result<> damage_if_log_;  // it matters only if the file turns out to be a log
   bool ends_without_newline_ = false;
 };
 

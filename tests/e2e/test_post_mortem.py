@@ -402,3 +402,19 @@ def test_a_hosts_name_stays_text(tmp_path):
     save(tmp_path, {"gpu-1.log": GOOD, "\x1b[2Jgpu\n2.log": BAD})
     done = gpuwitness("scan", tmp_path)
     assert "\x1b" not in done.stdout and r"\x1b[2Jgpu\x0a2" in done.stdout
+
+
+@pytest.mark.parametrize("file", ["gpu-17/kern.log", "gpu-17.log"])
+def test_two_clusters_may_have_a_host_of_one_name(tmp_path, file):
+    broken = syslog("gpu-17", "2026-03-01T00:00:00+00:00", QUIET, FELL)
+    rebooted = syslog("gpu-17", "2026-03-02T00:00:00+00:00", "Linux version 6.8.0-51-generic", QUIET)
+    save(tmp_path, {f"prod/{file}": broken, f"lab/{file}": rebooted, f"silent/{file}": ""})
+    result = scan(tmp_path)
+    assert verdicts(result) == {"prod/gpu-17": "unhealthy", "lab/gpu-17": "healthy", "silent/gpu-17": "unknown"}
+    assert verdicts(scan("--since", "2026-03-03", tmp_path))["prod/gpu-17"] == "unknown"
+
+
+def test_folders_by_day_or_by_kind_of_log_hold_one_host(tmp_path):
+    log = syslog("gpu-17", "2026-03-01T00:00:00+00:00", QUIET, FELL)
+    save(tmp_path, {"2026-03-01/gpu-17.log": log, "2026-03-02/gpu-17.log": log, "ring/gpu-17.txt": log})
+    assert found(scan(tmp_path), "host", "count") == [("gpu-17", 1)]

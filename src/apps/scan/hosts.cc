@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
 
@@ -107,11 +108,51 @@ class HostAssigner {
     for (size_t i = 0; i < logs_.size(); ++i) {
       if (!logs_[i].is_understood()) assign_other(logs_[i], trails_[i], machines);
     }
+    for (const auto& [host, logs] : std::exchange(machines.logs_by_host, {})) {
+      machines.names.add(host);
+      tell_namesakes_apart(host, logs);
+      for (SavedLog* log : logs) machines.logs_by_host[log->host].push_back(log);
+    }
     for (const auto& [host, logs] : machines.logs_by_host) machines.names.add(host);
     return machines;
   }
 
  private:
+  const Trail& trail_for(const SavedLog* log) const { return trails_[static_cast<size_t>(log - logs_.data())]; }
+
+  // The folders that each hold the same kernel log of this host: prod and lab, for prod/gpu-17/kern.log and
+  // lab/gpu-17/kern.log. Folders with different kinds of log are one machine's.
+  std::set<Trail> folders_of_namesakes(const std::string& host, const std::vector<SavedLog*>& logs) const {
+    std::map<std::string, std::set<Trail>> folders_by_file;
+    std::set<std::string> kernel_logs;
+    for (const SavedLog* log : logs) {
+      const Trail& trail = trail_for(log);
+      const auto name = std::ranges::find_if(trail, [&](const std::string& part) { return names_.find(part) == host; });
+      if (name == trail.end()) continue;
+      const std::string file = without_rotation(std::string_view(log->path).substr(log->path.rfind('/') + 1));
+      folders_by_file[file].emplace(trail.begin(), name);
+      if (log->content == Content::kKernelLog) kernel_logs.insert(file);
+    }
+    std::set<Trail> folders;
+    for (const std::string& file : kernel_logs) {
+      if (folders_by_file[file].size() > 1) folders.merge(folders_by_file[file]);
+    }
+    return folders;
+  }
+
+  // Otherwise one machine's reboot would pass for the other's repair, and its log for the other's missing one.
+  void tell_namesakes_apart(const std::string& host, const std::vector<SavedLog*>& logs) const {
+    if (host.empty() || logs.size() < 2) return;
+    const std::set<Trail> folders = folders_of_namesakes(host, logs);
+    if (folders.empty()) return;
+    const auto shared = std::ranges::mismatch(*folders.begin(), *folders.rbegin()).in1 - folders.begin()->begin();
+    for (SavedLog* log : logs) {
+      Trail folder = trail_for(log);
+      while (!folder.empty() && !folders.contains(folder)) folder.pop_back();
+      if (std::ssize(folder) > shared) log->host = join(Trail(folder.begin() + shared, folder.end()), "/") + "/" + host;
+    }
+  }
+
   // With gpu-01/boot.txt and gpu-02/boot.txt, the folders are the machines.
   void drop_shared_file_names() {
     std::map<std::string, std::set<Trail>> users;

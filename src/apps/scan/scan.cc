@@ -150,8 +150,9 @@ class ResultBuilder {
       // A job's own log is often saved on another host than the rank's.
       const bool may_be_any_hosts = hint.rank && !log.names_its_host && machines.logs_by_host.size() <= 1;
       if (!is_blamed_by_name && !may_be_any_hosts) hint.host = log.host;
-      if (const std::string known = machines.names.find(hint.host); !known.empty()) hint.host = known;
-      if (is_blamed_by_name && !machines.logs_by_host.contains(hint.host) && blamed_.insert(hint.host).second) {
+      const std::string known = machines.names.find(hint.host);
+      if (!known.empty()) hint.host = known;
+      if (is_blamed_by_name && known.empty() && blamed_.insert(hint.host).second) {
         const std::string problem =
             about(log.file, fmt::format("it blames {}, whose log is not here; {}", hint.host, kHowToSave));
         result_.hosts.push_back({.name = hint.host, .problem = problem});

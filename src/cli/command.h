@@ -2,6 +2,7 @@
 // runs on the main thread, before any other has started.
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -30,9 +31,10 @@ struct Command {
   OptionList options;
   std::string_view operands;  // as the usage line shows them; empty if it takes none
   size_t max_operands = 0;
-  int (*run)(const Arguments&) = nullptr;  // gives the exit status
-  std::string_view footer = {};            // the end of its --help
-  std::string_view task = {};              // its heading in the overview; all_commands() sets it
+  int (*run)(const Arguments&) = nullptr;                   // gives the exit status
+  std::string_view footer = {};                             // the end of its --help
+  std::map<const Option*, std::string_view> own_help = {};  // for an option whose default differs in this command
+  std::string_view task = {};                               // its heading in the overview; all_commands() sets it
 };
 
 // These are in commands/.

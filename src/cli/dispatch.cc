@@ -61,13 +61,17 @@ Result<> refuse_extra_operands(const Command& command, const std::vector<std::st
 
 std::string flag_of(const Option& option) { return fmt::format("--{}", option.name); }
 
-void declare_option(CLI::App& parser, const Option& option) {
-  std::string help(option.help);
+std::string help_for(const Command& command, const Option& option) {
+  if (command.own_help.contains(&option)) return std::string(command.own_help.at(&option));
+  if (option.type == ValueType::kSwitch || option.default_value.empty()) return std::string(option.help);
+  return fmt::format("{} [{}]", option.help, option.default_value);
+}
+
+void declare_option(CLI::App& parser, const Option& option, const std::string& help) {
   if (option.type == ValueType::kSwitch) {
-    parser.add_flag(flag_of(option), std::as_const(help));
+    parser.add_flag(flag_of(option), help);
     return;
   }
-  if (!option.default_value.empty()) help += fmt::format(" [{}]", option.default_value);
   CLI::Option* declared =
       parser.add_option(flag_of(option))->description(help)->type_name(std::string(option.placeholder));
   // A wrapper script may give a setting that its caller overrides. Two values for --gpu, though, are a mistake.
@@ -123,7 +127,7 @@ int parse_and_run(const Command& command, std::vector<std::string> words) {
   CLI::App parser(std::string(command.summary), usage);
   parser.allow_extras();
   parser.footer(std::string(command.footer));
-  for (const Option* option : command.options) declare_option(parser, *option);
+  for (const Option* option : command.options) declare_option(parser, *option, help_for(command, *option));
 
   const std::vector<std::string> literal_operands = split_off_literal_operands(words);
   std::ranges::reverse(words);  // CLI11 consumes them from the back

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -118,3 +119,8 @@ def test_columns_are_aligned(node):
     node.driver(set={"3": {"name": "Modèle"}})
     rows = [line for line in node.start().ask("status").stdout.splitlines() if "0000:" in line]
     assert len(rows) == 8 and len({row.index("healthy") for row in rows}) == 1
+
+
+@pytest.mark.parametrize("command, port", [("run", 15133), ("gateway", 15134), ("remediate", 15135)])
+def test_the_help_gives_each_commands_own_port(command, port):
+    assert re.findall(r"\[127\.0\.0\.1:(\d+)\]", gpuwitness(command, "--help").stdout) == [str(port)]

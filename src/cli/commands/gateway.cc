@@ -52,14 +52,15 @@ int run_gateway(const Arguments& arguments) {
 }  // namespace
 
 Command gateway_command() {
-  return {
-      .name = "gateway",
-      .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into messages, and serve its page",
-      .options = with_prometheus_options({&opt::kListen, &opt::kStateDir, &opt::kNotify, &opt::kLanguage,
-                                          &opt::kTimezone, &opt::kRepeat, &opt::kStoreLag, &opt::kNodeUrl,
-                                          &opt::kFleetUrl, &opt::kTokenFile, &opt::kNoToken}),
-      .run = run_gateway,
-      .footer = "Unlike the agent, it listens on 127.0.0.1:15134 and keeps its state in /var/lib/gpuwitness-gateway."};
+  return {.name = "gateway",
+          .summary = "Turn a fleet's Alertmanager and Nightingale webhooks into messages, and serve its page",
+          .options = with_prometheus_options({&opt::kListen, &opt::kStateDir, &opt::kNotify, &opt::kLanguage,
+                                              &opt::kTimezone, &opt::kRepeat, &opt::kStoreLag, &opt::kNodeUrl,
+                                              &opt::kFleetUrl, &opt::kTokenFile, &opt::kNoToken}),
+          .run = run_gateway,
+          .own_help = {{&opt::kListen, "Where to serve [127.0.0.1:15134]"},
+                       {&opt::kStateDir,
+                        "The outbox [/var/lib/gpuwitness-gateway; without root, ~/.local/state/gpuwitness-gateway]"}}};
 }
 
 }  // namespace gpuwitness::cli

@@ -66,7 +66,8 @@ Command remediate_command() {
                       &opt::kListen, &opt::kKubeApi, &opt::kKubeCredentials, &opt::kKubeNamespace, &opt::kConfig,
                       &opt::kLogLevel},
           .run = run_controller,
-          .footer = "Without --act it only says what it would do. Unlike the agent, it listens on 127.0.0.1:15135."};
+          .footer = "Without --act it only says what it would do.",
+          .own_help = {{&opt::kListen, "Where to serve its metrics [127.0.0.1:15135]"}}};
 }
 
 }  // namespace gpuwitness::cli

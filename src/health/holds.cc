@@ -23,13 +23,20 @@ std::vector<Hold> end_holds(State& state, const OperatorNote& release,
   std::vector<Hold> ended;
   std::ranges::copy_if(state.holds, std::back_inserter(ended), matches);
   std::erase_if(state.holds, matches);
-  for (Hold& hold : ended) {
-    hold.release = release;
-    std::erase(state.node_hold_ids, hold.id);
-  }
+  for (Hold& hold : ended) hold.release = release;
   state.ended_holds.insert(state.ended_holds.end(), ended.begin(), ended.end());
   keep_last(state.ended_holds, kMaxEndedHolds);
   return ended;
+}
+
+// After a release, for a GPU that was held. `gpu` is from before it.
+std::optional<std::string> why_still_out(const State& state, const GpuReport& gpu) {
+  if (!gpu.hold) return std::nullopt;
+  if (std::ranges::count(state.holds, gpu.hold->id, &Hold::id) > 0)
+    return fmt::format("has a hold of its own, by {}; release it with --gpu", gpu.hold->who_and_why());
+  if (!gpu.kept_out_by.empty()) return "has a fault";
+  if (gpu.awaits_test) return "waits for a load test";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,6 +48,10 @@ Result<CommandReply> hold_gpus(Context& context, const HoldGpus& command) {
   const auto gpus = select_gpus(context, command.gpu, command.all);
   if (!gpus) return propagate(gpus);
 
+  if (command.all) {
+    std::erase_if(context.state.node_hold_ids,
+                  [&](const std::string& id) { return std::ranges::count(context.state.holds, id, &Hold::id) == 0; });
+  }
   CommandReply reply;
   for (const GpuReport& gpu : *gpus) {
     const std::string gpu_label = gpu_name(gpu.index, gpu.pci);
@@ -65,25 +76,23 @@ Result<CommandReply> release_gpus(Context& context, const ReleaseGpus& command) 
   const auto gpus = select_gpus(context, command.gpu, command.all);
   if (!gpus) return propagate(gpus);
 
-  // The end of a maintenance must not end someone's suspicion of one GPU.
-  const std::vector<std::string> node_hold_ids = context.state.node_hold_ids;
-  const auto is_released = [&](const Hold& hold) {
-    if (!command.all) return hold.pci == gpus->front().pci;
-    return node_hold_ids.empty() || std::ranges::count(node_hold_ids, hold.id) > 0;
-  };
-  CommandReply reply{.holds = end_holds(context.state, *note, is_released)};
+  // One command undoes one thing, so that the end of a maintenance frees no suspect GPU and skips no test.
+  std::vector<std::string> node_hold_ids;
+  if (command.all) node_hold_ids.swap(context.state.node_hold_ids);
+  const bool ends_maintenance = !node_hold_ids.empty();
+  CommandReply reply{.holds = end_holds(context.state, *note, [&](const Hold& hold) {
+                       if (ends_maintenance) return std::ranges::count(node_hold_ids, hold.id) > 0;
+                       return command.all || hold.pci == gpus->front().pci;
+                     })};
+  if (ends_maintenance && reply.holds.empty()) reply.warnings.emplace_back("the hold of the node had ended already");
+  const bool waives_tests = !ends_maintenance && reply.holds.empty();
   for (const GpuReport& gpu : *gpus) {
-    const std::string gpu_label = gpu_name(gpu.index, gpu.pci);
-    // One command undoes one thing, so that the end of a maintenance skips no test.
-    if (gpu.awaits_test && !gpu.hold && (!command.all || reply.holds.empty())) {
+    if (gpu.awaits_test && waives_tests) {
       context.state.untested.erase(gpu.pci);
-      reply.warnings.push_back(fmt::format("{} no longer waits for a load test, and has passed none", gpu_label));
-    } else if (gpu.hold && !is_released(*gpu.hold)) {
       reply.warnings.push_back(
-          fmt::format("{} keeps its hold by {}; release it with --gpu", gpu_label, gpu.hold->who_and_why()));
-    } else if (gpu.hold && (gpu.awaits_test || !gpu.kept_out_by.empty())) {
-      reply.warnings.push_back(fmt::format("{} stays out of service, as it {}", gpu_label,
-                                           gpu.kept_out_by.empty() ? "waits for a load test" : "has a fault"));
+          fmt::format("{} no longer waits for a load test, and has passed none", gpu_name(gpu.index, gpu.pci)));
+    } else if (const auto why = why_still_out(context.state, gpu)) {
+      reply.warnings.push_back(fmt::format("{} stays out of service, as it {}", gpu_name(gpu.index, gpu.pci), *why));
     }
   }
   if (reply.holds.empty() && reply.warnings.empty()) return fail("no such GPU is held; see gpuwitness status");

@@ -40,6 +40,8 @@ TEST(Hold, OfAllRunsOutAndLeavesAnothersHoldAlone) {
   EXPECT_EQ(node.in_service(), "nnn");
   node.wait(2min);
   EXPECT_EQ(node.in_service(), "yny");
+  ASSERT_TRUE(node.tell(ReleaseGpus{.all = true}));
+  EXPECT_EQ(node.in_service(), "yny");
 }
 
 TEST(Hold, OfOneGpuOutlastsTheReleaseOfTheNode) {

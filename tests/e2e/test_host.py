@@ -332,6 +332,18 @@ def test_a_gpu_may_wait_for_its_partition(node, root):
     stays_quiet(agent)
     write(node, {settings: "# FABRIC_MODE=1\nFABRIC_MODE=0\nFABRIC_MODE_RESTART=1"})
     assert wait_for(agent.incidents)[0]["kind"] == "fabric_manager" and agent.out_of_service() == [pci(2)]
+    write(node, {settings: "FABRIC_MODE=1"})
+    look(agent, 3)
+    assert agent.out_of_service() == [pci(2)], "waiting is no repair"
+
+
+def test_a_gpu_in_a_partition_has_all_its_links_or_none(node):
+    write(node, {"usr/share/nvidia/nvswitch/fabricmanager.cfg": "FABRIC_MODE=1"})
+    agent = start(node)
+    node.driver(links_down={"1": list(range(18)), "2": [0, 1, 2]})
+    wait_for(agent.incidents)
+    look(agent, 22)
+    assert [(one["reason"], one["pci"]) for one in agent.incidents()] == [("nvlink_down", pci(2))]
 
 
 @pytest.mark.parametrize("has_switches", [False, True])

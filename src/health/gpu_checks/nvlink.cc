@@ -50,7 +50,7 @@ bool mig_takes_links_down(const GpuView& gpu, bool has_switches) {
   return !has_switches && std::ranges::any_of(gpus_of_same_model(gpu), [](const Slot* slot) { return has_mig(*slot); });
 }
 
-// A partition has only the links that it needs, and one of a single GPU has none.
+// Then a GPU has no links up while it is in no partition, or alone in one.
 bool has_partitions(const State& state) {
   return state.live.host != nullptr && state.live.host->fabric_mode == FabricMode::kPartitions;
 }
@@ -67,7 +67,8 @@ Verdict judge_nvlink(const GpuView& gpu) {
   const bool reports_fabric = fabric_state.has_value() && *fabric_state != FabricState::kNotSupported;
   if (!links_up || (reports_fabric && *fabric_state != FabricState::kCompleted)) return Verdict::unsettled();
   const bool has_switches = reports_fabric || !gpu.state.live.switches.empty();
-  if (mig_takes_links_down(gpu, has_switches) || has_partitions(gpu.state)) return Verdict::unsettled();
+  if (mig_takes_links_down(gpu, has_switches)) return Verdict::unsettled();
+  if (*links_up == 0 && has_partitions(gpu.state)) return Verdict::unsettled();
 
   const double own_best = gpu.slot.recall(kBestNvlinks).value_or(0);
   double expected = own_best;

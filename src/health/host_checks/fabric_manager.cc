@@ -30,10 +30,11 @@ Registration registration_of(const Readings& readings) {
 // A GPU that was cut off stays so until it says otherwise.
 bool is_cut_off(const Slot& slot, FabricMode mode, const std::vector<Pci>& cut_off_before) {
   const Registration registration = registration_of(slot.live.readings);
-  if (registration == Registration::kUnread) return std::ranges::count(cut_off_before, slot.pci) > 0;
-  // A GPU that is in no active partition is meant to wait.
-  if (registration == Registration::kPending) return mode == FabricMode::kWholeBoard;
-  return registration == Registration::kFailed;
+  // A GPU that is in no active partition is meant to wait, which is neither a fault nor a repair.
+  const bool waits_for_partition = registration == Registration::kPending && mode == FabricMode::kPartitions;
+  if (registration == Registration::kUnread || waits_for_partition)
+    return std::ranges::count(cut_off_before, slot.pci) > 0;
+  return registration == Registration::kPending || registration == Registration::kFailed;
 }
 
 std::string describe_registration(const Slot& slot) {

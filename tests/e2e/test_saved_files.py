@@ -87,7 +87,7 @@ def test_a_legacy_encoding_is_refused_with_its_line(tmp_path):
 
 
 @pytest.mark.parametrize("first, appended", [("utf-8", "utf-16-le"), ("utf-8", "utf-16"), ("utf-8", "utf-16-be"),
-                                             ("utf-16", "utf-8")])
+                                             ("utf-16", "utf-8"), ("utf-16", "utf-16-be")])
 @pytest.mark.parametrize("padding", ["", " "])
 def test_a_log_that_changes_its_encoding_is_never_healthy(tmp_path, first, appended, padding):
     quiet = "[  1.000000] eth0: link up\n" * 1000
@@ -96,8 +96,9 @@ def test_a_log_that_changes_its_encoding_is_never_healthy(tmp_path, first, appen
     assert done.returncode == 3 and "UTF-16" in done.stderr and "as UTF-8" in done.stderr
 
 
-def test_zeros_after_a_crash_and_chinese_are_no_other_encoding(tmp_path):
-    line = "[  1.000000] eth0: link up 显卡驱动加载完成没有错误一切正常显卡驱动加载完成没有错误\n"
-    for saved in line.encode() + bytes(5000) + line.encode(), line.encode("utf-16"):
+def test_zeros_tables_and_chinese_are_no_other_encoding(tmp_path):
+    line = f"[  1.000000] eth0: link up {'═' * 40} 显卡驱动加载完成没有错误一切正常显卡驱动加载完成没有错误\n"
+    for saved in (line.encode() + bytes(5000) + line.encode(), line.encode("utf-16"),
+                  (line * 9).encode() + "Boot Manager".encode("utf-16-le") + b"\n"):
         replace(tmp_path / "log", saved)
         assert gpuwitness("scan", tmp_path / "log").returncode == 0

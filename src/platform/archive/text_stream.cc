@@ -12,19 +12,35 @@
 namespace gpuwitness::archive {
 namespace {
 
-// So many bytes are enough to tell one encoding from another, and fewer than any fault's line has.
-constexpr size_t kTellingBytes = 32;
+// Enough to tell one encoding from another, and fewer than any fault's line has.
+constexpr size_t kTellingLetters = 24;
 
-bool is_printable_ascii(char c) { return c >= ' ' && c <= '~'; }
+bool is_printable_ascii(int c) { return c >= ' ' && c <= '~'; }
+
+// The runs of zero bytes that a crash leaves in a log have none.
+size_t count_letters_between_zeros(std::string_view text) {
+  size_t letters = 0;
+  for (size_t i = 2; i < text.size(); ++i) {
+    if (is_printable_ascii(text[i - 1]) && text[i - 2] == '\0' && text[i] == '\0') ++letters;
+  }
+  return letters;
+}
 
 // Text in a wider encoding is also valid UTF-8, in which no pattern matches. It must be refused, or a log full of
-// faults would pass for healthy. The runs of zero bytes that a crash leaves in a log do not count.
+// faults would pass for healthy.
 bool has_zeros_between_letters(std::string_view start) {
-  size_t lone_letters = 0;
-  for (size_t i = 2; i < start.size(); ++i) {
-    if (is_printable_ascii(start[i - 1]) && start[i - 2] == '\0' && start[i] == '\0') ++lone_letters;
-  }
-  return lone_letters >= 3 && lone_letters > start.size() / 6;
+  const size_t letters = count_letters_between_zeros(start);
+  return letters >= 3 && letters > start.size() / 6;
+}
+
+// The ASCII characters that this unit holds if its bytes are really UTF-8, or UTF-16 in the other byte order.
+size_t count_misread_letters(char16_t unit) {
+  constexpr int kBoxDrawing = 0x25;  // tables are full of these
+  const int high = unit >> 8;
+  const int low = unit & 0xff;
+  if (!is_printable_ascii(high) || high == kBoxDrawing) return 0;
+  if (low == 0) return 1;
+  return is_printable_ascii(low) ? 2 : 0;
 }
 
 bool is_lead_surrogate(char16_t unit) { return (unit & 0xfc00) == 0xd800; }
@@ -41,8 +57,9 @@ TextFormat text_format(std::string_view start) {
 }
 
 bool has_wide_text(std::string_view text) {
-  for (size_t zero = text.find('\0'); zero != std::string_view::npos; zero = text.find('\0', zero + kTellingBytes)) {
-    if (has_zeros_between_letters(text.substr(zero, kTellingBytes))) return true;
+  constexpr size_t kWindow = 128;
+  for (size_t zero = text.find('\0'); zero != std::string_view::npos; zero = text.find('\0', zero + kWindow)) {
+    if (count_letters_between_zeros(text.substr(zero, kWindow)) >= kTellingLetters) return true;
   }
   return false;
 }
@@ -72,7 +89,6 @@ Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
           ErrorCode::kUndecodable, "its UTF-16 text is {}; save it again as UTF-8",
           has_invalid_utf16_ ? "damaged, or mixed with another encoding" : "cut off in the middle of a character");
     }
-    look_for_narrow_text({bytes.data(), *size});
     undecoded_.append(bytes.data(), *size);
     decode_whole_characters();
   }
@@ -81,11 +97,12 @@ Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
   return size;
 }
 
-// UTF-8 that was appended to UTF-16 decodes without an error, to nonsense in which no pattern matches.
-void TextStream::look_for_narrow_text(std::string_view bytes) {
-  for (const char byte : bytes) {
-    ascii_bytes_in_a_row_ = is_printable_ascii(byte) ? ascii_bytes_in_a_row_ + 1 : 0;
-    if (ascii_bytes_in_a_row_ == kTellingBytes) has_invalid_utf16_ = true;
+// Text that was appended in another encoding decodes without an error, to nonsense in which no pattern matches.
+void TextStream::look_for_other_encoding(std::span<const char16_t> units) {
+  for (const char16_t unit : units) {
+    const size_t letters = count_misread_letters(unit);
+    misread_letters_in_a_row_ = letters == 0 ? 0 : misread_letters_in_a_row_ + letters;
+    if (misread_letters_in_a_row_ >= kTellingLetters) has_invalid_utf16_ = true;
   }
 }
 
@@ -98,6 +115,7 @@ void TextStream::decode_whole_characters() {
     units[i] = static_cast<char16_t>(byte_at(2 * i + high_byte) << 8 | byte_at(2 * i + 1 - high_byte));
   if (!units.empty() && is_lead_surrogate(units.back())) units.pop_back();
   undecoded_.erase(0, 2 * units.size());
+  look_for_other_encoding(units);
 
   decoded_.clear();
   decoded_bytes_returned_ = 0;

@@ -39,7 +39,7 @@ class TextStream : public Stream {
 
  private:
   Result<size_t> read_utf16(std::span<char> buffer);
-  void look_for_narrow_text(std::string_view bytes);
+  void look_for_other_encoding(std::span<const char16_t> units);
   void decode_whole_characters();
 
   Stream& source_;
@@ -47,7 +47,7 @@ class TextStream : public Stream {
   std::string undecoded_;  // the first bytes of a character whose rest has not been read
   std::string decoded_;
   size_t decoded_bytes_returned_ = 0;
-  size_t ascii_bytes_in_a_row_ = 0;
+  size_t misread_letters_in_a_row_ = 0;
   bool has_invalid_utf16_ = false;
 };
 

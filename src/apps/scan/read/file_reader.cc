@@ -55,8 +55,7 @@ class TextReader {
     const auto read_block = [&](std::string_view block) {
       check_.look_at(block);
       if (check_.is_known_binary()) return false;
-      if (archive::has_wide_text(block))
-        damage_if_log_ = fail("part of it is in UTF-16, as after PowerShell's >>; save all of it as UTF-8");
+      has_wide_text_ = has_wide_text_ || archive::has_wide_text(block);
       splitter_.read(block);
       ends_without_newline_ = !block.ends_with('\n');
       return true;
@@ -80,13 +79,16 @@ class TextReader {
     const auto is_nothing = [](const SavedLog& log) {
       return log.content == Content::kNothing && log.problems.empty();
     };
-    if (std::ranges::all_of(logs, is_nothing)) {
+    const bool holds_nothing = std::ranges::all_of(logs, is_nothing);
+    if (has_wide_text_ && !(holds_nothing && check_.looks_binary()))
+      problems_.emplace_back("part of it is in UTF-16, as after PowerShell's >>; save all of it as UTF-8");
+    if (holds_nothing) {
       logs.resize(1);
       explain_nothing(logs[0]);
     } else {
       std::erase_if(logs, is_nothing);
       logs[0].lines = splitter_.next_line() - (ends_without_newline_ ? 0 : 1);
-      note(damage_if_log_);
+      note(json_damage_);
     }
     // Any of its hosts may have had lines in what is lost.
     for (SavedLog& log : logs) {
@@ -98,8 +100,7 @@ class TextReader {
  private:
   Result<> read_json(archive::Stream& text) {
     JsonExport json(text);
-    damage_if_log_ =
-        json.read_records([&](const ExportRecord& record, uint64_t line) { splitter_.read(record, line); });
+    json_damage_ = json.read_records([&](const ExportRecord& record, uint64_t line) { splitter_.read(record, line); });
     splitter_.set_next_line(json.line());
     ends_without_newline_ = json.ends_without_newline();
     check_.look_at("JSON");
@@ -119,7 +120,8 @@ class TextReader {
   HostSplitter splitter_;
   kernel_log::TextCheck check_;
   std::vector<std::string> problems_;
-  Result<> damage_if_log_;  // it matters only if the file turns out to be a log
+  Result<> json_damage_;  // it matters only if the JSON turns out to be a log
+  bool has_wide_text_ = false;
   bool ends_without_newline_ = false;
 };
 

@@ -414,7 +414,21 @@ def test_two_clusters_may_have_a_host_of_one_name(tmp_path, file):
     assert verdicts(scan("--since", "2026-03-03", tmp_path))["prod/gpu-17"] == "unknown"
 
 
-def test_folders_by_day_or_by_kind_of_log_hold_one_host(tmp_path):
-    log = syslog("gpu-17", "2026-03-01T00:00:00+00:00", QUIET, FELL)
-    save(tmp_path, {"2026-03-01/gpu-17.log": log, "2026-03-02/gpu-17.log": log, "ring/gpu-17.txt": log})
-    assert found(scan(tmp_path), "host", "count") == [("gpu-17", 1)]
+def test_a_job_blames_the_host_of_its_own_cluster(tmp_path):
+    save(tmp_path, {f"{cluster}/{host}/kern.log": syslog(host, "2026-03-01T00:00:00+00:00", QUIET)
+                    for cluster, host in [("prod", "gpu-18"), ("pre-prod", "gpu-17"), ("pre-prod", "gpu-18")]})
+    save(tmp_path, {"prod/slurm-12.out": "srun: error: Node failure on gpu-17\n"})
+    assert verdicts(scan(tmp_path)) == {"prod/gpu-17": "unknown", "prod/gpu-18": "healthy",
+                                        "preprod/gpu-17": "healthy", "preprod/gpu-18": "healthy"}
+
+
+@pytest.mark.parametrize("one, other, is_a_guess", [
+    ("2026-03-01/gpu-17.log", "2026-03-02/gpu-17.log", False), ("rsyslog/gpu-17.log", "journald/gpu-17.log", False),
+    ("2026/03/01/gpu-17/kern.log", "2026/03/02/gpu-17/kern.log", True), ("archive/gpu-17.log.1", "gpu-17.log", True),
+    ("ring/gpu-17.txt", "disk/gpu-17.log", True)])
+def test_folders_by_age_or_by_kind_of_log_hold_one_host(tmp_path, one, other, is_a_guess):
+    save(tmp_path, {one: syslog("gpu-17", "2026-03-01T00:00:00+00:00", QUIET, FELL),
+                    other: syslog("gpu-17", "2026-03-02T00:00:00+00:00", QUIET)})
+    result = scan(tmp_path)
+    assert verdicts(result) == {"gpu-17": "unhealthy"}
+    assert any("scan each by itself" in line for line in result["assumptions"]) == is_a_guess

@@ -1,5 +1,7 @@
 #include "apps/scan/host_names.h"
 
+#include <re2/re2.h>
+
 #include "base/text.h"
 
 namespace gpuwitness::scan {
@@ -11,6 +13,12 @@ std::string_view short_form(std::string_view name) {
 }
 
 }  // namespace
+
+std::string shape_of(std::string name) {
+  static const RE2 kNumber(R"(\d+)", RE2::Latin1);
+  RE2::GlobalReplace(&name, kNumber, "#");
+  return name;
+}
 
 void HostNames::add(const std::string& name) {
   std::string& spelling = spellings_[lower(name)];

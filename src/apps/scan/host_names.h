@@ -7,6 +7,9 @@
 
 namespace gpuwitness::scan {
 
+// "gpu-07" and "gpu-113" have one shape.
+std::string shape_of(std::string name);
+
 // Spells each host in one way. gpu-17 is gpu-17.example.org, unless two domains have a gpu-17.
 class HostNames {
  public:

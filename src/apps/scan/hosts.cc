@@ -7,25 +7,24 @@
 #include <set>
 #include <utility>
 
+#include "apps/scan/clusters.h"
 #include "base/text.h"
 
 namespace gpuwitness::scan {
 namespace {
 
-// The folders and the file of a path, as far as they can name a machine.
-using Trail = std::vector<std::string>;
-
 // Words for kinds of log and for when they were saved, which name no machine.
 constexpr std::string_view kLogWords =
     "nvidia[-_]bug[-_]?report|bug[-_]?report|(?:nvidia[-_])?smi(?:[-_]+(?:q|x|query))*|dmesg(?:[-_]+T)?|kernel|kern|"
     "kmsg|"
-    "syslog|messages|journal(?:ctl)?(?:[-_]+k)?|(?:nvidia[-_])?fabric[-_]?manager|console|serial|var|logs?|txt|out|err|"
+    "r?syslog|messages|journal(?:ctl|d)?(?:[-_]+k)?|(?:nvidia[-_])?fabric[-_]?manager|console|serial|var|logs?|txt|out|"
+    "err|"
     "stdout|stderr|json|xml|csv|old|gz|xz|zst|bz2|tar|tgz|zip|standard input|"
     R"(before|after|pre|post|prev(?:ious)?|current|boot|full|copy|\(\d+\)|20\d\d-?[01]\d-?[0-3]\d(?:[T_-]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?Z?)?)";
 
 std::string telling_part(std::string_view component) {
   static const RE2 kLogWord(fmt::format("(?i)(^|[-_. ])(?:{})(?:[-_. ]+|$)", kLogWords), RE2::Latin1);
-  std::string part = without_rotation(component);
+  std::string part = replace_all(without_rotation(component), "pre-prod", "preprod");  // a cluster, and no time
   while (RE2::Replace(&part, kLogWord, R"(\1)")) {
   }
   const size_t end = part.find_last_not_of("-_. ");
@@ -62,13 +61,6 @@ void name_sosreports(std::vector<SavedLog>& logs) {
     if (names.contains(log.report)) log.host = names[log.report];
     if (zones.contains(log.report)) log.utc_offset = zones[log.report];
   }
-}
-
-// "gpu-07" and "gpu-113" have one shape.
-std::string shape_of(std::string name) {
-  static const RE2 kNumber(R"(\d+)", RE2::Latin1);
-  RE2::GlobalReplace(&name, kNumber, "#");
-  return name;
 }
 
 bool is_named_as_kernel_log(const std::string& file) {
@@ -108,48 +100,29 @@ class HostAssigner {
     for (size_t i = 0; i < logs_.size(); ++i) {
       if (!logs_[i].is_understood()) assign_other(logs_[i], trails_[i], machines);
     }
-    for (const auto& [host, logs] : std::exchange(machines.logs_by_host, {})) {
-      machines.names.add(host);
-      tell_namesakes_apart(host, logs);
-      for (SavedLog* log : logs) machines.logs_by_host[log->host].push_back(log);
-    }
     for (const auto& [host, logs] : machines.logs_by_host) machines.names.add(host);
+    tell_clusters_apart(machines);
     return machines;
   }
 
  private:
-  const Trail& trail_for(const SavedLog* log) const { return trails_[static_cast<size_t>(log - logs_.data())]; }
-
-  // The folders that each hold the same kernel log of this host: prod and lab, for prod/gpu-17/kern.log and
-  // lab/gpu-17/kern.log. Folders with different kinds of log are one machine's.
-  std::set<Trail> folders_of_namesakes(const std::string& host, const std::vector<SavedLog*>& logs) const {
-    std::map<std::string, std::set<Trail>> folders_by_file;
-    std::set<std::string> kernel_logs;
-    for (const SavedLog* log : logs) {
-      const Trail& trail = trail_for(log);
-      const auto name = std::ranges::find_if(trail, [&](const std::string& part) { return names_.find(part) == host; });
-      if (name == trail.end()) continue;
-      const std::string file = without_rotation(std::string_view(log->path).substr(log->path.rfind('/') + 1));
-      folders_by_file[file].emplace(trail.begin(), name);
-      if (log->content == Content::kKernelLog) kernel_logs.insert(file);
+  // Otherwise one machine's reboot would pass for its namesake's repair, and its log for the other's missing one.
+  void tell_clusters_apart(Machines& machines) const {
+    Clusters clusters;
+    for (size_t i = 0; i < logs_.size(); ++i) {
+      const auto names_host = [&](const std::string& part) { return names_.find(part) == logs_[i].host; };
+      const auto name = std::ranges::find_if(trails_[i], names_host);
+      if (logs_[i].host.empty() || name == trails_[i].end()) continue;
+      clusters.add(logs_[i], Trail(trails_[i].begin(), name));
     }
-    std::set<Trail> folders;
-    for (const std::string& file : kernel_logs) {
-      if (folders_by_file[file].size() > 1) folders.merge(folders_by_file[file]);
-    }
-    return folders;
-  }
-
-  // Otherwise one machine's reboot would pass for the other's repair, and its log for the other's missing one.
-  void tell_namesakes_apart(const std::string& host, const std::vector<SavedLog*>& logs) const {
-    if (host.empty() || logs.size() < 2) return;
-    const std::set<Trail> folders = folders_of_namesakes(host, logs);
-    if (folders.empty()) return;
-    const auto shared = std::ranges::mismatch(*folders.begin(), *folders.rbegin()).in1 - folders.begin()->begin();
-    for (SavedLog* log : logs) {
-      Trail folder = trail_for(log);
-      while (!folder.empty() && !folders.contains(folder)) folder.pop_back();
-      if (std::ssize(folder) > shared) log->host = join(Trail(folder.begin() + shared, folder.end()), "/") + "/" + host;
+    clusters.find();
+    for (size_t i = 0; i < logs_.size(); ++i) logs_[i].cluster = clusters.prefix_of(trails_[i]);
+    clusters.note_assumptions();
+    for (const auto& [host, logs] : std::exchange(machines.logs_by_host, {})) {
+      for (SavedLog* log : logs) {
+        if (!host.starts_with(log->cluster)) log->host = log->cluster + host;
+        machines.logs_by_host[log->host].push_back(log);
+      }
     }
   }
 

@@ -10,7 +10,7 @@ namespace gpuwitness::scan {
 
 struct Machines {
   std::map<std::string, std::vector<SavedLog*>> logs_by_host;
-  HostNames names;  // also the bare name of namesakes
+  HostNames names;  // without their clusters
 };
 
 // Gives each log a host, by the first of these that applies:
@@ -19,7 +19,7 @@ struct Machines {
 //   3. a name of 1 or 2 that its path has, or the only such name among the logs with the same path;
 //   4. the part of its path that tells it from the other inputs.
 // Words such as dmesg and kern.log.2.gz are no part of a path here, so one machine's logs stay together.
-// Machines of one name in different folders are named after those too, as prod/gpu-17 and lab/gpu-17.
+// The name of a cluster's folder goes before that of its hosts, as in prod/gpu-17; see clusters.h.
 // A file that holds no log gets a host only if it stands for a machine, as an empty gpu-07.log does beside gpu-08.log.
 Machines assign_hosts(std::vector<SavedLog>& logs);
 

@@ -57,6 +57,7 @@ struct SavedLog {
       path;  // what tells its machine apart if it has no `host`: `file`, or a path that grep put before its lines
   std::string host;             // as the text itself names it, until assign_hosts()
   bool names_its_host = false;  // `host` is not from its path
+  std::string cluster;          // "prod/", if its folder is one of several clusters'
   std::string section;          // of a bug report
   std::string report;           // the same for all logs of one bug report or sosreport; otherwise empty
   size_t operand = 0;           // the same for all logs that one path of the command line leads to

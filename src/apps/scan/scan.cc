@@ -152,7 +152,10 @@ class ResultBuilder {
       if (!is_blamed_by_name && !may_be_any_hosts) hint.host = log.host;
       const std::string known = machines.names.find(hint.host);
       if (!known.empty()) hint.host = known;
-      if (is_blamed_by_name && known.empty() && blamed_.insert(hint.host).second) {
+      if (!hint.host.empty() && !hint.host.starts_with(log.cluster)) hint.host = log.cluster + hint.host;
+      // A job's log outside the clusters' folders may mean the host of any.
+      const bool has_log = log.cluster.empty() ? !known.empty() : machines.logs_by_host.contains(hint.host);
+      if (is_blamed_by_name && !has_log && blamed_.insert(hint.host).second) {
         const std::string problem =
             about(log.file, fmt::format("it blames {}, whose log is not here; {}", hint.host, kHowToSave));
         result_.hosts.push_back({.name = hint.host, .problem = problem});

@@ -153,6 +153,7 @@ NO_PROOF = {
     "cut zstd": (zstd(LOG.encode())[:300], "cut off"),
     "cut bzip2": (bz2.compress(LOG.encode())[:300], "cut off"),
     "cut tar": (tar(log=LOG.encode())[:30000], "cut off"),
+    "damaged tar header": (b"x" + tar(log=LOG.encode())[1:], "damaged"),
     "wrong checksum": (damaged(gzip.compress(ROUTINE.encode())), "damaged"),
     "wrong checksum around a tar": (damaged(gzip.compress(tar(log=ROUTINE.encode()))), "damaged"),
 }

@@ -52,20 +52,19 @@ Positions map_by_cuda_order(const ToolResult& result, const Gpus& gpus) {
   const Positions loaded = positions_where(gpus, &WatchedGpu::was_under_load);
   std::set<int> indexes;
   for (const TestedGpu& tested : result.gpus) indexes.insert(tested.index);
-  const bool counts_from_zero =
-      indexes.size() == result.gpus.size() && std::cmp_equal(*indexes.rbegin() + 1, indexes.size());
+  const bool are_distinct = indexes.size() == result.gpus.size();
+  const bool counts_from_zero = are_distinct && std::cmp_equal(*indexes.rbegin() + 1, indexes.size());
+  const bool has_taken_some = result.numbering == ToolResult::Numbering::kCudaIndexes && !counts_from_zero;
 
   std::vector<Positions> views = possible_views(result, gpus);
   views.push_back(loaded);
   for (const Positions& view : views) {
-    const bool has_taken_some = result.numbering == ToolResult::Numbering::kCudaIndexes && !counts_from_zero;
-    const bool fits = has_taken_some
-                          ? indexes.size() == result.gpus.size() && std::cmp_less(*indexes.rbegin(), view.size())
-                          : view.size() == result.gpus.size();
-    if (!fits) continue;
+    const bool has_each_index = std::cmp_less(*indexes.rbegin(), view.size());
+    const bool fits = has_taken_some ? are_distinct : view.size() == result.gpus.size();
+    if (!fits || (are_distinct && !has_each_index)) continue;
     Positions mapped;
     for (size_t i = 0; i < result.gpus.size(); ++i)
-      mapped.push_back(view[indexes.size() == result.gpus.size() ? static_cast<size_t>(result.gpus[i].index) : i]);
+      mapped.push_back(view[are_distinct ? static_cast<size_t>(result.gpus[i].index) : i]);
     // The load shows it if the tool ran elsewhere.
     const auto is_loaded = [&](size_t position) { return gpus[position].was_under_load(); };
     if (loaded.empty() || std::ranges::any_of(mapped, is_loaded)) return mapped;

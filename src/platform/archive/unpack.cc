@@ -152,7 +152,9 @@ class ArchiveStream : public Stream {
 
   tl::unexpected<Error> failure() {
     if (source_error_) return tl::unexpected(*source_error_);
-    if (archive_read_has_encrypted_entries(reader_.get()) > 0) return fail("it has a password; unpack it first");
+    // libarchive crashes if it is asked this about a file whose format it has not recognised.
+    if (opened_ && archive_read_has_encrypted_entries(reader_.get()) > 0)
+      return fail("it has a password; unpack it first");
     const char* reason = archive_error_string(reader_.get());
     return fail("the archive is cut off or damaged ({})", sanitize(reason != nullptr ? reason : "cannot unpack"));
   }

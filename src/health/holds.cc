@@ -48,10 +48,9 @@ Result<CommandReply> hold_gpus(Context& context, const HoldGpus& command) {
   const auto gpus = select_gpus(context, command.gpu, command.all);
   if (!gpus) return propagate(gpus);
 
-  if (command.all) {
-    std::erase_if(context.state.node_hold_ids,
-                  [&](const std::string& id) { return std::ranges::count(context.state.holds, id, &Hold::id) == 0; });
-  }
+  std::vector<std::string> node_hold_ids = context.state.node_hold_ids.value_or(std::vector<std::string>());
+  std::erase_if(node_hold_ids,
+                [&](const std::string& id) { return std::ranges::count(context.state.holds, id, &Hold::id) == 0; });
   CommandReply reply;
   for (const GpuReport& gpu : *gpus) {
     const std::string gpu_label = gpu_name(gpu.index, gpu.pci);
@@ -65,8 +64,9 @@ Result<CommandReply> hold_gpus(Context& context, const HoldGpus& command) {
     const uint64_t hash = stable_hash(gpu.pci.text(), new_seed(context));
     reply.holds.push_back({*note, fmt::format("{:012x}", hash & 0xffffffffffff), gpu.pci, gpu.index, gpu.uuid});
     context.state.holds.push_back(reply.holds.back());
-    if (command.all) context.state.node_hold_ids.push_back(reply.holds.back().id);
+    node_hold_ids.push_back(reply.holds.back().id);
   }
+  if (command.all) context.state.node_hold_ids = std::move(node_hold_ids);
   return reply;
 }
 
@@ -77,14 +77,14 @@ Result<CommandReply> release_gpus(Context& context, const ReleaseGpus& command) 
   if (!gpus) return propagate(gpus);
 
   // One command undoes one thing, so that the end of a maintenance frees no suspect GPU and skips no test.
-  std::vector<std::string> node_hold_ids;
+  std::optional<std::vector<std::string>> node_hold_ids;
   if (command.all) node_hold_ids.swap(context.state.node_hold_ids);
-  const bool ends_maintenance = !node_hold_ids.empty();
+  const bool ends_maintenance = node_hold_ids.has_value();
   CommandReply reply{.holds = end_holds(context.state, *note, [&](const Hold& hold) {
-                       if (ends_maintenance) return std::ranges::count(node_hold_ids, hold.id) > 0;
+                       if (node_hold_ids) return std::ranges::count(*node_hold_ids, hold.id) > 0;
                        return command.all || hold.pci == gpus->front().pci;
                      })};
-  if (ends_maintenance && reply.holds.empty()) reply.warnings.emplace_back("the hold of the node had ended already");
+  if (ends_maintenance && reply.holds.empty()) reply.warnings.emplace_back("nothing was left of the hold of the node");
   const bool waives_tests = !ends_maintenance && reply.holds.empty();
   for (const GpuReport& gpu : *gpus) {
     if (gpu.awaits_test && waives_tests) {

@@ -100,7 +100,8 @@ struct State {
   uint64_t incidents_opened = 0;
   std::vector<std::string> accepted_notices;  // the ids of those that set-healthy has closed
   std::vector<Hold> holds;
-  std::vector<std::string> node_hold_ids;  // made by `hold --all`, and kept until `release --all`
+  // From `hold --all` until `release --all`, the ids of the holds that it made.
+  std::optional<std::vector<std::string>> node_hold_ids;
   std::vector<Hold> ended_holds;
   std::map<Pci, Untested> untested;
   SlurmDrain slurm_drain;

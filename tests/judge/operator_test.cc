@@ -56,6 +56,15 @@ TEST(Hold, OfOneGpuOutlastsTheReleaseOfTheNode) {
   EXPECT_EQ(node.in_service(), "yyy");
 }
 
+TEST(Hold, OfTheOnlyGpuOutlastsTheReleaseOfTheNode) {
+  FakeNode node = FakeNode::running(1);
+  ASSERT_TRUE(node.tell(HoldGpus{{.gpu = "0", .note = "suspect"}}));
+  ASSERT_TRUE(node.tell(HoldGpus{{.all = true, .note = "cables"}}));
+  node.restart_agent();
+  ASSERT_TRUE(node.tell(ReleaseGpus{.all = true}));
+  EXPECT_EQ(node.in_service(), "n");
+}
+
 TEST(Ack, EndsWhenItRunsOutOrTheIncidentGetsWorse) {
   FakeNode node = FakeNode::running();
   node.set(1, Field::kRemapPending, true);

@@ -97,7 +97,7 @@ def test_a_log_that_changes_its_encoding_is_never_healthy(tmp_path, first, appen
 
 
 def test_zeros_tables_and_chinese_are_no_other_encoding(tmp_path):
-    line = f"[  1.000000] eth0: link up {'═' * 40} 显卡驱动加载完成没有错误一切正常显卡驱动加载完成没有错误\n"
+    line = f"[  1.000000] eth0: link up {'═╦' * 20} {'…' * 30} 显卡驱动加载完成没有错误一切正常显卡驱动加载完成没有错误\n"
     for saved in (line.encode() + bytes(5000) + line.encode(), line.encode("utf-16"),
                   (line * 9).encode() + "Boot Manager".encode("utf-16-le") + b"\n"):
         replace(tmp_path / "log", saved)

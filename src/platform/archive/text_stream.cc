@@ -99,8 +99,9 @@ Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
 
 // Text that was appended in another encoding decodes without an error, to nonsense in which no pattern matches.
 void TextStream::look_for_other_encoding(std::span<const char16_t> units) {
-  for (const char16_t unit : units) {
-    const size_t letters = count_misread_letters(unit);
+  for (size_t i = 0; i < units.size(); ++i) {
+    if (i > 0 && units[i] == units[i - 1]) continue;  // a row of dots or wide spaces
+    const size_t letters = count_misread_letters(units[i]);
     misread_letters_in_a_row_ = letters == 0 ? 0 : misread_letters_in_a_row_ + letters;
     if (misread_letters_in_a_row_ >= kTellingLetters) has_invalid_utf16_ = true;
   }

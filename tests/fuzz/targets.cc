@@ -171,7 +171,8 @@ void load_test(std::string_view input) {
   for (uint8_t gpu = 0; gpu < 3; ++gpu)
     run.gpus.push_back(
         {.pci = {.bus = gpu}, .nvidia_smi_index = gpu, .is_chosen = gpu > 0, .observations_under_load = 2 * gpu});
-  expect(!contains(to_json_text(verify::conclude(run, {})), "\\u0007"), "a control character reaches the verdict");
+  const std::string without_backslashes = replace_all(to_json_text(verify::conclude(run, {})), R"(\\)", "");
+  expect(!contains(without_backslashes, "\\u0007"), "a control character reaches the verdict");
 }
 
 void document(std::string_view input) {

@@ -414,6 +414,12 @@ def test_two_clusters_may_have_a_host_of_one_name(tmp_path, file):
     assert verdicts(scan("--since", "2026-03-03", tmp_path))["prod/gpu-17"] == "unknown"
 
 
+def test_clusters_are_found_without_a_host_in_the_path_and_beside_others(tmp_path):
+    log = syslog("gpu-17", "2026-03-01T00:00:00+00:00", QUIET)
+    save(tmp_path, {f"{cluster}/kern.log": log for cluster in ("dc1", "dc2", "lab")})
+    assert verdicts(scan(tmp_path)) == {"dc1/gpu-17": "healthy", "dc2/gpu-17": "healthy", "lab/gpu-17": "healthy"}
+
+
 def test_a_job_blames_the_host_of_its_own_cluster(tmp_path):
     save(tmp_path, {f"{cluster}/{host}/kern.log": syslog(host, "2026-03-01T00:00:00+00:00", QUIET)
                     for cluster, host in [("prod", "gpu-18"), ("pre-prod", "gpu-17"), ("pre-prod", "gpu-18")]})

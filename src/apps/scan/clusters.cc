@@ -21,17 +21,25 @@ void Clusters::find() {
     copies.has_kernel_log = copies.has_kernel_log || log->content == Content::kKernelLog;
   }
   for (const auto& [key, copies] : by_host_and_file) {
-    if (!copies.has_kernel_log) continue;
-    const std::vector<Trail> folders(copies.folders.begin(), copies.folders.end());
-    for (size_t i = 1; i < folders.size(); ++i) compare(folders[i - 1], folders[i]);
+    if (copies.has_kernel_log) compare({copies.folders.begin(), copies.folders.end()});
   }
 }
 
-void Clusters::compare(const Trail& one, const Trail& other) {
-  const auto [own, others] = std::ranges::mismatch(one, other);
-  if (own == one.end() || others == other.end() || shape_of(*own) == shape_of(*others)) return;
-  clusters_.emplace(one.begin(), own + 1);
-  clusters_.emplace(other.begin(), others + 1);
+// Where two of the folders are clusters, those beside them are too.
+void Clusters::compare(const std::vector<Trail>& sorted_folders) {
+  std::set<Trail> parents;
+  for (size_t i = 1; i < sorted_folders.size(); ++i) {
+    const Trail& one = sorted_folders[i - 1];
+    const Trail& other = sorted_folders[i];
+    const auto [own, others] = std::ranges::mismatch(one, other);
+    if (own != one.end() && others != other.end() && shape_of(*own) != shape_of(*others))
+      parents.emplace(one.begin(), own);
+  }
+  for (const Trail& folder : sorted_folders) {
+    for (auto part = folder.begin(); part != folder.end(); ++part) {
+      if (parents.contains(Trail(folder.begin(), part))) clusters_.emplace(folder.begin(), part + 1);
+    }
+  }
 }
 
 std::string Clusters::prefix_of(const Trail& trail) const {
@@ -45,7 +53,8 @@ std::string Clusters::prefix_of(const Trail& trail) const {
 void Clusters::note_assumptions() const {
   std::map<std::string, Trail> first_folders;  // by host
   for (const auto& [log, folder] : entries_) {
-    if (log->content != Content::kKernelLog) continue;
+    const bool is_missing = log->is_empty || log->content == Content::kRefusal;
+    if (log->content != Content::kKernelLog && !is_missing) continue;
     const Trail& first = first_folders.try_emplace(prefix_of(folder) + log->host, folder).first->second;
     if (first == folder) continue;
     log->assumptions.emplace_back(

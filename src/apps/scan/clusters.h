@@ -18,7 +18,7 @@ using Trail = std::vector<std::string>;
 // machine's logs are often sorted by age in those ways.
 class Clusters {
  public:
-  // `folder` is the part of the log's trail before the name of its host.
+  // `folder` is where the log is, without the name of its host and what follows that.
   void add(SavedLog& log, Trail folder);
   // Call it once, after the last add() and before the functions below.
   void find();
@@ -34,7 +34,7 @@ class Clusters {
     Trail folder;
   };
 
-  void compare(const Trail& one, const Trail& other);
+  void compare(const std::vector<Trail>& sorted_folders);
 
   std::vector<Entry> entries_;
   std::set<Trail> clusters_;

@@ -24,7 +24,9 @@ constexpr std::string_view kLogWords =
 
 std::string telling_part(std::string_view component) {
   static const RE2 kLogWord(fmt::format("(?i)(^|[-_. ])(?:{})(?:[-_. ]+|$)", kLogWords), RE2::Latin1);
-  std::string part = replace_all(without_rotation(component), "pre-prod", "preprod");  // a cluster, and no time
+  static const RE2 kPreProduction("(?i)(pre)[-_. ](prod)", RE2::Latin1);  // a cluster, where "pre" is no time
+  std::string part = without_rotation(component);
+  RE2::Replace(&part, kPreProduction, R"(\1\2)");
   while (RE2::Replace(&part, kLogWord, R"(\1)")) {
   }
   const size_t end = part.find_last_not_of("-_. ");
@@ -106,14 +108,21 @@ class HostAssigner {
   }
 
  private:
+  // The part of the trail before the host's name. If that is not in it, the folder of the log or of its report.
+  Trail folder_of(const SavedLog& log, const Trail& trail) const {
+    const auto name =
+        std::ranges::find_if(trail, [&](const std::string& part) { return names_.find(part) == log.host; });
+    if (name != trail.end()) return {trail.begin(), name};
+    const std::string_view path = log.report.empty() ? log.path : before(log.report, "\n");
+    return trail_of(std::string(path.substr(0, path.rfind('/') + 1)));
+  }
+
   // Otherwise one machine's reboot would pass for its namesake's repair, and its log for the other's missing one.
   void tell_clusters_apart(Machines& machines) const {
     Clusters clusters;
     for (size_t i = 0; i < logs_.size(); ++i) {
-      const auto names_host = [&](const std::string& part) { return names_.find(part) == logs_[i].host; };
-      const auto name = std::ranges::find_if(trails_[i], names_host);
-      if (logs_[i].host.empty() || name == trails_[i].end()) continue;
-      clusters.add(logs_[i], Trail(trails_[i].begin(), name));
+      // A name that comes from the path alone has its folders in it already.
+      if (!names_.find(logs_[i].host).empty()) clusters.add(logs_[i], folder_of(logs_[i], trails_[i]));
     }
     clusters.find();
     for (size_t i = 0; i < logs_.size(); ++i) logs_[i].cluster = clusters.prefix_of(trails_[i]);

@@ -121,6 +121,7 @@ def test_kills_of_the_gateway_lose_no_accepted_alert_and_make_no_second_card(tmp
         gateway.kill()
     gateway = keep(Gateway(tmp_path, *chat.flags))
     wait_for(lambda: gateway.metric("gpuwitness_gateway_open_cases") == len(accepted))
+    wait_for(lambda: {card["node"] for card in chat.cards()} == set(accepted))
     wait_for(lambda: gateway.metric("gpuwitness_outbox_cards") == 0)
     # A card that was under way at a kill comes again, under the same id.
     assert sorted({card["id"]: card["node"] for card in chat.cards()}.values()) == sorted(accepted)

@@ -178,9 +178,9 @@ def backfill(folder):
                       driver="550", own="true").strip()
         for hours_ago, hours in spans:
             began = now - 3600 * hours_ago
-            lines += [f"{name} {began} {at}" for at in range(began, began + 3600 * hours, 60)]
-            # Without this, the outage would last until the node is next scraped.
             back = began + 3600 * hours
+            # Prometheus keeps showing the last sample for five minutes, and the outage ends when the node is back.
+            lines += [f"{name} {began} {at}" for at in range(began, back - 300, 60)]
             lines += [f'gpuwitness_paused{{node="{node}"}} 0 {at}' for at in range(back, back + 900, 60)]
     replace(folder / "past", "\n".join(sorted(lines, key=lambda line: int(line.split()[-1]))) + "\n# EOF\n")
     subprocess.run(["promtool", "tsdb", "create-blocks-from", "openmetrics", folder / "past", folder / "tsdb"],

@@ -160,7 +160,7 @@ def test_thirty_incidents_on_sixteen_gpus_leave_an_overview(tmp_path, browser):
     addresses = [f"0000:{bus:02x}:00.0" for bus in range(2, 10)]
     for address in addresses:
         node.plug(address)
-    agent = node.start()
+    agent = node.start("--interval", "1h")  # or the GPUs that nvidia-smi lacks would be missing, sooner or later
     try:
         gpus = [*range(8), *addresses]
         for _ in range(2):

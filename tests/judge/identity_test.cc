@@ -62,6 +62,16 @@ TEST(Identity, ABusThatIsRenumberedAndBackLosesNoGpu) {
   }
 }
 
+TEST(Identity, AGpuThatTheLogNamesFirstAtItsNewAddressIsNotMissingAtTheOld) {
+  FakeNode node = FakeNode::running(2);
+  node.reboot();
+  for (const int gpu : {0, 1}) node.unplug(gpu);
+  node.plug(2, "GPU-1");
+  node.log(names(2, "GPU-1") + xid(2, 119));
+  node.observe(4);
+  EXPECT_EQ(node.open(), "Xid 119@2 missing@0");
+}
+
 TEST(Identity, ADrillDoesNotBringBackAGpuThatWasGivenUp) {
   FakeNode node = FakeNode::running();
   node.silence(2);

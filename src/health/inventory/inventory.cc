@@ -85,9 +85,12 @@ void vacate_slots(Context& context, const Snapshot& snapshot) {
   for (Slot& slot : state.slots) {
     const GpuSnapshot* moved = device_with(snapshot, slot.uuid);
     if (moved == nullptr || device_at(snapshot, slot.pci) != nullptr) continue;
-    // If the device has not taken another's place, the bus was only numbered anew.
+    // If the device has not taken another's place, the bus was only numbered anew. A kernel line may have named it at
+    // its new address already.
     const Slot* destination = find_slot(state, moved->pci);
-    const bool is_renumbered = !slot.was_seen_this_boot() && (destination == nullptr || destination->uuid.empty());
+    const bool took_anothers_place =
+        destination != nullptr && !destination->uuid.empty() && destination->uuid != slot.uuid;
+    const bool is_renumbered = !slot.was_seen_this_boot() && !took_anothers_place;
     if (is_renumbered && !slot.is_retired() && !has_incident(state, slot)) slot.retire(context.now.wall);
     slot.uuid.clear();
     slot.serial.clear();
